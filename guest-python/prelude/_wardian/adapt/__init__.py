@@ -1,0 +1,1 @@
+"""Changes to standard modules. The `adapt` of `a__b.py` is given `a.b` when that has loaded."""

@@ -1,0 +1,31 @@
+"""Every function that the shim calls."""
+
+import os
+from typing import Any
+
+from .report import bounded_repr, describe_bad_input, describe_exception, describe_left_out_result
+from .shutdown import shut_down
+from .snapshot import name_script, preload, seal
+from .values import flatten, rebuild
+
+__all__ = [
+    "bounded_repr",
+    "configure",
+    "describe_bad_input",
+    "describe_exception",
+    "describe_left_out_result",
+    "flatten",
+    "rebuild",
+    "seal",
+    "shut_down",
+]
+
+
+def configure(settings: dict[str, Any], source: str | bytes, filename: str) -> None:
+    """Applies what differs from the snapshot. Most runs have no settings and skip this."""
+    if "preload" in settings:
+        preload(settings["preload"])
+    if "arguments" in settings:
+        name_script(filename, settings["arguments"])
+    if "environment" in settings:
+        os.environ.update(settings["environment"])

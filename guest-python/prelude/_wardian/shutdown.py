@@ -1,0 +1,33 @@
+"""What a program can see of CPython's exit: atexit, `__del__`, and files being flushed."""
+
+import atexit
+import io
+import sys
+from contextlib import suppress
+
+from _wardian_native import finalize, unfinalized_objects
+
+_BUFFERS = (io.BufferedWriter, io.BufferedRandom, io.BufferedReader)
+
+
+def shut_down() -> None:
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(Exception):
+            stream.flush()
+    for target in sorted(unfinalized_objects(), key=_closing_order):
+        finalize(target)
+
+
+def _closing_order(target: object) -> int:
+    """A layer of a file must close before the layer that it writes to."""
+    kind = type(target)
+    if not issubclass(kind, io.IOBase):
+        return 0
+    if issubclass(kind, io.TextIOBase):
+        return 1
+    if issubclass(kind, io.FileIO):
+        return 4
+    if isinstance(target, _BUFFERS):
+        return 3 if isinstance(getattr(target, "raw", None), io.FileIO) else 1
+    return 2

@@ -1,0 +1,41 @@
+"""Brings the interpreter to the state that every run starts from."""
+
+import gc
+import importlib
+import linecache
+import os
+import sys
+from collections.abc import Iterable
+
+from _wardian_native import sources
+
+_WORKSPACE = "/work"
+
+# Importing these takes from one to a hundred milliseconds, and memory that no run touches is free.
+_COMMON_MODULES = """
+    abc argparse array ast base64 bisect calendar collections collections.abc contextlib copy csv
+    dataclasses datetime decimal enum fractions functools glob hashlib heapq inspect io itertools
+    json logging math numbers operator os pathlib pickle pprint random re shutil statistics string
+    struct tempfile textwrap time tokenize traceback types typing unicodedata uuid warnings weakref
+    _strptime encodings.ascii encodings.latin_1 encodings.utf_8_sig encodings.unicode_escape
+"""
+
+
+def preload(modules: Iterable[str]) -> None:
+    for name in (*_COMMON_MODULES.split(), *modules):
+        importlib.import_module(name)
+
+
+def name_script(filename: str, arguments: list[str]) -> None:
+    sys.modules["__main__"].__file__ = filename
+    sys.argv[:] = [os.path.basename(filename), *arguments]
+
+
+def seal() -> None:
+    name_script(f"{_WORKSPACE}/main.py", [])
+    sys.path.insert(0, _WORKSPACE)
+    sources.clear()
+    linecache.clearcache()
+    gc.collect()
+    # A collection during a run then visits, and dirties, only the run's own objects.
+    gc.freeze()

@@ -1,0 +1,34 @@
+"""The stage that compiles CPython's static libraries for WASI."""
+
+from __future__ import annotations
+
+import shutil
+from pathlib import Path
+
+from . import cache, edits, pins
+from .commands import JOBS, BuildError
+from .toolchain import Toolchain
+
+ARCHIVES = (
+    f"libpython{pins.PYTHON_SERIES}.a",
+    "Modules/_decimal/libmpdec/libmpdec.a",
+    "Modules/expat/libexpat.a",
+    "Modules/_hacl/libHacl_Hash_SHA2.a",
+)
+
+
+def build(toolchain: Toolchain, configured: Path) -> Path:
+    def make(out: Path) -> None:
+        shutil.copytree(configured, out, symlinks=True, dirs_exist_ok=True)
+        for edit in edits.ALL:
+            _apply(edit, out)
+        toolchain.run("make", "-s", f"-j{JOBS}", *ARCHIVES, "pybuilddir.txt", cwd=out)
+
+    return cache.stage("libpython", make, configured, repr(edits.ALL))
+
+
+def _apply(edit: edits.Edit, tree: Path) -> None:
+    text = (tree / edit.file).read_text(encoding="utf-8")
+    if text.count(edit.old) != 1:
+        raise BuildError(f"{edit.file} has {text.count(edit.old)} matches for {edit.old!r}")
+    (tree / edit.file).write_text(text.replace(edit.old, edit.new), encoding="utf-8")

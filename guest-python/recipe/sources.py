@@ -1,0 +1,121 @@
+"""Fetches pinned sources and checks their hashes."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib.util
+import os
+import shutil
+import sys
+import tempfile
+import urllib.request
+from pathlib import Path
+
+from . import cache, pins
+from .commands import BuildError, run
+from .pins import Pin
+
+_DEBIAN_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+
+
+def fetch(pin: Pin) -> Path:
+    """Returns the pinned file, from WARDIAN_SOURCES if that is set, else from the network."""
+    if folder := os.environ.get("WARDIAN_SOURCES"):
+        return _find(pin, Path(folder))
+    downloads = cache.root() / "downloads"
+    downloads.mkdir(exist_ok=True)
+    if not _candidates(pin, downloads):
+        download = {"cpython": _download_cpython, "pypi": _download_wheel, "crates": _copy_crate}
+        with tempfile.TemporaryDirectory(dir=cache.root()) as scratch:
+            download[pin.origin](pin, Path(scratch))
+            checked = _find(pin, Path(scratch))
+            checked.rename(downloads / checked.name)
+    return _find(pin, downloads)
+
+
+def _patterns(pin: Pin) -> list[str]:
+    stem = f"{pin.name}-{pin.version}"
+    return {
+        "cpython": [f"{stem}.tar.xz", f"python{pins.PYTHON_SERIES}_{pin.version}.orig.tar.xz"],
+        "pypi": [f"{stem}-*.whl"],
+        "crates": [f"{stem}.crate"],
+    }[pin.origin]
+
+
+def _candidates(pin: Pin, folder: Path) -> list[Path]:
+    return [file for pattern in _patterns(pin) for file in sorted(folder.glob(pattern))]
+
+
+def _find(pin: Pin, folder: Path) -> Path:
+    found = _candidates(pin, folder)
+    if not found:
+        raise BuildError(f"{folder} has no {_patterns(pin)[0]}")
+    actual = hashlib.sha256(found[0].read_bytes()).hexdigest()
+    if actual not in pin.hashes:
+        expected = " or ".join(pin.hashes)
+        raise BuildError(f"{found[0]} has the SHA-256 {actual}, but the pin is {expected}")
+    return found[0]
+
+
+def _download_cpython(pin: Pin, into: Path) -> None:
+    failures = []
+    for mirror in _debian_mirrors():
+        try:
+            return _download_debian_source(mirror, into)
+        except BuildError as error:
+            failures.append(str(error))
+    name = _patterns(pin)[0]
+    url = f"https://www.python.org/ftp/python/{pin.version}/{name}"
+    try:
+        with urllib.request.urlopen(url, timeout=60) as response:
+            (into / name).write_bytes(response.read())
+    except OSError as error:
+        failures.append(f"{url}: {error}")
+        advice = f"cannot fetch {name}; put it in a folder and name that in WARDIAN_SOURCES"
+        raise BuildError("\n".join([advice, *failures])) from error
+
+
+def _debian_mirrors() -> list[str]:
+    """The machine's own mirrors of the main Debian archive."""
+    if not (_DEBIAN_KEYRING.exists() and shutil.which("apt-get")):
+        return []
+    listed = run("apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)")
+    mirrors = dict.fromkeys(line.rstrip("/") for line in listed.splitlines())
+    return [mirror for mirror in mirrors if mirror.endswith(("/debian", "/debian.list"))]
+
+
+def _download_debian_source(mirror: str, into: Path) -> None:
+    """Uses apt with private state, so it needs no root and changes nothing on the machine."""
+    state = into / "apt"
+    for folder in ("lists/partial", "cache/archives/partial", "parts"):
+        (state / folder).mkdir(parents=True, exist_ok=True)
+    (state / "sources.list").write_text(
+        f"deb-src [signed-by={_DEBIAN_KEYRING}] {mirror} {pins.DEBIAN_SUITE} main\n"
+    )
+    apt = [
+        "apt-get",
+        f"-oDir::Etc::SourceList={state / 'sources.list'}",
+        f"-oDir::Etc::SourceParts={state / 'parts'}",
+        f"-oDir::State::Lists={state / 'lists'}",
+        f"-oDir::Cache={state / 'cache'}",
+    ]
+    run(*apt, "update")
+    package = f"python{pins.PYTHON_SERIES}/{pins.DEBIAN_SUITE}"
+    run(*apt, "source", "--download-only", package, cwd=into)
+    if not _candidates(pins.CPYTHON, into):
+        raise BuildError(f"{package} no longer holds Python {pins.CPYTHON.version}")
+
+
+def _download_wheel(pin: Pin, into: Path) -> None:
+    if importlib.util.find_spec("pip") is None:
+        raise BuildError(f"pip is needed, but {sys.executable} has no module named pip")
+    options = ["--no-deps", "--only-binary=:all:", "--dest", str(into)]
+    run(sys.executable, "-m", "pip", "download", *options, f"{pin.name}=={pin.version}")
+
+
+def _copy_crate(pin: Pin, into: Path) -> None:
+    """Lets Cargo download it, so that the user's registry settings apply."""
+    run(os.environ.get("CARGO", "cargo"), "info", f"{pin.name}@{pin.version}", cwd=into)
+    cargo_home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
+    for crate in cargo_home.glob(f"registry/cache/*/{_patterns(pin)[0]}"):
+        shutil.copy(crate, into)

@@ -1,0 +1,63 @@
+/* What the parts of the shim share. The host trusts none of this code. */
+#pragma once
+
+#include <Python.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define EXPORT(name) __attribute__((export_name(name)))
+#define IMPORT(name) __attribute__((import_module("wardian"), import_name(name)))
+
+/* Copies the message that the host has waiting. */
+IMPORT("receive") void host_receive(void *buffer, size_t length);
+/* Says how the run ended. */
+IMPORT("reply") void host_reply(const void *frame, size_t length);
+
+/* wire.c: the value encoding that runtime/src/value/wire.rs describes. */
+
+typedef struct {
+    char *bytes;
+    size_t length, capacity, limit;
+    char small[256];
+} Frame;
+
+void frame_open(Frame *frame, size_t limit);
+void frame_close(Frame *frame);
+/* These return -1 with an exception set on failure. */
+int frame_put(Frame *frame, PyObject *value);
+int frame_put_tuple_header(Frame *frame, uint32_t count);
+int frame_put_int(Frame *frame, int32_t value);
+/* Fetches and decodes the host's waiting message. */
+PyObject *receive_value(size_t length);
+
+/* start.c */
+
+/* Calls `function` of the prelude's `entry` module, with arguments as for Py_BuildValue. */
+#define call_prelude(function, ...) PyObject_CallMethod(prelude, function, __VA_ARGS__)
+extern PyObject *prelude;
+extern PyObject *main_globals;
+/* The source of each script by its file name, for tracebacks. */
+extern PyObject *script_sources;
+/* Gives back memory that was set aside for reporting a MemoryError. */
+void release_reserve(void);
+
+/* compile.c */
+
+/* Returns (code of the statements or None, code of a final expression or None). */
+PyObject *compile_script(PyObject *source, PyObject *filename);
+
+/* shutdown.c */
+
+void remember_clean_state(void);
+/* Does what CPython would do on exit, as far as a program can tell. */
+void shut_down(void);
+PyObject *unfinalized_objects(PyObject *module, PyObject *unused);
+extern bool shutdown_requested;
+
+/* native.c */
+
+PyObject *init_native_module(void);
+extern PyObject *outcome_warnings;
+
+/* Added to CPython by recipe/edits.py. */
+extern unsigned wardian_entropy_epoch;

@@ -1,0 +1,13 @@
+//! CPython and its standard library, built for Wardian's sandbox. Only `wardian` should use this.
+
+/// The interpreter and the shim, as a WASI reactor that has not been started.
+pub static WASM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/guest.wasm"));
+
+/// What the guest sees under `/usr`, in the format that `prelude/_wardian/pack.py` describes.
+pub static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/library.pack"));
+
+/// The SHA-256 of [`WASM`] and [`LIBRARY`] together, in hexadecimal.
+pub const DIGEST: &str = include_str!(concat!(env!("OUT_DIR"), "/digest"));
+
+/// CPython's version, such as `3.13.5`.
+pub const PYTHON_VERSION: &str = include_str!(concat!(env!("OUT_DIR"), "/version"));
