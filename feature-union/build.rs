@@ -1,0 +1,3 @@
+//! Cargo only counts build dependencies when a build script exists.
+
+fn main() {}

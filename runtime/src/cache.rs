@@ -1,0 +1,98 @@
+//! The user's private cache of things that are slow to make. Anything in it can be made again.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+/// Entries of one kind beyond this many are removed, oldest first.
+const ENTRIES_KEPT: usize = 16;
+
+pub(crate) struct Cache {
+    folder: PathBuf,
+}
+
+pub(crate) fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {
+    hex(&Sha256::digest(bytes))
+}
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
+}
+
+/// Where the cache is, or would be.
+pub(crate) fn location() -> Option<PathBuf> {
+    let named = |variable| std::env::var_os(variable).filter(|v| !v.is_empty()).map(PathBuf::from);
+    named("WARDIAN_CACHE_DIR").or_else(|| {
+        let base = named("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
+        Some(base?.join("wardian"))
+    })
+}
+
+/// The cache holds machine code, so whoever can write to it can run code as this user.
+fn require_private(metadata: &fs::Metadata) -> io::Result<()> {
+    let owners = [0, rustix::process::geteuid().as_raw()];
+    if owners.contains(&metadata.uid()) && metadata.mode() & 0o022 == 0 {
+        return Ok(());
+    }
+    Err(io::Error::new(io::ErrorKind::PermissionDenied, "other users can write to it"))
+}
+
+impl Cache {
+    pub fn open() -> io::Result<Self> {
+        let folder = location().ok_or_else(|| io::Error::other("there is no home folder"))?;
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        require_private(&fs::metadata(&folder)?)?;
+        Ok(Self { folder })
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Checks the file that was opened, so that swapping the folder gains nothing.
+    pub fn read(&self, name: &str) -> io::Result<File> {
+        let file = File::open(self.folder.join(name))?;
+        require_private(&file.metadata()?)?;
+        Ok(file)
+    }
+
+    /// Makes other processes that want to build `name` wait until the result is dropped.
+    pub fn lock(&self, name: &str) -> io::Result<File> {
+        let kind = Path::new(name).extension().unwrap_or_default();
+        let lock = File::create(self.folder.join(kind).with_extension("lock"))?;
+        lock.lock()?;
+        Ok(lock)
+    }
+
+    /// Replaces an entry all at once. The caller holds its [`lock`](Self::lock).
+    pub fn write(&self, name: &str, content: &[u8]) -> io::Result<()> {
+        let target = self.folder.join(name);
+        let kind = target.extension().unwrap_or_default();
+        let partial_prefix = format!("partial-{}-", kind.display());
+        self.make_room(kind, &partial_prefix)?;
+        let mut partial = tempfile::NamedTempFile::with_prefix_in(partial_prefix, &self.folder)?;
+        partial.write_all(content)?;
+        partial.as_file().sync_all()?;
+        partial.persist(target)?;
+        Ok(())
+    }
+
+    fn make_room(&self, kind: &std::ffi::OsStr, partial_prefix: &str) -> io::Result<()> {
+        let mut entries = Vec::new();
+        for entry in fs::read_dir(&self.folder)?.flatten() {
+            let (path, name) = (entry.path(), entry.file_name());
+            let name = name.to_string_lossy();
+            if name.starts_with(partial_prefix) {
+                fs::remove_file(path)?;
+            } else if name.starts_with("wardian-") && path.extension() == Some(kind) {
+                entries.push((entry.metadata()?.modified()?, path));
+            }
+        }
+        entries.sort();
+        entries.iter().rev().skip(ENTRIES_KEPT - 1).try_for_each(|(_, path)| fs::remove_file(path))
+    }
+}

@@ -1,0 +1,101 @@
+//! Says what works on this machine, and why.
+
+use serde::Serialize;
+
+use crate::cache::{self, Cache};
+use crate::python::Pool;
+use crate::workspace::PrivateDirectory;
+use crate::{Request, Sandbox, SandboxBuilder, Value};
+
+/// The state of one thing that Wardian depends on.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// What was checked, such as `cache`.
+    pub subject: &'static str,
+    /// Whether it works.
+    pub health: Health,
+    /// What was found, and what to do about it.
+    pub detail: String,
+}
+
+/// Whether something works.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Health {
+    /// Fully.
+    Ok,
+    /// More slowly, or without a part.
+    Limited,
+    /// Not at all.
+    Broken,
+}
+
+/// Checks this machine, and runs a program in the sandbox that `builder` describes.
+pub fn diagnose(builder: SandboxBuilder) -> Vec<Finding> {
+    let checks = [
+        (
+            "python",
+            builder.build().map_or_else(|error| (Health::Broken, error.to_string()), python),
+        ),
+        ("instances", instances()),
+        ("cache", cache()),
+        ("workspace", workspace()),
+    ];
+    checks.map(|(subject, (health, detail))| Finding { subject, health, detail }).into()
+}
+
+fn python(sandbox: Sandbox) -> (Health, String) {
+    match sandbox.run_blocking(Request::new("6 * 7")) {
+        Ok(outcome) if outcome.result == Some(Value::Int(42)) => {
+            let version = wardian_guest_python::PYTHON_VERSION;
+            (Health::Ok, format!("CPython {version} runs on WebAssembly"))
+        }
+        Ok(outcome) => {
+            let why = outcome.error.map_or_else(|| outcome.status.to_string(), |e| e.to_string());
+            (Health::Broken, format!("`6 * 7` ended with {why}"))
+        }
+        Err(error) => (Health::Broken, error.to_string()),
+    }
+}
+
+fn instances() -> (Health, String) {
+    let (health, detail) = match Pool::shared() {
+        Err(error) => return (Health::Broken, error.to_string()),
+        Ok(pool) if pool.scans_pages => (Health::Ok, "pooled, copy-on-write, reset by page scan"),
+        Ok(pool) if pool.is_pooled => (
+            Health::Limited,
+            "pooled, but slower to reset: page scan is off or needs Linux 6.7 or later",
+        ),
+        Ok(_) => {
+            (Health::Limited, "not pooled, so slower: the address space is capped (ulimit -v)")
+        }
+    };
+    (health, detail.into())
+}
+
+fn cache() -> (Health, String) {
+    match Cache::open().and_then(|cache| tempfile::tempfile_in(cache.folder()).map(|_| cache)) {
+        Ok(cache) => (Health::Ok, cache.folder().display().to_string()),
+        Err(error) => (
+            Health::Limited,
+            format!(
+                "cannot write to {} ({error}), so a process may have to compile Python when it \
+                 starts; WARDIAN_CACHE_DIR names another folder",
+                cache::location().unwrap_or_else(|| "a cache".into()).display()
+            ),
+        ),
+    }
+}
+
+fn workspace() -> (Health, String) {
+    let folder = std::env::temp_dir();
+    match PrivateDirectory::create() {
+        Ok(_) => (Health::Ok, format!("private directories go in {}", folder.display())),
+        Err(error) => (
+            Health::Broken,
+            format!("code cannot write files: {error}; TMPDIR names another folder"),
+        ),
+    }
+}

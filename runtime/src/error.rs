@@ -1,0 +1,34 @@
+use std::io;
+
+/// A failure of the host. Nothing that guest code does is one of these.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A policy or a setting cannot be used. The message says where and why.
+    #[error("{0}")]
+    Config(String),
+    /// The WebAssembly engine or the interpreter could not be set up.
+    #[error("{0}")]
+    Engine(String),
+    /// The operating system refused something.
+    #[error("cannot {action}: {cause}")]
+    Io {
+        /// What was being done, such as `write the audit log`.
+        action: String,
+        /// The system's answer.
+        cause: io::Error,
+    },
+}
+
+/// A result whose error is a failure of the host.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub(crate) fn io(action: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
+        |cause| Self::Io { action: action.into(), cause }
+    }
+
+    pub(crate) fn engine(action: &'static str) -> impl FnOnce(wasmtime::Error) -> Self {
+        move |cause| Self::Engine(format!("cannot {action}: {cause:#}"))
+    }
+}

@@ -1,0 +1,38 @@
+//! Runs untrusted Python in a fresh WebAssembly instance, inside your process.
+//!
+//! ```
+//! use wardian::{Policy, Request, Sandbox, Value};
+//!
+//! let sandbox = Sandbox::new(Policy::default())?;
+//! let outcome = sandbox.run_blocking(Request::new("x * 2 + 1").input("x", 20))?;
+//! assert_eq!(outcome.result, Some(Value::Int(41)));
+//! # Ok::<(), wardian::Error>(())
+//! ```
+//!
+//! Whatever the code does, a spent limit included, is an [`Outcome`]. An [`Error`] means that the
+//! host failed.
+
+mod cache;
+mod cancel;
+mod doctor;
+mod error;
+mod executor;
+mod outcome;
+mod output;
+pub mod policy;
+mod python;
+mod request;
+mod sandbox;
+pub mod units;
+pub mod value;
+mod workspace;
+
+pub use cancel::Cancel;
+pub use doctor::{Finding, Health, diagnose};
+pub use error::{Error, Result};
+pub use outcome::{Artifact, Failure, Isolation, Outcome, Status, Usage};
+pub use output::Stream;
+pub use policy::Policy;
+pub use request::{InvalidRequest, Request};
+pub use sandbox::{Sandbox, SandboxBuilder};
+pub use value::Value;

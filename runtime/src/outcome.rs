@@ -1,0 +1,251 @@
+use std::fmt;
+use std::time::Duration;
+
+use serde::ser::{Serialize, SerializeMap, Serializer};
+
+use crate::Value;
+use crate::policy::Limits;
+use crate::units::{format_duration, format_size};
+
+/// What a run did. It serializes as the JSON that `wardian batch` prints.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The request's id, unchanged.
+    pub id: Option<Value>,
+    /// How the run ended.
+    pub status: Status,
+    /// The value of the final expression. If there is none or it is `None`, that of a variable
+    /// named `result`.
+    pub result: Option<Value>,
+    /// The `repr` of the result.
+    pub result_repr: Option<String>,
+    /// What was written to descriptor 1, with U+FFFD for bytes that are not UTF-8.
+    pub stdout: String,
+    /// What was written to descriptor 2, likewise.
+    pub stderr: String,
+    /// Whether a size limit cut the output or the result.
+    pub truncated: bool,
+    /// The program's own code, when the status is [`Status::Exited`].
+    pub exit_code: Option<i32>,
+    /// What went wrong, for every status but [`Status::Ok`] and [`Status::Exited`].
+    pub error: Option<Failure>,
+    /// Things to know that did not stop the run.
+    pub warnings: Vec<String>,
+    /// The files that the run made or changed, sorted by path.
+    pub files: Vec<Artifact>,
+    /// The boundary that the code ran behind.
+    pub isolation: Isolation,
+    /// What the run used.
+    pub usage: Usage,
+}
+
+/// How a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Status {
+    /// It ran to its end.
+    Ok,
+    /// It raised an exception that nothing caught.
+    Exception,
+    /// It exited by itself, with any code.
+    Exited,
+    /// It reached the time limit.
+    Timeout,
+    /// It spent its fuel.
+    OutOfFuel,
+    /// It needed more than the memory limit.
+    OutOfMemory,
+    /// The caller stopped it.
+    Cancelled,
+    /// It never ran.
+    Rejected,
+    /// The interpreter itself broke down.
+    Crashed,
+}
+
+/// Why a run did not reach its end. It names no path of the host.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Failure {
+    /// The exception's class, or the kind of limit or refusal.
+    #[serde(rename = "type")]
+    pub type_name: String,
+    /// For a limit, this gives its value and the setting that raises it.
+    pub message: String,
+    /// As Python would print it, or empty if there is none.
+    pub traceback: String,
+}
+
+/// A file that a run left in its working directory.
+#[derive(Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Artifact {
+    /// Relative to the working directory, with `/` between its parts.
+    pub path: String,
+    /// The whole file.
+    pub content: Vec<u8>,
+}
+
+/// The boundary that code ran behind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Isolation {
+    /// A WebAssembly instance.
+    Wasm,
+}
+
+/// What a run used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Usage {
+    /// Units of fuel.
+    pub fuel: u64,
+    /// The size that the guest's memory reached, the interpreter's own share included.
+    pub peak_memory_bytes: u64,
+    /// Microseconds from the start of the instance to its end, without any wait for a turn.
+    pub wall_us: u64,
+}
+
+impl Outcome {
+    /// True for [`Status::Ok`] alone, so an early `exit(0)` never looks like passed tests.
+    pub fn ok(&self) -> bool {
+        self.status == Status::Ok
+    }
+
+    pub(crate) fn new(status: Status) -> Self {
+        Self {
+            id: None,
+            status,
+            result: None,
+            result_repr: None,
+            stdout: String::new(),
+            stderr: String::new(),
+            truncated: false,
+            exit_code: None,
+            error: None,
+            warnings: Vec::new(),
+            files: Vec::new(),
+            isolation: Isolation::Wasm,
+            usage: Usage::default(),
+        }
+    }
+
+    pub(crate) fn failed(status: Status, type_name: &str, message: impl Into<String>) -> Self {
+        let (type_name, message) = (type_name.into(), message.into());
+        let error = Some(Failure { type_name, message, traceback: String::new() });
+        Self { error, ..Self::new(status) }
+    }
+
+    pub(crate) fn exited(code: i32) -> Self {
+        Self { exit_code: Some(code), ..Self::new(Status::Exited) }
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::failed(Status::Rejected, "InvalidRequest", message)
+    }
+
+    pub(crate) fn forbidden(message: impl Into<String>) -> Self {
+        Self::failed(Status::Rejected, "PolicyViolation", message)
+    }
+
+    pub(crate) fn cancelled() -> Self {
+        Self::failed(Status::Cancelled, "Cancelled", "the caller cancelled the run")
+    }
+
+    pub(crate) fn timed_out(limit: Duration) -> Self {
+        let message = limit_message("time", &format_duration(limit), "timeout");
+        Self::failed(Status::Timeout, "Timeout", message)
+    }
+
+    pub(crate) fn out_of_fuel(limits: &Limits) -> Self {
+        let message = limit_message("fuel", &limits.fuel.to_string(), "fuel");
+        Self::failed(Status::OutOfFuel, "OutOfFuel", message)
+    }
+
+    pub(crate) fn out_of_memory(limits: &Limits) -> Self {
+        let message = limit_message("memory", &format_size(limits.memory), "memory");
+        Self::failed(Status::OutOfMemory, "MemoryError", message)
+    }
+}
+
+fn limit_message(limit: &str, value: &str, setting: &str) -> String {
+    format!(
+        "the run reached its {limit} limit of {value}; \
+         limits.{setting} in the policy, or --{setting}, raises it"
+    )
+}
+
+impl Status {
+    /// The name in JSON, such as `out_of_fuel`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Exception => "exception",
+            Self::Exited => "exited",
+            Self::Timeout => "timeout",
+            Self::OutOfFuel => "out_of_fuel",
+            Self::OutOfMemory => "out_of_memory",
+            Self::Cancelled => "cancelled",
+            Self::Rejected => "rejected",
+            Self::Crashed => "crashed",
+        }
+    }
+}
+
+impl Isolation {
+    /// The name in JSON, such as `wasm`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Wasm => "wasm",
+        }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.type_name, self.message)
+    }
+}
+
+impl fmt::Debug for Artifact {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} ({} bytes)", self.path, self.content.len())
+    }
+}
+
+impl Serialize for Artifact {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("path", &self.path)?;
+        map.serialize_entry("size", &self.content.len())?;
+        map.end()
+    }
+}
+
+impl Serialize for Outcome {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("id", &self.id.as_ref().and_then(Value::as_json))?;
+        map.serialize_entry("ok", &self.ok())?;
+        map.serialize_entry("status", self.status.as_str())?;
+        map.serialize_entry("result", &self.result.as_ref().and_then(Value::as_json))?;
+        map.serialize_entry("result_repr", &self.result_repr)?;
+        map.serialize_entry("stdout", &self.stdout)?;
+        map.serialize_entry("stderr", &self.stderr)?;
+        map.serialize_entry("truncated", &self.truncated)?;
+        map.serialize_entry("exit_code", &self.exit_code)?;
+        map.serialize_entry("error", &self.error)?;
+        map.serialize_entry("warnings", &self.warnings)?;
+        map.serialize_entry("files", &self.files)?;
+        map.serialize_entry("isolation", self.isolation.as_str())?;
+        map.serialize_entry("usage", &self.usage)?;
+        map.end()
+    }
+}

@@ -1,0 +1,93 @@
+//! Wasmtime's configuration, and the process's one pool of instance slots.
+
+use std::sync::OnceLock;
+
+use tokio::sync::Semaphore;
+use wasmtime::{Config, Enabled, Engine, OperatorCost, PoolingAllocationConfig};
+
+use crate::{Error, Result};
+
+/// Instances alive at once in one process. An unused slot costs only address space.
+pub(crate) const POOL_SIZE: u32 = 256;
+
+/// What CPython's recursion limits assume.
+const WASM_STACK: usize = 16 << 20;
+/// Room for host calls made from the deepest guest frame.
+const HOST_STACK: usize = 2 << 20;
+/// Dirty pages up to this size are restored by copying, which is cheaper than faulting them in.
+const KEEP_RESIDENT: usize = 4 << 20;
+
+pub(crate) struct Pool {
+    pub engine: Engine,
+    pub slots: Semaphore,
+    /// False if the address space was too small, so that each instance is mapped on its own.
+    pub is_pooled: bool,
+    pub scans_pages: bool,
+}
+
+impl Pool {
+    pub fn shared() -> Result<&'static Self> {
+        static SHARED: OnceLock<Result<Pool, String>> = OnceLock::new();
+        let pool = SHARED.get_or_init(|| Self::new().map_err(|cause| format!("{cause:#}")));
+        pool.as_ref().map_err(|cause| Error::Engine(format!("cannot start Wasmtime: {cause}")))
+    }
+
+    fn new() -> wasmtime::Result<Self> {
+        let scans_pages = PoolingAllocationConfig::is_pagemap_scan_available()
+            && std::env::var_os("WARDIAN_NO_PAGE_SCAN").is_none();
+        let slots = Semaphore::new(POOL_SIZE as usize);
+        match Engine::new(config().allocation_strategy(pooling(scans_pages))) {
+            Ok(engine) => Ok(Self { engine, slots, is_pooled: true, scans_pages }),
+            Err(error) => {
+                tracing::warn!(%error, "cannot reserve the instance pool, so calls will be slower");
+                // Without its 4 GiB of guard space, each memory access is checked by code.
+                let mut small = config();
+                small.memory_reservation(0).memory_guard_size(64 << 10);
+                small.memory_reservation_for_growth(64 << 20);
+                Ok(Self {
+                    engine: Engine::new(&small)?,
+                    slots,
+                    is_pooled: false,
+                    scans_pages: false,
+                })
+            }
+        }
+    }
+}
+
+pub(super) fn config() -> Config {
+    let mut config = Config::new();
+    config
+        .consume_fuel(true)
+        .operator_cost(fuel_costs())
+        .max_wasm_stack(WASM_STACK)
+        .async_stack_size(WASM_STACK + HOST_STACK)
+        // Map the snapshot copy-on-write, however sparse it is.
+        .memory_guaranteed_dense_image_size(1 << 30)
+        .wasm_backtrace_max_frames(None)
+        .generate_address_map(false)
+        .native_unwind_info(false);
+    config
+}
+
+fn fuel_costs() -> OperatorCost {
+    let mut costs = OperatorCost::new();
+    costs.variable.memory_grow_per_page = u8::MAX;
+    costs
+}
+
+fn pooling(scans_pages: bool) -> PoolingAllocationConfig {
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_core_instances(POOL_SIZE)
+        .total_memories(POOL_SIZE)
+        .total_tables(POOL_SIZE)
+        .total_stacks(POOL_SIZE)
+        .table_elements(super::guest::MOST_TABLE_ELEMENTS)
+        .max_unused_warm_slots(32)
+        .table_keep_resident(64 << 10);
+    // Without the scan, every resident page would be copied back after each call, dirty or not.
+    if scans_pages {
+        pool.pagemap_scan(Enabled::Yes).linear_memory_keep_resident(KEEP_RESIDENT);
+    }
+    pool
+}

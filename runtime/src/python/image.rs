@@ -1,0 +1,96 @@
+//! The compiled snapshot: found in this process, loaded from the cache, or built.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use wasmtime::{Engine, InstancePre, Module, ModuleExport};
+
+use super::engine::Pool;
+use super::guest::Guest;
+use super::{imports, snapshot};
+use crate::cache::{Cache, sha256_hex};
+use crate::{Error, Result};
+
+pub(crate) struct Image {
+    pub(super) prepared: InstancePre<Guest>,
+    pub(super) memory_export: ModuleExport,
+    pub(super) run_export: ModuleExport,
+}
+
+impl Image {
+    pub fn get(progress: &dyn Fn(&str)) -> Result<Arc<Self>> {
+        type Slot = Arc<Mutex<Option<Arc<Image>>>>;
+        static LOADED: Mutex<BTreeMap<String, Slot>> = Mutex::new(BTreeMap::new());
+
+        let engine = &Pool::shared()?.engine;
+        let name = cache_name(engine);
+        let slot = LOADED
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(name.clone())
+            .or_default()
+            .clone();
+        let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(image) = &*slot {
+            return Ok(image.clone());
+        }
+        let image = Self::link(&load_or_build(engine, &name, progress)?)?;
+        Ok(slot.insert(Arc::new(image)).clone())
+    }
+
+    pub(super) fn link(module: &Module) -> Result<Self> {
+        let prepared =
+            imports::linker(module.engine()).and_then(|linker| linker.instantiate_pre(module));
+        let export = |name| {
+            let missing = || Error::Engine(format!("the guest does not export {name}"));
+            module.get_export_index(name).ok_or_else(missing)
+        };
+        Ok(Self {
+            prepared: prepared.map_err(Error::engine("link the interpreter"))?,
+            memory_export: export("memory")?,
+            run_export: export("wardian_run")?,
+        })
+    }
+}
+
+/// Keyed by the guest, this library, and Wasmtime's version, settings and target CPU.
+fn cache_name(engine: &Engine) -> String {
+    let mut compatibility = DefaultHasher::new();
+    engine.precompile_compatibility_hash().hash(&mut compatibility);
+    let key = (wardian_guest_python::DIGEST, env!("CARGO_PKG_VERSION"), compatibility.finish());
+    format!("wardian-{}.cwasm", &sha256_hex(format!("{key:?}"))[..32])
+}
+
+fn load_or_build(engine: &Engine, name: &str, progress: &dyn Fn(&str)) -> Result<Module> {
+    let cache = Cache::open();
+    let load = || {
+        let file = cache.as_ref().ok()?.read(name).ok()?;
+        // SAFETY: Loading trusts the file to be Wasmtime's own output. Only this user can write
+        // to it, it was written whole before it got its name, and no guest can reach it.
+        unsafe { Module::deserialize_open_file(engine, file) }.ok()
+    };
+    if let Some(module) = load() {
+        return Ok(module);
+    }
+    progress("Waiting for the cache");
+    let _lock = cache.as_ref().map(|cache| cache.lock(name));
+    if let Some(module) = load() {
+        return Ok(module);
+    }
+
+    progress("Starting Python");
+    let wasm = snapshot::take()?;
+    progress("Compiling Python");
+    let compiled = snapshot::on_all_cores(|| engine.precompile_module(&wasm))?;
+    let saved = cache
+        .as_ref()
+        .map_err(ToString::to_string)
+        .and_then(|cache| cache.write(name, &compiled).map_err(|error| error.to_string()));
+    if let Err(error) = saved {
+        tracing::warn!(error, "cannot use the cache, so each process compiles Python again");
+    }
+    // SAFETY: These bytes came from this engine a moment ago.
+    let from_memory = || unsafe { Module::deserialize(engine, &compiled) };
+    load().map_or_else(from_memory, Ok).map_err(Error::engine("load the compiled interpreter"))
+}

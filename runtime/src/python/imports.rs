@@ -1,0 +1,49 @@
+//! Everything that a guest can call: part of WASI, and our own module `wardian`.
+
+use wasmtime::{Caller, Engine, Linker};
+
+use super::guest::Guest;
+use super::protocol::Reply;
+use super::wasi::{self, Call};
+use super::watch::Stop;
+
+const MODULE: &str = "wardian";
+
+pub(super) fn linker(engine: &Engine) -> wasmtime::Result<Linker<Guest>> {
+    let mut linker = Linker::new(engine);
+    wasi::add_to(&mut linker)?;
+    linker.func_wrap(
+        MODULE,
+        "receive",
+        |mut caller: Caller<'_, Guest>, at: u32, length: u32| {
+            Ok(receive(Call::new(&mut caller)?, at, length)?)
+        },
+    )?;
+    linker.func_wrap(MODULE, "reply", |mut caller: Caller<'_, Guest>, at: u32, length: u32| {
+        Ok(reply(Call::new(&mut caller)?, at, length)?)
+    })?;
+    Ok(linker)
+}
+
+fn misbehaved(how: impl Into<String>) -> Stop {
+    Stop::Misbehaved(how.into())
+}
+
+/// A message can be taken once, so this cannot be used to keep the host busy.
+fn receive(mut call: Call<'_>, at: u32, length: u32) -> Result<(), Stop> {
+    let message = std::mem::take(&mut call.guest.message);
+    if message.is_empty() || message.len() != length as usize {
+        return Err(misbehaved("it asked for a message that was not there"));
+    }
+    call.memory.write(at, &message).map_err(|_| misbehaved("it gave a bad address"))
+}
+
+fn reply(call: Call<'_>, at: u32, length: u32) -> Result<(), Stop> {
+    if call.guest.reply.is_some() {
+        return Err(misbehaved("it replied twice"));
+    }
+    let frame = call.memory.bytes(at, length).map_err(|_| misbehaved("it gave a bad address"))?;
+    let reply = Reply::decode(frame, &call.guest.limits);
+    call.guest.reply = Some(reply.map_err(|why| misbehaved(format!("its reply {why}")))?);
+    Ok(())
+}

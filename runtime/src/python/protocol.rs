@@ -1,0 +1,127 @@
+//! The request and the reply of one call. `guest-python/shim/run.c` is the other side.
+
+use crate::outcome::Failure;
+use crate::policy::Limits;
+use crate::request::Source;
+use crate::units::format_size;
+use crate::value::wire::{Reader, WireError, Writer};
+use crate::{Outcome, Request, Status, Value};
+
+const WANT_RESULT: i64 = 1;
+const STAY_ALIVE: i64 = 2;
+
+/// Room for a traceback, or for warnings, whatever the limit on values is.
+const TEXT_BYTES: u64 = 256 << 10;
+
+/// A request, with what the guest needs to know beyond it.
+pub(crate) struct Job {
+    pub request: Request,
+    pub limits: Limits,
+    /// For the prelude's `configure`. With none, the call never leaves C.
+    pub settings: Vec<(&'static str, Value)>,
+    /// Whether the interpreter goes on to another call, and so must not shut down.
+    pub stays_alive: bool,
+}
+
+impl Job {
+    pub fn new(request: Request, limits: Limits) -> Self {
+        let mut settings = Vec::new();
+        if request.script_name.is_some() || !request.arguments.is_empty() {
+            settings.push(("arguments", request.arguments.clone().into()));
+        }
+        Self { request, limits, settings, stays_alive: false }
+    }
+
+    /// The error says why the request cannot be sent.
+    pub fn encode(&self) -> Result<Vec<u8>, String> {
+        let (request, limit) = (&self.request, self.limits.value);
+        let flag = |set: bool, flag: i64| if set { flag } else { 0 };
+        let mut writer = Writer::new();
+        writer.tuple(7);
+        writer.int(flag(request.wants_result, WANT_RESULT) | flag(self.stays_alive, STAY_ALIVE));
+        writer.int(limit.cast_signed());
+        match &request.source {
+            Source::Text(text) => writer.str(text),
+            Source::File(bytes) => writer.bytes(bytes),
+        }
+        match &request.script_name {
+            Some(name) => writer.str(&format!("/work/{name}")),
+            None => writer.str("/work/main.py"),
+        }
+
+        writer.dict(request.inputs.len());
+        let start = writer.len();
+        for (name, value) in &request.inputs {
+            writer.str(name);
+            let room = limit.saturating_sub((writer.len() - start) as u64);
+            writer.value(value, room).map_err(|why| match why {
+                WireError::TooLarge => {
+                    format!("the inputs are larger than limits.value, {}", format_size(limit))
+                }
+                other => format!("the input {name:?} {other}"),
+            })?;
+        }
+
+        writer.none();
+        if self.settings.is_empty() {
+            writer.none();
+        } else {
+            writer.dict(self.settings.len());
+            for (name, value) in &self.settings {
+                writer.str(name);
+                writer
+                    .value(value, limit.max(TEXT_BYTES))
+                    .map_err(|why| format!("the list of {name} {why}"))?;
+            }
+        }
+        Ok(writer.finish())
+    }
+}
+
+/// How the guest says that it ended. It can lie, but only about its own run.
+pub(crate) struct Reply(pub Outcome);
+
+impl Reply {
+    pub fn decode(frame: &[u8], limits: &Limits) -> Result<Self, WireError> {
+        let mut reader = Reader(frame);
+        reader.tuple(5)?;
+        let ending = reader.value(8)?.as_i64();
+        let mut field = || reader.value(limits.value + TEXT_BYTES);
+        let mut outcome = match (ending, field()?, field()?, field()?) {
+            (Some(0), _, Value::None, _) => Outcome::new(Status::Ok),
+            (Some(0), result, Value::Str(repr), Value::Bool(truncated)) => Outcome {
+                result: Some(result),
+                result_repr: Some(repr),
+                truncated,
+                ..Outcome::new(Status::Ok)
+            },
+            (Some(2), Value::Int(code), ..) => Outcome::exited(code as i32),
+            (Some(ending), Value::Str(type_name), Value::Str(message), Value::Str(traceback)) => {
+                let failure = Failure { type_name, message, traceback };
+                failed(ending, failure, limits)?
+            }
+            _ => return Err(WireError::Malformed),
+        };
+        let Value::List(warnings) = reader.value(TEXT_BYTES)? else {
+            return Err(WireError::Malformed);
+        };
+        outcome.warnings = warnings.iter().filter_map(Value::as_str).map(String::from).collect();
+        Ok(Self(outcome))
+    }
+}
+
+fn failed(ending: i64, failure: Failure, limits: &Limits) -> Result<Outcome, WireError> {
+    let status = match ending {
+        1 => Status::Exception,
+        4 => Status::Rejected,
+        3 => {
+            let mut outcome = Outcome::out_of_memory(limits);
+            if let Some(error) = &mut outcome.error {
+                error.traceback = failure.traceback;
+            }
+            return Ok(outcome);
+        }
+        _ => return Err(WireError::Malformed),
+    };
+    Ok(Outcome { error: Some(failure), ..Outcome::new(status) })
+}

@@ -1,0 +1,118 @@
+//! Starts the interpreter once, and saves it as a module whose memory begins in that state.
+
+use std::time::{Duration, Instant, SystemTime};
+
+use wasmtime::{Engine, Instance, Module, OptLevel, RegallocAlgorithm, Store, Val};
+use wasmtime_wizer::{InstanceState, SnapshotVal, ValType, Wizer};
+
+use super::guest::{Guest, World};
+use super::protocol::Job;
+use super::{engine, imports, run};
+use crate::executor::block_on;
+use crate::policy::Limits;
+use crate::{Error, Outcome, Policy, Request, Result, Value};
+
+/// Compiles on threads that end with the call, so that the host process can still fork safely.
+pub(super) fn on_all_cores<T: Send>(
+    compile: impl FnOnce() -> wasmtime::Result<T> + Send,
+) -> Result<T> {
+    let threads = rayon::ThreadPoolBuilder::new().build();
+    let compiled =
+        threads.map_err(wasmtime::Error::from).and_then(|threads| threads.install(compile));
+    compiled.map_err(Error::engine("compile the interpreter"))
+}
+
+/// Returns the snapshot as WebAssembly. It is the same on every machine, and so is fuel use.
+pub(super) fn take() -> Result<Vec<u8>> {
+    let mut wizer = Wizer::new();
+    wizer.init_func("wardian_start");
+    let instrumented = wizer.instrument(wardian_guest_python::WASM);
+    let (context, wasm) = instrumented.map_err(Error::engine("read the interpreter"))?;
+    // This copy runs once, so compiling it quickly matters more than compiling it well.
+    let module = on_all_cores(|| {
+        let mut config = engine::config();
+        config.cranelift_opt_level(OptLevel::None);
+        config.cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass);
+        config.memory_reservation(0).memory_reservation_for_growth(64 << 20);
+        Module::new(&Engine::new(&config)?, &wasm)
+    })?;
+
+    let request = Request::new("").seed(0).fixed_clock(SystemTime::UNIX_EPOCH);
+    let world = World::new(&Policy::default(), &request, None);
+    let mut job = Job::new(request, start_up_limits());
+    job.settings.push(("preload", Value::List(Vec::new())));
+    job.stays_alive = true;
+    let message = job.encode().map_err(Error::Config)?;
+
+    let started = Instant::now();
+    let guest = Guest::new(world, job.limits, &mut job.request, started);
+    let watch = guest.watch.clone();
+    let mut store = guest.into_store(module.engine()).map_err(Error::engine("start Python"))?;
+    let mut snapshot = Vec::new();
+    let ended = block_on(watch.supervise(async {
+        let instance = start(&mut store, &module, message).await?;
+        snapshot = wizer.snapshot(&context, &mut Started { store: &mut store, instance }).await?;
+        Ok(())
+    }));
+    match run::conclude(store, ended, started)?.0 {
+        outcome if outcome.ok() => Ok(snapshot),
+        outcome => Err(Error::Engine(format!("cannot start Python: {}", explain(&outcome)))),
+    }
+}
+
+/// Preloaded packages are third-party code, so even the start-up is limited.
+fn start_up_limits() -> Limits {
+    Limits {
+        timeout: Duration::from_secs(600),
+        fuel: 1 << 42,
+        memory: 1 << 30,
+        ..Limits::default()
+    }
+}
+
+fn explain(outcome: &Outcome) -> String {
+    let error =
+        outcome.error.as_ref().map_or_else(|| outcome.status.to_string(), |e| e.to_string());
+    format!("{error}\n{}", outcome.stderr).trim_end().to_owned()
+}
+
+async fn start(
+    store: &mut Store<Guest>,
+    module: &Module,
+    message: Vec<u8>,
+) -> wasmtime::Result<Instance> {
+    let instance = imports::linker(module.engine())?.instantiate_async(&mut *store, module).await?;
+    store.data_mut().memory = instance.get_memory(&mut *store, "memory");
+    let call = async |store: &mut Store<Guest>, name, arguments: &[Val]| {
+        let function = instance.get_func(&mut *store, name);
+        let function = function.ok_or_else(|| wasmtime::format_err!("the guest has no {name}"))?;
+        function.call_async(store, arguments, &mut []).await
+    };
+    call(store, "_initialize", &[]).await?;
+    call(store, "wardian_start", &[]).await?;
+    let length = Val::I32(message.len().try_into()?);
+    store.data_mut().message = message;
+    call(store, "wardian_run", &[length]).await?;
+    call(store, "wardian_seal", &[]).await?;
+    Ok(instance)
+}
+
+struct Started<'a> {
+    store: &'a mut Store<Guest>,
+    instance: Instance,
+}
+
+impl InstanceState for Started<'_> {
+    async fn global_get(&mut self, name: &str, _: ValType) -> SnapshotVal {
+        let global = self.instance.get_global(&mut *self.store, name);
+        let value = global.and_then(|global| global.get(&mut *self.store).i32());
+        SnapshotVal::I32(
+            value.expect("Wizer exports each global, and C has only the stack pointer"),
+        )
+    }
+
+    async fn memory_contents(&mut self, name: &str, contents: impl FnOnce(&[u8]) + Send) {
+        let memory = self.instance.get_memory(&mut *self.store, name);
+        contents(memory.expect("Wizer exports each memory").data(&*self.store));
+    }
+}

@@ -1,0 +1,124 @@
+//! Reading and writing.
+
+use std::future::poll_fn;
+
+use tokio::io::ReadBuf;
+
+use super::{Answer, Call, Failed};
+use crate::python::tree::{Device, Node};
+use crate::workspace::Errno;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Direction {
+    Read,
+    Write,
+}
+
+impl Call<'_> {
+    pub(super) async fn fd_read(&mut self, fd: u32, buffers: u32, count: u32, out: u32) -> Answer {
+        self.transfer(Direction::Read, fd, (buffers, count), None, out).await
+    }
+
+    pub(super) async fn fd_pread(
+        &mut self,
+        fd: u32,
+        buffers: u32,
+        count: u32,
+        offset: u64,
+        out: u32,
+    ) -> Answer {
+        self.transfer(Direction::Read, fd, (buffers, count), Some(offset), out).await
+    }
+
+    pub(super) async fn fd_write(&mut self, fd: u32, buffers: u32, count: u32, out: u32) -> Answer {
+        self.transfer(Direction::Write, fd, (buffers, count), None, out).await
+    }
+
+    pub(super) async fn fd_pwrite(
+        &mut self,
+        fd: u32,
+        buffers: u32,
+        count: u32,
+        offset: u64,
+        out: u32,
+    ) -> Answer {
+        self.transfer(Direction::Write, fd, (buffers, count), Some(offset), out).await
+    }
+
+    async fn transfer(
+        &mut self,
+        direction: Direction,
+        fd: u32,
+        (buffers, count): (u32, u32),
+        at_offset: Option<u64>,
+        out: u32,
+    ) -> Answer {
+        let world = &mut self.guest.world;
+        let descriptor = world.descriptors.get(fd)?;
+        let node = descriptor.node.clone();
+        let start = match direction {
+            Direction::Read if descriptor.readable => at_offset.unwrap_or(descriptor.offset),
+            Direction::Write if descriptor.writable && descriptor.append => {
+                world.tree.metadata(&node)?.size
+            }
+            Direction::Write if descriptor.writable => at_offset.unwrap_or(descriptor.offset),
+            _ => return Err(Errno::BadDescriptor.into()),
+        };
+        let mut done = 0u32;
+        for (at, length) in self.memory.steps(buffers, count)? {
+            if done > 0 {
+                self.guest.watch.checkpoint().await?;
+            }
+            let offset = start.saturating_add(done.into());
+            let step = match direction {
+                Direction::Read => self.read(&node, at, length, offset).await,
+                Direction::Write => self.write(&node, at, length, offset).map(|()| length),
+            };
+            let moved = match step {
+                // As on Linux, what went through counts, and the next call gets the error.
+                Err(Failed::Errno(_)) if done > 0 => 0,
+                other => other?,
+            };
+            done += moved;
+            if moved < length {
+                break;
+            }
+        }
+        if at_offset.is_none() {
+            self.guest.world.descriptors.get(fd)?.offset = start.saturating_add(done.into());
+        }
+        Ok(self.memory.write(out, &done.to_le_bytes())?)
+    }
+
+    async fn read(&mut self, node: &Node, at: u32, length: u32, offset: u64) -> Answer<u32> {
+        let buffer = self.memory.bytes_mut(at, length)?;
+        match node {
+            Node::Device(Device::Stdin) => {
+                let Some(stdin) = &mut self.guest.stdin else { return Ok(0) };
+                let mut buffer = ReadBuf::new(buffer);
+                let read = poll_fn(|context| stdin.as_mut().poll_read(context, &mut buffer));
+                self.guest.watch.wait(read).await?.map_err(|_| Errno::Io)?;
+                return Ok(buffer.filled().len() as u32);
+            }
+            Node::Device(Device::Zero) => buffer.fill(0),
+            Node::Device(Device::Random) => self.fill_random(at, length)?,
+            Node::Device(_) => return Ok(0),
+            file => return Ok(self.guest.world.tree.read_at(file, buffer, offset)? as u32),
+        }
+        Ok(length)
+    }
+
+    fn write(&mut self, node: &Node, at: u32, length: u32, offset: u64) -> Answer {
+        let (bytes, world) = (self.memory.bytes(at, length)?, &mut self.guest.world);
+        match node {
+            Node::Device(Device::Stdout) => self.guest.stdout.write(bytes),
+            Node::Device(Device::Stderr) => self.guest.stderr.write(bytes),
+            Node::Device(_) => {}
+            Node::Private(id) => {
+                world.tree.workspace.write_at(*id, bytes, offset, world.clock.wall())?
+            }
+            _ => return Err(Errno::ReadOnly.into()),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,57 @@
+//! Runs the programs in `fixtures/`, whose README gives the format.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value as Json, json};
+use wardian::{Policy, Request, Sandbox};
+
+use crate::support::Expect;
+
+/// Runs every program of a group, each followed by a run that must be unaffected.
+pub fn check_group(group: &str, prepare: impl Fn(Request) -> Request) {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures").join(group);
+    let mut programs: Vec<_> =
+        fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    programs.retain(|path| path.extension().is_some_and(|extension| extension == "py"));
+    assert!(!programs.is_empty());
+
+    let mut failures = Vec::new();
+    for program in programs {
+        let mut case: Json =
+            serde_json::from_slice(&fs::read(program.with_extension("json")).unwrap()).unwrap();
+        let fields = case.as_object_mut().unwrap();
+        let expected = fields.remove("expect").unwrap();
+        let sandbox = Sandbox::new(Policy::default()).unwrap();
+        fields.insert("code".into(), fs::read_to_string(&program).unwrap().into());
+
+        let request = prepare(Request::from_json(case.to_string().as_bytes()).unwrap());
+        let actual = json!(sandbox.run_blocking(request).unwrap());
+        if !matches(&expected, &actual) {
+            let actual: String = format!("{actual:#}").chars().take(3000).collect();
+            failures.push(format!("{}: expected {expected}, got {actual}", program.display()));
+        }
+        assert_eq!(sandbox.run_blocking(Request::new("6 * 7")).unwrap().repr(), "42");
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+fn matches(expected: &Json, actual: &Json) -> bool {
+    match (expected, actual) {
+        (Json::Object(wanted), Json::String(text)) if wanted.contains_key("contains") => {
+            text.contains(wanted["contains"].as_str().unwrap())
+        }
+        (Json::Object(wanted), Json::Object(fields)) => wanted
+            .iter()
+            .all(|(name, value)| fields.get(name).is_some_and(|field| matches(value, field))),
+        (Json::Array(wanted), Json::Array(items)) => {
+            wanted.len() == items.len() && wanted.iter().zip(items).all(|(a, b)| matches(a, b))
+        }
+        _ => expected == actual,
+    }
+}
+
+#[test]
+fn scripts_behave_as_under_python() {
+    check_group("script", |request| request);
+}

@@ -1,0 +1,48 @@
+use std::sync::LazyLock;
+
+use wardian::{Outcome, Policy, Request, Sandbox, Status};
+
+pub fn sandbox() -> &'static Sandbox {
+    static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| Sandbox::new(Policy::default()).unwrap());
+    &SANDBOX
+}
+
+pub fn sandbox_with(change: impl FnOnce(&mut Policy)) -> Sandbox {
+    let mut policy = Policy::default();
+    change(&mut policy);
+    Sandbox::new(policy).unwrap()
+}
+
+pub fn run(request: Request) -> Outcome {
+    sandbox().run_blocking(request).unwrap()
+}
+
+pub fn run_code(code: &str) -> Outcome {
+    run(Request::new(code))
+}
+
+pub trait Expect {
+    /// The result's `repr`, of a run that must have ended well.
+    fn repr(&self) -> &str;
+    /// The error's message, of a run that must have ended with `status`.
+    fn message(&self, status: Status) -> &str;
+}
+
+impl Expect for Outcome {
+    #[track_caller]
+    fn repr(&self) -> &str {
+        assert!(self.ok(), "{self:#?}");
+        self.result_repr.as_deref().expect("there is a result")
+    }
+
+    #[track_caller]
+    fn message(&self, status: Status) -> &str {
+        assert_eq!(self.status, status, "{self:#?}");
+        &self.error.as_ref().expect("there is an error").message
+    }
+}
+
+#[track_caller]
+pub fn assert_contains(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in {text:?}");
+}
