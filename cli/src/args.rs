@@ -1,0 +1,136 @@
+//! The flags, as the user writes them.
+
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use clap::{Args, Parser, Subcommand};
+use wardian::{Value, units};
+
+/// Runs untrusted Python in a fresh WebAssembly instance.
+#[derive(Parser)]
+#[command(name = "wardian", version, after_help = EXIT_CODES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+const EXIT_CODES: &str = "Exit codes: 0 ok, 1 exception, 2 usage, 124 a limit, 125 host failure or \
+                          crash, 126 rejected, or the program's own code if it exited.";
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Print the value of an expression
+    Eval(EvalArgs),
+    /// Run a script as `python` would, streaming its output
+    Run(RunArgs),
+    /// Read one JSON request per line, and print one outcome per line, in order
+    Batch(BatchArgs),
+    /// Build the caches ahead of use
+    Prepare(SandboxArgs),
+    /// Say what works on this machine, and why
+    Doctor(DoctorArgs),
+    /// Print the licences of the software in the Python guest
+    Licenses,
+}
+
+#[derive(Args)]
+pub struct EvalArgs {
+    /// A Python expression, or statements that end in one
+    #[arg(allow_hyphen_values = true)]
+    pub expr: String,
+    #[command(flatten)]
+    pub single: SingleRunArgs,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// The script, or `-` to read it from standard input
+    #[arg(
+        required_unless_present = "code",
+        conflicts_with = "code",
+        id = "script",
+        value_name = "FILE"
+    )]
+    pub script: Option<PathBuf>,
+    /// The script's text
+    #[arg(short = 'c', allow_hyphen_values = true)]
+    pub code: Option<String>,
+    /// The script's own arguments
+    #[arg(last = true)]
+    pub args: Vec<String>,
+    #[command(flatten)]
+    pub single: SingleRunArgs,
+}
+
+#[derive(Args)]
+pub struct BatchArgs {
+    /// The requests; standard input if left out or `-`
+    #[arg(value_name = "FILE")]
+    pub requests: Option<PathBuf>,
+    /// How many to run at once [default: the number of cores]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
+    pub jobs: Option<u16>,
+    /// Accepted for symmetry; outcomes are always JSON
+    #[arg(long, hide = true)]
+    pub json: bool,
+    #[command(flatten)]
+    pub request: RequestArgs,
+    #[command(flatten)]
+    pub sandbox: SandboxArgs,
+}
+
+#[derive(Args)]
+pub struct DoctorArgs {
+    /// Print the findings as JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub sandbox: SandboxArgs,
+}
+
+#[derive(Args)]
+pub struct SingleRunArgs {
+    /// Print the whole outcome as one line of JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub request: RequestArgs,
+    #[command(flatten)]
+    pub sandbox: SandboxArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Data")]
+pub struct RequestArgs {
+    /// A global variable, such as `x=20` or `name='"Ada"'`
+    #[arg(long = "input", value_name = "NAME=JSON", value_parser = parse_input)]
+    pub inputs: Vec<(String, Value)>,
+    /// Make every random number repeat
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// Stop the clock at a time, such as 2025-01-31T12:00:00Z
+    #[arg(long, value_name = "TIME", value_parser = units::parse_time)]
+    pub clock: Option<SystemTime>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Limits")]
+pub struct SandboxArgs {
+    /// Wall time for each run, such as 2s
+    #[arg(long, value_name = "TIME", value_parser = units::parse_duration)]
+    pub timeout: Option<Duration>,
+    /// Units of work for each run
+    #[arg(long, value_name = "N")]
+    pub fuel: Option<u64>,
+    /// Memory for each run, such as 64MiB
+    #[arg(long, value_name = "SIZE", value_parser = units::parse_size)]
+    pub memory: Option<u64>,
+}
+
+fn parse_input(text: &str) -> Result<(String, Value), String> {
+    let (name, json) = text.split_once('=').ok_or("write it like x=20")?;
+    let value = serde_json::from_str(json).map_err(|why| {
+        format!("the value is not JSON ({why}); text needs quotes, like {name}='\"text\"'")
+    })?;
+    Ok((name.trim().into(), value))
+}

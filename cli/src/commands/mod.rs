@@ -1,0 +1,4 @@
+pub mod batch;
+pub mod licenses;
+pub mod prepare;
+pub mod run;

@@ -1,0 +1,119 @@
+//! `wardian eval` and `wardian run`.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::Result;
+use wardian::{Cancel, Outcome, Request, Status, Stream};
+
+use crate::args::{EvalArgs, RunArgs, SingleRunArgs};
+use crate::exit::{self, Usage};
+use crate::interrupt::Interrupt;
+use crate::terminal::{self, Safe};
+
+pub fn eval(args: EvalArgs) -> Result<u8> {
+    run(Request::new(args.expr.trim_start()), &args.single)
+}
+
+pub fn script(args: RunArgs) -> Result<u8> {
+    let request = match (args.code, args.script) {
+        (None, Some(path)) => read_script(&path, args.single.sandbox.policy()?.limits.source)?,
+        (code, _) => Request::new(code.unwrap_or_default()),
+    };
+    let request = request.args(args.args);
+    run(if args.single.json { request } else { request.without_result() }, &args.single)
+}
+
+fn read_script(path: &Path, most_characters: u64) -> Result<Request, Usage> {
+    let read = |input: &mut dyn Read| {
+        // Enough to be refused as too long, however it is encoded.
+        let mut bytes = Vec::new();
+        input.take(most_characters * 4 + 4).read_to_end(&mut bytes)?;
+        Ok(Request::from_source_file(bytes))
+    };
+    let request: io::Result<_> = if path == "-" {
+        read(&mut io::stdin())
+    } else {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        File::open(path).and_then(|mut file| Ok(read(&mut file)?.script_name(name)))
+    };
+    request.map_err(|error| Usage(format!("cannot read {}: {error}", path.display())))
+}
+
+fn run(request: Request, args: &SingleRunArgs) -> Result<u8> {
+    let sandbox = args.sandbox.builder()?.build()?;
+    let interrupt = Interrupt::install()?;
+    let (_busy, _runtime) = (interrupt.busy(), interrupt.runtime.enter());
+    let request =
+        args.request.apply(request).stdin_from(tokio::io::stdin()).cancel_with(&interrupt.cancel);
+    let outcome = if args.json {
+        let outcome = sandbox.run_blocking(request)?;
+        writeln!(terminal::stdout(), "{}", serde_json::to_string(&outcome)?)?;
+        outcome
+    } else {
+        let relay = Relay::new(&interrupt.cancel);
+        let outcome = sandbox.run_blocking(relay.listen_to(request))?;
+        relay.finish()?;
+        print(&outcome)?;
+        outcome
+    };
+    Ok(exit::code_for(&outcome))
+}
+
+/// Prints what a person wants to know beyond the program's own output.
+pub fn print(outcome: &Outcome) -> io::Result<()> {
+    if let Some(repr) = &outcome.result_repr {
+        writeln!(terminal::stdout(), "{repr}")?;
+    }
+    if let Some(error) = &outcome.error {
+        terminal::stderr().write_all(error.traceback.as_bytes())?;
+        if outcome.status != Status::Exception || error.traceback.is_empty() {
+            terminal::note(&error.to_string());
+        }
+    }
+    outcome.warnings.iter().for_each(|warning| terminal::note(&format!("warning: {warning}")));
+    Ok(())
+}
+
+/// Copies a run's output to ours as it comes, and stops the run if that fails.
+pub struct Relay {
+    outputs: Arc<Mutex<Option<Outputs>>>,
+    cancel: Cancel,
+}
+
+struct Outputs {
+    stdout: Safe<io::Stdout>,
+    stderr: Safe<io::Stderr>,
+    written: io::Result<()>,
+}
+
+impl Relay {
+    pub fn new(cancel: &Cancel) -> Self {
+        let outputs =
+            Outputs { stdout: terminal::stdout(), stderr: terminal::stderr(), written: Ok(()) };
+        Self { outputs: Arc::new(Mutex::new(Some(outputs))), cancel: cancel.clone() }
+    }
+
+    pub fn listen_to(&self, request: Request) -> Request {
+        let (outputs, cancel) = (self.outputs.clone(), self.cancel.clone());
+        request.on_output(move |stream, bytes| {
+            let mut outputs = outputs.lock().unwrap_or_else(PoisonError::into_inner);
+            let Some(outputs) = outputs.as_mut() else { return };
+            let to: &mut dyn Write = match stream {
+                Stream::Stdout => &mut outputs.stdout,
+                Stream::Stderr => &mut outputs.stderr,
+            };
+            if let Err(error) = to.write_all(bytes).and_then(|()| to.flush()) {
+                outputs.written = Err(error);
+                cancel.cancel();
+            }
+        })
+    }
+
+    pub fn finish(self) -> io::Result<()> {
+        let outputs = self.outputs.lock().unwrap_or_else(PoisonError::into_inner).take();
+        outputs.map_or(Ok(()), |outputs| outputs.written)
+    }
+}

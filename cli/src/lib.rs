@@ -1,0 +1,34 @@
+//! The `wardian` command, as a library so that the Python package can ship it too.
+
+mod args;
+mod commands;
+mod exit;
+mod interrupt;
+mod lines;
+mod setup;
+mod terminal;
+
+use std::ffi::OsString;
+
+use args::{Cli, Command};
+use clap::Parser;
+
+/// Runs the command line in `args`, which starts with the program's name, and gives its exit code.
+pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
+    let cli = match Cli::try_parse_from(args) {
+        Ok(cli) => cli,
+        Err(usage) => {
+            let _ = usage.print();
+            return if usage.use_stderr() { exit::USAGE } else { exit::OK };
+        }
+    };
+    let finished = match cli.command {
+        Command::Eval(args) => commands::run::eval(args),
+        Command::Run(args) => commands::run::script(args),
+        Command::Batch(args) => commands::batch::batch(args),
+        Command::Prepare(args) => commands::prepare::prepare(&args),
+        Command::Doctor(args) => commands::prepare::doctor(&args),
+        Command::Licenses => commands::licenses::licenses(),
+    };
+    finished.unwrap_or_else(|error| exit::report(&error))
+}

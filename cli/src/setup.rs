@@ -1,0 +1,70 @@
+//! From flags to a sandbox and its requests.
+
+use std::io::IsTerminal;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use wardian::{Policy, Request, Sandbox, SandboxBuilder};
+
+use crate::args::{RequestArgs, SandboxArgs};
+use crate::terminal;
+
+impl SandboxArgs {
+    /// The operator's flags may loosen a limit as well as tighten it.
+    pub fn policy(&self) -> Result<Policy> {
+        let mut policy = Policy::default();
+        policy.limits.timeout = self.timeout.unwrap_or(policy.limits.timeout);
+        policy.limits.fuel = self.fuel.unwrap_or(policy.limits.fuel);
+        policy.limits.memory = self.memory.unwrap_or(policy.limits.memory);
+        policy.validate()?;
+        Ok(policy)
+    }
+
+    /// On a terminal, it shows the steps of a first use until it is built.
+    pub fn builder(&self) -> Result<SandboxBuilder> {
+        let builder = Sandbox::builder(self.policy()?);
+        Ok(if std::io::stderr().is_terminal() { builder.on_progress(spinner()) } else { builder })
+    }
+
+    /// Shows the steps in a log too, for commands whose own output they cannot be mistaken for.
+    pub fn verbose_builder(&self) -> Result<SandboxBuilder> {
+        let builder = self.builder()?;
+        Ok(if std::io::stderr().is_terminal() {
+            builder
+        } else {
+            builder.on_progress(terminal::note)
+        })
+    }
+}
+
+/// Appears at the first step, and clears itself when it is dropped.
+fn spinner() -> impl Fn(&str) + Send {
+    let shown = Arc::new(Mutex::new(None));
+    move |step| {
+        let mut shown = shown.lock().unwrap_or_else(PoisonError::into_inner);
+        let bar = shown.get_or_insert_with(|| {
+            let style = ProgressStyle::with_template("{spinner} First use: {msg} ({elapsed})");
+            let bar = ProgressBar::new_spinner().with_style(style.expect("the template is valid"));
+            bar.enable_steady_tick(Duration::from_millis(100));
+            bar.with_finish(ProgressFinish::AndClear)
+        });
+        bar.set_message(step.to_owned());
+    }
+}
+
+impl RequestArgs {
+    pub fn apply(&self, mut request: Request) -> Request {
+        for (name, value) in &self.inputs {
+            request = request.input(name, value.clone());
+        }
+        if let Some(seed) = self.seed {
+            request = request.seed(seed);
+        }
+        if let Some(time) = self.clock {
+            request = request.fixed_clock(time);
+        }
+        request
+    }
+}

@@ -1,0 +1,60 @@
+//! The cache of the compiled interpreter. Each rebuild takes seconds, so these tests share them.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use crate::support::{Drive, wait, wardian};
+
+fn compiled(cache: &Path) -> Vec<PathBuf> {
+    let files = fs::read_dir(cache).unwrap().map(|entry| entry.unwrap().path());
+    files.filter(|path| path.extension().is_some_and(|extension| extension == "cwasm")).collect()
+}
+
+#[test]
+fn it_is_built_once_privately_and_again_when_damaged() {
+    let home = tempfile::tempdir().unwrap();
+    let cache = home.path().join("cache");
+    let prepare = || wardian(&["prepare"]).env("WARDIAN_CACHE_DIR", &cache).spawn().unwrap();
+    let compiles = |child| {
+        let finished = wait(child);
+        finished.success();
+        finished.stderr.contains("Compiling Python")
+    };
+    let fuel = || {
+        let mut eval = wardian(&["eval", "--json", "sorted('wardian')"]);
+        eval.env("WARDIAN_CACHE_DIR", &cache).finish().json_lines()[0]["usage"]["fuel"]
+            .as_u64()
+            .unwrap()
+    };
+
+    let (first, second) = (prepare(), prepare());
+    assert_ne!(compiles(first), compiles(second), "one of two first uses waits for the other");
+    let [file] = &compiled(&cache)[..] else { panic!("there is one entry") };
+    assert_eq!(
+        (cache.metadata().unwrap().mode() & 0o777, file.metadata().unwrap().mode() & 0o777),
+        (0o700, 0o600)
+    );
+    assert!(!compiles(prepare()));
+    let (size, fuel_before) = (file.metadata().unwrap().len(), fuel());
+
+    fs::OpenOptions::new().write(true).open(file).unwrap().set_len(size - 100).unwrap();
+    assert!(compiles(prepare()));
+    assert_eq!((file.metadata().unwrap().len(), fuel()), (size, fuel_before));
+
+    fs::set_permissions(file, Permissions::from_mode(0o666)).unwrap();
+    assert!(compiles(prepare()), "code that others could have written is never loaded");
+}
+
+#[test]
+fn without_a_private_cache_it_works_from_memory() {
+    let shared = tempfile::tempdir().unwrap();
+    fs::set_permissions(&shared, Permissions::from_mode(0o777)).unwrap();
+    let doctor = wardian(&["doctor"]).env("WARDIAN_CACHE_DIR", shared.path()).finish();
+    let report = doctor.success();
+    assert!(
+        report.contains("runs on WebAssembly") && report.contains("other users can write to it"),
+        "{report}"
+    );
+    assert_eq!(fs::read_dir(&shared).unwrap().count(), 0);
+}

@@ -1,0 +1,6 @@
+//! Tests that drive the real binary.
+
+mod batch;
+mod cache;
+mod run;
+mod support;
