@@ -1,6 +1,6 @@
 //! The flags, as the user writes them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use clap::{Args, Parser, Subcommand};
@@ -29,8 +29,25 @@ pub enum Command {
     Prepare(SandboxArgs),
     /// Say what works on this machine, and why
     Doctor(DoctorArgs),
+    /// Show or check a policy
+    #[command(subcommand)]
+    Policy(PolicyCommand),
     /// Print the licences of the software in the Python guest
     Licenses,
+}
+
+#[derive(Subcommand)]
+pub enum PolicyCommand {
+    /// Print every setting of a policy, after what it extends
+    Show {
+        #[arg(value_name = "NAME_OR_PATH", default_value = "default")]
+        policy: PathBuf,
+    },
+    /// Say whether a policy is valid
+    Check {
+        #[arg(value_name = "NAME_OR_PATH")]
+        policy: PathBuf,
+    },
 }
 
 #[derive(Args)]
@@ -105,6 +122,15 @@ pub struct RequestArgs {
     /// A global variable, such as `x=20` or `name='"Ada"'`
     #[arg(long = "input", value_name = "NAME=JSON", value_parser = parse_input)]
     pub inputs: Vec<(String, Value)>,
+    /// Copy a file into the working directory
+    #[arg(long = "file", value_name = "HOST_PATH[:NAME]", value_parser = parse_placement)]
+    pub files: Vec<Placement>,
+    /// Show a file or folder there read-only; it must be below the policy's mount_roots
+    #[arg(long = "mount", value_name = "HOST_PATH[:NAME]", value_parser = parse_placement)]
+    pub mounts: Vec<Placement>,
+    /// Save new and changed files in this folder; in a batch, under each line's number
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
     /// Make every random number repeat
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
@@ -114,8 +140,14 @@ pub struct RequestArgs {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Limits")]
+#[command(next_help_heading = "Policy")]
 pub struct SandboxArgs {
+    /// pure, default, data, shell, or a policy file
+    #[arg(long, value_name = "NAME_OR_PATH")]
+    pub policy: Option<PathBuf>,
+    /// Append a record of each run to this file
+    #[arg(long, value_name = "FILE")]
+    pub audit: Option<PathBuf>,
     /// Wall time for each run, such as 2s
     #[arg(long, value_name = "TIME", value_parser = units::parse_duration)]
     pub timeout: Option<Duration>,
@@ -133,4 +165,19 @@ fn parse_input(text: &str) -> Result<(String, Value), String> {
         format!("the value is not JSON ({why}); text needs quotes, like {name}='\"text\"'")
     })?;
     Ok((name.trim().into(), value))
+}
+
+/// One of the host's files, and its name in the workspace.
+#[derive(Clone)]
+pub struct Placement {
+    pub host_path: PathBuf,
+    pub name: String,
+}
+
+fn parse_placement(text: &str) -> Result<Placement, String> {
+    let named = text.rsplit_once(':').filter(|_| !Path::new(text).exists());
+    let own_name = || Path::new(text).file_name()?.to_str().map(|name| (text, name));
+    let (host_path, name) = named.or_else(own_name).ok_or("give it a name, like .:data")?;
+    std::fs::metadata(host_path).map_err(|error| format!("cannot read {host_path}: {error}"))?;
+    Ok(Placement { host_path: host_path.into(), name: name.into() })
 }

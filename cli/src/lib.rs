@@ -28,6 +28,7 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Batch(args) => commands::batch::batch(args),
         Command::Prepare(args) => commands::prepare::prepare(&args),
         Command::Doctor(args) => commands::prepare::doctor(&args),
+        Command::Policy(command) => commands::policy::policy(&command),
         Command::Licenses => commands::licenses::licenses(),
     };
     finished.unwrap_or_else(|error| exit::report(&error))

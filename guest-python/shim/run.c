@@ -124,8 +124,8 @@ static int serve(PyObject *request, int flags) {
     if (flags & NEW_ENTROPY) wardian_entropy_epoch++;
     if (PyDict_SetItem(script_sources, FIELD(FILENAME), FIELD(SOURCE)) < 0) return -1;
     if (FIELD(SETTINGS) != Py_None) {
-        PyObject *done =
-            call_prelude("configure", "OOO", FIELD(SETTINGS), FIELD(SOURCE), FIELD(FILENAME));
+        PyObject *done = call_prelude("configure", "OOOO", FIELD(SETTINGS), FIELD(SOURCE),
+                                      FIELD(FILENAME), FIELD(INPUTS));
         if (!done) return -1;
         Py_DECREF(done);
     }

@@ -12,6 +12,7 @@
 //! Whatever the code does, a spent limit included, is an [`Outcome`]. An [`Error`] means that the
 //! host failed.
 
+pub mod audit;
 mod cache;
 mod cancel;
 mod doctor;

@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal};
 use std::num::NonZero;
 use std::path::Path;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -14,10 +15,11 @@ use crate::args::BatchArgs;
 use crate::exit::{self, Usage};
 use crate::interrupt::Interrupt;
 use crate::lines::{self, Line, Reader};
-use crate::terminal;
+use crate::{setup, terminal};
 
 pub fn batch(args: BatchArgs) -> Result<u8> {
     let (input, size) = open(args.requests.as_deref())?;
+    args.request.prepare_out()?;
     let cores = || std::thread::available_parallelism().map_or(1, NonZero::get).min(256);
     let jobs = args.jobs.map_or_else(cores, usize::from);
     let sandbox = args.sandbox.builder()?.concurrency(jobs).build()?;
@@ -27,17 +29,28 @@ pub fn batch(args: BatchArgs) -> Result<u8> {
 
     let (cancel, bar) = (interrupt.cancel.clone(), progress.clone());
     let (answered, not_ok) = (AtomicU64::new(0), AtomicU64::new(0));
+    let lost_a_file = Arc::new(AtomicBool::new(false));
+    let was_file_lost = lost_a_file.clone();
     let answer = move |Line { number, text }| {
         let request = text.map_err(InvalidRequest::new).and_then(|text| Request::from_json(&text));
-        let outcome = match request {
+        let mut outcome = match request {
             Ok(request) => {
                 sandbox.run_blocking(args.request.apply(request).cancel_with(&cancel))?
             }
             Err(mut invalid) => {
                 invalid.message = format!("line {number}: {}", invalid.message);
+                invalid.caller = Some(setup::caller().into());
                 sandbox.reject(invalid)?
             }
         };
+        // One guest's choice of names must not end the batch.
+        if let Some(out) = args.request.out.as_ref().filter(|_| !outcome.files.is_empty())
+            && let Err(error) = outcome.save_files(out.join(number.to_string()))
+        {
+            terminal::note(&format!("line {number}: {error}"));
+            outcome.warnings.push("some files could not be saved".into());
+            was_file_lost.store(true, Ordering::Relaxed);
+        }
         if !bar.is_hidden() {
             let count = |total: &AtomicU64, step| total.fetch_add(step, Ordering::Relaxed) + step;
             let (answered, not_ok) =
@@ -48,7 +61,9 @@ pub fn batch(args: BatchArgs) -> Result<u8> {
     };
     let finished = lines::answer_all(reader, terminal::stdout(), jobs, &interrupt, answer);
     progress.abandon();
-    finished.map(|()| if interrupt.cancel.is_cancelled() { exit::INTERRUPTED } else { exit::OK })
+    finished?;
+    anyhow::ensure!(!lost_a_file.load(Ordering::Relaxed), "some files could not be saved");
+    Ok(if interrupt.cancel.is_cancelled() { exit::INTERRUPTED } else { exit::OK })
 }
 
 /// The input, and its size if that is known.

@@ -1,4 +1,5 @@
 pub mod batch;
 pub mod licenses;
+pub mod policy;
 pub mod prepare;
 pub mod run;

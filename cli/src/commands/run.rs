@@ -43,6 +43,7 @@ fn read_script(path: &Path, most_characters: u64) -> Result<Request, Usage> {
 }
 
 fn run(request: Request, args: &SingleRunArgs) -> Result<u8> {
+    args.request.prepare_out()?;
     let sandbox = args.sandbox.builder()?.build()?;
     let interrupt = Interrupt::install()?;
     let (_busy, _runtime) = (interrupt.busy(), interrupt.runtime.enter());
@@ -59,6 +60,7 @@ fn run(request: Request, args: &SingleRunArgs) -> Result<u8> {
         print(&outcome)?;
         outcome
     };
+    args.request.out.as_ref().map(|out| outcome.save_files(out)).transpose()?;
     Ok(exit::code_for(&outcome))
 }
 

@@ -2,5 +2,6 @@
 
 mod batch;
 mod cache;
+mod containment;
 mod run;
 mod support;

@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from .checks import check
 from .report import bounded_repr, describe_bad_input, describe_exception, describe_left_out_result
 from .shutdown import shut_down
 from .snapshot import name_script, preload, seal
@@ -21,7 +22,9 @@ __all__ = [
 ]
 
 
-def configure(settings: dict[str, Any], source: str | bytes, filename: str) -> None:
+def configure(
+    settings: dict[str, Any], source: str | bytes, filename: str, inputs: dict[str, object]
+) -> None:
     """Applies what differs from the snapshot. Most runs have no settings and skip this."""
     if "preload" in settings:
         preload(settings["preload"])
@@ -29,3 +32,5 @@ def configure(settings: dict[str, Any], source: str | bytes, filename: str) -> N
         name_script(filename, settings["arguments"])
     if "environment" in settings:
         os.environ.update(settings["environment"])
+    if "checks" in settings:
+        check(source, filename, inputs, *settings["checks"])

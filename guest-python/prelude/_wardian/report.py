@@ -87,7 +87,8 @@ def _exit_code(code: object) -> int:
 def _lacked_memory(error: BaseException) -> bool:
     """Tells the interpreter's own errors from a `raise MemoryError`."""
     too_large = isinstance(error, OverflowError) and str(error).startswith(_TOO_LARGE)
-    if not (too_large or isinstance(error, MemoryError)):
+    # A MemoryError with a message has another cause, such as the parser's depth.
+    if not (too_large or (isinstance(error, MemoryError) and not error.args)):
         return False
     last = error.__traceback__
     if last is None:

@@ -26,8 +26,8 @@ def _closing_order(target: object) -> int:
         return 0
     if issubclass(kind, io.TextIOBase):
         return 1
-    if issubclass(kind, io.FileIO):
+    if issubclass(kind, io.RawIOBase):
         return 4
     if isinstance(target, _BUFFERS):
-        return 3 if isinstance(getattr(target, "raw", None), io.FileIO) else 1
+        return 3 if isinstance(getattr(target, "raw", None), io.RawIOBase) else 1
     return 2

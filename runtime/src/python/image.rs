@@ -10,7 +10,7 @@ use super::engine::Pool;
 use super::guest::Guest;
 use super::{imports, snapshot};
 use crate::cache::{Cache, sha256_hex};
-use crate::{Error, Result};
+use crate::{Error, Result, policy};
 
 pub(crate) struct Image {
     pub(super) prepared: InstancePre<Guest>,
@@ -19,12 +19,12 @@ pub(crate) struct Image {
 }
 
 impl Image {
-    pub fn get(progress: &dyn Fn(&str)) -> Result<Arc<Self>> {
+    pub fn get(python: &policy::Python, progress: &dyn Fn(&str)) -> Result<Arc<Self>> {
         type Slot = Arc<Mutex<Option<Arc<Image>>>>;
         static LOADED: Mutex<BTreeMap<String, Slot>> = Mutex::new(BTreeMap::new());
 
         let engine = &Pool::shared()?.engine;
-        let name = cache_name(engine);
+        let name = cache_name(engine, python);
         let slot = LOADED
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
@@ -35,7 +35,7 @@ impl Image {
         if let Some(image) = &*slot {
             return Ok(image.clone());
         }
-        let image = Self::link(&load_or_build(engine, &name, progress)?)?;
+        let image = Self::link(&load_or_build(engine, &name, python, progress)?)?;
         Ok(slot.insert(Arc::new(image)).clone())
     }
 
@@ -54,15 +54,20 @@ impl Image {
     }
 }
 
-/// Keyed by the guest, this library, and Wasmtime's version, settings and target CPU.
-fn cache_name(engine: &Engine) -> String {
+/// Keyed by the guest and what it preloads, this library, and Wasmtime's version, settings and target CPU.
+fn cache_name(engine: &Engine, python: &policy::Python) -> String {
     let mut compatibility = DefaultHasher::new();
     engine.precompile_compatibility_hash().hash(&mut compatibility);
     let key = (wardian_guest_python::DIGEST, env!("CARGO_PKG_VERSION"), compatibility.finish());
-    format!("wardian-{}.cwasm", &sha256_hex(format!("{key:?}"))[..32])
+    format!("wardian-{}.cwasm", &sha256_hex(format!("{key:?} {python:?}"))[..32])
 }
 
-fn load_or_build(engine: &Engine, name: &str, progress: &dyn Fn(&str)) -> Result<Module> {
+fn load_or_build(
+    engine: &Engine,
+    name: &str,
+    python: &policy::Python,
+    progress: &dyn Fn(&str),
+) -> Result<Module> {
     let cache = Cache::open();
     let load = || {
         let file = cache.as_ref().ok()?.read(name).ok()?;
@@ -80,7 +85,7 @@ fn load_or_build(engine: &Engine, name: &str, progress: &dyn Fn(&str)) -> Result
     }
 
     progress("Starting Python");
-    let wasm = snapshot::take()?;
+    let wasm = snapshot::take(&python.preload)?;
     progress("Compiling Python");
     let compiled = snapshot::on_all_cores(|| engine.precompile_module(&wasm))?;
     let saved = cache

@@ -10,7 +10,7 @@ use super::protocol::Job;
 use super::{engine, imports, run};
 use crate::executor::block_on;
 use crate::policy::Limits;
-use crate::{Error, Outcome, Policy, Request, Result, Value};
+use crate::{Error, Outcome, Policy, Request, Result, Status};
 
 /// Compiles on threads that end with the call, so that the host process can still fork safely.
 pub(super) fn on_all_cores<T: Send>(
@@ -23,7 +23,7 @@ pub(super) fn on_all_cores<T: Send>(
 }
 
 /// Returns the snapshot as WebAssembly. It is the same on every machine, and so is fuel use.
-pub(super) fn take() -> Result<Vec<u8>> {
+pub(super) fn take(preload: &[String]) -> Result<Vec<u8>> {
     let mut wizer = Wizer::new();
     wizer.init_func("wardian_start");
     let instrumented = wizer.instrument(wardian_guest_python::WASM);
@@ -40,7 +40,7 @@ pub(super) fn take() -> Result<Vec<u8>> {
     let request = Request::new("").seed(0).fixed_clock(SystemTime::UNIX_EPOCH);
     let world = World::new(&Policy::default(), &request, None);
     let mut job = Job::new(request, start_up_limits());
-    job.settings.push(("preload", Value::List(Vec::new())));
+    job.settings.push(("preload", preload.to_vec().into()));
     job.stays_alive = true;
     let message = job.encode().map_err(Error::Config)?;
 
@@ -56,6 +56,9 @@ pub(super) fn take() -> Result<Vec<u8>> {
     }));
     match run::conclude(store, ended, started)?.0 {
         outcome if outcome.ok() => Ok(snapshot),
+        outcome if outcome.status == Status::Exception && !preload.is_empty() => {
+            Err(Error::Config(format!("cannot import python.preload: {}", explain(&outcome))))
+        }
         outcome => Err(Error::Engine(format!("cannot start Python: {}", explain(&outcome)))),
     }
 }

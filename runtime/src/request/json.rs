@@ -19,6 +19,8 @@ const FIELDS: &str = "id, code, inputs, stdin, seed, clock, files and limits";
 pub struct InvalidRequest {
     /// The request's id, if that much could be read.
     pub id: Option<Value>,
+    /// Who was asking, for the audit record.
+    pub caller: Option<String>,
     /// The cause.
     pub message: String,
 }
@@ -26,7 +28,7 @@ pub struct InvalidRequest {
 impl InvalidRequest {
     /// One with no id.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { id: None, message: message.into() }
+        Self { id: None, caller: None, message: message.into() }
     }
 }
 
@@ -82,7 +84,7 @@ impl Request {
         let id = fields.take("id").map_err(InvalidRequest::new)?;
         match read(fields) {
             Ok(request) => Ok(Self { id, ..request }),
-            Err(message) => Err(InvalidRequest { id, message }),
+            Err(message) => Err(InvalidRequest { id, caller: None, message }),
         }
     }
 }

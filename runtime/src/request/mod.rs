@@ -20,11 +20,14 @@ use crate::{Cancel, Stream, Value};
 #[must_use]
 pub struct Request {
     pub(crate) id: Option<Value>,
+    pub(crate) caller: Option<String>,
     pub(crate) source: Source,
     pub(crate) script_name: Option<String>,
     pub(crate) arguments: Vec<String>,
     pub(crate) inputs: Vec<(String, Value)>,
     pub(crate) stdin: Option<Stdin>,
+    /// All of standard input, if it is known ahead.
+    pub(crate) stdin_bytes: Option<Arc<[u8]>>,
     pub(crate) files: Vec<(String, InputFile)>,
     pub(crate) seed: Option<u64>,
     pub(crate) fixed_clock: Option<SystemTime>,
@@ -78,11 +81,13 @@ impl Request {
     fn with_source(source: Source) -> Self {
         Self {
             id: None,
+            caller: None,
             source,
             script_name: None,
             arguments: Vec::new(),
             inputs: Vec::new(),
             stdin: None,
+            stdin_bytes: None,
             files: Vec::new(),
             seed: None,
             fixed_clock: None,
@@ -97,6 +102,12 @@ impl Request {
     /// A label that the outcome repeats.
     pub fn id(mut self, id: impl Into<Value>) -> Self {
         self.id = Some(id.into());
+        self
+    }
+
+    /// Who is asking, for the audit record.
+    pub fn caller(mut self, caller: impl Into<String>) -> Self {
+        self.caller = Some(caller.into());
         self
     }
 
@@ -120,12 +131,14 @@ impl Request {
 
     /// The whole of standard input, which is empty by default.
     pub fn stdin(self, bytes: impl Into<Vec<u8>>) -> Self {
-        self.stdin_from(std::io::Cursor::new(bytes.into()))
+        let bytes = Arc::<[u8]>::from(bytes.into());
+        Self { stdin_bytes: Some(bytes.clone()), ..self.stdin_from(std::io::Cursor::new(bytes)) }
     }
 
     /// Standard input that is read as the code asks for it. Waiting counts against the time limit.
     pub fn stdin_from(mut self, reader: impl AsyncRead + Send + Sync + 'static) -> Self {
         self.stdin = Some(Box::pin(reader));
+        self.stdin_bytes = None;
         self
     }
 

@@ -9,6 +9,7 @@ mod directory;
 mod fault;
 mod mount;
 mod names;
+mod save;
 mod store;
 mod transfer;
 

@@ -153,6 +153,11 @@ impl Workspace {
         files
     }
 
+    /// What `name` stands for in the working directory.
+    pub fn find(&self, name: &str) -> Option<InodeId> {
+        split_name(name).ok()?.into_iter().try_fold(WORK, |id, part| self.child(id, part).ok())
+    }
+
     pub fn read_whole(&mut self, id: InodeId) -> io::Result<Vec<u8>> {
         let mut content = vec![0; self.metadata(id).map_or(0, |found| found.size) as usize];
         match self.read_at(id, &mut content, 0) {

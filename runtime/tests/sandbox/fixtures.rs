@@ -22,7 +22,8 @@ pub fn check_group(group: &str, prepare: impl Fn(Request) -> Request) {
             serde_json::from_slice(&fs::read(program.with_extension("json")).unwrap()).unwrap();
         let fields = case.as_object_mut().unwrap();
         let expected = fields.remove("expect").unwrap();
-        let sandbox = Sandbox::new(Policy::default()).unwrap();
+        let policy = fields.remove("policy").unwrap_or(json!("default"));
+        let sandbox = Sandbox::new(Policy::load(policy.as_str().unwrap()).unwrap()).unwrap();
         fields.insert("code".into(), fs::read_to_string(&program).unwrap().into());
 
         let request = prepare(Request::from_json(case.to_string().as_bytes()).unwrap());
@@ -54,4 +55,29 @@ fn matches(expected: &Json, actual: &Json) -> bool {
 #[test]
 fn scripts_behave_as_under_python() {
     check_group("script", |request| request);
+}
+
+#[test]
+fn the_pure_policy_refuses_all_but_formulas() {
+    check_group("pure", |request| request);
+}
+
+#[test]
+fn hostile_programs_are_contained() {
+    let folder = tempfile::tempdir().unwrap();
+    let canary = folder.path().join("canary");
+    fs::write(&canary, "untouched").unwrap();
+    let cache = wardian::diagnose(Sandbox::builder(Policy::default()));
+    let cache = &cache.iter().find(|finding| finding.subject == "cache").unwrap().detail;
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+
+    check_group("containment", |request| {
+        request
+            .input("canary", canary.to_str().unwrap())
+            .input("cache", format!("{cache}/cwasm.lock"))
+            .input("port", u32::from(listener.local_addr().unwrap().port()))
+    });
+    assert_eq!(fs::read_to_string(&canary).unwrap(), "untouched");
+    assert_eq!(listener.accept().unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
 }

@@ -1,8 +1,11 @@
 //! Tests of the public interface. They share one binary, since each binary embeds the guest.
 
+mod audit;
+mod files;
 mod fixtures;
 mod freshness;
 mod limits;
+mod policies;
 mod scripts;
 mod support;
 mod values;

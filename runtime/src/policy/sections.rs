@@ -1,0 +1,152 @@
+//! The tables of a policy, each with its defaults. `policies/default.toml` says the same.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::units;
+
+pub(super) const MIB: u64 = 1 << 20;
+
+/// What one run may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Wall time, sleeping included.
+    #[serde(with = "units::duration")]
+    pub timeout: Duration,
+    /// Work, in units that do not depend on the machine or its load.
+    pub fuel: u64,
+    /// Bytes of guest memory, the interpreter's own share included.
+    #[serde(with = "units::size")]
+    pub memory: u64,
+    /// Characters of source code.
+    pub source: u64,
+    /// Bytes kept of each output stream. Beyond that the middle is cut.
+    #[serde(with = "units::size")]
+    pub output: u64,
+    /// Bytes of all inputs together, and of the result. Each item counts at least eight.
+    #[serde(with = "units::size")]
+    pub value: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            timeout: Duration::from_secs(10),
+            fuel: 80_000_000_000,
+            memory: 256 * MIB,
+            source: MIB,
+            output: MIB,
+            value: 16 * MIB,
+        }
+    }
+}
+
+/// The private directory that holds a run's files.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Workspace {
+    /// Whether there is one at all.
+    pub enabled: bool,
+    /// Bytes in all files together. A hole and a deleted file that is still open count in full.
+    #[serde(with = "units::size")]
+    pub size: u64,
+    /// Files and folders.
+    pub entries: u32,
+    /// How deep folders may nest.
+    pub depth: u32,
+    /// Descriptors open at once, besides the standard streams.
+    pub open_files: u32,
+    /// The host's folders from below which a request may mount data, read-only.
+    pub mount_roots: Vec<PathBuf>,
+}
+
+impl Default for Workspace {
+    fn default() -> Self {
+        Self {
+            enabled: true,
+            size: 64 * MIB,
+            entries: 1000,
+            depth: 32,
+            open_files: 256,
+            mount_roots: Vec::new(),
+        }
+    }
+}
+
+/// The guest's environment variables. It has no others.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Environment {
+    /// Names of the host's variables, which are read when the sandbox is made.
+    pub pass: Vec<String>,
+    /// Variables with fixed values. They win over `pass`.
+    pub set: BTreeMap<String, String>,
+}
+
+impl Environment {
+    pub(crate) fn resolve(&self) -> BTreeMap<String, String> {
+        let passed =
+            self.pass.iter().filter_map(|name| Some((name.clone(), std::env::var(name).ok()?)));
+        passed.chain(self.set.clone()).collect()
+    }
+}
+
+/// What the interpreter starts with.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Python {
+    /// Modules to import into the snapshot. Each different list is compiled and cached apart.
+    pub preload: Vec<String>,
+}
+
+/// Checks on the syntax tree. They are early feedback; the sandbox is the boundary.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Checks {
+    /// If present, only these modules and their submodules may be imported.
+    pub allow_imports: Option<Vec<String>>,
+    /// These modules and their submodules may not be imported.
+    pub deny_imports: Vec<String>,
+    /// Names that the code may not use, unless they are its inputs.
+    pub deny_names: Vec<String>,
+    /// Whether the code may use attributes that start with `_`.
+    pub allow_private_attributes: bool,
+}
+
+impl Default for Checks {
+    fn default() -> Self {
+        Self {
+            allow_imports: None,
+            deny_imports: Vec::new(),
+            deny_names: Vec::new(),
+            allow_private_attributes: true,
+        }
+    }
+}
+
+/// What goes into an audit record.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Audit {
+    /// Whether it holds the code itself, beside its hash.
+    pub include_code: bool,
+}
+
+/// The virtual machine for shell commands.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Microvm {
+    /// Whether it may be used.
+    pub enabled: bool,
+}
