@@ -1,4 +1,6 @@
-"""Types of the module in `shim/native.c`."""
+"""Types of the module in `shim/native.c` and `shim/threads.c`."""
+
+from collections.abc import Callable
 
 sources: dict[str, str | bytes]
 warnings: list[str]
@@ -6,3 +8,12 @@ warnings: list[str]
 def finalize(target: object, /) -> None: ...
 def request_shutdown() -> None: ...
 def unfinalized_objects() -> list[object]: ...
+def space() -> tuple[int, int]:
+    """The workspace's quota in bytes, and how many are in use."""
+
+def new_thread(function: Callable[[], None], /) -> object: ...
+def give_turn(thread: object, /) -> bool:
+    """Runs a thread until it pauses, or ends and must not be used again, which gives True."""
+
+def set_jumps_left(jumps: int | None, /) -> None:
+    """Ends the turn after that many backward jumps. 0 is never, and None is a whole turn."""

@@ -27,6 +27,7 @@ def _exact_size(file: str, call: str) -> Edit:
 # The host gives the guest as much stack as Linux does.
 _RECURSION = [
     Edit("Include/cpython/pystate.h", "Py_C_RECURSION_LIMIT 5000", "Py_C_RECURSION_LIMIT 10000"),
+    Edit("Parser/parser.c", "define MAXSTACK 4000", "define MAXSTACK 6000"),
 ]
 
 # A generator that the program did not seed draws new entropy when the epoch has moved on, which
@@ -86,4 +87,102 @@ _PERMISSIONS = [
     ),
 ]
 
-ALL = (*_RECURSION, *_RANDOM, *_MAXSIZE, *_PERMISSIONS)
+# Python code sees Linux's error numbers and messages; shim/errors.c translates.
+_TO_LINUX = "wardian_linux_errno"
+_ERROR_NUMBERS = [
+    _before(
+        "Include/pyerrors.h",
+        "PyAPI_FUNC(PyObject *) PyErr_SetFromErrno(PyObject *);",
+        f"int {_TO_LINUX}(int wasi_errno);\nchar *wardian_strerror(int linux_errno);\n",
+    ),
+    Edit(
+        "Python/errors.c",
+        "const char *s = strerror(i);",
+        f"const char *s = wardian_strerror(i = {_TO_LINUX}(i));",
+    ),
+    Edit("Modules/errnomodule.c", "FromLong(code_int)", f"FromLong({_TO_LINUX}(code_int))"),
+    Edit("Objects/exceptions.c", "PyLong_FromLong(CODE)", f"PyLong_FromLong({_TO_LINUX}(CODE))"),
+    Edit("Modules/posixmodule.c", "= strerror(code)", "= wardian_strerror(code)"),
+]
+
+# Threads take turns; see shim/threads.c. A thread can pause only while all its frames belong to
+# one call of the evaluator, so two kinds of call that would start another are inlined.
+_CASES = "Python/generated_cases.c.h"
+_THREADS = [
+    _before(
+        "Python/ceval.c",
+        "#define PY_EVAL_C_STACK_UNITS 2\n",
+        """extern int wardian_jumps_left, wardian_thread_count;
+extern _PyInterpreterFrame *wardian_resumed_frame;
+int wardian_end_turn(PyThreadState *tstate, _PyInterpreterFrame *entry);
+int wardian_unbind_method(PyObject **function, PyObject **arguments);
+""",
+    ),
+    _before(
+        "Python/ceval.c",
+        "start_frame:\n",
+        """    if (wardian_resumed_frame) {
+        frame = tstate->current_frame = wardian_resumed_frame;
+        wardian_resumed_frame = NULL;
+        next_instr = frame->instr_ptr;
+        goto resume_frame;
+    }
+""",
+    ),
+    _after(
+        _CASES,
+        """            assert(oparg <= INSTR_OFFSET());
+            JUMPBY(-oparg);
+""",
+        """            if (wardian_jumps_left && --wardian_jumps_left == 0) {
+                int paused = wardian_end_turn(tstate, &entry_frame);
+                if (paused < 0) goto error;
+                if (paused) {
+                    _PyFrame_SetStackPointer(frame, stack_pointer);
+                    frame->instr_ptr = next_instr;
+                    tstate->c_recursion_remaining += PY_EVAL_C_STACK_UNITS;
+                    return Py_None;
+                }
+            }
+""",
+    ),
+    _after(
+        _CASES,
+        """                                  "(missed __exit__ method)",
+                                  Py_TYPE(mgr)->tp_name);
+                }
+                Py_DECREF(enter);
+                goto error;
+            }
+            Py_DECREF(mgr);
+""",
+        """\
+            if (wardian_thread_count && !tstate->interp->eval_frame && PyMethod_Check(enter) &&
+                PyFunction_Check(PyMethod_GET_FUNCTION(enter))) {
+                stack_pointer[-1] = exit;
+                PyObject *self = Py_NewRef(PyMethod_GET_SELF(enter));
+                _PyInterpreterFrame *inlined = _PyEvalFramePushAndInit(tstate,
+                    (PyFunctionObject *)Py_NewRef(PyMethod_GET_FUNCTION(enter)),
+                    NULL, &self, 1, NULL);
+                Py_DECREF(enter);
+                if (inlined == NULL) goto error;
+                frame->return_offset = 1;
+                DISPATCH_INLINED(inlined);
+            }
+""",
+    ),
+    _before(
+        _CASES,
+        "            EVAL_CALL_STAT_INC_IF_FUNCTION(EVAL_CALL_FUNCTION_EX, func);\n",
+        """            if (wardian_thread_count && PyMethod_Check(func)) {
+                PyObject **slots = stack_pointer - (oparg & 1);
+                slots[-1] = callargs;
+                if (wardian_unbind_method(&slots[-3], &slots[-1]) < 0) goto error;
+                func = slots[-3];
+                callargs = slots[-1];
+            }
+""",
+    ),
+]
+
+ALL = (*_RECURSION, *_RANDOM, *_MAXSIZE, *_PERMISSIONS, *_ERROR_NUMBERS, *_THREADS)

@@ -11,8 +11,18 @@ from .unpack import unpacked
 
 _PRELUDE = Path(__file__).parent.parent / "prelude"
 _LIB = f"lib/python{pins.PYTHON_SERIES}"
-# These need a screen, a process or a network to be of any use.
-_LEFT_OUT = ("test", "idlelib", "tkinter", "turtle.py", "turtledemo", "curses", "ensurepip", "venv")
+# These need a screen, a process, a network or native libraries to be of any use.
+_LEFT_OUT = (
+    "ctypes",
+    "test",
+    "idlelib",
+    "tkinter",
+    "turtle.py",
+    "turtledemo",
+    "curses",
+    "ensurepip",
+    "venv",
+)
 
 # The notices of everything that the guest holds travel with it, for `wardian licenses`.
 _LICENSES = {

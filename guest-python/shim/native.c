@@ -13,9 +13,16 @@ static PyObject *request_shutdown(PyObject *module, PyObject *unused) {
     Py_RETURN_NONE;
 }
 
+static PyObject *space(PyObject *module, PyObject *unused) {
+    uint64_t bytes[2];
+    host_space(bytes);
+    return Py_BuildValue("KK", bytes[0], bytes[1]);
+}
+
 static PyMethodDef methods[] = {
     {"finalize", finalize, METH_O},
     {"request_shutdown", request_shutdown, METH_NOARGS},
+    {"space", space, METH_NOARGS},
     {"unfinalized_objects", unfinalized_objects, METH_NOARGS},
     {NULL},
 };
@@ -27,7 +34,8 @@ PyObject *init_native_module(void) {
     if (!module) return NULL;
     outcome_warnings = PyList_New(0);
     script_sources = PyDict_New();
-    if (PyModule_AddObjectRef(module, "warnings", outcome_warnings) < 0 ||
+    if (PyModule_AddFunctions(module, thread_methods) < 0 ||
+        PyModule_AddObjectRef(module, "warnings", outcome_warnings) < 0 ||
         PyModule_AddObjectRef(module, "sources", script_sources) < 0) {
         Py_CLEAR(module);
     }

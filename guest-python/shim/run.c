@@ -104,7 +104,12 @@ static int run_and_report(PyObject *parts, int flags, size_t limit) {
     PyObject *statements = PyTuple_GET_ITEM(parts, 0), *expression = PyTuple_GET_ITEM(parts, 1);
     PyObject *earlier = flags & STAY_ALIVE ? Py_XNewRef(PyDict_GetItem(main_globals, name)) : NULL;
 
+    start_turn();
     PyObject *value = execute(statements, expression);
+    wardian_jumps_left = 0;
+    if (value && wardian_thread_count && !(flags & STAY_ALIVE)) {
+        if (!call_prelude("join_threads", NULL)) Py_CLEAR(value);
+    }
     PyObject *variable = value == Py_None ? PyDict_GetItem(main_globals, name) : NULL;
     /* In a session, a `result` that this call left alone belongs to an earlier one. */
     if (variable && (variable != earlier ||

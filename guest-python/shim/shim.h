@@ -12,6 +12,8 @@
 IMPORT("receive") void host_receive(void *buffer, size_t length);
 /* Says how the run ended. */
 IMPORT("reply") void host_reply(const void *frame, size_t length);
+/* Gives the workspace's quota and the bytes in use. */
+IMPORT("space") void host_space(uint64_t total_and_used[2]);
 
 /* wire.c: the value encoding that runtime/src/value/wire.rs describes. */
 
@@ -53,6 +55,13 @@ void remember_clean_state(void);
 void shut_down(void);
 PyObject *unfinalized_objects(PyObject *module, PyObject *unused);
 extern bool shutdown_requested;
+
+/* threads.c */
+
+extern PyMethodDef thread_methods[];
+extern int wardian_jumps_left, wardian_thread_count;
+/* Lets the running thread be interrupted again, if there are others. */
+void start_turn(void);
 
 /* native.c */
 

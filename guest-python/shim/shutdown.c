@@ -42,7 +42,8 @@ PyObject *unfinalized_objects(PyObject *module, PyObject *unused) {
 }
 
 void shut_down(void) {
-    if (shutdown_requested || PyInterpreterState_Get()->atexit.ncallbacks != clean_atexit_count ||
+    if (shutdown_requested || wardian_thread_count ||
+        PyInterpreterState_Get()->atexit.ncallbacks != clean_atexit_count ||
         sys_attribute(&_Py_ID(stdout)) != clean_stdout ||
         sys_attribute(&_Py_ID(stderr)) != clean_stderr || find_unfinalized(NULL)) {
         PyObject *done = call_prelude("shut_down", NULL);

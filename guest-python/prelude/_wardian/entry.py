@@ -3,10 +3,13 @@
 import os
 from typing import Any
 
+from .awaiting import run_with_await
 from .checks import check
 from .report import bounded_repr, describe_bad_input, describe_exception, describe_left_out_result
+from .scheduler import let_other_threads_run
 from .shutdown import shut_down
 from .snapshot import name_script, preload, seal
+from .threads import join_threads
 from .values import flatten, rebuild
 
 __all__ = [
@@ -16,7 +19,10 @@ __all__ = [
     "describe_exception",
     "describe_left_out_result",
     "flatten",
+    "join_threads",
+    "let_other_threads_run",
     "rebuild",
+    "run_with_await",
     "seal",
     "shut_down",
 ]
@@ -27,7 +33,7 @@ def configure(
 ) -> None:
     """Applies what differs from the snapshot. Most runs have no settings and skip this."""
     if "preload" in settings:
-        preload(settings["preload"])
+        preload(settings["preload"], settings["packages"])
     if "arguments" in settings:
         name_script(filename, settings["arguments"])
     if "environment" in settings:

@@ -1,5 +1,6 @@
 """Describes how a run ended, for the reply that `shim/run.c` sends."""
 
+import itertools
 import linecache
 import opcode
 import os
@@ -8,8 +9,9 @@ import sys
 import traceback
 from contextlib import suppress
 
-from _wardian_native import warnings
+from _wardian_native import sources, warnings
 
+from .absent import explain_missing_module
 from .values import Opaque, safe_repr, valid_text
 
 Description = tuple[int, object, object, object]
@@ -37,6 +39,8 @@ def describe_exception(error: BaseException) -> Description:
         traceback.clear_frames(error.__traceback__)
     if isinstance(error, SyntaxError) and error.text is None and error.filename and error.lineno:
         error.text = linecache.getline(error.filename, error.lineno) or None
+    if type(error) is ModuleNotFoundError and error.name and _is_whole_module(error.name):
+        error.msg = f"{error.msg}: {explain_missing_module(error.name)}"
     summary = traceback.TracebackException.from_exception(error, compact=True)
     _hide_our_frames(summary)
     text = "".join(summary.format())
@@ -84,6 +88,11 @@ def _exit_code(code: object) -> int:
     return 1
 
 
+def _is_whole_module(name: str) -> bool:
+    """A missing part of a package that is here is only a mistake in its name."""
+    return name.partition(".")[0] not in sys.modules
+
+
 def _lacked_memory(error: BaseException) -> bool:
     """Tells the interpreter's own errors from a `raise MemoryError`."""
     too_large = isinstance(error, OverflowError) and str(error).startswith(_TOO_LARGE)
@@ -102,6 +111,10 @@ def _hide_our_frames(summary: traceback.TracebackException) -> None:
     pending = [summary]
     while pending:
         current = pending.pop()
-        current.stack[:] = [f for f in current.stack if not f.filename.startswith(_OUR_FILES)]
+        frames = list(current.stack)
+        # Under a top-level `await`, the event loop comes between us and the script.
+        if frames and frames[0].filename.startswith(_OUR_FILES):
+            frames = list(itertools.dropwhile(lambda f: f.filename not in sources, frames))
+        current.stack[:] = [f for f in frames if not f.filename.startswith(_OUR_FILES)]
         linked = (current.__cause__, current.__context__, *(current.exceptions or ()))
         pending += filter(None, linked)

@@ -7,10 +7,16 @@ from contextlib import suppress
 
 from _wardian_native import finalize, unfinalized_objects
 
+from .threads import join_threads
+
 _BUFFERS = (io.BufferedWriter, io.BufferedRandom, io.BufferedReader)
 
 
 def shut_down() -> None:
+    try:
+        join_threads()
+    except RuntimeError as error:
+        print(f"A thread did not end: {error}", file=sys.stderr)
     atexit._run_exitfuncs()
     for stream in (sys.stdout, sys.stderr):
         with suppress(Exception):

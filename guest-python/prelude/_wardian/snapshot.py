@@ -9,6 +9,8 @@ from collections.abc import Iterable
 
 from _wardian_native import sources
 
+from . import absent, threads
+
 _WORKSPACE = "/work"
 
 # Importing these takes from one to a hundred milliseconds, and memory that no run touches is free.
@@ -17,11 +19,19 @@ _COMMON_MODULES = """
     dataclasses datetime decimal enum fractions functools glob hashlib heapq inspect io itertools
     json logging math numbers operator os pathlib pickle pprint random re shutil statistics string
     struct tempfile textwrap time tokenize traceback types typing unicodedata uuid warnings weakref
+    asyncio concurrent.futures.thread difflib gzip hmac queue secrets sqlite3 threading unittest
+    unittest.mock urllib.parse zipfile zoneinfo
     _strptime encodings.ascii encodings.latin_1 encodings.utf_8_sig encodings.unicode_escape
 """
 
 
-def preload(modules: Iterable[str]) -> None:
+def preload(modules: Iterable[str], packages: list[str]) -> None:
+    # Much code uses it as infinity. recipe/edits.py makes C code accept it.
+    sys.maxsize = 2**63 - 1
+    threads.install()
+    if packages:
+        absent.packages += packages
+        sys.path.append("/opt")
     for name in (*_COMMON_MODULES.split(), *modules):
         importlib.import_module(name)
 

@@ -81,3 +81,18 @@ fn hostile_programs_are_contained() {
     assert_eq!(fs::read_to_string(&canary).unwrap(), "untouched");
     assert_eq!(listener.accept().unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
 }
+
+#[test]
+fn ordinary_programs_work() {
+    check_group("ordinary", |request| request);
+}
+
+#[test]
+fn the_standard_library_works_or_says_why_not() {
+    check_group("library", |request| request);
+}
+
+#[test]
+fn threads_and_asyncio_take_turns() {
+    check_group("threads", |request| request);
+}

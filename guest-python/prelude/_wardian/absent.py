@@ -1,0 +1,57 @@
+"""What the sandbox lacks, in words that a model can act on."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+NO_NETWORK = (
+    "the sandbox has no network and no sockets; "
+    "use the inputs, files and functions that you were given"
+)
+NO_PROCESSES = (
+    "the sandbox has no subprocesses and no shell; do the work in Python "
+    "(pathlib, shutil, threading and process pools all work)"
+)
+NO_SIGNALS = "the sandbox has no timer signals; it enforces its own time limit"
+_NO_SCREEN = "the sandbox has no screen or terminal; print text or write a file"
+
+_WHY_MISSING = {
+    **dict.fromkeys(("ssl", "_ssl"), NO_NETWORK),
+    **dict.fromkeys(("tkinter", "turtle", "curses", "termios", "readline"), _NO_SCREEN),
+}
+
+# The approved packages, by name and version.
+packages: list[str] = []
+
+
+def explain_missing_module(name: str) -> str:
+    top = name.partition(".")[0]
+    if top in _WHY_MISSING:
+        return _WHY_MISSING[top]
+    if top in sys.stdlib_module_names:
+        return "it needs parts of an operating system that the sandbox does not have"
+    return (
+        f"the sandbox has the standard library and {', '.join(packages) or 'no other packages'}. "
+        "Code cannot install anything: use what is here, or ask the operator to add a "
+        "pure-Python wheel to python.packages in the policy"
+    )
+
+
+def refusing(why: str) -> Callable[..., NoReturn]:
+    def refuse(*args: object, **kwargs: object) -> NoReturn:
+        import errno
+
+        raise OSError(errno.ENOTSUP, why)
+
+    return refuse
+
+
+def explain_attributes(module: Any, reasons: dict[str, str]) -> None:
+    """Leaves the attributes missing, since libraries choose their way by `hasattr`."""
+
+    def __getattr__(name: str) -> NoReturn:
+        reason = f": {reasons[name]}" if name in reasons else ""
+        message = f"module {module.__name__!r} has no attribute {name!r}{reason}"
+        raise AttributeError(message, name=None if reason else name, obj=module)
+
+    module.__getattr__ = __getattr__

@@ -1,0 +1,54 @@
+"""Only the number types of ctypes, with Linux's sizes. The sandbox cannot call native code."""
+
+import struct
+from typing import Any
+
+
+class _SimpleCData:
+    _type_: str
+
+    def __init__(self, value: Any = 0) -> None:
+        self.value = value
+
+    @property
+    def value(self) -> Any:
+        return self._value
+
+    @value.setter
+    def value(self, value: Any) -> None:
+        code = self._type_
+        if code in "fd?":
+            [self._value] = struct.unpack(code, struct.pack(code, value))
+        else:
+            wrapped = value.__index__() % 256 ** sizeof(self)
+            [self._value] = struct.unpack(code, struct.pack(code.upper(), wrapped))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._value!r})"
+
+
+def sizeof(kind: _SimpleCData | type[_SimpleCData], /) -> int:
+    return struct.calcsize(kind._type_)
+
+
+def _define(name: str, code: str) -> type[_SimpleCData]:
+    return type(name, (_SimpleCData,), {"_type_": code})
+
+
+c_bool = _define("c_bool", "?")
+c_byte = c_int8 = _define("c_byte", "b")
+c_ubyte = c_uint8 = _define("c_ubyte", "B")
+c_short = c_int16 = _define("c_short", "h")
+c_ushort = c_uint16 = _define("c_ushort", "H")
+c_int = c_int32 = _define("c_int", "i")
+c_uint = c_uint32 = _define("c_uint", "I")
+c_long = c_longlong = c_int64 = c_ssize_t = _define("c_long", "q")
+c_ulong = c_ulonglong = c_uint64 = c_size_t = _define("c_ulong", "Q")
+c_float = _define("c_float", "f")
+c_double = _define("c_double", "d")
+
+
+def __getattr__(name: str) -> Any:
+    raise AttributeError(
+        f"ctypes has only number types here, and no {name!r}: the sandbox cannot call native code"
+    )
