@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
+use crate::Result;
+
 /// Entries of one kind beyond this many are removed, oldest first.
 const ENTRIES_KEPT: usize = 16;
 
@@ -53,23 +55,52 @@ impl Cache {
         &self.folder
     }
 
+    /// Loads an entry, after building it if `load` cannot use what is there. Without a cache that
+    /// can be written, `from_memory` gets what was built.
+    pub fn get_or_build<T>(
+        name: &str,
+        progress: &dyn Fn(&str),
+        load: impl Fn(File) -> Option<T>,
+        build: impl FnOnce() -> Result<Vec<u8>>,
+        from_memory: impl FnOnce(Vec<u8>) -> Result<T>,
+    ) -> Result<T> {
+        let cache = Self::open();
+        let cached = || load(cache.as_ref().ok()?.read(name).ok()?);
+        if let Some(entry) = cached() {
+            return Ok(entry);
+        }
+        let _lock = cache.as_ref().map(|cache| cache.lock(name, progress));
+        if let Some(entry) = cached() {
+            return Ok(entry);
+        }
+        let built = build()?;
+        let written = cache.as_ref().map(|cache| cache.write(name, &built));
+        if let Err(error) | Ok(Err(error)) = written.as_ref().map(Result::as_ref).map_err(|e| *e) {
+            tracing::warn!(%error, "cannot write to the cache, so each process builds {name} again");
+        }
+        cached().map_or_else(|| from_memory(built), Ok)
+    }
+
     /// Checks the file that was opened, so that swapping the folder gains nothing.
-    pub fn read(&self, name: &str) -> io::Result<File> {
+    fn read(&self, name: &str) -> io::Result<File> {
         let file = File::open(self.folder.join(name))?;
         require_private(&file.metadata()?)?;
         Ok(file)
     }
 
     /// Makes other processes that want to build `name` wait until the result is dropped.
-    pub fn lock(&self, name: &str) -> io::Result<File> {
+    fn lock(&self, name: &str, progress: &dyn Fn(&str)) -> io::Result<File> {
         let kind = Path::new(name).extension().unwrap_or_default();
         let lock = File::create(self.folder.join(kind).with_extension("lock"))?;
-        lock.lock()?;
+        if lock.try_lock().is_err() {
+            progress("Waiting for another process that is filling the cache");
+            lock.lock()?;
+        }
         Ok(lock)
     }
 
     /// Replaces an entry all at once. The caller holds its [`lock`](Self::lock).
-    pub fn write(&self, name: &str, content: &[u8]) -> io::Result<()> {
+    fn write(&self, name: &str, content: &[u8]) -> io::Result<()> {
         let target = self.folder.join(name);
         let kind = target.extension().unwrap_or_default();
         let partial_prefix = format!("partial-{}-", kind.display());

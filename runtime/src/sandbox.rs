@@ -165,7 +165,7 @@ impl Sandbox {
         };
         // The log may have failed while this run waited.
         self.0.trail.as_ref().map(Trail::check).transpose()?;
-        let mut world = World::new(policy, request, None);
+        let mut world = World::new(policy, request, self.0.image.packages.clone());
         match world.add_files(policy, request) {
             Ok(()) => {}
             Err(Refusal::Request(why)) => return Ok(Outcome::invalid(why)),

@@ -3,5 +3,6 @@
 mod batch;
 mod cache;
 mod containment;
+mod packages;
 mod run;
 mod support;

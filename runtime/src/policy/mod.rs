@@ -6,7 +6,7 @@ mod validate;
 
 use serde::{Deserialize, Serialize};
 
-pub use sections::{Audit, Checks, Environment, Limits, Microvm, Python, Workspace};
+pub use sections::{Audit, Checks, Environment, Limits, Microvm, Package, Python, Workspace};
 
 use crate::{Error, Result};
 

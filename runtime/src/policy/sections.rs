@@ -105,6 +105,38 @@ impl Environment {
 pub struct Python {
     /// Modules to import into the snapshot. Each different list is compiled and cached apart.
     pub preload: Vec<String>,
+    /// Wheels that code may import. List their dependencies too.
+    pub packages: Vec<Package>,
+}
+
+/// A pure-Python wheel, which the host fetches with pip when it is not in the cache.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with name, version and sha256")]
+#[non_exhaustive]
+pub struct Package {
+    /// As on the package index.
+    pub name: String,
+    /// An exact version.
+    pub version: String,
+    /// Of the wheel's file, in hexadecimal.
+    pub sha256: String,
+}
+
+impl Package {
+    /// Pins a wheel.
+    pub fn new(
+        name: impl Into<String>,
+        version: impl Into<String>,
+        sha256: impl Into<String>,
+    ) -> Self {
+        Self { name: name.into(), version: version.into(), sha256: sha256.into() }
+    }
+}
+
+impl std::fmt::Display for Package {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}", self.name, self.version)
+    }
 }
 
 /// Checks on the syntax tree. They are early feedback; the sandbox is the boundary.

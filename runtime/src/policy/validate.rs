@@ -23,6 +23,7 @@ impl Policy {
 
     pub(super) fn check(&self) -> Checked {
         self.check_ranges()?;
+        self.check_packages()?;
         self.check_names()
     }
 
@@ -39,6 +40,19 @@ impl Policy {
         count("workspace.entries", workspace.entries, 0, 1_000_000)?;
         count("workspace.depth", workspace.depth, 1, 256)?;
         count("workspace.open_files", workspace.open_files, 4, 4096)
+    }
+
+    /// Names and versions become pip's arguments, where they must not pass for an option or a URL.
+    fn check_packages(&self) -> Checked {
+        let (key, packages) = ("python.packages", self.python.packages.iter());
+        let is_word = |word: &str| {
+            word.starts_with(|first: char| first.is_ascii_alphanumeric())
+                && word.chars().all(|c| c.is_ascii_alphanumeric() || "._-+!".contains(c))
+        };
+        let is_hash = |hash: &str| hash.len() == 64 && hash.bytes().all(|b| b.is_ascii_hexdigit());
+        each(key, packages.clone().map(|p| &p.name), is_word, "a package's name")?;
+        each(key, packages.clone().map(|p| &p.version), is_word, "an exact version, like \"1.2\"")?;
+        each(key, packages.map(|p| &p.sha256), is_hash, "a SHA-256 of 64 hexadecimal digits")
     }
 
     fn check_names(&self) -> Checked {

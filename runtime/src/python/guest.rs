@@ -1,12 +1,12 @@
 //! Everything that the host holds for one instance.
 
-use std::sync::Arc;
 use std::time::Instant;
 
 use wasmtime::{Engine, Memory, ResourceLimiter, Store};
 
 use super::clock::Clock;
 use super::entropy::Entropy;
+use super::packages::Packages;
 use super::protocol::Reply;
 use super::tree::Tree;
 use super::wasi::Table;
@@ -32,7 +32,7 @@ pub(crate) struct World {
 }
 
 impl World {
-    pub fn new(policy: &Policy, request: &Request, packages: Option<Arc<[u8]>>) -> Self {
+    pub fn new(policy: &Policy, request: &Request, packages: Option<Packages>) -> Self {
         let clock = Clock::new(request.fixed_clock);
         Self {
             tree: Tree { workspace: Workspace::new(&policy.workspace, clock.wall()), packages },

@@ -8,6 +8,7 @@ use wasmtime::{Engine, InstancePre, Module, ModuleExport};
 
 use super::engine::Pool;
 use super::guest::Guest;
+use super::packages::{self, Packages};
 use super::{imports, snapshot};
 use crate::cache::{Cache, sha256_hex};
 use crate::{Error, Result, policy};
@@ -16,6 +17,7 @@ pub(crate) struct Image {
     pub(super) prepared: InstancePre<Guest>,
     pub(super) memory_export: ModuleExport,
     pub(super) run_export: ModuleExport,
+    pub packages: Option<Packages>,
 }
 
 impl Image {
@@ -35,7 +37,9 @@ impl Image {
         if let Some(image) = &*slot {
             return Ok(image.clone());
         }
-        let image = Self::link(&load_or_build(engine, &name, python, progress)?)?;
+        let packages = packages::load(&python.packages, progress)?;
+        let module = load_or_build(engine, &name, python, &packages, progress)?;
+        let image = Self { packages, ..Self::link(&module)? };
         Ok(slot.insert(Arc::new(image)).clone())
     }
 
@@ -50,6 +54,7 @@ impl Image {
             prepared: prepared.map_err(Error::engine("link the interpreter"))?,
             memory_export: export("memory")?,
             run_export: export("wardian_run")?,
+            packages: None,
         })
     }
 }
@@ -66,36 +71,21 @@ fn load_or_build(
     engine: &Engine,
     name: &str,
     python: &policy::Python,
+    packages: &Option<Packages>,
     progress: &dyn Fn(&str),
 ) -> Result<Module> {
-    let cache = Cache::open();
-    let load = || {
-        let file = cache.as_ref().ok()?.read(name).ok()?;
-        // SAFETY: Loading trusts the file to be Wasmtime's own output. Only this user can write
-        // to it, it was written whole before it got its name, and no guest can reach it.
-        unsafe { Module::deserialize_open_file(engine, file) }.ok()
+    // SAFETY: Loading trusts the file to be Wasmtime's own output. Only this user can write to it,
+    // it was written whole before it got its name, and no guest can reach it.
+    let load = |file| unsafe { Module::deserialize_open_file(engine, file) }.ok();
+    let build = || {
+        progress("Starting Python");
+        let wasm = snapshot::take(python, packages.clone())?;
+        progress("Compiling Python");
+        snapshot::on_all_cores(|| engine.precompile_module(&wasm))
     };
-    if let Some(module) = load() {
-        return Ok(module);
-    }
-    progress("Waiting for the cache");
-    let _lock = cache.as_ref().map(|cache| cache.lock(name));
-    if let Some(module) = load() {
-        return Ok(module);
-    }
-
-    progress("Starting Python");
-    let wasm = snapshot::take(&python.preload)?;
-    progress("Compiling Python");
-    let compiled = snapshot::on_all_cores(|| engine.precompile_module(&wasm))?;
-    let saved = cache
-        .as_ref()
-        .map_err(ToString::to_string)
-        .and_then(|cache| cache.write(name, &compiled).map_err(|error| error.to_string()));
-    if let Err(error) = saved {
-        tracing::warn!(error, "cannot use the cache, so each process compiles Python again");
-    }
-    // SAFETY: These bytes came from this engine a moment ago.
-    let from_memory = || unsafe { Module::deserialize(engine, &compiled) };
-    load().map_or_else(from_memory, Ok).map_err(Error::engine("load the compiled interpreter"))
+    Cache::get_or_build(name, progress, load, build, |compiled| {
+        // SAFETY: These bytes came from this engine a moment ago.
+        unsafe { Module::deserialize(engine, compiled) }
+            .map_err(Error::engine("load the interpreter"))
+    })
 }

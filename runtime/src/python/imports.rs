@@ -6,6 +6,7 @@ use super::guest::Guest;
 use super::protocol::Reply;
 use super::wasi::{self, Call};
 use super::watch::Stop;
+use crate::workspace::Errno;
 
 const MODULE: &str = "wardian";
 
@@ -22,6 +23,9 @@ pub(super) fn linker(engine: &Engine) -> wasmtime::Result<Linker<Guest>> {
     linker.func_wrap(MODULE, "reply", |mut caller: Caller<'_, Guest>, at: u32, length: u32| {
         Ok(reply(Call::new(&mut caller)?, at, length)?)
     })?;
+    linker.func_wrap(MODULE, "space", |mut caller: Caller<'_, Guest>, at: u32| {
+        Ok(space(Call::new(&mut caller)?, at)?)
+    })?;
     Ok(linker)
 }
 
@@ -35,15 +39,25 @@ fn receive(mut call: Call<'_>, at: u32, length: u32) -> Result<(), Stop> {
     if message.is_empty() || message.len() != length as usize {
         return Err(misbehaved("it asked for a message that was not there"));
     }
-    call.memory.write(at, &message).map_err(|_| misbehaved("it gave a bad address"))
+    call.memory.write(at, &message).map_err(bad_address)
 }
 
 fn reply(call: Call<'_>, at: u32, length: u32) -> Result<(), Stop> {
     if call.guest.reply.is_some() {
         return Err(misbehaved("it replied twice"));
     }
-    let frame = call.memory.bytes(at, length).map_err(|_| misbehaved("it gave a bad address"))?;
+    let frame = call.memory.bytes(at, length).map_err(bad_address)?;
     let reply = Reply::decode(frame, &call.guest.limits);
     call.guest.reply = Some(reply.map_err(|why| misbehaved(format!("its reply {why}")))?);
     Ok(())
+}
+
+fn space(mut call: Call<'_>, at: u32) -> Result<(), Stop> {
+    let (total, used) = call.guest.world.workspace().space();
+    let both = [total.to_le_bytes(), used.to_le_bytes()];
+    call.memory.write(at, both.as_flattened()).map_err(bad_address)
+}
+
+fn bad_address(_: Errno) -> Stop {
+    misbehaved("it gave a bad address")
 }

@@ -9,6 +9,7 @@ mod hostile_tests;
 mod image;
 mod imports;
 mod pack;
+mod packages;
 mod protocol;
 mod run;
 mod settings;

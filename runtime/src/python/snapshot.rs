@@ -6,10 +6,11 @@ use wasmtime::{Engine, Instance, Module, OptLevel, RegallocAlgorithm, Store, Val
 use wasmtime_wizer::{InstanceState, SnapshotVal, ValType, Wizer};
 
 use super::guest::{Guest, World};
+use super::packages::Packages;
 use super::protocol::Job;
 use super::{engine, imports, run};
 use crate::executor::block_on;
-use crate::policy::Limits;
+use crate::policy::{self, Limits};
 use crate::{Error, Outcome, Policy, Request, Result, Status};
 
 /// Compiles on threads that end with the call, so that the host process can still fork safely.
@@ -23,7 +24,7 @@ pub(super) fn on_all_cores<T: Send>(
 }
 
 /// Returns the snapshot as WebAssembly. It is the same on every machine, and so is fuel use.
-pub(super) fn take(preload: &[String]) -> Result<Vec<u8>> {
+pub(super) fn take(python: &policy::Python, packages: Option<Packages>) -> Result<Vec<u8>> {
     let mut wizer = Wizer::new();
     wizer.init_func("wardian_start");
     let instrumented = wizer.instrument(wardian_guest_python::WASM);
@@ -38,9 +39,13 @@ pub(super) fn take(preload: &[String]) -> Result<Vec<u8>> {
     })?;
 
     let request = Request::new("").seed(0).fixed_clock(SystemTime::UNIX_EPOCH);
-    let world = World::new(&Policy::default(), &request, None);
+    let world = World::new(&Policy::default(), &request, packages);
     let mut job = Job::new(request, start_up_limits());
-    job.settings.push(("preload", preload.to_vec().into()));
+    job.settings.push(("preload", python.preload.clone().into()));
+    job.settings.push((
+        "packages",
+        python.packages.iter().map(ToString::to_string).collect::<Vec<_>>().into(),
+    ));
     job.stays_alive = true;
     let message = job.encode().map_err(Error::Config)?;
 
@@ -56,7 +61,7 @@ pub(super) fn take(preload: &[String]) -> Result<Vec<u8>> {
     }));
     match run::conclude(store, ended, started)?.0 {
         outcome if outcome.ok() => Ok(snapshot),
-        outcome if outcome.status == Status::Exception && !preload.is_empty() => {
+        outcome if outcome.status == Status::Exception && !python.preload.is_empty() => {
             Err(Error::Config(format!("cannot import python.preload: {}", explain(&outcome))))
         }
         outcome => Err(Error::Engine(format!("cannot start Python: {}", explain(&outcome)))),

@@ -11,6 +11,7 @@
 use std::sync::Arc;
 
 use super::pack::{Content, Pack};
+use super::packages::Packages;
 use crate::workspace::{self, Errno, Fault, InodeId, Metadata, Mounted, Timestamp, Workspace};
 
 /// The start of 2025. Zip archives cannot hold times before 1980.
@@ -86,7 +87,7 @@ pub(crate) struct Place<'p> {
 #[derive(Clone)]
 pub(crate) struct Tree {
     pub workspace: Workspace,
-    pub packages: Option<Arc<[u8]>>,
+    pub packages: Option<Packages>,
 }
 
 impl Tree {
@@ -225,7 +226,7 @@ impl Tree {
     fn pack(&self, shelf: Shelf) -> Pack<'_> {
         Pack(match shelf {
             Shelf::Library => wardian_guest_python::LIBRARY,
-            Shelf::Packages => self.packages.as_deref().unwrap_or_default(),
+            Shelf::Packages => self.packages.as_deref().map_or(&[], AsRef::as_ref),
         })
     }
 

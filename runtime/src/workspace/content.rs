@@ -39,6 +39,11 @@ impl Workspace {
         self.change(id, size, now, |file| file.set_len(size))
     }
 
+    /// The bytes that the quota allows, and those in use.
+    pub fn space(&self) -> (u64, u64) {
+        (if self.quota.enabled { self.quota.bytes } else { 0 }, self.bytes)
+    }
+
     /// Charges the quota for `new_size`, and lets `write` bring the file to that size.
     fn change(
         &mut self,

@@ -1,0 +1,97 @@
+//! Approved packages, from wheels that the tests make and pip finds in a folder.
+
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::support::{Drive, Finished, wardian};
+
+/// Writes a wheel, with fixed times so that its hash repeats, and prints that hash.
+const MAKE_WHEEL: &str = r#"
+import hashlib, sys, zipfile
+tag, *extra = sys.argv[1:]
+files = {
+    "greeter/__init__.py": "import random\nDICE = random.Random()\ndef greet(): return 'hello'",
+    "greeter/data.txt": "shipped",
+    "greeter-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: greeter\nVersion: 1.0\n",
+    "greeter-1.0.dist-info/WHEEL": f"Wheel-Version: 1.0\nTag: {tag}\n",
+    **dict.fromkeys(extra, ""),
+}
+with zipfile.ZipFile(f"greeter-1.0-{tag}.whl", "w") as wheel:
+    for name, text in files.items():
+        wheel.writestr(zipfile.ZipInfo(name), text)
+print(hashlib.sha256(open(wheel.filename, "rb").read()).hexdigest())
+"#;
+
+struct Index {
+    folder: TempDir,
+    sha256: String,
+}
+
+impl Index {
+    fn with_wheel(tag_and_files: &[&str]) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let made = Command::new("python3")
+            .args(["-c", MAKE_WHEEL])
+            .args(tag_and_files)
+            .current_dir(&folder)
+            .output();
+        Self { folder, sha256: String::from_utf8(made.unwrap().stdout).unwrap().trim().into() }
+    }
+
+    fn run(&self, args: &[&str]) -> Finished {
+        let policy = self.folder.path().join("policy.toml");
+        let packages =
+            format!("[{{ name = 'greeter', version = '1.0', sha256 = '{}' }}]", self.sha256);
+        std::fs::write(
+            &policy,
+            format!("version = 1\n[python]\npreload = ['greeter']\npackages = {packages}"),
+        )
+        .unwrap();
+        let mut command = wardian(args);
+        command
+            .arg("--policy")
+            .arg(policy)
+            .env("PIP_NO_INDEX", "1")
+            .env("PIP_FIND_LINKS", self.folder.path())
+            .finish()
+    }
+}
+
+#[test]
+fn an_approved_wheel_is_preloaded_read_only_and_for_that_policy_alone() {
+    let index = Index::with_wheel(&["py3-none-any"]);
+    index.run(&["prepare"]).success();
+    let code = "import sys; loaded = 'greeter' in sys.modules; import greeter, importlib.metadata as m, importlib.resources as r\n\
+                loaded, greeter.greet(), m.version('greeter'), r.read_text(greeter, 'data.txt')";
+    assert_eq!(index.run(&["eval", code]).success(), "(True, 'hello', '1.0', 'shipped')\n");
+    let roll =
+        || index.run(&["eval", "import greeter; greeter.DICE.random()"]).success().to_owned();
+    assert_ne!(roll(), roll());
+    index.run(&["eval", "open('/opt/greeter/data.txt', 'w')"]).fails(1, "Read-only file system");
+    index.run(&["eval", "import pandas"]).fails(1, "the standard library and greeter 1.0.");
+    wardian(&["eval", "import greeter"]).finish().fails(1, "No module named 'greeter'");
+}
+
+#[test]
+fn a_wheel_with_another_hash_is_refused() {
+    let index = Index { sha256: "0".repeat(64), ..Index::with_wheel(&["py3-none-any"]) };
+    index.run(&["prepare"]).fails(2, "the wheel of greeter 1.0 has the SHA-256");
+}
+
+#[test]
+fn native_code_is_refused_by_name() {
+    let for_this_machine = format!("py3-none-linux_{}", std::env::consts::ARCH);
+    for wheel in [&[for_this_machine.as_str()][..], &["py3-none-any", "greeter/_fast.so"]] {
+        Index::with_wheel(wheel).run(&["prepare"]).fails(2, "greeter 1.0 has native code");
+    }
+}
+
+#[test]
+fn the_math_policy_has_sympy() {
+    let code = "import sympy; x = sympy.Symbol('x'); sympy.solve(x ** 2 - 2, x)";
+    assert_eq!(
+        wardian(&["eval", "--policy", "math", code]).finish().success(),
+        "[-sqrt(2), sqrt(2)]\n"
+    );
+}
