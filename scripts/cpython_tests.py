@@ -78,7 +78,8 @@ def main() -> int:
     args = parser.parse_args()
 
     tests = find_tests()
-    everything = {path.stem for path in tests.glob("test_*")} - set(listed("excluded.txt"))
+    found = (path for path in tests.glob("test_*") if path.suffix in (".py", ""))
+    everything = {path.stem for path in found} - set(listed("excluded.txt"))
     modules = args.modules or (listed("quick.txt") if args.quick else sorted(everything))
     total: Counter[str] = Counter()
     modules_run = 0

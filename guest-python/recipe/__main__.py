@@ -25,6 +25,7 @@ def build(out: Path) -> None:
     shutil.copy(library, out)
     digest = hashlib.sha256(wasm.read_bytes() + library.read_bytes())
     (out / "digest").write_text(digest.hexdigest())
+    (out / "stack_bytes").write_text(str(link.STACK_BYTES))
     (out / "version").write_text(pins.CPYTHON.version)
 
 

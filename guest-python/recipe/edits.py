@@ -78,6 +78,30 @@ _MAXSIZE = [
     _exact_size("Modules/_struct.c", "PyLong_AsSsize_t(v)"),
 ]
 
+# len() of a range is right up to 2**63-1, as `random.sample(range(10**12), 3)` needs.
+_RANGE_LENGTH = [
+    _before(
+        "Objects/rangeobject.c",
+        "static Py_ssize_t\nrange_length(",
+        "PyObject *wardian_range_length(PyObject *r) { return ((rangeobject *)r)->length; }\n",
+    ),
+    _before(
+        "Python/bltinmodule.c",
+        "    res = PyObject_Size(obj);\n",
+        """    if (PyRange_Check(obj)) {
+        extern PyObject *wardian_range_length(PyObject *);
+        PyObject *length = wardian_range_length(obj);
+        return PyLong_AsLongLong(length) < 0 ? NULL : Py_NewRef(length);
+    }
+""",
+    ),
+    _before(
+        "Python/generated_cases.c.h",
+        "            DEOPT_IF(callable != interp->callable_cache.len, CALL);\n",
+        "            DEOPT_IF(PyRange_Check(args[0]), CALL);\n",
+    ),
+]
+
 # WASI has no permissions. Without these, archives that the guest makes would hold mode 000.
 _PERMISSIONS = [
     Edit(
@@ -185,4 +209,4 @@ int wardian_unbind_method(PyObject **function, PyObject **arguments);
     ),
 ]
 
-ALL = (*_RECURSION, *_RANDOM, *_MAXSIZE, *_PERMISSIONS, *_ERROR_NUMBERS, *_THREADS)
+ALL = (*_RECURSION, *_RANDOM, *_MAXSIZE, *_RANGE_LENGTH, *_PERMISSIONS, *_ERROR_NUMBERS, *_THREADS)

@@ -59,8 +59,6 @@ _LIBRARIES = (
             "-Os",
             "-DSQLITE_THREADSAFE=0",
             "-DSQLITE_OMIT_LOAD_EXTENSION",
-            # Nothing else can open the workspace, and lock folders would come back as artifacts.
-            '-DSQLITE_DEFAULT_UNIX_VFS="unix-none"',
             "-DSQLITE_MAX_VARIABLE_NUMBER=250000",
             "-DSQLITE_ENABLE_MATH_FUNCTIONS",
             "-DSQLITE_ENABLE_FTS4",

@@ -8,12 +8,13 @@ from . import cache, libpython
 from .toolchain import Toolchain
 
 _SHIM = Path(__file__).parent.parent / "shim"
-_STACK_BYTES = 8 << 20
+_INCLUDES = (".", "Include", "Include/internal", "libraries/include")
+STACK_BYTES = 8 << 20
 
 
 def build(toolchain: Toolchain, tree: Path) -> Path:
     def link(out: Path) -> None:
-        includes = [f"-I{tree / folder}" for folder in (".", "Include", "Include/internal")]
+        includes = [f"-I{tree / folder}" for folder in _INCLUDES]
         flags = ["-O2", "-Wall", "-Werror", "-DPy_BUILD_CORE", *includes]
         objects = toolchain.compile(_SHIM.glob("*.c"), flags, cwd=_SHIM, into=out)
         toolchain.run(
@@ -25,7 +26,7 @@ def build(toolchain: Toolchain, tree: Path) -> Path:
             *sorted(tree.glob("libraries/lib/*.a")),
             *(f"-lwasi-emulated-{part}" for part in ("signal", "getpid", "process-clocks")),
             # Zig puts the stack first in memory, so an overflow traps and overwrites nothing.
-            f"-Wl,-z,stack-size={_STACK_BYTES}",
+            f"-Wl,-z,stack-size={STACK_BYTES}",
             "-Wl,--strip-debug",
             "-o",
             out / "guest.wasm",

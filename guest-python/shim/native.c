@@ -19,11 +19,29 @@ static PyObject *space(PyObject *module, PyObject *unused) {
     return Py_BuildValue("KK", bytes[0], bytes[1]);
 }
 
+/* Only a sequence that is computed, like a range, can have more items than a C size can count. */
+static PyObject *call_twin(PyObject *twins, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    bool is_stored = count && (PyList_Check(args[0]) || PyTuple_Check(args[0]));
+    return PyObject_Vectorcall(PyTuple_GET_ITEM(twins, !is_stored), args, count, names);
+}
+
+static PyObject *with_wide_twin(PyObject *module, PyObject *twins) {
+    PyObject *narrow, *wide;
+    if (!PyArg_ParseTuple(twins, "O!O", &PyCFunction_Type, &narrow, &wide)) return NULL;
+    PyMethodDef *definition = PyMem_Malloc(sizeof *definition);
+    if (!definition) return PyErr_NoMemory();
+    *definition = *((PyCFunctionObject *)narrow)->m_ml;
+    definition->ml_meth = _PyCFunction_CAST(call_twin);
+    definition->ml_flags = METH_FASTCALL | METH_KEYWORDS;
+    return PyCFunction_NewEx(definition, twins, ((PyCFunctionObject *)narrow)->m_module);
+}
+
 static PyMethodDef methods[] = {
     {"finalize", finalize, METH_O},
     {"request_shutdown", request_shutdown, METH_NOARGS},
     {"space", space, METH_NOARGS},
     {"unfinalized_objects", unfinalized_objects, METH_NOARGS},
+    {"with_wide_twin", with_wide_twin, METH_VARARGS},
     {NULL},
 };
 

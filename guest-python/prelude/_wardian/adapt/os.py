@@ -27,7 +27,7 @@ def adapt(os: Any) -> None:
         os.stat(path)
         total, used = space()
         blocks, free = total // _BLOCK, (total - used) // _BLOCK
-        return os.statvfs_result((_BLOCK, _BLOCK, blocks, free, free, 0, 0, 0, 0, 255))
+        return os.statvfs_result((_BLOCK, _BLOCK, blocks, free, free, 0, 0, 0, 0, 255, 1))
 
     def umask(new: int, /) -> int:
         nonlocal mask
