@@ -1,17 +1,21 @@
 //! The speed targets, each as a ratio between things measured in turns within this one run.
 
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use wardian::{Policy, Request, Sandbox, Value};
-use wardian_benches::{Samples, real_python, spawn, verdict, wardian_binary};
+use wardian_benches::{Samples, private_memory, real_python, spawn, verdict, wardian_binary};
 
 const ROUNDS: usize = 20;
 
 fn main() -> Result<()> {
     let sandbox = Sandbox::new(Policy::default())?;
     fresh_call_against_a_process(&sandbox)?;
-    command_against_python()
+    command_against_python()?;
+    sympy_against_its_import()?;
+    idle_sessions(&sandbox)?;
+    fork_against_a_fresh_call(&sandbox)
 }
 
 fn fresh_expression(sandbox: &Sandbox) -> Result<()> {
@@ -45,5 +49,76 @@ fn command_against_python() -> Result<()> {
     }
     let ratio = ours.report("wardian eval 1") / theirs.report("python3 -c 1");
     verdict("share of Python's time", ratio, "1 or less", ratio <= 1.0);
+    Ok(())
+}
+
+fn sympy_against_its_import() -> Result<()> {
+    const SOLVE: &str = "import sympy; x = sympy.Symbol('x'); str(sympy.solve(x**2 - 5*x + 6, x))";
+    let policy = Policy::load("math")?;
+    let folder = tempfile::tempdir()?;
+    let wheels =
+        policy.python.packages.iter().map(|wheel| format!("{}=={}", wheel.name, wheel.version));
+    let mut pip = Command::new(real_python()?);
+    spawn(
+        pip.args(["-m", "pip", "install", "--quiet", "--target"]).arg(folder.path()).args(wheels),
+        "",
+    )?;
+
+    let sandbox = Sandbox::new(policy)?;
+    let timed_import = "import time; start = time.perf_counter(); import sympy; print(time.perf_counter() - start)";
+    let mut python = Command::new(real_python()?);
+    python.args(["-c", timed_import]).current_dir(&folder);
+    let (mut ours, mut theirs) = (Samples::default(), Samples::default());
+    for _ in 0..ROUNDS / 2 {
+        ours.take(3, || {
+            ensure!(sandbox.run_blocking(Request::new(SOLVE))?.result == Some("[2, 3]".into()));
+            Ok(())
+        })?;
+        theirs.add(Duration::from_secs_f64(
+            String::from_utf8(python.output()?.stdout)?.trim().parse()?,
+        ));
+    }
+    let ratio = ours.report("fresh import sympy, and solve") / theirs.report("native import sympy");
+    verdict("share of the import's time", ratio, "under 1", ratio < 1.0);
+    Ok(())
+}
+
+const SMALL_STATE: &str = "import json\nrows = [{'n': n} for n in range(100)]\nnumbers = iter(rows)\nopen('f', 'w').write('x')";
+
+fn idle_sessions(sandbox: &Sandbox) -> Result<()> {
+    let start = || {
+        let session = sandbox.session()?;
+        ensure!(session.run_blocking(Request::new(SMALL_STATE))?.ok());
+        Ok(session)
+    };
+    start()?;
+    let before = private_memory()?;
+    let sessions = (0..1000).map(|_| start()).collect::<Result<Vec<_>>>()?;
+    let each = (private_memory()? - before) / 1000.0 / f64::from(1 << 20);
+    for session in sessions {
+        ensure!(session.run_blocking(Request::new("len(rows)"))?.result == Some(100.into()));
+    }
+    verdict("MiB of private memory for each of 1,000 idle sessions", each, "under 3", each < 3.0);
+    Ok(())
+}
+
+fn fork_against_a_fresh_call(sandbox: &Sandbox) -> Result<()> {
+    let session = sandbox.session()?;
+    session.run_blocking(Request::new(SMALL_STATE))?;
+    let [mut fresh, mut fork, mut used] = [(); 3].map(|()| Samples::default());
+    for _ in 0..ROUNDS {
+        fresh.take(100, || fresh_expression(sandbox))?;
+        fork.take(100, || Ok(session.fork().map(drop)?))?;
+        used.take(100, || {
+            ensure!(
+                session.fork()?.run_blocking(Request::new("next(numbers)['n']"))?.result
+                    == Some(0.into())
+            );
+            Ok(())
+        })?;
+    }
+    fork.report("fork a session");
+    let ratio = used.report("fork a session and call it") / fresh.report("fresh x * 2 + 1");
+    verdict("fresh calls for a fork and its first call", ratio, "20 or fewer", ratio <= 20.0);
     Ok(())
 }

@@ -21,6 +21,11 @@ impl Samples {
         Ok(())
     }
 
+    /// Adds a time that was measured elsewhere.
+    pub fn add(&mut self, time: Duration) {
+        self.0.push(time);
+    }
+
     /// In microseconds.
     pub fn percentile(&mut self, percent: usize) -> f64 {
         self.0.sort();
@@ -61,4 +66,12 @@ pub fn spawn(command: &mut Command, expected: &str) -> Result<()> {
     let output = command.stdin(Stdio::null()).output()?;
     ensure!(output.status.success() && output.stdout == expected.as_bytes(), "{output:?}");
     Ok(())
+}
+
+/// The bytes of this process that no file backs.
+pub fn private_memory() -> Result<f64> {
+    let status = std::fs::read_to_string("/proc/self/status")?;
+    let line =
+        status.lines().find_map(|line| line.strip_prefix("RssAnon:")).context("no RssAnon")?;
+    Ok(line.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0)
 }

@@ -25,6 +25,8 @@ pub enum Command {
     Run(RunArgs),
     /// Read one JSON request per line, and print one outcome per line, in order
     Batch(BatchArgs),
+    /// Start an interactive session
+    Repl(ReplArgs),
     /// Build the caches ahead of use
     Prepare(SandboxArgs),
     /// Say what works on this machine, and why
@@ -90,6 +92,14 @@ pub struct BatchArgs {
     /// Accepted for symmetry; outcomes are always JSON
     #[arg(long, hide = true)]
     pub json: bool,
+    #[command(flatten)]
+    pub request: RequestArgs,
+    #[command(flatten)]
+    pub sandbox: SandboxArgs,
+}
+
+#[derive(Args)]
+pub struct ReplArgs {
     #[command(flatten)]
     pub request: RequestArgs,
     #[command(flatten)]

@@ -26,6 +26,7 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Eval(args) => commands::run::eval(args),
         Command::Run(args) => commands::run::script(args),
         Command::Batch(args) => commands::batch::batch(args),
+        Command::Repl(args) => commands::repl::repl(&args),
         Command::Prepare(args) => commands::prepare::prepare(&args),
         Command::Doctor(args) => commands::prepare::doctor(&args),
         Command::Policy(command) => commands::policy::policy(&command),

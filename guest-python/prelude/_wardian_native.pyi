@@ -17,3 +17,6 @@ def give_turn(thread: object, /) -> bool:
 
 def set_jumps_left(jumps: int | None, /) -> None:
     """Ends the turn after that many backward jumps. 0 is never, and None is a whole turn."""
+
+def with_wide_twin(narrow: Callable[..., int], wide: Callable[..., int], /) -> Callable[..., int]:
+    """A function that calls `narrow` if its first argument is a list or a tuple, else `wide`."""

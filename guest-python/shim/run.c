@@ -4,13 +4,13 @@
 
 #include <marshal.h>
 
-enum Field { FLAGS, VALUE_LIMIT, SOURCE, FILENAME, INPUTS, BYTECODE, SETTINGS };
+enum Field { FLAGS, VALUE_LIMIT, SOURCE, FILENAME, INPUTS, BYTECODE, FUNCTIONS, SETTINGS };
 enum Flag { WANT_RESULT = 1, STAY_ALIVE = 2, ONLY_COMPILE = 4, NEW_ENTROPY = 8 };
 enum Ending { FINISHED, RAISED, EXITED, OUT_OF_MEMORY, REJECTED };
 
 /* A reply is (ending, first, second, third, warnings), and this starts one. */
 static void open_reply(Frame *frame, size_t limit, enum Ending ending) {
-    frame_open(frame, SIZE_MAX);
+    frame_open(frame, SIZE_MAX, "limits.value");
     frame_put_tuple_header(frame, 5);
     frame_put_int(frame, ending);
     frame->limit = frame->length + limit;
@@ -128,6 +128,7 @@ static int serve(PyObject *request, int flags) {
 #define FIELD(index) PyTuple_GET_ITEM(request, index)
     if (flags & NEW_ENTROPY) wardian_entropy_epoch++;
     if (PyDict_SetItem(script_sources, FIELD(FILENAME), FIELD(SOURCE)) < 0) return -1;
+    if (FIELD(FUNCTIONS) != Py_None && define_functions(FIELD(FUNCTIONS)) < 0) return -1;
     if (FIELD(SETTINGS) != Py_None) {
         PyObject *done = call_prelude("configure", "OOOO", FIELD(SETTINGS), FIELD(SOURCE),
                                       FIELD(FILENAME), FIELD(INPUTS));

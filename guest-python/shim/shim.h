@@ -20,10 +20,12 @@ IMPORT("space") void host_space(uint64_t total_and_used[2]);
 typedef struct {
     char *bytes;
     size_t length, capacity, limit;
+    /* The policy's key for the limit. */
+    const char *setting;
     char small[256];
 } Frame;
 
-void frame_open(Frame *frame, size_t limit);
+void frame_open(Frame *frame, size_t limit, const char *setting);
 void frame_close(Frame *frame);
 /* These return -1 with an exception set on failure. */
 int frame_put(Frame *frame, PyObject *value);
@@ -48,6 +50,11 @@ void release_reserve(void);
 /* Returns (code of the statements or None, code of a final expression or None). */
 PyObject *compile_script(PyObject *source, PyObject *filename);
 
+/* functions.c */
+
+/* Takes (the limit on a call's size, each function's name...). */
+int define_functions(PyObject *functions);
+
 /* shutdown.c */
 
 void remember_clean_state(void);
@@ -55,6 +62,10 @@ void remember_clean_state(void);
 void shut_down(void);
 PyObject *unfinalized_objects(PyObject *module, PyObject *unused);
 extern bool shutdown_requested;
+
+/* sqlite.c */
+
+void configure_sqlite(void);
 
 /* threads.c */
 

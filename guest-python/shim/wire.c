@@ -8,11 +8,12 @@ typedef struct {
     uint32_t tag, argument;
 } Header;
 
-void frame_open(Frame *frame, size_t limit) {
+void frame_open(Frame *frame, size_t limit, const char *setting) {
     frame->bytes = frame->small;
     frame->length = 0;
     frame->capacity = sizeof frame->small;
     frame->limit = limit;
+    frame->setting = setting;
 }
 
 void frame_close(Frame *frame) {
@@ -22,7 +23,7 @@ void frame_close(Frame *frame) {
 static int put_raw(Frame *frame, const void *data, size_t size) {
     uint64_t needed = (uint64_t)frame->length + size;
     if (needed > frame->limit) {
-        PyErr_SetString(PyExc_ValueError, "it is larger than the policy's limits.value");
+        PyErr_Format(PyExc_ValueError, "the value is larger than the policy's %s", frame->setting);
         return -1;
     }
     if (needed > frame->capacity) {
@@ -56,7 +57,8 @@ static int put(Frame *frame, PyObject *value, int depth);
 /* Counts as it goes, because an item's __repr__ may change the container. */
 static int put_items(Frame *frame, enum Tag tag, PyObject *container, int depth) {
     if (depth >= MAX_DEPTH) {
-        PyErr_Format(PyExc_ValueError, "it contains itself or nests over %d deep", MAX_DEPTH);
+        PyErr_Format(PyExc_ValueError, "the value contains itself or nests over %d deep",
+                     MAX_DEPTH);
         return -1;
     }
     size_t start = frame->length;

@@ -10,6 +10,9 @@ pub enum Error {
     /// The WebAssembly engine or the interpreter could not be set up.
     #[error("{0}")]
     Engine(String),
+    /// A session is closed, or a limit on sessions or checkpoints has been reached.
+    #[error("{0}")]
+    Session(String),
     /// The operating system refused something.
     #[error("cannot {action}: {cause}")]
     Io {

@@ -34,6 +34,8 @@ pub struct Outcome {
     pub warnings: Vec<String>,
     /// The files that the run made or changed, sorted by path.
     pub files: Vec<Artifact>,
+    /// Whether this call's changes to its session were undone. JSON has it only when it is true.
+    pub rolled_back: bool,
     /// The boundary that the code ran behind.
     pub isolation: Isolation,
     /// What the run used.
@@ -126,6 +128,7 @@ impl Outcome {
             error: None,
             warnings: Vec::new(),
             files: Vec::new(),
+            rolled_back: false,
             isolation: Isolation::Wasm,
             usage: Usage::default(),
         }
@@ -244,6 +247,9 @@ impl Serialize for Outcome {
         map.serialize_entry("error", &self.error)?;
         map.serialize_entry("warnings", &self.warnings)?;
         map.serialize_entry("files", &self.files)?;
+        if self.rolled_back {
+            map.serialize_entry("rolled_back", &true)?;
+        }
         map.serialize_entry("isolation", self.isolation.as_str())?;
         map.serialize_entry("usage", &self.usage)?;
         map.end()

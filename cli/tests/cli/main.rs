@@ -4,5 +4,6 @@ mod batch;
 mod cache;
 mod containment;
 mod packages;
+mod repl;
 mod run;
 mod support;

@@ -5,6 +5,7 @@ from typing import Any
 
 from .awaiting import run_with_await
 from .checks import check
+from .host_errors import raise_host_error
 from .report import bounded_repr, describe_bad_input, describe_exception, describe_left_out_result
 from .scheduler import let_other_threads_run
 from .shutdown import shut_down
@@ -21,6 +22,7 @@ __all__ = [
     "flatten",
     "join_threads",
     "let_other_threads_run",
+    "raise_host_error",
     "rebuild",
     "run_with_await",
     "seal",

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, as_completed, wait
 from concurrent.futures.thread import ThreadPoolExecutor
+from types import GenericAlias
 from typing import Any, Self
 
 _Function = Callable[..., Any]
@@ -32,6 +33,8 @@ class ProcessPoolExecutor(ThreadPoolExecutor):
 
 
 class AsyncResult:
+    __class_getitem__: Any = classmethod(GenericAlias)
+
     def __init__(self, futures: list[Future[Any]], *, is_single: bool) -> None:
         self._futures = futures
         self._is_single = is_single

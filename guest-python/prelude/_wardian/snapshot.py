@@ -1,5 +1,6 @@
 """Brings the interpreter to the state that every run starts from."""
 
+import builtins
 import gc
 import importlib
 import linecache
@@ -10,6 +11,7 @@ from collections.abc import Iterable
 from _wardian_native import sources
 
 from . import absent, threads
+from .host_errors import HostError
 
 _WORKSPACE = "/work"
 
@@ -29,6 +31,7 @@ def preload(modules: Iterable[str], packages: list[str]) -> None:
     # Much code uses it as infinity. recipe/edits.py makes C code accept it.
     sys.maxsize = 2**63 - 1
     threads.install()
+    vars(builtins)["HostError"] = HostError
     if packages:
         absent.packages += packages
         sys.path.append("/opt")

@@ -8,8 +8,8 @@ use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use file::AuditFile;
-pub(crate) use record::Draft;
 pub use record::Record;
+pub(crate) use record::{Draft, Kind};
 
 use crate::cache::sha256_hex;
 use crate::{Error, Policy, Result};

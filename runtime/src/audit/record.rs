@@ -1,3 +1,4 @@
+use std::sync::PoisonError;
 use std::time::SystemTime;
 
 use serde::Serialize;
@@ -5,6 +6,7 @@ use serde_json::value::RawValue;
 
 use super::Trail;
 use crate::cache::sha256_hex;
+use crate::function::{CallLog, Logged};
 use crate::policy::Limits;
 use crate::request::InputFile;
 use crate::value::wire::Writer;
@@ -20,8 +22,10 @@ const LONGEST_LABEL: usize = 1024;
 #[derive(Clone, Debug, Serialize)]
 pub struct Record {
     version: u32,
+    kind: Kind,
     id: Option<Box<RawValue>>,
     caller: Option<String>,
+    session: Option<String>,
     started_at: String,
     ended_at: String,
     status: &'static str,
@@ -36,7 +40,16 @@ pub struct Record {
     stdin_sha256: Option<String>,
     files: Vec<HashedFile>,
     artifacts: Vec<HashedFile>,
+    calls: Vec<Logged>,
+    rolled_back: bool,
     usage: Usage,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Kind {
+    Run,
+    Compile,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -77,17 +90,20 @@ impl HashedFile {
 pub(crate) struct Draft<'a> {
     trail: &'a Trail,
     record: Option<Record>,
+    calls: CallLog,
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(trail: &'a Trail, id: Option<&Value>, caller: Option<&str>) -> Self {
+    pub fn new(trail: &'a Trail, kind: Kind, id: Option<&Value>, caller: Option<&str>) -> Self {
         let id = id.filter(|id| Writer::new().value(id, LONGEST_LABEL as u64).is_ok());
         let record = Record {
             version: FORMAT_VERSION,
+            kind,
             id: id
                 .and_then(Value::as_json)
                 .and_then(|id| serde_json::value::to_raw_value(&id).ok()),
             caller: caller.map(label),
+            session: None,
             started_at: now(),
             ended_at: String::new(),
             status: Status::Cancelled.as_str(),
@@ -104,9 +120,19 @@ impl<'a> Draft<'a> {
             stdin_sha256: None,
             files: Vec::new(),
             artifacts: Vec::new(),
+            calls: Vec::new(),
+            rolled_back: false,
             usage: Usage::default(),
         };
-        Self { trail, record: Some(record) }
+        Self { trail, record: Some(record), calls: CallLog::default() }
+    }
+
+    pub fn call_log(&self) -> CallLog {
+        self.calls.clone()
+    }
+
+    pub fn set_session(&mut self, id: &str) {
+        self.record.iter_mut().for_each(|record| record.session = Some(id.into()));
     }
 
     pub fn describe(&mut self, request: &Request, limits: &Limits) {
@@ -156,7 +182,7 @@ impl<'a> Draft<'a> {
                 record.exit_code = outcome.exit_code;
                 record.error_type = outcome.error.as_ref().map(|error| label(&error.type_name));
                 record.backend = outcome.isolation.as_str();
-                record.usage = outcome.usage;
+                (record.usage, record.rolled_back) = (outcome.usage, outcome.rolled_back);
                 let files = outcome.files.iter();
                 record.artifacts =
                     files.map(|file| HashedFile::new(&file.path, Some(&file.content))).collect();
@@ -167,7 +193,8 @@ impl<'a> Draft<'a> {
 
     fn submit(&mut self) -> Result<()> {
         let Some(record) = self.record.take() else { return Ok(()) };
-        self.trail.submit(Record { ended_at: now(), ..record })
+        let calls = std::mem::take(&mut *self.calls.lock().unwrap_or_else(PoisonError::into_inner));
+        self.trail.submit(Record { ended_at: now(), calls, ..record })
     }
 }
 

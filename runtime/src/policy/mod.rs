@@ -6,7 +6,10 @@ mod validate;
 
 use serde::{Deserialize, Serialize};
 
-pub use sections::{Audit, Checks, Environment, Limits, Microvm, Package, Python, Workspace};
+pub use sections::{
+    Audit, Checks, Environment, Functions, Limits, Microvm, Package, Python, Sessions, Workspace,
+};
+pub(crate) use validate::is_identifier;
 
 use crate::{Error, Result};
 
@@ -40,6 +43,10 @@ pub struct Policy {
     pub python: Python,
     /// Checks on the code before it runs.
     pub checks: Checks,
+    /// Calls of host functions.
+    pub functions: Functions,
+    /// Sessions and their checkpoints.
+    pub sessions: Sessions,
     /// What goes into an audit record.
     pub audit: Audit,
     /// The virtual machine for shell commands.
@@ -57,6 +64,8 @@ impl Default for Policy {
             environment: Environment::default(),
             python: Python::default(),
             checks: Checks::default(),
+            functions: Functions::default(),
+            sessions: Sessions::default(),
             audit: Audit::default(),
             microvm: Microvm::default(),
         }

@@ -165,6 +165,51 @@ impl Default for Checks {
     }
 }
 
+/// Limits on one run's calls of host functions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Functions {
+    /// How many there may be.
+    pub calls: u32,
+    /// Bytes of one call's arguments, and of its result.
+    #[serde(with = "units::size")]
+    pub size: u64,
+}
+
+impl Default for Functions {
+    fn default() -> Self {
+        Self { calls: 10_000, size: 4 * MIB }
+    }
+}
+
+/// Limits on sessions, on top of those on each call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Sessions {
+    /// How many one sandbox may have open.
+    pub max: u32,
+    /// A session closes after this long without use.
+    #[serde(with = "units::duration")]
+    pub idle: Duration,
+    /// A session closes this long after it was opened or forked.
+    #[serde(with = "units::duration")]
+    pub lifetime: Duration,
+    /// Whether a call that is stopped midway is undone. If not, it ends the session.
+    pub rollback: bool,
+    /// Bytes of memory and files in all of one sandbox's checkpoints.
+    #[serde(with = "units::size")]
+    pub checkpoints: u64,
+}
+
+impl Default for Sessions {
+    fn default() -> Self {
+        let (idle, lifetime) = (Duration::from_secs(30 * 60), Duration::from_secs(12 * 3600));
+        Self { max: 1024, idle, lifetime, rollback: true, checkpoints: 1024 * MIB }
+    }
+}
+
 /// What goes into an audit record.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -38,6 +38,12 @@ impl Policy {
         size("limits.value", limits.value, 1024, 1024 * MIB)?;
         size("workspace.size", workspace.size, 0, 1 << 40)?;
         count("workspace.entries", workspace.entries, 0, 1_000_000)?;
+        count("functions.calls", self.functions.calls, 0, 10_000_000)?;
+        size("functions.size", self.functions.size, 1024, 1024 * MIB)?;
+        count("sessions.max", self.sessions.max, 0, 1_000_000)?;
+        let up_to_a_year = (time.0, Duration::from_secs(365 * 24 * 3600));
+        in_range("sessions.idle", self.sessions.idle, up_to_a_year, format_duration)?;
+        in_range("sessions.lifetime", self.sessions.lifetime, up_to_a_year, format_duration)?;
         count("workspace.depth", workspace.depth, 1, 256)?;
         count("workspace.open_files", workspace.open_files, 4, 4096)
     }
@@ -78,7 +84,7 @@ impl Policy {
     }
 }
 
-fn is_identifier(name: &str) -> bool {
+pub(crate) fn is_identifier(name: &str) -> bool {
     name.starts_with(|first: char| !first.is_numeric())
         && name.chars().all(|character| character.is_alphanumeric() || character == '_')
 }

@@ -10,38 +10,46 @@ const MONOTONIC_START: Duration = Duration::from_secs(1000);
 #[derive(Clone)]
 pub(crate) enum Clock {
     Real { started: Instant },
-    Fixed { start: SystemTime, slept: Duration },
+    Fixed { wall: Duration, elapsed: Duration },
 }
 
 impl Clock {
-    pub fn new(fixed: Option<SystemTime>) -> Self {
-        match fixed {
-            Some(start) => Self::Fixed { start, slept: Duration::ZERO },
-            None => Self::Real { started: Instant::now() },
-        }
+    pub fn new() -> Self {
+        Self::Real { started: Instant::now() }
+    }
+
+    /// `elapsed` is for the monotonic clock, which must not go back.
+    pub fn fixed(time: SystemTime, elapsed: Duration) -> Self {
+        Self::Fixed { wall: since_1970(time), elapsed }
     }
 
     pub fn wall(&self) -> Timestamp {
-        let since_1970 =
-            |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         nanoseconds(match self {
             Self::Real { .. } => since_1970(SystemTime::now()),
-            Self::Fixed { start, slept } => since_1970(*start).saturating_add(*slept),
+            Self::Fixed { wall, .. } => *wall,
         })
     }
 
     pub fn monotonic(&self) -> Timestamp {
-        nanoseconds(MONOTONIC_START.saturating_add(match self {
+        nanoseconds(MONOTONIC_START.saturating_add(self.elapsed()))
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        match self {
             Self::Real { started } => started.elapsed(),
-            Self::Fixed { slept, .. } => *slept,
-        }))
+            Self::Fixed { elapsed, .. } => *elapsed,
+        }
     }
 
     pub fn note_sleep(&mut self, duration: Duration) {
-        if let Self::Fixed { slept, .. } = self {
-            *slept = slept.saturating_add(duration);
+        if let Self::Fixed { wall, elapsed } = self {
+            (*wall, *elapsed) = (wall.saturating_add(duration), elapsed.saturating_add(duration));
         }
     }
+}
+
+fn since_1970(time: SystemTime) -> Duration {
+    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()
 }
 
 fn nanoseconds(duration: Duration) -> u64 {

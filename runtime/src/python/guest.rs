@@ -1,16 +1,17 @@
 //! Everything that the host holds for one instance.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use wasmtime::{Engine, Memory, ResourceLimiter, Store};
 
 use super::clock::Clock;
 use super::entropy::Entropy;
 use super::packages::Packages;
-use super::protocol::Reply;
+use super::protocol::{Job, Reply};
 use super::tree::Tree;
 use super::wasi::Table;
 use super::watch::Watch;
+use crate::function::Door;
 use crate::output::Capture;
 use crate::policy::Limits;
 use crate::request::Stdin;
@@ -33,13 +34,30 @@ pub(crate) struct World {
 
 impl World {
     pub fn new(policy: &Policy, request: &Request, packages: Option<Packages>) -> Self {
-        let clock = Clock::new(request.fixed_clock);
+        let clock =
+            request.fixed_clock.map_or_else(Clock::new, |time| Clock::fixed(time, Duration::ZERO));
         Self {
             tree: Tree { workspace: Workspace::new(&policy.workspace, clock.wall()), packages },
             descriptors: Table::new(policy.workspace.open_files),
             clock,
             entropy: Entropy::new(request.seed),
         }
+    }
+
+    /// For a later call of a session.
+    pub fn apply_seed_and_clock(&mut self, request: &Request) {
+        if request.seed.is_some() {
+            self.entropy = Entropy::new(request.seed);
+        }
+        if let Some(time) = request.fixed_clock {
+            // Whole seconds, so that the same calls see the same times.
+            self.clock =
+                Clock::fixed(time, Duration::from_secs(self.clock.elapsed().as_secs() + 1));
+        }
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.tree.workspace.space().1
     }
 
     pub fn workspace(&mut self) -> &mut Workspace {
@@ -74,10 +92,12 @@ pub(crate) struct Guest {
     /// What the guest's next `receive` gets.
     pub message: Vec<u8>,
     pub reply: Option<Reply>,
+    pub door: Option<Door>,
 }
 
 impl Guest {
-    pub fn new(world: World, limits: Limits, request: &mut Request, started: Instant) -> Self {
+    pub fn new(world: World, job: &mut Job, started: Instant) -> Self {
+        let (limits, request) = (job.limits, &mut job.request);
         Self {
             world,
             watch: Watch::new(started, limits.timeout, request.cancel.clone()),
@@ -90,6 +110,7 @@ impl Guest {
             stderr: Capture::new(Stream::Stderr, limits.output, request.listener.clone()),
             message: Vec::new(),
             reply: None,
+            door: job.door.take(),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use wasmtime::{Engine, InstancePre, Module, ModuleExport};
 
@@ -18,6 +18,8 @@ pub(crate) struct Image {
     pub(super) memory_export: ModuleExport,
     pub(super) run_export: ModuleExport,
     pub packages: Option<Packages>,
+    /// A copy of a fresh instance's memory, made when a session first needs it.
+    pub(super) pristine: OnceLock<Vec<u8>>,
 }
 
 impl Image {
@@ -55,6 +57,7 @@ impl Image {
             memory_export: export("memory")?,
             run_export: export("wardian_run")?,
             packages: None,
+            pristine: OnceLock::new(),
         })
     }
 }

@@ -26,6 +26,15 @@ pub(super) fn linker(engine: &Engine) -> wasmtime::Result<Linker<Guest>> {
     linker.func_wrap(MODULE, "space", |mut caller: Caller<'_, Guest>, at: u32| {
         Ok(space(Call::new(&mut caller)?, at)?)
     })?;
+    linker.func_wrap_async(
+        MODULE,
+        "call",
+        |mut caller: Caller<'_, Guest>, (index, at, length)| {
+            Box::new(
+                async move { Ok(call_function(Call::new(&mut caller)?, index, at, length).await?) },
+            )
+        },
+    )?;
     Ok(linker)
 }
 
@@ -50,6 +59,15 @@ fn reply(call: Call<'_>, at: u32, length: u32) -> Result<(), Stop> {
     let reply = Reply::decode(frame, &call.guest.limits);
     call.guest.reply = Some(reply.map_err(|why| misbehaved(format!("its reply {why}")))?);
     Ok(())
+}
+
+async fn call_function(call: Call<'_>, index: u32, at: u32, length: u32) -> Result<u32, Stop> {
+    let Guest { door, watch, message, .. } = call.guest;
+    let door = door.as_mut().ok_or_else(|| misbehaved("it called a function, and has none"))?;
+    let frame = call.memory.bytes(at, length).map_err(bad_address)?;
+    watch.checkpoint().await?;
+    *message = watch.wait(door.answer(index, frame)).await??;
+    Ok(message.len() as u32)
 }
 
 fn space(mut call: Call<'_>, at: u32) -> Result<(), Stop> {

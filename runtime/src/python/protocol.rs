@@ -1,5 +1,9 @@
 //! The request and the reply of one call. `guest-python/shim/run.c` is the other side.
 
+use std::sync::Arc;
+
+use super::pages::Pages;
+use crate::function::Door;
 use crate::outcome::Failure;
 use crate::policy::Limits;
 use crate::request::Source;
@@ -9,6 +13,8 @@ use crate::{Outcome, Request, Status, Value};
 
 const WANT_RESULT: i64 = 1;
 const STAY_ALIVE: i64 = 2;
+const ONLY_COMPILE: i64 = 4;
+const NEW_ENTROPY: i64 = 8;
 
 /// Room for a traceback, or for warnings, whatever the limit on values is.
 const TEXT_BYTES: u64 = 256 << 10;
@@ -19,8 +25,18 @@ pub(crate) struct Job {
     pub limits: Limits,
     /// For the prelude's `configure`. With none, the call never leaves C.
     pub settings: Vec<(&'static str, Value)>,
-    /// Whether the interpreter goes on to another call, and so must not shut down.
-    pub stays_alive: bool,
+    pub door: Option<Door>,
+    pub only_compiles: bool,
+    pub continuation: Option<Continuation>,
+}
+
+/// Makes a call start where another ended, and leave the interpreter running.
+#[derive(Default)]
+pub(crate) struct Continuation {
+    pub pages: Arc<Pages>,
+    /// Counted from 1.
+    pub cell: u32,
+    pub needs_entropy: bool,
 }
 
 impl Job {
@@ -29,7 +45,7 @@ impl Job {
         if request.script_name.is_some() || !request.arguments.is_empty() {
             settings.push(("arguments", request.arguments.clone().into()));
         }
-        Self { request, limits, settings, stays_alive: false }
+        Self { request, limits, settings, door: None, only_compiles: false, continuation: None }
     }
 
     /// The error says why the request cannot be sent.
@@ -37,16 +53,26 @@ impl Job {
         let (request, limit) = (&self.request, self.limits.value);
         let flag = |set: bool, flag: i64| if set { flag } else { 0 };
         let mut writer = Writer::new();
-        writer.tuple(7);
-        writer.int(flag(request.wants_result, WANT_RESULT) | flag(self.stays_alive, STAY_ALIVE));
+        writer.tuple(8);
+        let continuation = self.continuation.as_ref();
+        writer.int(
+            flag(request.wants_result, WANT_RESULT)
+                | flag(continuation.is_some(), STAY_ALIVE)
+                | flag(self.only_compiles, ONLY_COMPILE)
+                | flag(continuation.is_some_and(|c| c.needs_entropy), NEW_ENTROPY),
+        );
         writer.int(limit.cast_signed());
         match &request.source {
             Source::Text(text) => writer.str(text),
             Source::File(bytes) => writer.bytes(bytes),
         }
-        match &request.script_name {
-            Some(name) => writer.str(&format!("/work/{name}")),
-            None => writer.str("/work/main.py"),
+        match (&request.script_name, continuation) {
+            (Some(name), _) => writer.str(&format!("/work/{name}")),
+            // Compiled code already has its file name.
+            (None, Some(Continuation { cell, .. })) if request.bytecode.is_none() => {
+                writer.str(&format!("<cell {cell}>"))
+            }
+            (None, _) => writer.str("/work/main.py"),
         }
 
         writer.dict(request.inputs.len());
@@ -62,7 +88,19 @@ impl Job {
             })?;
         }
 
-        writer.none();
+        match &request.bytecode {
+            Some(bytecode) => writer.bytes(&bytecode.bytes),
+            None => writer.none(),
+        }
+        // A session keeps its functions, and whatever its code has since put in their place.
+        match self.door.as_ref().filter(|_| continuation.is_none_or(|c| c.cell == 1)) {
+            Some(Door { registry, .. }) => {
+                writer.tuple(1 + registry.functions.len());
+                writer.int(registry.limits.size.cast_signed());
+                registry.functions.iter().for_each(|function| writer.str(&function.name));
+            }
+            None => writer.none(),
+        }
         if self.settings.is_empty() {
             writer.none();
         } else {

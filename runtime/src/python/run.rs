@@ -4,39 +4,64 @@ use std::time::Instant;
 
 use wasmtime::{Instance, Store, Trap};
 
+use super::engine::Pool;
 use super::guest::{Guest, World};
 use super::image::Image;
+use super::pages::Pages;
 use super::protocol::{Job, Reply};
 use super::watch::Stop;
 use crate::outcome::Usage;
 use crate::{Error, Outcome, Result, Status};
 
 impl Image {
-    /// The caller holds a slot of the pool.
-    pub async fn run(&self, mut job: Job, world: World) -> Result<(Outcome, World)> {
+    /// The caller holds a slot of the pool. A continuation that can go on gets its new pages.
+    pub async fn run(&self, mut job: Job, world: World) -> Result<(Outcome, World, Option<Pages>)> {
         let message = match job.encode() {
             Ok(message) => message,
-            Err(why) => return Ok((Outcome::invalid(why), world)),
+            Err(why) => return Ok((Outcome::invalid(why), world, None)),
         };
         let started = Instant::now();
-        let guest = Guest::new(world, job.limits, &mut job.request, started);
+        let guest = Guest::new(world, &mut job, started);
         let watch = guest.watch.clone();
         let store = guest.into_store(self.prepared.module().engine());
         let mut store = store.map_err(Error::engine("set up an instance"))?;
 
-        let ended = match self.instantiate(&mut store).await {
+        let before = job.continuation.as_ref().map(|continuation| &*continuation.pages);
+        let ended = match self.instantiate(&mut store, before).await {
             Ok(instance) => watch.supervise(self.serve(&mut store, instance, message)).await,
-            // The snapshot alone is larger than the limit, or the guest's start-up failed.
+            // The snapshot or the session is already larger than the limit.
             Err(error) if store.data().was_refused_memory || error.is::<Trap>() => Err(error),
             Err(error) => return Err(Error::engine("make an instance")(error)),
         };
-        conclude(store, ended, started)
+        let after =
+            before.filter(|_| ended.is_ok()).and_then(|before| self.capture(&store, before));
+        conclude(store, ended, started).map(|(outcome, world)| (outcome, world, after))
     }
 
-    async fn instantiate(&self, store: &mut Store<Guest>) -> wasmtime::Result<Instance> {
+    fn capture(&self, store: &Store<Guest>, before: &Pages) -> Option<Pages> {
+        let Guest { memory, reply, .. } = store.data();
+        let is_sound =
+            matches!(reply.as_ref()?.0.status, Status::Ok | Status::Exception | Status::Exited);
+        let can_ask_kernel = Pool::shared().is_ok_and(|pool| pool.scans_pages);
+        let (memory, pristine) = ((*memory)?.data(store), self.pristine.get()?);
+        is_sound.then(|| before.capture(memory, pristine, can_ask_kernel))
+    }
+
+    async fn instantiate(
+        &self,
+        store: &mut Store<Guest>,
+        pages: Option<&Pages>,
+    ) -> wasmtime::Result<Instance> {
         let instance = self.prepared.instantiate_async(&mut *store).await?;
         let memory = instance.get_module_export(&mut *store, &self.memory_export);
         store.data_mut().memory = memory.and_then(|export| export.into_memory());
+        if let (Some(pages), Some(memory)) = (pages, store.data().memory) {
+            self.pristine.get_or_init(|| memory.data(&*store).to_vec());
+            let growth = pages.memory_bytes.saturating_sub(memory.data_size(&*store)) as u64;
+            let growth = growth / memory.page_size(&*store);
+            memory.grow(&mut *store, growth)?;
+            pages.write_to(memory.data_mut(store));
+        }
         Ok(instance)
     }
 
@@ -89,6 +114,9 @@ fn stopped(error: wasmtime::Error, guest: &Guest) -> Result<Outcome> {
         (Ok(Stop::Cancelled), _) => Outcome::cancelled(),
         (Ok(Stop::Exit(code)), _) => Outcome::exited(code),
         (Ok(Stop::Misbehaved(how)), _) => crashed(&how),
+        (Ok(panicked @ Stop::Panicked(_)), _) => {
+            Outcome::failed(Status::Crashed, "HostFunctionPanic", panicked.to_string())
+        }
         (_, Some(Trap::OutOfFuel)) => Outcome::out_of_fuel(limits),
         (_, Some(Trap::StackOverflow)) => {
             Outcome::failed(Status::Crashed, "RecursionError", "the interpreter's stack overflowed")

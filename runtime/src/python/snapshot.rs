@@ -7,7 +7,7 @@ use wasmtime_wizer::{InstanceState, SnapshotVal, ValType, Wizer};
 
 use super::guest::{Guest, World};
 use super::packages::Packages;
-use super::protocol::Job;
+use super::protocol::{Continuation, Job};
 use super::{engine, imports, run};
 use crate::executor::block_on;
 use crate::policy::{self, Limits};
@@ -46,11 +46,11 @@ pub(super) fn take(python: &policy::Python, packages: Option<Packages>) -> Resul
         "packages",
         python.packages.iter().map(ToString::to_string).collect::<Vec<_>>().into(),
     ));
-    job.stays_alive = true;
+    job.continuation = Some(Continuation::default());
     let message = job.encode().map_err(Error::Config)?;
 
     let started = Instant::now();
-    let guest = Guest::new(world, job.limits, &mut job.request, started);
+    let guest = Guest::new(world, &mut job, started);
     let watch = guest.watch.clone();
     let mut store = guest.into_store(module.engine()).map_err(Error::engine("start Python"))?;
     let mut snapshot = Vec::new();

@@ -26,6 +26,8 @@ pub(crate) enum Stop {
     /// The guest broke the protocol.
     #[error("{0}")]
     Misbehaved(String),
+    #[error("the host function {0}() panicked")]
+    Panicked(String),
     #[error(transparent)]
     Host(Error),
 }

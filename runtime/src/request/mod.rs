@@ -11,8 +11,10 @@ use tokio::io::AsyncRead;
 
 pub use json::InvalidRequest;
 
+use crate::function::Context;
 use crate::output::Listener;
 use crate::policy::Limits;
+use crate::sandbox::Bytecode;
 use crate::units::{self, format_duration, format_size};
 use crate::{Cancel, Stream, Value};
 
@@ -22,6 +24,8 @@ pub struct Request {
     pub(crate) id: Option<Value>,
     pub(crate) caller: Option<String>,
     pub(crate) source: Source,
+    pub(crate) bytecode: Option<Bytecode>,
+    pub(crate) context: Option<Context>,
     pub(crate) script_name: Option<String>,
     pub(crate) arguments: Vec<String>,
     pub(crate) inputs: Vec<(String, Value)>,
@@ -83,6 +87,8 @@ impl Request {
             id: None,
             caller: None,
             source,
+            bytecode: None,
+            context: None,
             script_name: None,
             arguments: Vec::new(),
             inputs: Vec::new(),
@@ -108,6 +114,13 @@ impl Request {
     /// Who is asking, for the audit record.
     pub fn caller(mut self, caller: impl Into<String>) -> Self {
         self.caller = Some(caller.into());
+        self
+    }
+
+    /// Anything that this run's host functions should know, such as whose data they may reach.
+    /// The guest never sees it.
+    pub fn context(mut self, context: impl std::any::Any + Send + Sync) -> Self {
+        self.context = Some(Arc::new(context));
         self
     }
 

@@ -44,6 +44,11 @@ impl Workspace {
         (if self.quota.enabled { self.quota.bytes } else { 0 }, self.bytes)
     }
 
+    /// So that an idle session holds one descriptor at most, that of its directory.
+    pub fn close_handles(&mut self) {
+        self.store.close_handles();
+    }
+
     /// Charges the quota for `new_size`, and lets `write` bring the file to that size.
     fn change(
         &mut self,

@@ -67,6 +67,10 @@ impl Store {
         self.handles.retain(|(number, _)| *number != blob.number);
     }
 
+    pub fn close_handles(&mut self) {
+        self.handles.clear();
+    }
+
     fn open(&mut self, blob: &Blob, create: bool) -> io::Result<&File> {
         let handle = match self.handles.iter().position(|(number, _)| *number == blob.number) {
             Some(index) => self.handles.remove(index),

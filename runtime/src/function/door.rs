@@ -1,0 +1,204 @@
+//! Takes a guest's call through the limits, the approval and the log, to the function and back.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+use serde::Serialize;
+
+use super::{Call, Callback, Context, Function, FunctionError, Panicked, Worker};
+use crate::cache::sha256_hex;
+use crate::policy::{self, is_identifier};
+use crate::python::Stop;
+use crate::units::format_size;
+use crate::value::wire::{Reader, WireError, Writer};
+use crate::{Error, Request, Result, Value};
+
+const KEYWORDS: &str = "False None True and as assert async await break class continue def del elif \
+    else except finally for from global if import in is lambda nonlocal not or pass raise return try \
+    while with yield";
+
+/// A sandbox's functions.
+pub(crate) struct Registry {
+    pub functions: Vec<Function>,
+    pub approver: Option<Callback<bool>>,
+    pub limits: policy::Functions,
+}
+
+impl Registry {
+    pub fn new(
+        functions: Vec<Function>,
+        approver: Option<Callback<bool>>,
+        limits: policy::Functions,
+    ) -> Result<Self> {
+        for (index, Function { name, .. }) in functions.iter().enumerate() {
+            if !name.is_ascii()
+                || !is_identifier(name)
+                || KEYWORDS.split(' ').any(|word| word == name)
+            {
+                return Err(Error::Config(format!(
+                    "{name:?} cannot name a function; use one like \"get_price\""
+                )));
+            } else if functions[..index].iter().any(|earlier| earlier.name == *name) {
+                return Err(Error::Config(format!("two functions are named {name:?}")));
+            }
+        }
+        Ok(Self { functions, approver, limits })
+    }
+}
+
+/// One call, for the audit record.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Logged {
+    name: String,
+    arguments_sha256: String,
+    result: &'static str,
+    wall_us: Option<u64>,
+}
+
+/// Shared with the audit record, so that it has the calls even if the run's future is dropped.
+pub(crate) type CallLog = Arc<Mutex<Vec<Logged>>>;
+
+/// One run's access to the functions.
+pub(crate) struct Door {
+    pub registry: Arc<Registry>,
+    caller: Option<String>,
+    context: Option<Context>,
+    log: Option<CallLog>,
+    calls: u32,
+    worker: Worker,
+}
+
+impl Door {
+    pub fn new(registry: Arc<Registry>, request: &Request, log: Option<CallLog>) -> Self {
+        let (caller, context) = (request.caller.clone(), request.context.clone());
+        Self { registry, caller, context, log, calls: 0, worker: Worker::default() }
+    }
+
+    /// `frame` is `(args, kwargs)`. The answer is `(None, value)` or `(exception's type, message)`.
+    pub async fn answer(&mut self, index: u32, frame: &[u8]) -> Result<Vec<u8>, Stop> {
+        let registry = self.registry.clone();
+        let unknown = || Stop::Misbehaved("it called a function that does not exist".into());
+        let function = registry.functions.get(index as usize).ok_or_else(unknown)?;
+        let limits = &registry.limits;
+        let beyond_size = |what: &str, why| {
+            let (name, size) = (&function.name, format_size(limits.size));
+            let why = match why {
+                WireError::TooLarge => format!("is larger than functions.size, {size}"),
+                other => other.to_string(),
+            };
+            FunctionError::new("ValueError", format!("{what} {name}() {why}"))
+        };
+
+        let answer = if self.calls >= limits.calls {
+            let message = format!(
+                "the run reached its limit of {} host calls; functions.calls in the policy raises it",
+                limits.calls
+            );
+            Err(FunctionError::new("HostError", message))
+        } else {
+            self.calls += 1;
+            let started = self.log_start(function, frame);
+            let (result, answer) = match self.decode(function, frame) {
+                Ok(call) => self.approve_and_call(function, call).await,
+                Err(why) => ("refused", Ok(Err(beyond_size("the call of", why)))),
+            };
+            self.log_end(result, started);
+            answer?
+        };
+
+        let encoded = answer.and_then(|value| {
+            let mut writer = Writer::new();
+            writer.tuple(2);
+            writer.none();
+            writer.value(&value, limits.size).map_err(|why| beyond_size("the result of", why))?;
+            Ok(writer.finish())
+        });
+        Ok(encoded.unwrap_or_else(|error| {
+            let mut writer = Writer::new();
+            writer.tuple(2);
+            for text in [&error.type_name, &error.message] {
+                writer.str(&text[..text.floor_char_boundary(32 << 10)]);
+            }
+            writer.finish()
+        }))
+    }
+
+    fn decode(&self, function: &Function, frame: &[u8]) -> Result<Call, WireError> {
+        let Value::Tuple(parts) = Reader(frame).value(self.registry.limits.size)? else {
+            return Err(WireError::Malformed);
+        };
+        let Ok([Value::Tuple(args), Value::Dict(pairs)]) = <[Value; 2]>::try_from(parts) else {
+            return Err(WireError::Malformed);
+        };
+        // With a name given twice, the approver and the function could each pick another value.
+        let mut names = std::collections::HashSet::new();
+        if !pairs.iter().all(|(name, _)| name.as_str().is_some_and(|name| names.insert(name))) {
+            return Err(WireError::Malformed);
+        }
+        let named =
+            |(name, value): (Value, Value)| (name.as_str().unwrap_or_default().to_owned(), value);
+        let (name, caller, context) =
+            (function.name.clone(), self.caller.clone(), self.context.clone());
+        Ok(Call { name, args, kwargs: pairs.into_iter().map(named).collect(), caller, context })
+    }
+
+    /// Also gives the word for the log.
+    async fn approve_and_call(
+        &self,
+        function: &Function,
+        call: Call,
+    ) -> (&'static str, Result<Result<Value, FunctionError>, Stop>) {
+        let refused = |why: &str| {
+            (
+                "refused",
+                Ok(Err(FunctionError::new(
+                    "PermissionError",
+                    format!("{}() changes state, and {why}", function.name),
+                ))),
+            )
+        };
+        if function.changes_state {
+            let Some(approver) = &self.registry.approver else {
+                return refused("the application has no way to approve it");
+            };
+            match self.call(approver, call.clone()).await {
+                Ok(true) => {}
+                Ok(false) => return refused("this call was not approved"),
+                Err(stop) => return ("refused", Err(stop)),
+            }
+        }
+        match self.call(&function.body, call).await {
+            Ok(Ok(value)) => ("ok", Ok(Ok(value))),
+            Ok(Err(error)) => ("error", Ok(Err(error))),
+            Err(stop) => ("panic", Err(stop)),
+        }
+    }
+
+    async fn call<T: Send + 'static>(&self, callback: &Callback<T>, call: Call) -> Result<T, Stop> {
+        let name = call.name.clone();
+        let finished = self.worker.call(callback, call).await;
+        let finished = finished.map_err(Error::io("start a thread")).map_err(Stop::Host)?;
+        finished.map_err(|Panicked| Stop::Panicked(name))
+    }
+
+    fn log_start(&self, function: &Function, frame: &[u8]) -> Option<Instant> {
+        let mut log = self.log.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner);
+        let arguments_sha256 =
+            sha256_hex(&frame[..frame.len().min(self.registry.limits.size as usize)]);
+        log.push(Logged {
+            name: function.name.clone(),
+            arguments_sha256,
+            result: "unfinished",
+            wall_us: None,
+        });
+        Some(Instant::now())
+    }
+
+    fn log_end(&self, result: &'static str, started: Option<Instant>) {
+        if let (Some(log), Some(started)) = (&self.log, started)
+            && let Some(last) = log.lock().unwrap_or_else(PoisonError::into_inner).last_mut()
+        {
+            (last.result, last.wall_us) = (result, Some(started.elapsed().as_micros() as u64));
+        }
+    }
+}

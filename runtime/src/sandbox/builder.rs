@@ -1,0 +1,96 @@
+use std::future::Future;
+use std::sync::{Arc, Once};
+
+use tokio::sync::Semaphore;
+
+use super::{Sandbox, Shared};
+use crate::audit::{AuditSink, Trail};
+use crate::function::{Callback, Registry};
+use crate::python::{Image, POOL_SIZE, Pool, settings_for};
+use crate::session::Budgets;
+use crate::{Call, Error, Function, Policy, Result, workspace};
+
+const DEFAULT_CONCURRENCY: usize = 64;
+
+/// Sets up a [`Sandbox`] with more than a policy.
+#[must_use]
+pub struct SandboxBuilder {
+    policy: Policy,
+    concurrency: usize,
+    progress: Box<dyn Fn(&str) + Send>,
+    audit: Option<Box<dyn AuditSink>>,
+    functions: Vec<Function>,
+    approver: Option<Callback<bool>>,
+}
+
+impl SandboxBuilder {
+    pub(super) fn new(policy: Policy) -> Self {
+        let (concurrency, progress) = (DEFAULT_CONCURRENCY, Box::new(|_: &str| {}));
+        Self { policy, concurrency, progress, audit: None, functions: Vec::new(), approver: None }
+    }
+
+    /// How many runs may be under way at once, from 1 to 256. Others wait their turn, and their
+    /// time limit starts when it comes. The default is 64.
+    pub fn concurrency(mut self, runs: usize) -> Self {
+        self.concurrency = runs;
+        self
+    }
+
+    /// Records every run. If the sink fails, so does the run's call, and no more code runs until
+    /// the record has been written.
+    pub fn audit(mut self, sink: impl AuditSink + 'static) -> Self {
+        self.audit = Some(Box::new(sink));
+        self
+    }
+
+    /// Lets guest code call a function.
+    pub fn function(mut self, function: Function) -> Self {
+        self.functions.push(function);
+        self
+    }
+
+    /// Decides each call of a function that changes state. Without it, all of them are refused.
+    /// It runs as a [`Function::new`] does, within the run's time limit.
+    pub fn approve(mut self, approver: impl Fn(Call) -> bool + Send + Sync + 'static) -> Self {
+        self.approver = Some(Callback::Sync(Arc::new(approver)));
+        self
+    }
+
+    /// The async twin of [`approve`](Self::approve).
+    pub fn approve_async<F>(mut self, approver: impl Fn(Call) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = bool> + Send + 'static,
+    {
+        self.approver = Some(Callback::from_async(approver));
+        self
+    }
+
+    /// Hears each slow step of a first use, in words for a person.
+    pub fn on_progress(mut self, listener: impl Fn(&str) + Send + 'static) -> Self {
+        self.progress = Box::new(listener);
+        self
+    }
+
+    /// Blocks for some seconds if the interpreter is not in the cache yet.
+    pub fn build(self) -> Result<Sandbox> {
+        static SWEEP: Once = Once::new();
+        let Self { policy, concurrency, .. } = self;
+        policy.validate()?;
+        if !(1..=POOL_SIZE as usize).contains(&concurrency) {
+            return Err(Error::Config(format!(
+                "concurrency is {concurrency}, but must be from 1 to {POOL_SIZE}"
+            )));
+        }
+        SWEEP.call_once(workspace::sweep);
+        Ok(Sandbox(Arc::new(Shared {
+            functions: Arc::new(Registry::new(self.functions, self.approver, policy.functions)?),
+            image: Image::get(&policy.python, &self.progress)?,
+            pool: Pool::shared()?,
+            turns: Semaphore::new(concurrency),
+            settings: settings_for(&policy),
+            trail: self.audit.map(|sink| Trail::new(sink, &policy)).transpose()?,
+            budgets: Budgets::default(),
+            policy,
+        })))
+    }
+}

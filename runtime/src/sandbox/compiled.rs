@@ -1,0 +1,72 @@
+//! Code that is parsed once and run many times.
+
+use std::sync::{Arc, Weak};
+
+use super::{Attempt, Sandbox, Shared};
+use crate::audit::Kind;
+use crate::executor::block_on;
+use crate::{Outcome, Request, Result, Value};
+
+/// Code from [`Sandbox::compile`]. Each of its requests still gets a fresh instance.
+///
+/// ```
+/// let sandbox = wardian::Sandbox::new(wardian::Policy::load("pure")?)?;
+/// let formula = sandbox.compile_blocking("x * 2 + 1")?;
+/// assert!(formula.failure().is_none());
+/// let outcome = sandbox.run_blocking(formula.request().input("x", 20))?;
+/// assert_eq!(outcome.result, Some(41.into()));
+/// # Ok::<(), wardian::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Compiled {
+    source: String,
+    bytecode: Result<Bytecode, Box<Outcome>>,
+}
+
+/// It comes from a guest and only goes back to one. The host never looks inside.
+#[derive(Clone, Debug)]
+pub(crate) struct Bytecode {
+    pub bytes: Arc<[u8]>,
+    checked_by: Weak<Shared>,
+}
+
+impl Bytecode {
+    pub fn was_checked_by(&self, sandbox: &Sandbox) -> bool {
+        std::ptr::eq(self.checked_by.as_ptr(), Arc::as_ptr(&sandbox.0))
+    }
+}
+
+impl Compiled {
+    /// Why the code did not compile: a syntax error, a static check or a limit.
+    pub fn failure(&self) -> Option<&Outcome> {
+        self.bytecode.as_ref().err().map(Box::as_ref)
+    }
+
+    /// A request to run it. If it did not compile, the run's outcome says so again.
+    pub fn request(&self) -> Request {
+        Request { bytecode: self.bytecode.as_ref().ok().cloned(), ..Request::new(&self.source) }
+    }
+}
+
+impl Sandbox {
+    /// Parses, checks and compiles code in a guest, without running it.
+    pub async fn compile(&self, code: impl Into<String>) -> Result<Compiled> {
+        let source = code.into();
+        let (mut attempt, mut job) = Attempt::begin(self, Kind::Compile, Request::new(&source))?;
+        job.only_compiles = true;
+        let world = self.new_world(&job.request);
+        let executed = attempt.execute(job, world).await;
+        let bytecode = match attempt.finish(executed.map(|(outcome, _)| outcome))? {
+            Outcome { result: Some(Value::Bytes(bytes)), .. } => {
+                Ok(Bytecode { bytes: bytes.into(), checked_by: Arc::downgrade(&self.0) })
+            }
+            failed => Err(Box::new(failed)),
+        };
+        Ok(Compiled { source, bytecode })
+    }
+
+    /// [`compile`](Self::compile), on the calling thread.
+    pub fn compile_blocking(&self, code: impl Into<String>) -> Result<Compiled> {
+        block_on(self.compile(code))
+    }
+}
