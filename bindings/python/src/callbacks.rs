@@ -1,0 +1,110 @@
+//! Calls from the library into the application's Python code.
+
+use std::io;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict, PyTuple};
+use wardian::audit::{AuditSink, Record};
+use wardian::{Call, FunctionError, Request, Stream, Value};
+
+use crate::{from_python, to_python};
+
+/// A run's `wardian._functions.Calls`, which knows the functions and the approver.
+pub struct Calls(pub Py<PyAny>);
+
+/// Whatever escapes the Python side, such as SystemExit, ends the run as a panic would.
+fn ask<T>(
+    call: &Call,
+    method: &str,
+    read: impl FnOnce(Bound<'_, PyAny>) -> PyResult<T>,
+) -> Result<T, FunctionError> {
+    let asked = Python::try_attach(|py| {
+        let unusable = |error: PyErr| {
+            FunctionError::new("TypeError", format!("{}(): {}", call.name, error.value(py)))
+        };
+        let (args, kwargs) = match arguments(py, call) {
+            Ok(arguments) => arguments,
+            Err(error) => return Some(Err(unusable(error))),
+        };
+        let calls = call.context::<Calls>()?.0.bind(py);
+        let answer = calls.call_method1(method, (&call.name, args, kwargs, &call.caller)).ok()?;
+        Some(read(answer).map_err(unusable))
+    });
+    asked.flatten().unwrap_or_else(|| std::panic::resume_unwind(Box::new(())))
+}
+
+fn arguments<'py>(
+    py: Python<'py>,
+    call: &Call,
+) -> PyResult<(Bound<'py, PyTuple>, Bound<'py, PyDict>)> {
+    // As one value, so that they share one time limit.
+    let kwargs = call.kwargs.iter().map(|(name, value)| (name.as_str(), value.clone())).collect();
+    to_python::value(py, &Value::Tuple(vec![Value::Tuple(call.args.clone()), kwargs]))?.extract()
+}
+
+pub fn call_function(call: Call) -> Result<Value, FunctionError> {
+    ask(&call, "call", |answer| {
+        Ok(match answer.extract::<(Option<String>, Bound<'_, PyAny>)>()? {
+            (None, value) => Ok(from_python::value(&value)?),
+            (Some(type_name), message) => {
+                Err(FunctionError::new(type_name, message.extract::<String>()?))
+            }
+        })
+    })?
+}
+
+pub fn approve(call: Call) -> bool {
+    ask(&call, "approve", |answer| answer.extract()).unwrap_or(false)
+}
+
+/// Takes each record as JSON text.
+pub struct PythonSink(pub Py<PyAny>);
+
+impl AuditSink for PythonSink {
+    fn write(&self, record: &Record) -> io::Result<()> {
+        let line = serde_json::to_string(record)?;
+        let written = Python::try_attach(|py| {
+            self.0.call1(py, (line,)).map(drop).map_err(|error| error.to_string())
+        });
+        written.unwrap_or_else(|| Err("Python is shutting down".into())).map_err(io::Error::other)
+    }
+}
+
+type Chunks = Vec<(Stream, Vec<u8>)>;
+
+/// Holds output until it can be given to Python; see `drive`.
+pub struct Relay {
+    listener: Py<PyAny>,
+    waiting: Arc<Mutex<Chunks>>,
+}
+
+impl Relay {
+    pub fn new(listener: Py<PyAny>) -> Self {
+        Self { listener, waiting: Arc::default() }
+    }
+
+    pub fn listen_to(&self, request: Request) -> Request {
+        let waiting = self.waiting.clone();
+        request.on_output(move |stream, bytes| {
+            let mut waiting = waiting.lock().unwrap_or_else(PoisonError::into_inner);
+            match waiting.last_mut().filter(|(last, _)| *last == stream) {
+                Some((_, chunk)) => chunk.extend_from_slice(bytes),
+                None => waiting.push((stream, bytes.into())),
+            }
+        })
+    }
+
+    pub fn deliver(&self) -> PyResult<()> {
+        let waiting =
+            std::mem::take(&mut *self.waiting.lock().unwrap_or_else(PoisonError::into_inner));
+        for (stream, chunk) in waiting {
+            let name = if stream == Stream::Stdout { "stdout" } else { "stderr" };
+            Python::try_attach(|py| {
+                self.listener.call1(py, (name, PyBytes::new(py, &chunk))).map(drop)
+            })
+            .transpose()?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,28 @@
+//! `wardian._native`. It only translates; the package's public classes are in `../wardian/`.
+
+mod callbacks;
+mod drive;
+mod from_python;
+mod package;
+mod request;
+mod sandbox;
+mod to_python;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    use std::ffi::OsString;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::request::Cancel;
+    #[pymodule_export]
+    use crate::sandbox::{Checkpoint, Compiled, Sandbox, Session, resolve_policy};
+
+    #[pyfunction]
+    fn main(py: Python<'_>, args: Vec<OsString>) -> u8 {
+        py.detach(|| wardian_cli::main(args))
+    }
+}

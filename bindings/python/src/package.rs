@@ -1,0 +1,33 @@
+//! The parts of the package that are written in Python.
+
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+
+/// Gives a name from `wardian._bridge`, which is looked up once.
+macro_rules! bridge {
+    ($py:expr, $name:literal) => {{
+        static FOUND: pyo3::sync::PyOnceLock<pyo3::Py<pyo3::PyAny>> = pyo3::sync::PyOnceLock::new();
+        $crate::package::look_up(&FOUND, $py, $name)?
+    }};
+}
+pub(crate) use bridge;
+
+pub fn look_up<'py>(
+    cell: &'static PyOnceLock<Py<PyAny>>,
+    py: Python<'py>,
+    name: &str,
+) -> PyResult<&'py Bound<'py, PyAny>> {
+    cell.import(py, "wardian._bridge", name)
+}
+
+pub fn host_error(py: Python<'_>, error: wardian::Error) -> PyErr {
+    let raise = || {
+        let class = match error {
+            wardian::Error::Config(_) => bridge!(py, "ConfigError"),
+            wardian::Error::Session(_) => bridge!(py, "SessionError"),
+            _ => bridge!(py, "Error"),
+        };
+        class.call1((error.to_string(),))
+    };
+    raise().map_or_else(|failure| failure, PyErr::from_value)
+}

@@ -1,0 +1,155 @@
+//! The library's handles.
+
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use wardian::audit::AuditFile;
+use wardian::{Function, Outcome, Policy};
+
+use crate::callbacks::{self, PythonSink, Relay};
+use crate::drive::drive;
+use crate::package::{bridge, host_error};
+use crate::{request, to_python};
+
+type Options<'a, 'py> = Option<&'a Bound<'py, PyDict>>;
+
+/// Gives the policy's name and its every setting, which is all that another process needs.
+#[pyfunction]
+pub fn resolve_policy(
+    py: Python<'_>,
+    name_or_path: PathBuf,
+    timeout: Option<Bound<'_, PyAny>>,
+    fuel: Option<u64>,
+    memory: Option<Bound<'_, PyAny>>,
+) -> PyResult<(String, String)> {
+    let mut policy = Policy::load(name_or_path).map_err(|error| host_error(py, error))?;
+    let limits = &mut policy.limits;
+    limits.timeout = timeout.as_ref().map_or(Ok(limits.timeout), request::duration)?;
+    limits.fuel = fuel.unwrap_or(limits.fuel);
+    limits.memory = memory.as_ref().map_or(Ok(limits.memory), request::size)?;
+    let text = policy.validate().and_then(|()| policy.to_toml());
+    Ok((policy.name, text.map_err(|error| host_error(py, error))?))
+}
+
+#[pyclass(frozen, module = "wardian._native")]
+pub struct Sandbox(pub wardian::Sandbox);
+
+#[pyclass(frozen, module = "wardian._native")]
+pub struct Session(wardian::Session);
+
+/// A session's memory and files at one moment, for `Session.restore`.
+#[pyclass(frozen, module = "wardian._native")]
+pub struct Checkpoint(wardian::Checkpoint);
+
+#[pyclass(frozen, module = "wardian._native")]
+pub struct Compiled(pub wardian::Compiled);
+
+#[pymethods]
+impl Sandbox {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        policy: (String, String),
+        functions: Vec<(String, String, bool)>,
+        has_approver: bool,
+        audit: Option<Bound<'_, PyAny>>,
+        concurrency: usize,
+    ) -> PyResult<Self> {
+        let failed = |error| host_error(py, error);
+        let mut settings = Policy::from_toml(&policy.1).map_err(failed)?;
+        settings.name = policy.0;
+        let mut builder = wardian::Sandbox::builder(settings).concurrency(concurrency);
+        for (name, description, changes_state) in functions {
+            let function = Function::new(name, callbacks::call_function).description(description);
+            builder =
+                builder.function(if changes_state { function.changes_state() } else { function });
+        }
+        if has_approver {
+            builder = builder.approve(callbacks::approve);
+        }
+        builder = match audit {
+            Some(sink) if sink.is_callable() => builder.audit(PythonSink(sink.unbind())),
+            Some(path) => {
+                builder.audit(AuditFile::open(path.extract::<PathBuf>()?).map_err(failed)?)
+            }
+            None => builder,
+        };
+        py.detach(|| builder.build()).map(Self).map_err(failed)
+    }
+
+    /// With `value_only`, gives the result or raises `SandboxError`.
+    fn run<'py>(
+        &self,
+        code: &Bound<'py, PyAny>,
+        inputs: Options<'_, 'py>,
+        options: Options<'_, 'py>,
+        session: Option<&Session>,
+        value_only: bool,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let py = code.py();
+        let (request, relay) = request::build(code, inputs, options)?;
+        let deliver = || relay.as_ref().map_or(Ok(()), Relay::deliver);
+        let mut outcome = match session {
+            Some(session) => drive(py, session.0.run(request), deliver)?,
+            None => drive(py, self.0.run(request), deliver)?,
+        };
+        let result = to_python::result(py, &mut outcome)?;
+        match value_only {
+            false => to_python::outcome(py, &outcome, result),
+            true if outcome.ok() && !is_summary(&outcome, &result)? => Ok(result),
+            true => raise(py, &outcome, result),
+        }
+    }
+
+    fn compile(&self, py: Python<'_>, code: String) -> PyResult<Compiled> {
+        let compiled = drive(py, self.0.compile(code), || Ok(()))?;
+        match compiled.failure() {
+            Some(outcome) => raise(py, outcome, py.None().into_bound(py)),
+            None => Ok(Compiled(compiled)),
+        }
+    }
+
+    fn session(&self, py: Python<'_>) -> PyResult<Session> {
+        self.0.session().map(Session).map_err(|error| host_error(py, error))
+    }
+}
+
+/// `eval` has no warnings to return, so it must not pass a summary off as the value.
+fn is_summary(outcome: &Outcome, result: &Bound<'_, PyAny>) -> PyResult<bool> {
+    Ok(outcome.truncated
+        && !outcome.warnings.is_empty()
+        && result.is_instance(bridge!(result.py(), "Opaque"))?)
+}
+
+fn raise<'py, T>(py: Python<'py>, outcome: &Outcome, result: Bound<'py, PyAny>) -> PyResult<T> {
+    let error = bridge!(py, "SandboxError").call1((to_python::outcome(py, outcome, result)?,))?;
+    Err(PyErr::from_value(error))
+}
+
+#[pymethods]
+impl Session {
+    fn id(&self) -> &str {
+        self.0.id()
+    }
+
+    fn is_open(&self) -> bool {
+        self.0.is_open()
+    }
+
+    fn checkpoint(&self, py: Python<'_>) -> PyResult<Checkpoint> {
+        self.0.checkpoint().map(Checkpoint).map_err(|error| host_error(py, error))
+    }
+
+    fn restore(&self, py: Python<'_>, checkpoint: &Checkpoint) -> PyResult<()> {
+        self.0.restore(&checkpoint.0).map_err(|error| host_error(py, error))
+    }
+
+    fn fork(&self, py: Python<'_>) -> PyResult<Self> {
+        self.0.fork().map(Self).map_err(|error| host_error(py, error))
+    }
+
+    fn close(&self) {
+        self.0.close();
+    }
+}

@@ -1,0 +1,30 @@
+"""Runs untrusted Python in a fresh WebAssembly instance, inside your process.
+
+>>> import wardian
+>>> wardian.Sandbox().eval("x * 2 + 1", x=20)
+41
+"""
+
+from ._errors import ConfigError, Error, SandboxError, SessionError
+from ._functions import Call, Function
+from ._native import Checkpoint
+from ._outcome import Artifact, Failure, Opaque, Outcome, Usage
+from ._sandbox import Compiled, Sandbox, Session
+
+__all__ = [
+    "Artifact",
+    "Call",
+    "Checkpoint",
+    "Compiled",
+    "ConfigError",
+    "Error",
+    "Failure",
+    "Function",
+    "Opaque",
+    "Outcome",
+    "Sandbox",
+    "SandboxError",
+    "Session",
+    "SessionError",
+    "Usage",
+]

@@ -1,0 +1,110 @@
+"""What the native module leaves to Python: the rarer values, and the outcome's classes."""
+
+import operator
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta, timezone, tzinfo
+from decimal import Decimal
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from ._errors import ConfigError, Error, SandboxError, SessionError
+from ._outcome import Artifact, Failure, Opaque, Outcome, Usage
+
+__all__ = [
+    "ConfigError",
+    "Decimal",
+    "Error",
+    "Opaque",
+    "SandboxError",
+    "SessionError",
+    "date",
+    "timedelta",
+]
+
+# Reading more takes seconds.
+_MOST_DIGITS = 1_000_000
+# Python lets its limit on int() be set this low, and no lower.
+_DIGITS_AT_ONCE = 640
+
+
+def make_outcome(
+    first: tuple[Any, str, Any, str | None, str, str],
+    second: tuple[bool, int | None, list[str], bool, str],
+    error: tuple[str, str, str] | None,
+    files: list[tuple[str, bytes]],
+    usage: tuple[int, int, int],
+) -> Outcome:
+    artifacts = [Artifact(path, len(content), content) for path, content in files]
+    return Outcome(*first, *second, Failure(*error) if error else None, artifacts, Usage(*usage))
+
+
+def make_int(digits: str) -> int:
+    if digits.startswith("-"):
+        return -make_int(digits[1:])
+    if len(digits) <= _DIGITS_AT_ONCE:
+        return int(digits)
+    if len(digits) > _MOST_DIGITS:
+        raise ValueError(f"it has an integer of over {_MOST_DIGITS} digits")
+    half = len(digits) // 2
+    return make_int(digits[:-half]) * int(10**half) + make_int(digits[-half:])
+
+
+def make_moment(
+    day: tuple[int, int, int] | None,
+    clock: tuple[int, int, int, int],
+    fold: bool,
+    offset: int | None,
+    zone: str | None,
+) -> time | datetime:
+    place: tzinfo | None = None if offset is None else timezone(timedelta(seconds=offset))
+    if zone:
+        # Where this machine lacks the zone, the offset still gives the same instant.
+        with suppress(KeyError, OSError, ValueError):
+            place = ZoneInfo(zone)
+    moment = time(*clock, tzinfo=place, fold=int(fold))
+    return datetime.combine(date(*day), moment) if day else moment
+
+
+def describe(value: Any) -> tuple[str, object]:
+    """The kind and the fields of a value that the native module does not know."""
+    if isinstance(value, int):
+        # Unlike str(), this has no limit on digits.
+        return "int", str(Decimal(value))
+    if isinstance(value, Decimal):
+        return "decimal", str(value)
+    if isinstance(value, datetime):
+        return "datetime", ((value.year, value.month, value.day), _clock(value))
+    if isinstance(value, date):
+        return "date", (value.year, value.month, value.day)
+    if isinstance(value, time):
+        return "time", _clock(value)
+    if isinstance(value, timedelta):
+        return "timedelta", (value.days, value.seconds, value.microseconds)
+    if isinstance(value, Opaque):
+        return "opaque", (value.type_name, value.repr)
+    if isinstance(value, Mapping):
+        return "plain", dict(value)
+    with suppress(TypeError):
+        return "plain", operator.index(value)
+    raise TypeError(
+        f"the type {type(value).__name__} cannot enter the sandbox; give numbers, text, bytes, "
+        "dates, or lists, tuples, sets and dicts of them"
+    )
+
+
+def _clock(value: time | datetime) -> tuple[object, ...]:
+    offset = value.utcoffset()
+    if offset and offset.microseconds:
+        raise ValueError("a time zone's offset must be whole seconds")
+    seconds = None if offset is None else offset // timedelta(seconds=1)
+    zone = value.tzinfo.key if isinstance(value.tzinfo, ZoneInfo) else None
+    return (
+        value.hour,
+        value.minute,
+        value.second,
+        value.microsecond,
+        bool(value.fold),
+        seconds,
+        zone,
+    )

@@ -1,0 +1,27 @@
+from ._outcome import Outcome
+
+
+class Error(Exception):
+    """The base of Wardian's exceptions. Raised as itself, it means that the host failed."""
+
+
+class ConfigError(Error, ValueError):
+    """A policy or a setting cannot be used."""
+
+
+class SessionError(Error):
+    """A session is closed, or a limit on sessions or checkpoints has been reached."""
+
+
+class SandboxError(Error):
+    """Code that was asked for a value did not give one. `outcome` says what it did."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(outcome)
+        self.outcome = outcome
+
+    def __str__(self) -> str:
+        outcome = self.outcome
+        if outcome.error:
+            return f"{outcome.error.type}: {outcome.error.message}"
+        return outcome.warnings[-1] if outcome.ok else f"the code exited with {outcome.exit_code}"

@@ -1,0 +1,53 @@
+from collections.abc import Callable
+from os import PathLike
+from typing import Any, final
+
+from typing_extensions import Self
+
+__all__ = ["Cancel", "Checkpoint", "Compiled", "Sandbox", "Session", "main", "resolve_policy"]
+
+def main(args: list[str]) -> int: ...
+def resolve_policy(
+    name_or_path: str | PathLike[str], timeout: object, fuel: int | None, memory: object
+) -> tuple[str, str]: ...
+
+@final
+class Cancel:
+    def __new__(cls) -> Self: ...
+    def cancel(self) -> None: ...
+
+@final
+class Checkpoint: ...
+
+@final
+class Compiled: ...
+
+@final
+class Sandbox:
+    def __new__(
+        cls,
+        policy: tuple[str, str],
+        functions: list[tuple[str, str, bool]],
+        has_approver: bool,
+        audit: str | PathLike[str] | Callable[[str], object] | None,
+        concurrency: int,
+    ) -> Self: ...
+    def run(
+        self,
+        code: str | bytes | Compiled,
+        inputs: dict[str, Any] | None,
+        options: dict[str, Any] | None,
+        session: Session | None,
+        value_only: bool,
+    ) -> Any: ...
+    def compile(self, code: str) -> Compiled: ...
+    def session(self) -> Session: ...
+
+@final
+class Session:
+    def id(self) -> str: ...
+    def is_open(self) -> bool: ...
+    def checkpoint(self) -> Checkpoint: ...
+    def restore(self, checkpoint: Checkpoint) -> None: ...
+    def fork(self) -> Session: ...
+    def close(self) -> None: ...

@@ -1,0 +1,64 @@
+"""What a run did."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Opaque:
+    """An object that could not leave the sandbox, as its type's name and its `repr`."""
+
+    type_name: str
+    repr: str
+
+
+@dataclass(slots=True)
+class Failure:
+    """Why a run did not reach its end."""
+
+    type: str
+    message: str
+    traceback: str
+
+
+@dataclass(slots=True)
+class Artifact:
+    """A file that a run made or changed. The guest chose its name and its content."""
+
+    path: str
+    size: int
+    content: bytes = field(repr=False)
+
+
+@dataclass(slots=True)
+class Usage:
+    fuel: int
+    peak_memory_bytes: int
+    wall_us: int
+
+
+@dataclass(slots=True)
+class Outcome:
+    """The fields are those of the JSON that `wardian batch` prints, with `result` lossless."""
+
+    id: Any
+    status: str
+    result: Any
+    result_repr: str | None
+    stdout: str
+    stderr: str
+    truncated: bool
+    exit_code: int | None
+    warnings: list[str]
+    rolled_back: bool
+    isolation: str
+    error: Failure | None
+    files: list[Artifact]
+    usage: Usage
+
+    @property
+    def ok(self) -> bool:
+        """True for the status `ok` alone, so an early `exit(0)` never looks like passed tests."""
+        return self.status == "ok"

@@ -1,0 +1,162 @@
+"""What sandboxes and sessions share: the ways to run code."""
+
+from __future__ import annotations
+
+import asyncio
+import codecs
+import contextvars
+import os
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar
+
+from . import _native
+from ._functions import Approver, Calls, Function
+from ._outcome import Outcome
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+T = TypeVar("T")
+Seconds = float | str | timedelta
+Listener = Callable[[Literal["stdout", "stderr"], str], object]
+
+
+class Options(TypedDict, total=False):
+    inputs: Mapping[str, Any] | None
+    """Global variables."""
+    files: Mapping[str, str | bytes | os.PathLike[str]] | None
+    """By name: text or bytes as the content, or a `Path` to copy."""
+    mounts: Mapping[str, str | os.PathLike[str]] | None
+    """By name: a file or folder below the policy's `mount_roots`, read-only."""
+    stdin: str | bytes | None
+    args: Sequence[str] | None
+    seed: int | None
+    clock: datetime | None
+    """Stops the guest's clock at this time."""
+    timeout: Seconds | None
+    """This, `fuel` and `memory` can only tighten the sandbox's limits."""
+    fuel: int | None
+    memory: int | str | None
+    on_output: Listener | None
+    """Hears output as it is written."""
+    id: Any
+    caller: str | None
+    """Who is asking, for the audit record."""
+
+
+@dataclass
+class Engine:
+    """One sandbox's native handle, with what its runs need from Python."""
+
+    native: _native.Sandbox
+    functions: Mapping[str, Function]
+    approver: Approver | None
+    concurrency: int
+    # By process, since a forked child has none of its parent's threads.
+    _threads: dict[int, ThreadPoolExecutor] = field(default_factory=dict)
+
+    def call(
+        self,
+        work: Callable[[dict[str, Any]], T],
+        options: dict[str, Any],
+        loop: asyncio.AbstractEventLoop | None = None,
+    ) -> T:
+        """Gives `work` the options, and with them a way to the host functions."""
+        calls = Calls(self.functions, self.approver, loop)
+        try:
+            return work({**options, "_calls": calls})
+        finally:
+            calls.end()
+
+    def start(self, work: Callable[[], T]) -> Future[T]:
+        process = os.getpid()
+        if process not in self._threads:
+            self._threads.setdefault(process, ThreadPoolExecutor(self.concurrency, "wardian"))
+        return self._threads[process].submit(contextvars.copy_context().run, work)
+
+
+async def finish_or_cancel(running: Future[T], cancel: _native.Cancel) -> T:
+    try:
+        return await asyncio.shield(asyncio.wrap_future(running))
+    finally:
+        cancel.cancel()
+
+
+class Runner:
+    _engine: Engine
+    _session: _native.Session | None = None
+    _last_call: Future[Any] | None = None
+
+    def eval(self, code: str, /, **inputs: Any) -> Any:
+        """Gives the code's result, or raises `SandboxError`."""
+        return self._eval(code, inputs)
+
+    def run(self, code: str | bytes, /, **options: Unpack[Options]) -> Outcome:
+        """Gives what the code did, whatever that was."""
+        outcome: Outcome = self._run(code, dict(options), value_only=False)
+        return outcome
+
+    async def eval_async(self, code: str, /, **inputs: Any) -> Any:
+        """`eval`, on another thread. Cancelling it stops the guest."""
+        return await self._run_async(code, {"inputs": inputs}, value_only=True)
+
+    async def run_async(self, code: str | bytes, /, **options: Unpack[Options]) -> Outcome:
+        """`run`, on another thread. Cancelling it stops the guest."""
+        outcome: Outcome = await self._run_async(code, dict(options), value_only=False)
+        return outcome
+
+    def _eval(self, code: str | _native.Compiled, inputs: dict[str, Any]) -> Any:
+        if self._engine.functions:
+            return self._run(code, {"inputs": inputs}, value_only=True)
+        return self._engine.native.run(code, inputs, None, self._session, True)
+
+    def _run(
+        self,
+        code: str | bytes | _native.Compiled,
+        options: dict[str, Any],
+        *,
+        value_only: bool,
+        loop: asyncio.AbstractEventLoop | None = None,
+    ) -> Any:
+        inputs = dict(options.pop("inputs", None) or {})
+        if listener := options.get("on_output"):
+            options["on_output"] = _decoding(listener, loop)
+        native, session = self._engine.native, self._session
+        return self._engine.call(
+            lambda given: native.run(code, inputs, given, session, value_only), options, loop
+        )
+
+    async def _run_async(
+        self, code: str | bytes | _native.Compiled, options: dict[str, Any], *, value_only: bool
+    ) -> Any:
+        loop, cancel, earlier = asyncio.get_running_loop(), _native.Cancel(), self._last_call
+
+        def work() -> Any:
+            # A session's calls keep their order, whichever threads they get.
+            wait([earlier] if earlier else [])
+            return self._run(code, {**options, "_cancel": cancel}, value_only=value_only, loop=loop)
+
+        running = self._engine.start(work)
+        if self._session:
+            self._last_call = running
+        return await finish_or_cancel(running, cancel)
+
+
+def _decoding(
+    listener: Listener, loop: asyncio.AbstractEventLoop | None
+) -> Callable[[Any, bytes], None]:
+    decoders = {
+        name: codecs.getincrementaldecoder("utf-8")("replace") for name in ("stdout", "stderr")
+    }
+
+    def hear(stream: Literal["stdout", "stderr"], chunk: bytes) -> None:
+        if text := decoders[stream].decode(chunk):
+            if loop:
+                loop.call_soon_threadsafe(listener, stream, text)
+            else:
+                listener(stream, text)
+
+    return hear

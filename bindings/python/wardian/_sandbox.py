@@ -1,0 +1,145 @@
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from . import _native
+from ._functions import Approver, Function, describe
+from ._outcome import Outcome
+from ._runner import Engine, Options, Runner, Seconds
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+Audit = str | os.PathLike[str] | Callable[[dict[str, Any]], object] | None
+
+
+class Sandbox(Runner):
+    """Runs code under one policy, each time in a fresh instance. Threads may share it.
+
+    `policy` is a shipped policy's name or a file, and `timeout`, `fuel` and `memory` override it.
+    `functions` may be sync or async. `audit` is a file, or a callable that takes each record.
+    The first sandbox on a machine takes some seconds to make. It pickles as its configuration.
+    """
+
+    def __init__(
+        self,
+        policy: str | os.PathLike[str] = "default",
+        *,
+        timeout: Seconds | None = None,
+        fuel: int | None = None,
+        memory: int | str | None = None,
+        functions: Mapping[str, Callable[..., Any] | Function] | None = None,
+        approve: Approver | None = None,
+        audit: Audit = None,
+        concurrency: int = 64,
+    ) -> None:
+        wrapped = {name: _as_function(name, each) for name, each in (functions or {}).items()}
+        if audit is not None and not callable(audit):
+            audit = os.path.abspath(audit)
+        resolved = _native.resolve_policy(policy, timeout, fuel, memory)
+        self.__setstate__((resolved, wrapped, approve, audit, concurrency))
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._configuration
+
+    def __setstate__(self, configuration: tuple[Any, ...]) -> None:
+        policy, functions, approve, audit, concurrency = self._configuration = configuration
+        listed = [
+            (name, describe(name, each), each.changes_state) for name, each in functions.items()
+        ]
+        sink = (lambda line: audit(json.loads(line))) if callable(audit) else audit
+        native = _native.Sandbox(policy, listed, approve is not None, sink, concurrency)
+        self._engine = Engine(native, functions, approve, concurrency)
+
+    def compile(self, code: str, /) -> Compiled:
+        """Parses and checks code once, or raises `SandboxError`."""
+        return Compiled(self, code)
+
+    def session(self) -> Session:
+        """Starts a session. Use it in a `with`, or close it."""
+        return Session(self._engine, self._engine.native.session())
+
+
+def _as_function(name: str, given: Callable[..., Any] | Function) -> Function:
+    function = given if isinstance(given, Function) else Function(given)
+    if not callable(function.body):
+        raise TypeError(
+            f"the function {name!r} is a {type(function.body).__name__}, not a callable"
+        )
+    return function
+
+
+class Compiled:
+    """Code from `Sandbox.compile`. Each call still gets a fresh instance."""
+
+    def __init__(self, sandbox: Sandbox, code: str) -> None:
+        self._sandbox = sandbox
+        self._code = code
+        self._native = sandbox._engine.native.compile(code)
+
+    def __call__(self, /, **inputs: Any) -> Any:
+        """As `Sandbox.eval`."""
+        return self._sandbox._eval(self._native, inputs)
+
+    def run(self, /, **options: Unpack[Options]) -> Outcome:
+        outcome: Outcome = self._sandbox._run(self._native, dict(options), value_only=False)
+        return outcome
+
+    async def run_async(self, /, **options: Unpack[Options]) -> Outcome:
+        running = self._sandbox._run_async(self._native, dict(options), value_only=False)
+        outcome: Outcome = await running
+        return outcome
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Compiled, (self._sandbox, self._code)
+
+
+class Session(Runner):
+    """Variables, imports and files that last from one call to the next.
+
+    A call that hits a limit, crashes or is cancelled is rolled back, files included.
+    """
+
+    _session: _native.Session
+
+    def __init__(self, engine: Engine, session: _native.Session) -> None:
+        self._engine = engine
+        self._session = session
+
+    @property
+    def id(self) -> str:
+        """Names the session in audit records."""
+        return self._session.id()
+
+    @property
+    def closed(self) -> bool:
+        return not self._session.is_open()
+
+    def checkpoint(self) -> _native.Checkpoint:
+        """Captures the interpreter's memory and the files."""
+        return self._session.checkpoint()
+
+    def restore(self, checkpoint: _native.Checkpoint, /) -> None:
+        self._session.restore(checkpoint)
+
+    def fork(self) -> Session:
+        """An independent copy, with other random numbers unless they were seeded."""
+        return Session(self._engine, self._session.fork())
+
+    def close(self) -> None:
+        self._session.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        self.close()
