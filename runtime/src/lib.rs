@@ -12,9 +12,14 @@
 //! Whatever the code does, a spent limit included, is an [`Outcome`]. An [`Error`] means that the
 //! host failed.
 
+// Parts of the core are there for the optional modules.
+#![cfg_attr(not(feature = "dispatch"), allow(dead_code, unused_imports))]
+
 pub mod audit;
 mod cache;
 mod cancel;
+#[cfg(feature = "dispatch")]
+pub mod dispatch;
 mod doctor;
 mod error;
 mod executor;

@@ -1,6 +1,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use crate::Value;
@@ -223,17 +224,38 @@ impl fmt::Debug for Artifact {
     }
 }
 
-impl Serialize for Artifact {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("path", &self.path)?;
-        map.serialize_entry("size", &self.content.len())?;
-        map.end()
-    }
+#[derive(serde::Serialize)]
+struct JsonFile<'a> {
+    path: &'a str,
+    size: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    content_base64: Option<String>,
 }
 
 impl Serialize for Outcome {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.write_json(serializer, false)
+    }
+}
+
+impl Outcome {
+    /// Its usual JSON, with a `content_base64` for each file.
+    pub fn to_json_with_contents(&self) -> String {
+        let mut json = Vec::new();
+        let written = self.write_json(&mut serde_json::Serializer::new(&mut json), true);
+        written.ok().and_then(|()| String::from_utf8(json).ok()).unwrap_or_default()
+    }
+
+    fn write_json<S: Serializer>(
+        &self,
+        serializer: S,
+        with_contents: bool,
+    ) -> Result<S::Ok, S::Error> {
+        let files = self.files.iter().map(|Artifact { path, content }| JsonFile {
+            path,
+            size: content.len(),
+            content_base64: with_contents.then(|| BASE64_STANDARD.encode(content)),
+        });
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("id", &self.id.as_ref().and_then(Value::as_json))?;
         map.serialize_entry("ok", &self.ok())?;
@@ -246,7 +268,7 @@ impl Serialize for Outcome {
         map.serialize_entry("exit_code", &self.exit_code)?;
         map.serialize_entry("error", &self.error)?;
         map.serialize_entry("warnings", &self.warnings)?;
-        map.serialize_entry("files", &self.files)?;
+        map.serialize_entry("files", &files.collect::<Vec<_>>())?;
         if self.rolled_back {
             map.serialize_entry("rolled_back", &true)?;
         }

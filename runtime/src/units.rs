@@ -36,7 +36,8 @@ pub(crate) fn format_size(bytes: u64) -> String {
     }
 }
 
-pub(crate) fn format_duration(duration: Duration) -> String {
+/// Writes a time as [`parse_duration`] reads it.
+pub fn format_duration(duration: Duration) -> String {
     humantime::format_duration(duration).to_string()
 }
 

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use file::AuditFile;
 pub use record::Record;
-pub(crate) use record::{Draft, Kind};
+pub(crate) use record::{Draft, Kind, ToolUse};
 
 use crate::cache::sha256_hex;
 use crate::{Error, Policy, Result};

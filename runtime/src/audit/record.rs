@@ -26,6 +26,7 @@ pub struct Record {
     id: Option<Box<RawValue>>,
     caller: Option<String>,
     session: Option<String>,
+    tool: Option<ToolUse>,
     started_at: String,
     ended_at: String,
     status: &'static str,
@@ -50,6 +51,15 @@ pub struct Record {
 pub(crate) enum Kind {
     Run,
     Compile,
+    /// A tool call that ran no code.
+    Tool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct ToolUse {
+    pub name: Option<String>,
+    pub version: Option<String>,
+    pub arguments_sha256: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -104,6 +114,7 @@ impl<'a> Draft<'a> {
                 .and_then(|id| serde_json::value::to_raw_value(&id).ok()),
             caller: caller.map(label),
             session: None,
+            tool: None,
             started_at: now(),
             ended_at: String::new(),
             status: Status::Cancelled.as_str(),
@@ -131,12 +142,17 @@ impl<'a> Draft<'a> {
         self.calls.clone()
     }
 
+    pub fn set_tool(&mut self, tool: ToolUse) {
+        self.record.iter_mut().for_each(|record| record.tool = Some(tool.clone()));
+    }
+
     pub fn set_session(&mut self, id: &str) {
         self.record.iter_mut().for_each(|record| record.session = Some(id.into()));
     }
 
     pub fn describe(&mut self, request: &Request, limits: &Limits) {
         let Some(record) = &mut self.record else { return };
+        record.tool = request.tool.clone();
         let code = request.source.as_bytes();
         record.code_sha256 = Some(sha256_hex(code));
         if self.trail.includes_code && !request.source.is_longer_than(limits.source) {

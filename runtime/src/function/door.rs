@@ -5,46 +5,12 @@ use std::time::Instant;
 
 use serde::Serialize;
 
-use super::{Call, Callback, Context, Function, FunctionError, Panicked, Worker};
+use super::{Call, Context, Function, FunctionError, Registry, Verdict, Worker};
 use crate::cache::sha256_hex;
-use crate::policy::{self, is_identifier};
 use crate::python::Stop;
 use crate::units::format_size;
 use crate::value::wire::{Reader, WireError, Writer};
-use crate::{Error, Request, Result, Value};
-
-const KEYWORDS: &str = "False None True and as assert async await break class continue def del elif \
-    else except finally for from global if import in is lambda nonlocal not or pass raise return try \
-    while with yield";
-
-/// A sandbox's functions.
-pub(crate) struct Registry {
-    pub functions: Vec<Function>,
-    pub approver: Option<Callback<bool>>,
-    pub limits: policy::Functions,
-}
-
-impl Registry {
-    pub fn new(
-        functions: Vec<Function>,
-        approver: Option<Callback<bool>>,
-        limits: policy::Functions,
-    ) -> Result<Self> {
-        for (index, Function { name, .. }) in functions.iter().enumerate() {
-            if !name.is_ascii()
-                || !is_identifier(name)
-                || KEYWORDS.split(' ').any(|word| word == name)
-            {
-                return Err(Error::Config(format!(
-                    "{name:?} cannot name a function; use one like \"get_price\""
-                )));
-            } else if functions[..index].iter().any(|earlier| earlier.name == *name) {
-                return Err(Error::Config(format!("two functions are named {name:?}")));
-            }
-        }
-        Ok(Self { functions, approver, limits })
-    }
-}
+use crate::{Request, Value};
 
 /// One call, for the audit record.
 #[derive(Clone, Debug, Serialize)]
@@ -98,9 +64,15 @@ impl Door {
         } else {
             self.calls += 1;
             let started = self.log_start(function, frame);
-            let (result, answer) = match self.decode(function, frame) {
-                Ok(call) => self.approve_and_call(function, call).await,
-                Err(why) => ("refused", Ok(Err(beyond_size("the call of", why)))),
+            let verdict = match self.decode(function, frame) {
+                Ok(call) => registry.invoke(&self.worker, function, call).await,
+                Err(why) => Ok(Verdict::Refused(beyond_size("the call of", why))),
+            };
+            let (result, answer) = match verdict {
+                Ok(Verdict::Returned(value)) => ("ok", Ok(Ok(value))),
+                Ok(Verdict::Raised(error)) => ("error", Ok(Err(error))),
+                Ok(Verdict::Refused(error)) => ("refused", Ok(Err(error))),
+                Err(stop) => ("panic", Err(stop)),
             };
             self.log_end(result, started);
             answer?
@@ -140,45 +112,6 @@ impl Door {
         let (name, caller, context) =
             (function.name.clone(), self.caller.clone(), self.context.clone());
         Ok(Call { name, args, kwargs: pairs.into_iter().map(named).collect(), caller, context })
-    }
-
-    /// Also gives the word for the log.
-    async fn approve_and_call(
-        &self,
-        function: &Function,
-        call: Call,
-    ) -> (&'static str, Result<Result<Value, FunctionError>, Stop>) {
-        let refused = |why: &str| {
-            (
-                "refused",
-                Ok(Err(FunctionError::new(
-                    "PermissionError",
-                    format!("{}() changes state, and {why}", function.name),
-                ))),
-            )
-        };
-        if function.changes_state {
-            let Some(approver) = &self.registry.approver else {
-                return refused("the application has no way to approve it");
-            };
-            match self.call(approver, call.clone()).await {
-                Ok(true) => {}
-                Ok(false) => return refused("this call was not approved"),
-                Err(stop) => return ("refused", Err(stop)),
-            }
-        }
-        match self.call(&function.body, call).await {
-            Ok(Ok(value)) => ("ok", Ok(Ok(value))),
-            Ok(Err(error)) => ("error", Ok(Err(error))),
-            Err(stop) => ("panic", Err(stop)),
-        }
-    }
-
-    async fn call<T: Send + 'static>(&self, callback: &Callback<T>, call: Call) -> Result<T, Stop> {
-        let name = call.name.clone();
-        let finished = self.worker.call(callback, call).await;
-        let finished = finished.map_err(Error::io("start a thread")).map_err(Stop::Host)?;
-        finished.map_err(|Panicked| Stop::Panicked(name))
     }
 
     fn log_start(&self, function: &Function, frame: &[u8]) -> Option<Instant> {

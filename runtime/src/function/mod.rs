@@ -1,6 +1,7 @@
 //! Functions of the application that guest code may call. They are the only door out of the sandbox.
 
 mod door;
+mod registry;
 mod worker;
 
 use std::any::Any;
@@ -9,7 +10,8 @@ use std::future::Future;
 use std::pin::Pin;
 use std::sync::Arc;
 
-pub(crate) use door::{CallLog, Door, Logged, Registry};
+pub(crate) use door::{CallLog, Door, Logged};
+pub(crate) use registry::{Registry, Verdict};
 pub(crate) use worker::{Panicked, Worker, is_inside_callback};
 
 use crate::Value;
@@ -146,8 +148,8 @@ impl Call {
 /// `?` turns any error into one of the type `HostError`, which is a `RuntimeError`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FunctionError {
-    type_name: String,
-    message: String,
+    pub(crate) type_name: String,
+    pub(crate) message: String,
 }
 
 impl FunctionError {

@@ -7,7 +7,8 @@ mod validate;
 use serde::{Deserialize, Serialize};
 
 pub use sections::{
-    Audit, Checks, Environment, Functions, Limits, Microvm, Package, Python, Sessions, Workspace,
+    Audit, Checks, Environment, Functions, Limits, Microvm, Package, Python, Sessions, Tools,
+    Workspace,
 };
 pub(crate) use validate::is_identifier;
 
@@ -47,6 +48,8 @@ pub struct Policy {
     pub functions: Functions,
     /// Sessions and their checkpoints.
     pub sessions: Sessions,
+    /// What a dispatcher offers a model.
+    pub tools: Tools,
     /// What goes into an audit record.
     pub audit: Audit,
     /// The virtual machine for shell commands.
@@ -66,6 +69,7 @@ impl Default for Policy {
             checks: Checks::default(),
             functions: Functions::default(),
             sessions: Sessions::default(),
+            tools: Tools::default(),
             audit: Audit::default(),
             microvm: Microvm::default(),
         }

@@ -210,6 +210,30 @@ impl Default for Sessions {
     }
 }
 
+/// What a dispatcher offers a model.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Tools {
+    /// Bytes of text in one tool's result.
+    #[serde(with = "units::size")]
+    pub output: u64,
+    /// Turns toolsets on and off by name. One that is not listed is on.
+    pub toolsets: BTreeMap<String, bool>,
+}
+
+impl Default for Tools {
+    fn default() -> Self {
+        Self { output: 32 << 10, toolsets: BTreeMap::new() }
+    }
+}
+
+impl Tools {
+    pub(crate) fn is_on(&self, toolset: &str) -> bool {
+        self.toolsets.get(toolset) != Some(&false)
+    }
+}
+
 /// What goes into an audit record.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -40,6 +40,7 @@ impl Policy {
         count("workspace.entries", workspace.entries, 0, 1_000_000)?;
         count("functions.calls", self.functions.calls, 0, 10_000_000)?;
         size("functions.size", self.functions.size, 1024, 1024 * MIB)?;
+        size("tools.output", self.tools.output, 1024, 64 * MIB)?;
         count("sessions.max", self.sessions.max, 0, 1_000_000)?;
         let up_to_a_year = (time.0, Duration::from_secs(365 * 24 * 3600));
         in_range("sessions.idle", self.sessions.idle, up_to_a_year, format_duration)?;

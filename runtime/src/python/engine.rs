@@ -36,16 +36,12 @@ impl Pool {
         let scans_pages = PoolingAllocationConfig::is_pagemap_scan_available()
             && std::env::var_os("WARDIAN_NO_PAGE_SCAN").is_none();
         let slots = Semaphore::new(POOL_SIZE as usize);
-        match Engine::new(config().allocation_strategy(pooling(scans_pages))) {
+        match Engine::new(config(true).allocation_strategy(pooling(scans_pages))) {
             Ok(engine) => Ok(Self { engine, slots, is_pooled: true, scans_pages }),
             Err(error) => {
                 tracing::warn!(%error, "cannot reserve the instance pool, so calls will be slower");
-                // Without its 4 GiB of guard space, each memory access is checked by code.
-                let mut small = config();
-                small.memory_reservation(0).memory_guard_size(64 << 10);
-                small.memory_reservation_for_growth(64 << 20);
                 Ok(Self {
-                    engine: Engine::new(&small)?,
+                    engine: Engine::new(&config(false))?,
                     slots,
                     is_pooled: false,
                     scans_pages: false,
@@ -55,7 +51,8 @@ impl Pool {
     }
 }
 
-pub(super) fn config() -> Config {
+/// Without 4 GiB of address space for each instance, every memory access is checked by code.
+pub(super) fn config(has_address_space: bool) -> Config {
     let mut config = Config::new();
     config
         .consume_fuel(true)
@@ -67,6 +64,12 @@ pub(super) fn config() -> Config {
         .wasm_backtrace_max_frames(None)
         .generate_address_map(false)
         .native_unwind_info(false);
+    if !has_address_space {
+        config
+            .memory_reservation(0)
+            .memory_guard_size(64 << 10)
+            .memory_reservation_for_growth(64 << 20);
+    }
     config
 }
 

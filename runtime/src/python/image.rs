@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use wasmtime::{Engine, InstancePre, Module, ModuleExport};
+use wasmtime::{Engine, InstancePre, Linker, Module, ModuleExport, Store};
 
-use super::engine::Pool;
+use super::engine::{self, Pool};
 use super::guest::Guest;
 use super::packages::{self, Packages};
 use super::{imports, snapshot};
@@ -43,6 +43,19 @@ impl Image {
         let module = load_or_build(engine, &name, python, &packages, progress)?;
         let image = Self { packages, ..Self::link(&module)? };
         Ok(slot.insert(Arc::new(image)).clone())
+    }
+
+    /// Reads it from an instance outside the pool. In a slot, every page would stay mapped, and
+    /// each later reset would have to scan them all.
+    pub(super) fn copy_snapshot(&self) -> wasmtime::Result<Vec<u8>> {
+        let engine = Engine::new(&engine::config(Pool::shared()?.is_pooled))?;
+        // SAFETY: These bytes come from a module that is already loaded.
+        let module = unsafe { Module::deserialize(&engine, self.prepared.module().serialize()?) }?;
+        let (mut store, mut linker) = (Store::new(&engine, ()), Linker::new(&engine));
+        store.set_fuel(u64::MAX)?;
+        linker.define_unknown_imports_as_traps(&module)?;
+        let memory = linker.instantiate(&mut store, &module)?.get_memory(&mut store, "memory");
+        Ok(memory.map(|memory| memory.data(&store).to_vec()).unwrap_or_default())
     }
 
     pub(super) fn link(module: &Module) -> Result<Self> {

@@ -26,4 +26,4 @@ pub(crate) use image::Image;
 pub(crate) use pages::Pages;
 pub(crate) use protocol::{Continuation, Job};
 pub(crate) use settings::settings_for;
-pub(crate) use watch::Stop;
+pub(crate) use watch::{Stop, Watch};

@@ -56,7 +56,9 @@ impl Image {
         let memory = instance.get_module_export(&mut *store, &self.memory_export);
         store.data_mut().memory = memory.and_then(|export| export.into_memory());
         if let (Some(pages), Some(memory)) = (pages, store.data().memory) {
-            self.pristine.get_or_init(|| memory.data(&*store).to_vec());
+            if self.pristine.get().is_none() {
+                let _ = self.pristine.set(self.copy_snapshot()?);
+            }
             let growth = pages.memory_bytes.saturating_sub(memory.data_size(&*store)) as u64;
             let growth = growth / memory.page_size(&*store);
             memory.grow(&mut *store, growth)?;

@@ -31,10 +31,9 @@ pub(super) fn take(python: &policy::Python, packages: Option<Packages>) -> Resul
     let (context, wasm) = instrumented.map_err(Error::engine("read the interpreter"))?;
     // This copy runs once, so compiling it quickly matters more than compiling it well.
     let module = on_all_cores(|| {
-        let mut config = engine::config();
+        let mut config = engine::config(false);
         config.cranelift_opt_level(OptLevel::None);
         config.cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass);
-        config.memory_reservation(0).memory_reservation_for_growth(64 << 20);
         Module::new(&Engine::new(&config)?, &wasm)
     })?;
 

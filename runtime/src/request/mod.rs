@@ -11,6 +11,7 @@ use tokio::io::AsyncRead;
 
 pub use json::InvalidRequest;
 
+use crate::audit::ToolUse;
 use crate::function::Context;
 use crate::output::Listener;
 use crate::policy::Limits;
@@ -26,6 +27,7 @@ pub struct Request {
     pub(crate) source: Source,
     pub(crate) bytecode: Option<Bytecode>,
     pub(crate) context: Option<Context>,
+    pub(crate) tool: Option<ToolUse>,
     pub(crate) script_name: Option<String>,
     pub(crate) arguments: Vec<String>,
     pub(crate) inputs: Vec<(String, Value)>,
@@ -89,6 +91,7 @@ impl Request {
             source,
             bytecode: None,
             context: None,
+            tool: None,
             script_name: None,
             arguments: Vec::new(),
             inputs: Vec::new(),

@@ -5,6 +5,7 @@
 //! rollback is not keeping the new state.
 
 mod budget;
+mod files;
 mod life;
 
 use std::fmt;

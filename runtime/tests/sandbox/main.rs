@@ -1,6 +1,8 @@
 //! Tests of the public interface. They share one binary, since each binary embeds the guest.
 
 mod audit;
+#[cfg(feature = "dispatch")]
+mod dispatch;
 mod files;
 mod fixtures;
 mod freshness;

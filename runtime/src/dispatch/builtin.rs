@@ -1,0 +1,245 @@
+//! The tools that every dispatcher has.
+
+use std::time::Duration;
+
+use super::answer::{Content, object};
+use super::sessions::Ticket;
+use super::tool::{Body, Entry, Hints};
+use super::{Shared, ToolCall, arguments, describe, render};
+use crate::workspace::Refusal;
+use crate::{Error, Outcome, Request, Result, Sandbox, Session, Status, Value};
+
+pub(super) const SESSIONS: &str = "sessions";
+const REPLACED: &str =
+    "the earlier session of this name had ended, so its variables and files are gone";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Builtin {
+    RunPython,
+    WriteFile,
+    ReadFile,
+    ListFiles,
+    CloseSession,
+}
+
+/// With their names and toolsets.
+const ALL: &[(Builtin, &str, &str)] = &[
+    (Builtin::RunPython, "run_python", "python"),
+    (Builtin::WriteFile, "write_file", "files"),
+    (Builtin::ReadFile, "read_file", "files"),
+    (Builtin::ListFiles, "list_files", "files"),
+    (Builtin::CloseSession, "close_session", SESSIONS),
+];
+
+impl Builtin {
+    pub fn is_reserved(name: &str) -> bool {
+        ALL.iter().any(|(_, reserved, _)| *reserved == name)
+    }
+
+    pub fn runs_code(self) -> bool {
+        self == Self::RunPython
+    }
+
+    /// Those that the policy's grants allow.
+    pub fn entries(sandbox: &Sandbox) -> Result<Vec<Entry>> {
+        let (policy, functions) = (sandbox.policy(), &sandbox.0.functions.functions);
+        let is_granted = |tool: Self| match tool {
+            Self::RunPython => true,
+            Self::CloseSession => describe::has_sessions(policy),
+            _ => describe::has_sessions(policy) && policy.workspace.enabled,
+        };
+        let entry = |&(tool, name, toolset): &(Self, &str, &str)| {
+            let (description, schema) =
+                (describe::description(tool, sandbox), describe::schema(tool, policy));
+            let mut entry =
+                Entry::new(name.into(), description, toolset, &schema, Body::Builtin(tool))?;
+            let reaches_outside = tool == Self::RunPython && !functions.is_empty();
+            let is_destructive =
+                reaches_outside && functions.iter().any(|function| function.changes_state);
+            entry.hints = Hints {
+                is_read_only: matches!(tool, Self::ReadFile | Self::ListFiles),
+                is_destructive,
+                reaches_outside,
+            };
+            entry.output_schema = tool.runs_code().then(render::outcome_schema);
+            Ok(entry)
+        };
+        ALL.iter().filter(|(tool, ..)| is_granted(*tool)).map(entry).collect()
+    }
+
+    /// The coercions that no schema can express.
+    pub fn tidy(self, given: &mut Value) -> Result<(), String> {
+        let has_code = given.get("code").is_some_and(|code| *code != Value::None);
+        let (true, Value::Dict(pairs)) = (self.runs_code(), given) else { return Ok(()) };
+        pairs.retain(|(key, value)| !(*value == Value::None && key.as_str() == Some("code")));
+        for (key, value) in pairs {
+            if self == Self::RunPython && !has_code && key.as_str() == Some("source") {
+                *key = "code".into();
+            }
+            if let (Some(name @ ("code" | "command")), Some(text)) = (key.as_str(), value.as_str())
+                && let bare = arguments::unfenced(text).map_err(|why| format!("`{name}` {why}"))?
+                && bare.len() < text.len()
+            {
+                *value = bare.into();
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn run(
+        self,
+        shared: &Shared,
+        call: &ToolCall,
+        arguments: Value,
+        ticket: Option<&Ticket>,
+    ) -> Result<Content> {
+        let refuse = |why: String| {
+            shared.record(call, &Outcome::invalid(&why)).map(|()| Content::error(why))
+        };
+        let (session, was_replaced) = match ticket {
+            None => (None, false),
+            Some(ticket) if self.runs_code() || self == Self::WriteFile => {
+                match ticket.existing_or_new(&shared.sandbox) {
+                    Ok((session, was_replaced)) => (Some(session), was_replaced),
+                    Err(Error::Session(why)) => return refuse(why),
+                    Err(other) => return Err(other),
+                }
+            }
+            Some(ticket) => (ticket.existing(), false),
+        };
+        let limit = shared.sandbox.policy().tools.output as usize;
+        if self.runs_code() {
+            let mut request = request(call, arguments);
+            request.warnings.extend(was_replaced.then(|| REPLACED.into()));
+            let outcome = match session {
+                Some(session) => session.run(request).await?,
+                None => shared.sandbox.run(request).await?,
+            };
+            return Ok(render::outcome(&outcome, limit));
+        }
+
+        let (Some(session), Some(ticket)) = (session, ticket) else {
+            return refuse(format!(
+                "no session is named {:?}; it may have expired",
+                text(&arguments, "session")
+            ));
+        };
+        let mut attempt = shared.attempt(call)?;
+        attempt.draft.iter_mut().for_each(|draft| draft.set_session(session.id()));
+        let (outcome, content) =
+            match self.on_files(&session, &arguments, was_replaced, limit).await {
+                Ok(content) => (Ok(Outcome::new(Status::Ok)), content),
+                Err(Refusal::Request(why)) => (Ok(Outcome::invalid(&why)), Content::error(why)),
+                Err(Refusal::Host(cause)) => {
+                    (Err(Error::io("use the workspace on disk")(cause)), Content::default())
+                }
+            };
+        if self == Self::CloseSession {
+            ticket.forget();
+        }
+        attempt.finish(outcome).map(|_| content)
+    }
+
+    async fn on_files(
+        self,
+        session: &Session,
+        arguments: &Value,
+        was_replaced: bool,
+        limit: usize,
+    ) -> Result<Content, Refusal> {
+        let path = text(arguments, "path");
+        Ok(match self {
+            Self::WriteFile => {
+                let content = text(arguments, "content");
+                session.write_file(path, content.into()).await?;
+                let warning = was_replaced.then(|| ("warning", REPLACED.into()));
+                Content::object(
+                    [("path", Value::from(path)), ("size", content.len().into())]
+                        .into_iter()
+                        .chain(warning)
+                        .collect(),
+                )
+            }
+            Self::ReadFile => read(path, &session.read_file(path)?, limit)?,
+            Self::ListFiles => {
+                let all = session.list_files()?;
+                render::fit(limit, |room| {
+                    let shown: Vec<_> = all
+                        .iter()
+                        .take(room / 16)
+                        .map(|(path, size)| render::file(path, *size))
+                        .collect();
+                    object([
+                        ("truncated", (shown.len() < all.len()).into()),
+                        ("files", shown.into()),
+                    ])
+                })
+            }
+            _ => {
+                session.close_when_idle().await;
+                Content::object(object([("closed", true.into())]))
+            }
+        })
+    }
+}
+
+fn text<'a>(arguments: &'a Value, name: &str) -> &'a str {
+    arguments.get(name).and_then(Value::as_str).unwrap_or_default()
+}
+
+fn request(call: &ToolCall, arguments: Value) -> Request {
+    let mut request = Request::new(
+        arguments
+            .get("code")
+            .or(arguments.get("command"))
+            .and_then(Value::as_str)
+            .unwrap_or_default(),
+    );
+    (request.id, request.caller) = (call.id.clone(), call.caller.clone());
+    (request.cancel, request.context) = (call.cancel.clone(), call.context.clone());
+    request.tool = Some(call.for_audit());
+    let Value::Dict(pairs) = arguments else { return request };
+    for (key, value) in pairs {
+        request = match (key.as_str(), value) {
+            (Some("inputs"), Value::Dict(inputs)) => {
+                inputs.into_iter().fold(request, |request, (name, value)| {
+                    request.input(name.as_str().unwrap_or_default(), value)
+                })
+            }
+            (Some("files"), Value::List(files)) => files.iter().fold(request, |request, file| {
+                request.file(text(file, "path"), text(file, "content"))
+            }),
+            (Some("timeout_s"), seconds) => request.timeout(
+                seconds
+                    .as_f64()
+                    .and_then(|s| Duration::try_from_secs_f64(s).ok())
+                    .unwrap_or(Duration::MAX),
+            ),
+            _ => request,
+        };
+    }
+    request
+}
+
+fn read(path: &str, bytes: &[u8], limit: usize) -> Result<Content, Refusal> {
+    if let Some(image) = render::image(bytes) {
+        return Ok(Content {
+            images: vec![image],
+            ..Content::object(render::file(path, bytes.len() as u64))
+        });
+    }
+    let not_text = |_| {
+        Refusal::Request(format!(
+            "{path:?} is not UTF-8 text; read its {} bytes with code",
+            bytes.len()
+        ))
+    };
+    let whole = str::from_utf8(bytes).map_err(not_text)?;
+    Ok(render::fit(limit, |room| {
+        object([
+            ("size", bytes.len().into()),
+            ("truncated", (whole.len() > room).into()),
+            ("content", render::cut(whole, room).into()),
+        ])
+    }))
+}

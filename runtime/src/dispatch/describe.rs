@@ -1,0 +1,124 @@
+//! What a model is told about the built-in tools. It comes from the policy, so it is true.
+
+use std::fmt::Write;
+
+use serde_json::{Value as Json, json};
+
+use super::builtin::{Builtin, SESSIONS};
+use crate::units::{format_duration, format_size};
+use crate::{Policy, Sandbox};
+
+pub(super) fn description(tool: Builtin, sandbox: &Sandbox) -> String {
+    match tool {
+        Builtin::RunPython => python(sandbox),
+        Builtin::WriteFile => "Writes a text file in a session's working directory, starting the session if it is new.".into(),
+        Builtin::ReadFile => "Reads a text file or an image from a session's working directory.".into(),
+        Builtin::ListFiles => "Lists the files in a session's working directory.".into(),
+        Builtin::CloseSession => "Ends a session, and discards its variables and files.".into(),
+    }
+}
+
+fn python(sandbox: &Sandbox) -> String {
+    let (policy, functions) = (sandbox.policy(), &sandbox.0.functions.functions);
+    let (limits, checks) = (&policy.limits, &policy.checks);
+    let mut text = format!(
+        "Runs Python {} in a sandbox. Returns what it prints, and the value of its last expression or else \
+         of a variable named `result`. Limits: {}, {} of memory, {} characters of code. There is no network \
+         and no subprocess, and nothing can be installed.",
+        wardian_guest_python::PYTHON_VERSION,
+        format_duration(limits.timeout),
+        format_size(limits.memory),
+        limits.source,
+    );
+    let mut say = |sentence: &str| _ = write!(text, " {sentence}");
+    let packages: Vec<_> = policy.python.packages.iter().map(ToString::to_string).collect();
+    match &checks.allow_imports {
+        Some(allowed) if allowed.is_empty() => say("Imports are not allowed."),
+        Some(allowed) => say(&format!("Only these may be imported: {}.", allowed.join(", "))),
+        None if packages.is_empty() => {
+            say("The standard library is available, and no other packages.")
+        }
+        None => say(&format!("Available: the standard library, {}.", packages.join(", "))),
+    }
+    for (what, denied) in [("imports", &checks.deny_imports), ("names", &checks.deny_names)] {
+        if !denied.is_empty() {
+            say(&format!("These {what} are not allowed: {}.", denied.join(", ")));
+        }
+    }
+    if !checks.allow_private_attributes {
+        say("Attributes that start with _ are not allowed.");
+    }
+    say(&files_and_sessions(policy));
+    if !functions.is_empty() {
+        say("The code can call these functions without importing them:");
+    }
+    for function in functions {
+        let (name, description) = (&function.name, &function.description);
+        let label = if description.starts_with(&format!("{name}(")) {
+            String::new()
+        } else {
+            format!("{name}: ")
+        };
+        let approval = if function.changes_state { " (each call needs approval)" } else { "" };
+        let _ = write!(text, "\n- {label}{description}{approval}");
+    }
+    text
+}
+
+fn files_and_sessions(policy: &Policy) -> String {
+    let files = match policy.workspace.enabled {
+        true => format!(
+            "The working directory holds up to {} of files.",
+            format_size(policy.workspace.size)
+        ),
+        false => "There are no files.".into(),
+    };
+    let state = if has_sessions(policy) {
+        "Nothing lasts between calls unless you name a session."
+    } else {
+        "Nothing lasts between calls."
+    };
+    format!("{files} {state}")
+}
+
+pub(super) fn has_sessions(policy: &Policy) -> bool {
+    policy.sessions.max > 0 && policy.tools.is_on(SESSIONS)
+}
+
+pub(super) fn schema(tool: Builtin, policy: &Policy) -> Json {
+    let text = |description: &str| json!({"type": "string", "description": description});
+    let path = text("Relative to the working directory, like data/sales.csv.");
+    let session = |description: &str| json!({"type": "string", "description": description, "minLength": 1, "maxLength": 128});
+    let named = session("The session's name.");
+    let (mut properties, required) = match tool {
+        Builtin::RunPython => {
+            let inputs = json!({"type": "object", "description": "Global variables for the code, like {\"x\": 20}."});
+            (json!({"code": text("Python source."), "inputs": inputs}), json!(["code"]))
+        }
+        Builtin::WriteFile => (
+            json!({"session": named, "path": path, "content": text("The whole file.")}),
+            json!(["session", "path", "content"]),
+        ),
+        Builtin::ReadFile => (json!({"session": named, "path": path}), json!(["session", "path"])),
+        Builtin::ListFiles | Builtin::CloseSession => {
+            (json!({"session": named}), json!(["session"]))
+        }
+    };
+    if tool.runs_code() {
+        let description = format!(
+            "A time limit in seconds, below the usual {}.",
+            policy.limits.timeout.as_secs_f64()
+        );
+        properties["timeout_s"] =
+            json!({"type": "number", "description": description, "exclusiveMinimum": 0});
+        if policy.workspace.enabled {
+            let file = json!({"type": "object", "properties": {"path": path, "content": text("The file's text.")}, "required": ["path", "content"]});
+            properties["files"] = json!({"type": "array", "description": "Files to write before it runs.", "items": file});
+        }
+        if has_sessions(policy) {
+            properties["session"] =
+                session("Any name. Calls with the same name share their variables and files.");
+        }
+    }
+    json!({"type": "object", "properties": properties, "required": required})
+}

@@ -1,0 +1,187 @@
+//! The shapes of definitions and calls in each vendor's API.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde_json::value::RawValue;
+use serde_json::{Value as Json, json};
+
+use super::portable;
+use super::tool::Entry;
+use crate::audit::ToolUse;
+use crate::function::Context;
+use crate::{Cancel, Value};
+
+/// An API's way to write tools, calls and results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// OpenAI's Chat Completions, and the many servers that copy it.
+    OpenAi,
+    /// OpenAI's Responses.
+    Responses,
+    /// Anthropic's Messages.
+    Anthropic,
+    /// The Model Context Protocol.
+    Mcp,
+}
+
+impl FromStr for Format {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        match name {
+            "openai" => Ok(Self::OpenAi),
+            "responses" => Ok(Self::Responses),
+            "anthropic" => Ok(Self::Anthropic),
+            "mcp" => Ok(Self::Mcp),
+            _ => Err(format!("{name:?} is not a format; use openai, responses, anthropic or mcp")),
+        }
+    }
+}
+
+impl Format {
+    pub(super) fn definition(self, entry: &Entry) -> Json {
+        let Entry { name, description, .. } = entry;
+        let schema =
+            portable::export(&entry.schema, matches!(self, Self::OpenAi | Self::Responses));
+        match self {
+            Self::OpenAi => json!({
+                "type": "function",
+                "function": {"name": name, "description": description, "parameters": schema, "strict": true},
+            }),
+            Self::Responses => json!({
+                "type": "function", "name": name, "description": description, "parameters": schema, "strict": true,
+            }),
+            Self::Anthropic => {
+                json!({"name": name, "description": description, "input_schema": schema})
+            }
+            Self::Mcp => {
+                let mut tool = json!({
+                    "name": name, "description": description, "inputSchema": schema,
+                    "annotations": {
+                        "readOnlyHint": entry.hints.is_read_only,
+                        "destructiveHint": entry.hints.is_destructive,
+                        "openWorldHint": entry.hints.reaches_outside,
+                    },
+                    "_meta": {"wardian/version": entry.version, "wardian/toolset": entry.toolset},
+                });
+                if let Some(output) =
+                    entry.output_schema.as_ref().filter(|schema| schema["type"] == "object")
+                {
+                    tool["outputSchema"] = output.clone();
+                }
+                tool
+            }
+        }
+    }
+}
+
+/// A model's call, read as far as it could be. What is wrong with it becomes its answer.
+#[must_use]
+pub struct ToolCall {
+    pub(super) format: Format,
+    pub(super) id: Option<Value>,
+    pub(super) name: Result<String, String>,
+    pub(super) arguments: Result<Value, String>,
+    pub(super) caller: Option<String>,
+    pub(super) cancel: Option<Cancel>,
+    pub(super) context: Option<Context>,
+    pub(super) version: Option<String>,
+    pub(super) arguments_sha256: Option<String>,
+}
+
+type Envelope<'a> = BTreeMap<String, &'a RawValue>;
+
+impl ToolCall {
+    /// Reads a call in any [`Format`], which its answer will have too. Text that is in none is
+    /// answered as MCP, the one format that needs no id.
+    pub fn parse(json: impl AsRef<[u8]>) -> Self {
+        let json = json.as_ref();
+        match serde_json::from_slice(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json)) {
+            Ok(envelope) => Self::from_envelope(&envelope),
+            Err(why) => Self::unreadable(format!("the tool call is not a JSON object: {why}")),
+        }
+    }
+
+    /// A call that could not even be received, to be answered and recorded like any other.
+    pub fn unreadable(why: impl Into<String>) -> Self {
+        Self {
+            format: Format::Mcp,
+            id: None,
+            name: Err(why.into()),
+            arguments: Ok(Value::None),
+            caller: None,
+            cancel: None,
+            context: None,
+            version: None,
+            arguments_sha256: None,
+        }
+    }
+
+    /// Envelopes gain fields often, so those that are not known are ignored.
+    fn from_envelope(envelope: &Envelope<'_>) -> Self {
+        let text =
+            |of: &Envelope<'_>, key: &str| serde_json::from_str::<String>(of.get(key)?.get()).ok();
+        let (kind, has) = (text(envelope, "type"), |key| envelope.contains_key(key));
+        let (format, id_key, arguments_key) = match kind.as_deref() {
+            Some("function_call") => (Format::Responses, "call_id", "arguments"),
+            Some("tool_use") => (Format::Anthropic, "id", "input"),
+            Some("function") => (Format::OpenAi, "id", "arguments"),
+            _ if has("function") => (Format::OpenAi, "id", "arguments"),
+            _ if has("call_id") => (Format::Responses, "call_id", "arguments"),
+            _ if has("input") => (Format::Anthropic, "id", "input"),
+            _ => (Format::Mcp, "id", "arguments"),
+        };
+        let nested = envelope
+            .get("function")
+            .and_then(|raw| serde_json::from_str::<Envelope<'_>>(raw.get()).ok());
+        let inner = nested.as_ref().unwrap_or(envelope);
+        let arguments =
+            inner.get(arguments_key).map_or(Ok(Value::None), |raw| serde_json::from_str(raw.get()));
+        Self {
+            format,
+            id: envelope.get(id_key).and_then(|raw| serde_json::from_str(raw.get()).ok()),
+            name: text(inner, "name").ok_or_else(|| "the tool call has no name".into()),
+            arguments: arguments.map_err(|why| format!("the arguments cannot be read: {why}")),
+            ..Self::unreadable("")
+        }
+    }
+
+    /// Who is asking. It goes in the audit record, and each caller has sessions of its own.
+    pub fn caller(mut self, caller: impl Into<String>) -> Self {
+        self.caller = Some(caller.into());
+        self
+    }
+
+    /// As [`Request::cancel_with`](crate::Request::cancel_with).
+    pub fn cancel_with(mut self, cancel: &Cancel) -> Self {
+        self.cancel = Some(cancel.clone());
+        self
+    }
+
+    /// As [`Request::context`](crate::Request::context), for the application's tools too.
+    pub fn context(mut self, context: impl std::any::Any + Send + Sync) -> Self {
+        self.context = Some(Arc::new(context));
+        self
+    }
+
+    pub(super) fn for_audit(&self) -> ToolUse {
+        let name = self.name.as_deref().ok().map(super::render::brief);
+        ToolUse {
+            name,
+            version: self.version.clone(),
+            arguments_sha256: self.arguments_sha256.clone(),
+        }
+    }
+}
+
+impl std::fmt::Debug for ToolCall {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ToolCall")
+            .field("id", &self.id)
+            .field("name", &self.name)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,195 @@
+//! Takes a model's raw tool call, and always answers with something that the model can use.
+//!
+//! ```
+//! use wardian::dispatch::{Dispatcher, Format, ToolCall};
+//!
+//! let dispatcher = Dispatcher::new(wardian::Sandbox::new(wardian::Policy::default())?)?;
+//! let tools = dispatcher.definitions(Format::Anthropic); // for the request to the model
+//! assert_eq!(tools[0]["name"], "run_python");
+//!
+//! let raw = r#"{"type": "tool_use", "id": "t1", "name": "run_python", "input": {"code": "6 * 7"}}"#;
+//! let answer = dispatcher.dispatch_blocking(ToolCall::parse(raw));
+//! assert!(answer.to_json().contains(r#""tool_use_id":"t1""#) && answer.text().contains("42"));
+//! # Ok::<(), wardian::Error>(())
+//! ```
+
+pub mod agent;
+mod answer;
+mod arguments;
+mod builtin;
+mod describe;
+mod format;
+mod portable;
+mod render;
+mod sessions;
+mod tool;
+
+use std::future::Future;
+use std::sync::Arc;
+
+pub use answer::Answer;
+use answer::Content;
+use builtin::Builtin;
+pub use format::{Format, ToolCall};
+use serde_json::Value as Json;
+use sessions::{Sessions, Ticket};
+pub use tool::Tool;
+use tool::{Body, Entry};
+
+use crate::audit::Kind;
+use crate::executor::block_on;
+use crate::sandbox::Attempt;
+use crate::{Error, Outcome, Result, Sandbox, Session, Value};
+
+/// A catalog of tools under one sandbox's policy. Clones are cheap and share everything.
+#[derive(Clone)]
+pub struct Dispatcher(Arc<Shared>);
+
+struct Shared {
+    sandbox: Sandbox,
+    /// Only the tools that the policy has on.
+    catalog: Vec<Entry>,
+    sessions: Sessions,
+}
+
+/// A call that has passed its tool's schema.
+struct Accepted {
+    tool: usize,
+    arguments: Value,
+    ticket: Option<Ticket>,
+}
+
+impl Dispatcher {
+    /// With the built-in tools alone.
+    pub fn new(sandbox: Sandbox) -> Result<Self> {
+        Self::with_tools(sandbox, [])
+    }
+
+    /// With the application's own tools too. A name may not be used twice.
+    pub fn with_tools(sandbox: Sandbox, tools: impl IntoIterator<Item = Tool>) -> Result<Self> {
+        let mut catalog = Builtin::entries(&sandbox)?;
+        for tool in tools {
+            let entry = tool.into_entry()?;
+            if Builtin::is_reserved(&entry.name)
+                || catalog.iter().any(|other| other.name == entry.name)
+            {
+                return Err(Error::Config(format!("two tools are named {:?}", entry.name)));
+            }
+            catalog.push(entry);
+        }
+        catalog.retain(|entry| sandbox.policy().tools.is_on(&entry.toolset));
+        Ok(Self(Arc::new(Shared { sessions: Sessions::default(), sandbox, catalog })))
+    }
+
+    /// The sandbox that runs the code.
+    pub fn sandbox(&self) -> &Sandbox {
+        &self.0.sandbox
+    }
+
+    /// The catalog, to give to a model. The schemas are fit for strict mode.
+    pub fn definitions(&self, format: Format) -> Vec<Json> {
+        self.0.catalog.iter().map(|entry| format.definition(entry)).collect()
+    }
+
+    /// Answers one call. Calls on one session run in the order in which this method got them.
+    pub fn dispatch(&self, mut call: ToolCall) -> impl Future<Output = Answer> + Send + use<> {
+        let (shared, accepted) = (self.0.clone(), self.0.accept(&mut call));
+        async move {
+            let content = match accepted {
+                Ok(accepted) => shared.route(&call, accepted).await,
+                Err(refusal) => {
+                    shared.record(&call, &Outcome::invalid(&refusal.text)).map(|()| refusal)
+                }
+            };
+            Answer::new(call, content)
+        }
+    }
+
+    /// [`dispatch`](Self::dispatch), on the calling thread.
+    pub fn dispatch_blocking(&self, call: ToolCall) -> Answer {
+        block_on(self.dispatch(call))
+    }
+
+    /// Runs calls concurrently, as tasks of the current tokio runtime, and answers in their order.
+    pub async fn dispatch_all(&self, calls: impl IntoIterator<Item = ToolCall>) -> Vec<Answer> {
+        let mut tasks = tokio::task::JoinSet::new();
+        for (place, call) in calls.into_iter().enumerate() {
+            let answer = self.dispatch(call);
+            tasks.spawn(async move { (place, answer.await) });
+        }
+        let mut answers = tasks.join_all().await;
+        answers.sort_by_key(|(place, _)| *place);
+        answers.into_iter().map(|(_, answer)| answer).collect()
+    }
+
+    /// The open session that `caller`'s tool calls know as `name`.
+    pub fn session(&self, caller: Option<&str>, name: &str) -> Option<Session> {
+        self.0.sessions.find(caller, name)
+    }
+
+    /// Makes a session available to `caller`'s tool calls as `name`, in place of any other.
+    pub fn adopt_session(&self, caller: Option<&str>, name: &str, session: Session) {
+        self.0.sessions.put(caller, name, session, self.0.sandbox.policy());
+    }
+}
+
+impl Shared {
+    /// Everything that needs no waiting: finding the tool, coercing, and validating.
+    fn accept(&self, call: &mut ToolCall) -> Result<Accepted, Content> {
+        let name = call.name.as_ref().map_err(Content::error)?;
+        let Some(tool) = self.catalog.iter().position(|entry| entry.name == *name) else {
+            let known: Vec<_> = self.catalog.iter().map(|entry| entry.name.as_str()).collect();
+            let why = format!(
+                "there is no tool {:?}; the tools are: {}",
+                render::brief(name),
+                known.join(", ")
+            );
+            return Err(Content { is_unknown_tool: true, ..Content::error(why) });
+        };
+        let entry = &self.catalog[tool];
+        let given = std::mem::replace(&mut call.arguments, Ok(Value::None));
+        call.arguments_sha256 =
+            self.sandbox.0.trail.as_ref().and_then(|_| arguments::hash(given.as_ref().ok()?));
+        let checked = given.and_then(|given| entry.check(given));
+        let arguments = checked.map_err(|why| Content::error(format!("{name}: {why}")))?;
+        call.version = Some(entry.version.clone());
+        let session = arguments
+            .get("session")
+            .and_then(Value::as_str)
+            .filter(|_| matches!(entry.body, Body::Builtin(_)));
+        let ticket = session
+            .map(|name| self.sessions.ticket(call.caller.as_deref(), name, self.sandbox.policy()));
+        Ok(Accepted { tool, arguments, ticket })
+    }
+
+    async fn route(&self, call: &ToolCall, mut accepted: Accepted) -> Result<Content> {
+        if let Some(ticket) = &mut accepted.ticket {
+            ticket.wait().await;
+        }
+        let entry = &self.catalog[accepted.tool];
+        match &entry.body {
+            Body::Builtin(builtin) => {
+                builtin.run(self, call, accepted.arguments, accepted.ticket.as_ref()).await
+            }
+            Body::Application(tool) => tool.run(self, call, accepted.arguments).await,
+        }
+    }
+
+    /// Starts the audit record of a call that is not a run.
+    fn attempt(&self, call: &ToolCall) -> Result<Attempt<'_>> {
+        let mut attempt =
+            Attempt::new(&self.sandbox, Kind::Tool, call.id.clone(), call.caller.as_deref())?;
+        attempt.draft.iter_mut().for_each(|draft| draft.set_tool(call.for_audit()));
+        Ok(attempt)
+    }
+
+    fn record(&self, call: &ToolCall, outcome: &Outcome) -> Result<()> {
+        self.attempt(call)?.finish(Ok(outcome.clone())).map(drop)
+    }
+}
+
+impl std::fmt::Debug for Dispatcher {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.0.catalog.iter().map(|entry| &entry.name)).finish()
+    }
+}

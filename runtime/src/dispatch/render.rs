@@ -1,0 +1,136 @@
+//! Fits an outcome into what a model can read.
+
+use serde_json::{Value as Json, json};
+
+use super::answer::{Content, Image, object};
+use crate::{Outcome, Status, Value};
+
+const MOST_IMAGES: usize = 4;
+/// In base64 this is the 5 MB that the vendors accept.
+const LARGEST_IMAGE: usize = 3_700_000;
+
+/// Keeps the head and the tail of a text, in about `limit` bytes.
+pub(super) fn cut(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.into();
+    }
+    let (head, tail) =
+        (text.floor_char_boundary(limit / 2), text.ceil_char_boundary(text.len() - limit / 2));
+    format!("{}\n[... {} bytes cut ...]\n{}", &text[..head], tail - head, &text[tail..])
+}
+
+/// Enough of a model's own text to show it which one is meant.
+pub(super) fn brief(text: &str) -> String {
+    let end = text.floor_char_boundary(80);
+    format!("{}{}", &text[..end], if end < text.len() { "..." } else { "" })
+}
+
+/// Calls `render` with less and less room for each of its parts, until the whole fits.
+pub(super) fn fit(limit: usize, render: impl Fn(usize) -> Value) -> Content {
+    let mut room = limit;
+    loop {
+        let content = Content::object(render(room));
+        if content.text.len() <= limit || room == 0 {
+            return content;
+        }
+        room = room * 7 / 8;
+    }
+}
+
+pub(super) fn outcome(outcome: &Outcome, limit: usize) -> Content {
+    let content = fit(limit, |room| fields(outcome, room));
+    let images =
+        outcome.files.iter().filter_map(|file| image(&file.content)).take(MOST_IMAGES).collect();
+    let is_error =
+        !(outcome.ok() || outcome.status == Status::Exited && outcome.exit_code == Some(0));
+    Content { images, is_error, ..content }
+}
+
+/// Leaves out what is empty, to spare the model's tokens.
+fn fields(outcome: &Outcome, room: usize) -> Value {
+    let mut is_cut = outcome.truncated;
+    let mut text = |text: &str| {
+        is_cut |= text.len() > room;
+        Value::from(cut(text, room))
+    };
+    let mut fields = vec![("ok", outcome.ok().into()), ("status", outcome.status.as_str().into())];
+    if let (Some(result), Some(repr)) = (&outcome.result, &outcome.result_repr) {
+        let is_small = repr.len() <= room
+            && crate::value::wire::Writer::new().value(result, 8 * room as u64).is_ok();
+        fields.push(match is_small && result.as_json().is_some() {
+            true => ("result", result.clone()),
+            false => ("result_repr", text(repr)),
+        });
+    }
+    for (name, output) in [("stdout", &outcome.stdout), ("stderr", &outcome.stderr)] {
+        fields.extend((!output.is_empty()).then(|| (name, text(output))));
+    }
+    fields.extend(outcome.exit_code.map(|code| ("exit_code", code.into())));
+    if let Some(error) = &outcome.error {
+        let parts = [
+            ("type", &error.type_name),
+            ("message", &error.message),
+            ("traceback", &error.traceback),
+        ];
+        fields.push(("error", parts.into_iter().map(|(name, part)| (name, text(part))).collect()));
+    }
+    let most_items = room / 64;
+    let warnings: Vec<_> =
+        outcome.warnings.iter().take(most_items).map(|warning| text(warning)).collect();
+    let files: Vec<_> = outcome
+        .files
+        .iter()
+        .take(most_items)
+        .map(|f| file(&f.path, f.content.len() as u64))
+        .collect();
+    is_cut |= warnings.len() < outcome.warnings.len() || files.len() < outcome.files.len();
+    fields.extend(
+        [("warnings", warnings), ("files", files)]
+            .into_iter()
+            .filter(|(_, all)| !all.is_empty())
+            .map(|(name, all)| (name, all.into())),
+    );
+    fields.extend(
+        [("rolled_back", outcome.rolled_back), ("truncated", is_cut)]
+            .into_iter()
+            .filter(|(_, is)| *is)
+            .map(|(name, is)| (name, is.into())),
+    );
+    fields.push(("isolation", outcome.isolation.as_str().into()));
+    fields.into_iter().collect()
+}
+
+pub(super) fn file(path: &str, size: u64) -> Value {
+    object([("path", path.into()), ("size", size.into())])
+}
+
+pub(super) fn outcome_schema() -> Json {
+    let (text, flag) = (json!({"type": "string"}), json!({"type": "boolean"}));
+    json!({
+        "type": "object",
+        "required": ["ok", "status"],
+        "properties": {
+            "ok": flag, "status": text, "stdout": text, "stderr": text, "isolation": text,
+            "result": {"description": "The result, where JSON holds it exactly"},
+            "result_repr": {"type": "string", "description": "Otherwise, its repr"},
+            "exit_code": {"type": "integer"},
+            "error": {"type": "object", "properties": {"type": text, "message": text, "traceback": text}},
+            "warnings": {"type": "array", "items": text},
+            "files": {"type": "array", "items": {"type": "object", "properties": {"path": text, "size": {"type": "integer"}}}},
+            "rolled_back": flag, "truncated": flag,
+        },
+    })
+}
+
+/// By its first bytes, since the guest chose its name.
+pub(super) fn image(bytes: &[u8]) -> Option<Image> {
+    let media_type = match bytes {
+        _ if bytes.len() > LARGEST_IMAGE => return None,
+        [0x89, b'P', b'N', b'G', b'\r', b'\n', 0x1a, b'\n', ..] => "image/png",
+        [0xff, 0xd8, 0xff, ..] => "image/jpeg",
+        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => "image/gif",
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "image/webp",
+        _ => return None,
+    };
+    Some(Image { media_type, bytes: bytes.into() })
+}

@@ -1,0 +1,77 @@
+//! A sandbox's functions, and the approval that stands before those that change state.
+
+use super::{Call, Callback, Function, FunctionError, Panicked, Worker};
+use crate::policy::{self, is_identifier};
+use crate::python::Stop;
+use crate::{Error, Result, Value};
+
+const KEYWORDS: &str = "False None True and as assert async await break class continue def del elif \
+    else except finally for from global if import in is lambda nonlocal not or pass raise return try \
+    while with yield";
+
+pub(crate) struct Registry {
+    pub functions: Vec<Function>,
+    pub approver: Option<Callback<bool>>,
+    pub limits: policy::Functions,
+}
+
+impl Registry {
+    pub fn new(
+        functions: Vec<Function>,
+        approver: Option<Callback<bool>>,
+        limits: policy::Functions,
+    ) -> Result<Self> {
+        for (index, Function { name, .. }) in functions.iter().enumerate() {
+            if !name.is_ascii()
+                || !is_identifier(name)
+                || KEYWORDS.split(' ').any(|word| word == name)
+            {
+                return Err(Error::Config(format!(
+                    "{name:?} cannot name a function; use one like \"get_price\""
+                )));
+            } else if functions[..index].iter().any(|earlier| earlier.name == *name) {
+                return Err(Error::Config(format!("two functions are named {name:?}")));
+            }
+        }
+        Ok(Self { functions, approver, limits })
+    }
+
+    /// Calls `function`, which need not be one of the registry's own, if it may be called.
+    pub async fn invoke(
+        &self,
+        worker: &Worker,
+        function: &Function,
+        call: Call,
+    ) -> Result<Verdict, Stop> {
+        let refused = |why: &str| {
+            let message = format!("{}() changes state, and {why}", function.name);
+            Ok(Verdict::Refused(FunctionError::new("PermissionError", message)))
+        };
+        if function.changes_state {
+            let Some(approver) = &self.approver else {
+                return refused("the application has no way to approve it");
+            };
+            if !run(worker, approver, call.clone()).await? {
+                return refused("this call was not approved");
+            }
+        }
+        Ok(run(worker, &function.body, call).await?.map_or_else(Verdict::Raised, Verdict::Returned))
+    }
+}
+
+pub(crate) enum Verdict {
+    Returned(Value),
+    Raised(FunctionError),
+    Refused(FunctionError),
+}
+
+async fn run<T: Send + 'static>(
+    worker: &Worker,
+    callback: &Callback<T>,
+    call: Call,
+) -> Result<T, Stop> {
+    let name = call.name.clone();
+    let finished = worker.call(callback, call).await;
+    let finished = finished.map_err(Error::io("start a thread")).map_err(Stop::Host)?;
+    finished.map_err(|Panicked| Stop::Panicked(name))
+}
