@@ -1,9 +1,12 @@
 //! The speed targets, each as a ratio between things measured in turns within this one run.
 
-use std::process::Command;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use wardian::dispatch::{Dispatcher, ToolCall};
 use wardian::{Policy, Request, Sandbox, Value};
 use wardian_benches::{Samples, private_memory, real_python, spawn, verdict, wardian_binary};
 
@@ -15,7 +18,9 @@ fn main() -> Result<()> {
     command_against_python()?;
     sympy_against_its_import()?;
     idle_sessions(&sandbox)?;
-    fork_against_a_fresh_call(&sandbox)
+    fork_against_a_fresh_call(&sandbox)?;
+    dispatch_against_a_fresh_call(&sandbox)?;
+    server_with_every_core_held()
 }
 
 fn fresh_expression(sandbox: &Sandbox) -> Result<()> {
@@ -120,5 +125,70 @@ fn fork_against_a_fresh_call(sandbox: &Sandbox) -> Result<()> {
     fork.report("fork a session");
     let ratio = used.report("fork a session and call it") / fresh.report("fresh x * 2 + 1");
     verdict("fresh calls for a fork and its first call", ratio, "20 or fewer", ratio <= 20.0);
+    Ok(())
+}
+
+fn dispatch_against_a_fresh_call(sandbox: &Sandbox) -> Result<()> {
+    let arguments = r#"{"code": "x * 2 + 1", "inputs": {"x": 20}}"#;
+    let call = serde_json::json!({"id": "c1", "type": "function", "function": {"name": "run_python", "arguments": arguments}});
+    let (call, dispatcher) = (call.to_string(), Dispatcher::new(sandbox.clone())?);
+    let (mut fresh, mut dispatched) = (Samples::default(), Samples::default());
+    for _ in 0..ROUNDS {
+        fresh.take(500, || fresh_expression(sandbox))?;
+        dispatched.take(500, || {
+            ensure!(
+                dispatcher.dispatch_blocking(ToolCall::parse(&call)).to_json().contains(":41,")
+            );
+            Ok(())
+        })?;
+    }
+    let added =
+        dispatched.report("the same as a tool call") / fresh.report("fresh x * 2 + 1") - 1.0;
+    verdict("share that dispatch adds", added, "a third or less", added <= 1.0 / 3.0);
+    Ok(())
+}
+
+fn server_with_every_core_held() -> Result<()> {
+    let mut server = Command::new(wardian_binary()?)
+        .args(["serve", "--listen", "127.0.0.1:0", "--timeout", "3s"])
+        .stderr(Stdio::piped())
+        .spawn()?;
+    let mut said = BufReader::new(server.stderr.take().expect("it is piped")).lines();
+    let address = said
+        .find_map(|line| Some(line.ok()?.split_once("http://")?.1.to_owned()))
+        .unwrap_or_default();
+    let run = |code: &str, expected: &str| {
+        let (mut stream, body, mut reply) =
+            (TcpStream::connect(&address)?, format!(r#"{{"code": "{code}"}}"#), String::new());
+        let head = format!(
+            "POST /v1/run HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\nContent-Length: {}",
+            body.len()
+        );
+        stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes())?;
+        stream.read_to_string(&mut reply)?;
+        ensure!(reply.contains(expected), "{reply}");
+        Ok(())
+    };
+    let (mut idle, mut held) = (Samples::default(), Samples::default());
+    let spinners = 4 * std::thread::available_parallelism()?.get().min(7);
+    let measured = idle.take(500, || run("6 * 7", ":42,")).and_then(|()| {
+        std::thread::scope(|threads| {
+            let spinning: Vec<_> = (0..spinners)
+                .map(|_| threads.spawn(|| run("while True: pass", "timeout")))
+                .collect();
+            std::thread::sleep(Duration::from_millis(200));
+            held.take(200, || run("6 * 7", ":42,"))?;
+            ensure!(
+                spinning.iter().all(|thread| !thread.is_finished()),
+                "the spinners ended before the short requests did"
+            );
+            Ok(())
+        })
+    });
+    server.kill()?;
+    server.wait()?;
+    measured?;
+    idle.report("HTTP request, idle server");
+    held.report(&format!("HTTP request, {spinners} guests spinning"));
     Ok(())
 }

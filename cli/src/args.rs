@@ -1,9 +1,11 @@
 //! The flags, as the user writes them.
 
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use clap::{Args, Parser, Subcommand};
+use wardian::dispatch::Format;
 use wardian::{Value, units};
 
 /// Runs untrusted Python in a fresh WebAssembly instance.
@@ -27,6 +29,16 @@ pub enum Command {
     Batch(BatchArgs),
     /// Start an interactive session
     Repl(ReplArgs),
+    /// Print the catalog of tools, for a model
+    Tools(ToolsArgs),
+    /// Read one tool call per line, and print each result in the call's own format
+    Call(CallArgs),
+    /// Serve the tools over MCP, on standard input and output
+    Mcp(SandboxArgs),
+    /// Serve runs, sessions, tools and MCP over HTTP
+    Serve(ServeArgs),
+    /// Let a model use the tools for a task, within hard caps
+    Agent(AgentArgs),
     /// Build the caches ahead of use
     Prepare(SandboxArgs),
     /// Say what works on this machine, and why
@@ -34,6 +46,8 @@ pub enum Command {
     /// Show or check a policy
     #[command(subcommand)]
     Policy(PolicyCommand),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
     /// Print the licences of the software in the Python guest
     Licenses,
 }
@@ -107,6 +121,89 @@ pub struct ReplArgs {
 }
 
 #[derive(Args)]
+pub struct ToolsArgs {
+    /// openai, responses, anthropic or mcp
+    #[arg(long, default_value = "openai")]
+    pub format: Format,
+    #[command(flatten)]
+    pub sandbox: SandboxArgs,
+}
+
+#[derive(Args)]
+pub struct CallArgs {
+    /// The calls; standard input if left out or `-`
+    #[arg(value_name = "FILE")]
+    pub calls: Option<PathBuf>,
+    /// How many to run at once
+    #[arg(long, short, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u16).range(1..=64))]
+    pub jobs: u16,
+    #[command(flatten)]
+    pub sandbox: SandboxArgs,
+}
+
+#[derive(Args)]
+pub struct ServeArgs {
+    /// Any address but loopback needs --tokens. Port 0 picks a free one
+    #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:8377")]
+    pub listen: SocketAddr,
+    /// A file of callers, each with a bearer token, a policy and a quota
+    #[arg(long, value_name = "FILE")]
+    pub tokens: Option<PathBuf>,
+    /// A name by which clients reach this server
+    #[arg(long = "allow-host", value_name = "NAME")]
+    pub allow_hosts: Vec<String>,
+    /// An Origin header to accept, such as https://app.example
+    #[arg(long = "allow-origin", value_name = "ORIGIN")]
+    pub allow_origins: Vec<String>,
+    /// Calls that each caller may have running
+    #[arg(long, value_name = "N", default_value_t = 32)]
+    pub concurrency: u16,
+    /// Calls that each caller may have waiting; more get a 429
+    #[arg(long, value_name = "N", default_value_t = 128)]
+    pub queue: u16,
+    /// The largest request
+    #[arg(long, value_name = "SIZE", default_value = "16MiB", value_parser = units::parse_size)]
+    pub max_body: u64,
+    /// How long a client may take over its headers, its body, or reading
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = units::parse_duration)]
+    pub client_timeout: Duration,
+    #[command(flatten)]
+    pub sandbox: SandboxArgs,
+}
+
+#[derive(Args)]
+pub struct AgentArgs {
+    /// What the model should do
+    pub task: String,
+    /// An OpenAI-compatible API, such as http://127.0.0.1:8000/v1
+    #[arg(long, value_name = "URL")]
+    pub base_url: String,
+    /// The model's name there
+    #[arg(long, value_name = "NAME")]
+    pub model: String,
+    /// The environment variable that holds the API key, if one is needed
+    #[arg(long, value_name = "VARIABLE", default_value = "OPENAI_API_KEY")]
+    pub key_env: String,
+    /// A system prompt
+    #[arg(long, value_name = "TEXT")]
+    pub system: Option<String>,
+    /// The cap on requests to the model
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    pub max_turns: u32,
+    /// The cap on tool calls
+    #[arg(long, value_name = "N", default_value_t = 100)]
+    pub max_calls: u32,
+    /// The cap on the whole task's time
+    #[arg(long, value_name = "TIME", default_value = "10min", value_parser = units::parse_duration)]
+    pub max_time: Duration,
+    /// Print the ending and the whole conversation as JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub sandbox: SandboxArgs,
+}
+
+#[derive(Args)]
 pub struct DoctorArgs {
     /// Print the findings as JSON
     #[arg(long)]
@@ -149,7 +246,7 @@ pub struct RequestArgs {
     pub clock: Option<SystemTime>,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Policy")]
 pub struct SandboxArgs {
     /// pure, default, data, shell, math, or a policy file

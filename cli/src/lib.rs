@@ -1,17 +1,21 @@
 //! The `wardian` command, as a library so that the Python package can ship it too.
 
 mod args;
+mod chat;
 mod commands;
 mod exit;
 mod interrupt;
 mod lines;
+mod runtime;
+mod server;
 mod setup;
 mod terminal;
 
 use std::ffi::OsString;
+use std::io::Write;
 
 use args::{Cli, Command};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 /// Runs the command line in `args`, which starts with the program's name, and gives its exit code.
 pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
@@ -27,6 +31,16 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Run(args) => commands::run::script(args),
         Command::Batch(args) => commands::batch::batch(args),
         Command::Repl(args) => commands::repl::repl(&args),
+        Command::Tools(args) => commands::tools::tools(&args),
+        Command::Call(args) => commands::tools::call(&args),
+        Command::Mcp(args) => commands::mcp::mcp(&args),
+        Command::Serve(args) => server::serve(args),
+        Command::Agent(args) => commands::agent::agent(&args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "wardian", &mut script);
+            terminal::stdout().write_all(&script).map(|()| exit::OK).map_err(Into::into)
+        }
         Command::Prepare(args) => commands::prepare::prepare(&args),
         Command::Doctor(args) => commands::prepare::doctor(&args),
         Command::Policy(command) => commands::policy::policy(&command),

@@ -93,16 +93,18 @@ struct Shared<R, W, F> {
     ordered: Mutex<Ordered<W>>,
     has_room: Condvar,
     interrupt: Interrupt,
-    answer: F,
+    start: F,
 }
 
 /// Returns when every line has its answer, or at the first failure, even if the input stays open.
-pub fn answer_all(
+///
+/// `start` gets the lines in their order, and returns the slow part of the work.
+pub fn answer_all<Finish: FnOnce() -> Result<Vec<u8>>>(
     reader: Reader<impl BufRead + Send + 'static>,
     output: impl Write + Send + 'static,
     threads: usize,
     interrupt: &Interrupt,
-    answer: impl Fn(Line) -> Result<Vec<u8>> + Send + Sync + 'static,
+    start: impl Fn(Line) -> Finish + Send + Sync + 'static,
 ) -> Result<()> {
     let shared = Arc::new(Shared {
         reader: Mutex::new(reader),
@@ -114,7 +116,7 @@ pub fn answer_all(
         }),
         has_room: Condvar::new(),
         interrupt: interrupt.clone(),
-        answer,
+        start,
     });
     let (report, reports) = mpsc::channel();
     for _ in 0..threads {
@@ -127,17 +129,22 @@ pub fn answer_all(
     reports.iter().take(threads).collect::<Result<()>>().inspect_err(|_| interrupt.stop_all())
 }
 
-impl<R: BufRead, W: Write, F: Fn(Line) -> Result<Vec<u8>>> Shared<R, W, F> {
+impl<R: BufRead, W: Write, Finish: FnOnce() -> Result<Vec<u8>>, F: Fn(Line) -> Finish>
+    Shared<R, W, F>
+{
     fn work(&self) -> Result<()> {
         loop {
             drop(self.has_room.wait_while(lock(&self.ordered), |ordered| ordered.is_full()));
-            let next = lock(&self.reader).next().context("cannot read the input")?;
+            let mut reader = lock(&self.reader);
+            let next = reader.next().context("cannot read the input")?;
             let Some((place, line)) = next else { return Ok(()) };
+            let finish = (self.start)(line);
+            drop(reader);
             let _busy = self.interrupt.busy();
             if self.interrupt.cancel.is_cancelled() {
                 return Ok(());
             }
-            let answer = (self.answer)(line)?;
+            let answer = finish()?;
             let mut ordered = lock(&self.ordered);
             let was_full = ordered.is_full();
             ordered.put(place, answer)?;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyTuple};
 use wardian::audit::{AuditSink, Record};
-use wardian::{Call, FunctionError, Request, Stream, Value};
+use wardian::{Call, Function, FunctionError, Request, Stream, Value};
 
 use crate::{from_python, to_python};
 
@@ -43,8 +43,18 @@ fn arguments<'py>(
     to_python::value(py, &Value::Tuple(vec![Value::Tuple(call.args.clone()), kwargs]))?.extract()
 }
 
-pub fn call_function(call: Call) -> Result<Value, FunctionError> {
-    ask(&call, "call", |answer| {
+/// A function's name, its description, and whether it changes state.
+pub type Listed = (String, String, bool);
+
+/// `method` is `call` for a host function, and `call_tool` for a tool.
+pub fn function((name, description, changes_state): Listed, method: &'static str) -> Function {
+    let function =
+        Function::new(name, move |call| call_function(&call, method)).description(description);
+    if changes_state { function.changes_state() } else { function }
+}
+
+fn call_function(call: &Call, method: &str) -> Result<Value, FunctionError> {
+    ask(call, method, |answer| {
         Ok(match answer.extract::<(Option<String>, Bound<'_, PyAny>)>()? {
             (None, value) => Ok(from_python::value(&value)?),
             (Some(type_name), message) => {

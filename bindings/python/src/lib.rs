@@ -1,6 +1,7 @@
 //! `wardian._native`. It only translates; the package's public classes are in `../wardian/`.
 
 mod callbacks;
+mod dispatcher;
 mod drive;
 mod from_python;
 mod package;
@@ -16,6 +17,8 @@ mod _native {
 
     use pyo3::prelude::*;
 
+    #[pymodule_export]
+    use crate::dispatcher::{Dispatcher, Started};
     #[pymodule_export]
     use crate::request::Cancel;
     #[pymodule_export]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use wardian::audit::AuditFile;
-use wardian::{Function, Outcome, Policy};
+use wardian::{Outcome, Policy};
 
 use crate::callbacks::{self, PythonSink, Relay};
 use crate::drive::drive;
@@ -51,7 +51,7 @@ impl Sandbox {
     fn new(
         py: Python<'_>,
         policy: (String, String),
-        functions: Vec<(String, String, bool)>,
+        functions: Vec<callbacks::Listed>,
         has_approver: bool,
         audit: Option<Bound<'_, PyAny>>,
         concurrency: usize,
@@ -60,10 +60,8 @@ impl Sandbox {
         let mut settings = Policy::from_toml(&policy.1).map_err(failed)?;
         settings.name = policy.0;
         let mut builder = wardian::Sandbox::builder(settings).concurrency(concurrency);
-        for (name, description, changes_state) in functions {
-            let function = Function::new(name, callbacks::call_function).description(description);
-            builder =
-                builder.function(if changes_state { function.changes_state() } else { function });
+        for listed in functions {
+            builder = builder.function(callbacks::function(listed, "call"));
         }
         if has_approver {
             builder = builder.approve(callbacks::approve);

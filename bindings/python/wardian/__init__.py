@@ -5,6 +5,7 @@
 41
 """
 
+from ._dispatcher import Dispatcher, Tool
 from ._errors import ConfigError, Error, SandboxError, SessionError
 from ._functions import Call, Function
 from ._native import Checkpoint
@@ -17,6 +18,7 @@ __all__ = [
     "Checkpoint",
     "Compiled",
     "ConfigError",
+    "Dispatcher",
     "Error",
     "Failure",
     "Function",
@@ -26,5 +28,6 @@ __all__ = [
     "SandboxError",
     "Session",
     "SessionError",
+    "Tool",
     "Usage",
 ]

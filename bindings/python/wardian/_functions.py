@@ -64,8 +64,10 @@ class Calls:
         functions: Mapping[str, Function],
         approver: Approver | None,
         loop: asyncio.AbstractEventLoop | None,
+        tools: Mapping[str, Function] | None = None,
     ) -> None:
         self._functions = functions
+        self._tools = tools or {}
         self._approver = approver
         self._loop = loop
         self._context = contextvars.copy_context()
@@ -75,9 +77,19 @@ class Calls:
     def call(
         self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], caller: str | None
     ) -> tuple[str | None, object]:
+        return self._attempt(name, self._functions[name], args, kwargs)
+
+    def call_tool(
+        self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], caller: str | None
+    ) -> tuple[str | None, object]:
+        return self._attempt(name, self._tools[name], args, kwargs)
+
+    def _attempt(
+        self, name: str, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[str | None, object]:
         """Gives (None, the result), or the type and message of an exception for the guest."""
         try:
-            return None, self._finish(self._functions[name].body, args, kwargs)
+            return None, self._finish(function.body, args, kwargs)
         except Exception as error:
             _log.debug("the host function %s raised", name, exc_info=True)
             builtin = next(kind for kind in type(error).__mro__ if kind.__module__ == "builtins")

@@ -4,7 +4,17 @@ from typing import Any, final
 
 from typing_extensions import Self
 
-__all__ = ["Cancel", "Checkpoint", "Compiled", "Sandbox", "Session", "main", "resolve_policy"]
+__all__ = [
+    "Cancel",
+    "Checkpoint",
+    "Compiled",
+    "Dispatcher",
+    "Sandbox",
+    "Session",
+    "Started",
+    "main",
+    "resolve_policy",
+]
 
 def main(args: list[str]) -> int: ...
 def resolve_policy(
@@ -51,3 +61,15 @@ class Session:
     def restore(self, checkpoint: Checkpoint) -> None: ...
     def fork(self) -> Session: ...
     def close(self) -> None: ...
+
+@final
+class Dispatcher:
+    def __new__(
+        cls, sandbox: Sandbox, tools: list[tuple[tuple[str, str, bool], str, str | None, str, str]]
+    ) -> Self: ...
+    def definitions(self, format: str) -> str: ...
+    def start(self, call: bytes, caller: str | None, calls: object, cancel: Cancel) -> Started: ...
+
+@final
+class Started:
+    def finish(self) -> str: ...

@@ -59,7 +59,12 @@ pub fn batch(args: BatchArgs) -> Result<u8> {
         }
         Ok(serde_json::to_vec(&outcome)?)
     };
-    let finished = lines::answer_all(reader, terminal::stdout(), jobs, &interrupt, answer);
+    let answer = Arc::new(answer);
+    let start = move |line| {
+        let answer = answer.clone();
+        move || answer(line)
+    };
+    let finished = lines::answer_all(reader, terminal::stdout(), jobs, &interrupt, start);
     progress.abandon();
     finished?;
     anyhow::ensure!(!lost_a_file.load(Ordering::Relaxed), "some files could not be saved");

@@ -1,6 +1,9 @@
+pub mod agent;
 pub mod batch;
 pub mod licenses;
+pub mod mcp;
 pub mod policy;
 pub mod prepare;
 pub mod repl;
 pub mod run;
+pub mod tools;

@@ -21,6 +21,15 @@ pub fn policy(command: &PolicyCommand) -> Result<u8> {
                     root.display()
                 ));
             }
+            let built_in = ["python", "files", "sessions", "shell", "application"];
+            for toolset in
+                policy.tools.toolsets.keys().filter(|name| !built_in.contains(&name.as_str()))
+            {
+                terminal::note(&format!(
+                    "warning: {toolset:?} is not one of Wardian's toolsets ({})",
+                    built_in.join(", ")
+                ));
+            }
             writeln!(terminal::stdout(), "{} is valid", path.display())?;
         }
     }

@@ -1,9 +1,12 @@
 //! Tests that drive the real binary.
 
+mod agent;
 mod batch;
 mod cache;
 mod containment;
 mod packages;
 mod repl;
 mod run;
+mod serve;
 mod support;
+mod tools;

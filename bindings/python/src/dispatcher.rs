@@ -1,0 +1,76 @@
+//! The dispatcher. Calls and results cross as JSON text.
+
+use std::sync::{Mutex, PoisonError};
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use wardian::dispatch::{Tool, ToolCall};
+
+use crate::callbacks::{self, Calls};
+use crate::drive::drive;
+use crate::package::{bridge, host_error};
+use crate::request::Cancel;
+use crate::sandbox::Sandbox;
+
+#[pyclass(frozen, module = "wardian._native")]
+pub struct Dispatcher(wardian::dispatch::Dispatcher);
+
+/// A function, its schemas for arguments and for output, its version and its toolset.
+type Listed = (callbacks::Listed, String, Option<String>, String, String);
+
+/// Gives the answer to a call that has its place in line.
+#[pyclass(frozen, module = "wardian._native")]
+pub struct Started(
+    Mutex<Option<std::pin::Pin<Box<dyn Future<Output = wardian::dispatch::Answer> + Send>>>>,
+);
+
+#[pymethods]
+impl Dispatcher {
+    #[new]
+    fn new(py: Python<'_>, sandbox: &Sandbox, tools: Vec<Listed>) -> PyResult<Self> {
+        let parse = |text: String| {
+            serde_json::from_str(&text).map_err(|why| PyValueError::new_err(why.to_string()))
+        };
+        let tool = |(function, schema, output, version, toolset): Listed| {
+            let tool = Tool::new(callbacks::function(function, "call_tool"), parse(schema)?)
+                .version(version)
+                .toolset(toolset);
+            Ok(output.map(parse).transpose()?.into_iter().fold(tool, Tool::output_schema))
+        };
+        let tools = tools.into_iter().map(tool).collect::<PyResult<Vec<_>>>()?;
+        let dispatcher = wardian::dispatch::Dispatcher::with_tools(sandbox.0.clone(), tools);
+        dispatcher.map(Self).map_err(|error| host_error(py, error))
+    }
+
+    fn definitions(&self, format: &str) -> PyResult<String> {
+        let format = format.parse().map_err(PyValueError::new_err::<String>)?;
+        Ok(serde_json::Value::from(self.0.definitions(format)).to_string())
+    }
+
+    fn start(
+        &self,
+        call: &[u8],
+        caller: Option<String>,
+        calls: Py<PyAny>,
+        cancel: &Cancel,
+    ) -> Started {
+        let call = ToolCall::parse(call).context(Calls(calls)).cancel_with(&cancel.0);
+        let answer = self.0.dispatch(caller.into_iter().fold(call, ToolCall::caller));
+        Started(Mutex::new(Some(Box::pin(answer))))
+    }
+}
+
+#[pymethods]
+impl Started {
+    fn finish(&self, py: Python<'_>) -> PyResult<String> {
+        let answer = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let answer = answer.ok_or_else(|| PyValueError::new_err("it has been finished already"))?;
+        let answer = drive(py, async { Ok(answer.await) }, || Ok(()))?;
+        match answer.host_error() {
+            Some(error) => {
+                Err(PyErr::from_value(bridge!(py, "Error").call1((error.to_string(),))?))
+            }
+            None => Ok(answer.to_json()),
+        }
+    }
+}

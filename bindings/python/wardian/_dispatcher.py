@@ -1,0 +1,111 @@
+"""Takes a model's raw tool calls, and answers in the same format."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal
+
+from . import _native
+from ._functions import Calls, Function
+from ._sandbox import Sandbox
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Tool:
+    """One of the application's tools. `body` gets the arguments, after they pass `schema`."""
+
+    name: str
+    body: Callable[..., Any]
+    schema: Mapping[str, Any]
+    _: KW_ONLY
+    description: str | None = None
+    """By default, the body's docstring."""
+    changes_state: bool = False
+    """If true, each call needs a yes from the sandbox's `approve`."""
+    output_schema: Mapping[str, Any] | None = None
+    version: str = "1"
+    toolset: str = "application"
+
+
+class Dispatcher:
+    """The built-in tools and the application's own, under one sandbox's policy.
+
+    A call is a dict, JSON text, or an object of the `openai` or `anthropic` package. A bad call
+    gets an error result; only a failure of the host raises.
+    """
+
+    def __init__(self, sandbox: Sandbox, tools: Iterable[Tool] = ()) -> None:
+        tools = list(tools)
+        self._engine = sandbox._engine
+        self._tools = {tool.name: Function(tool.body) for tool in tools}
+        self._native = _native.Dispatcher(self._engine.native, [_listed(tool) for tool in tools])
+
+    def definitions(
+        self, format: Literal["openai", "responses", "anthropic", "mcp"] = "openai"
+    ) -> list[Json]:
+        """The catalog, to give to a model."""
+        definitions: list[Json] = json.loads(self._native.definitions(format))
+        return definitions
+
+    def dispatch(self, call: object, /, *, caller: str | None = None) -> Json:
+        """Gives the result to send back. Each `caller` has sessions of its own."""
+        with self._started([call], caller, None) as [started]:
+            result: Json = json.loads(started.finish())
+            return result
+
+    def dispatch_all(self, calls: Iterable[object], /, *, caller: str | None = None) -> list[Json]:
+        """Runs calls concurrently, but those on one session in turn, and answers in order."""
+        with self._started(calls, caller, None) as started:
+            running = [self._engine.start(each.finish) for each in started]
+            return [json.loads(each.result()) for each in running]
+
+    async def dispatch_async(self, call: object, /, *, caller: str | None = None) -> Json:
+        [result] = await self.dispatch_all_async([call], caller=caller)
+        return result
+
+    async def dispatch_all_async(
+        self, calls: Iterable[object], /, *, caller: str | None = None
+    ) -> list[Json]:
+        with self._started(calls, caller, asyncio.get_running_loop()) as started:
+            running = [asyncio.wrap_future(self._engine.start(each.finish)) for each in started]
+            return [json.loads(text) for text in await asyncio.shield(asyncio.gather(*running))]
+
+    @contextmanager
+    def _started(
+        self, calls: Iterable[object], caller: str | None, loop: asyncio.AbstractEventLoop | None
+    ) -> Iterator[list[_native.Started]]:
+        engine, cancel = self._engine, _native.Cancel()
+        served = [
+            (_as_json(call), Calls(engine.functions, engine.approver, loop, self._tools))
+            for call in calls
+        ]
+        try:
+            yield [self._native.start(call, caller, server, cancel) for call, server in served]
+        finally:
+            cancel.cancel()
+            for _, server in served:
+                server.end()
+
+
+def _listed(tool: Tool) -> tuple[tuple[str, str, bool], str, str | None, str, str]:
+    description = (
+        (inspect.getdoc(tool.body) or "") if tool.description is None else tool.description
+    )
+    output = None if tool.output_schema is None else json.dumps(dict(tool.output_schema))
+    function = tool.name, description, tool.changes_state
+    return function, json.dumps(dict(tool.schema)), output, tool.version, tool.toolset
+
+
+def _as_json(call: Any) -> bytes:
+    if hasattr(call, "model_dump_json"):
+        call = call.model_dump_json()
+    if isinstance(call, bytes):
+        return call
+    return (call if isinstance(call, str) else json.dumps(call)).encode(errors="replace")

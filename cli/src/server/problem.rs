@@ -1,0 +1,62 @@
+//! The server's error responses.
+
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde_json::json;
+
+use super::caller::Busy;
+use crate::terminal;
+
+pub struct Problem {
+    status: StatusCode,
+    message: String,
+    retry_after: u64,
+}
+
+impl Problem {
+    pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
+        Self { status, message: message.into(), retry_after: 1 }
+    }
+}
+
+impl From<Busy> for Problem {
+    fn from(busy: Busy) -> Self {
+        Self {
+            retry_after: busy.retry_after.as_secs_f64().ceil() as u64,
+            ..Self::new(StatusCode::TOO_MANY_REQUESTS, busy.message)
+        }
+    }
+}
+
+impl From<wardian::Error> for Problem {
+    fn from(error: wardian::Error) -> Self {
+        if let wardian::Error::Session(why) = error {
+            return Self::new(StatusCode::TOO_MANY_REQUESTS, why);
+        }
+        // Only the operator is told the cause, which may name the host's paths.
+        terminal::note(&error.to_string());
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "the host failed; its log has the cause")
+    }
+}
+
+pub fn json_response(status: StatusCode, json: String) -> Response {
+    (status, [(header::CONTENT_TYPE, "application/json")], json).into_response()
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let mut response =
+            json_response(self.status, json!({"error": {"message": self.message}}).to_string());
+        let headers = response.headers_mut();
+        match self.status {
+            StatusCode::TOO_MANY_REQUESTS => {
+                _ = headers.insert(header::RETRY_AFTER, self.retry_after.into())
+            }
+            StatusCode::UNAUTHORIZED => {
+                _ = headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
+            }
+            _ => {}
+        }
+        response
+    }
+}
