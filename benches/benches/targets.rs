@@ -14,13 +14,19 @@ const ROUNDS: usize = 20;
 
 fn main() -> Result<()> {
     let sandbox = Sandbox::new(Policy::default())?;
-    fresh_call_against_a_process(&sandbox)?;
-    command_against_python()?;
-    sympy_against_its_import()?;
-    idle_sessions(&sandbox)?;
-    fork_against_a_fresh_call(&sandbox)?;
-    dispatch_against_a_fresh_call(&sandbox)?;
-    server_with_every_core_held()
+    let all: [(&str, &dyn Fn() -> Result<()>); 8] = [
+        ("fresh", &|| fresh_call_against_a_process(&sandbox)),
+        ("command", &command_against_python),
+        ("sympy", &sympy_against_its_import),
+        ("sessions", &|| idle_sessions(&sandbox)),
+        ("fork", &|| fork_against_a_fresh_call(&sandbox)),
+        ("dispatch", &|| dispatch_against_a_fresh_call(&sandbox)),
+        ("server", &server_with_every_core_held),
+        ("vm", &warm_vm_against_a_cold_boot),
+    ];
+    let named: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let is_wanted = |name: &str| named.is_empty() || named.iter().any(|wanted| wanted == name);
+    all.iter().filter(|(name, _)| is_wanted(name)).try_for_each(|(_, measure)| measure())
 }
 
 fn fresh_expression(sandbox: &Sandbox) -> Result<()> {
@@ -190,5 +196,32 @@ fn server_with_every_core_held() -> Result<()> {
     measured?;
     idle.report("HTTP request, idle server");
     held.report(&format!("HTTP request, {spinners} guests spinning"));
+    Ok(())
+}
+
+fn warm_vm_against_a_cold_boot() -> Result<()> {
+    let echo = |sandbox: &Sandbox| {
+        ensure!(sandbox.run_blocking(Request::shell("echo hi"))?.stdout == "hi\n");
+        Ok(())
+    };
+    let policy = Policy::load("shell")?;
+    let pooled = Sandbox::builder(policy.clone()).warm_microvms(1).build()?;
+    let unpooled = Sandbox::new(policy.clone())?;
+    let [mut warm, mut restored, mut cold] = [(); 3].map(|()| Samples::default());
+    for round in 1..=2 {
+        for _ in 0..5 {
+            pooled.prepare_microvm(|_| {})?;
+            restored.take(1, || echo(&unpooled))?;
+            warm.take(1, || echo(&pooled))?;
+        }
+        pooled.prepare_microvm(|_| {})?;
+        // A size of RAM that is new has no snapshot in the cache, and so must boot.
+        let mut unseen = policy.clone();
+        unseen.limits.memory += (u64::from(std::process::id()) % 50 * 2 + round) << 21;
+        cold.take(1, || echo(&Sandbox::new(unseen.clone())?))?;
+    }
+    restored.report("echo hi, restored from the snapshot");
+    let ratio = cold.report("echo hi, with a boot and a snapshot") / warm.report("echo hi, from the warm pool");
+    verdict("times quicker", ratio, "20 or more", ratio >= 20.0);
     Ok(())
 }

@@ -27,6 +27,8 @@ pub enum Command {
     Run(RunArgs),
     /// Read one JSON request per line, and print one outcome per line, in order
     Batch(BatchArgs),
+    /// Run a shell command in a microVM, under the `shell` policy unless another is named
+    Shell(ShellArgs),
     /// Start an interactive session
     Repl(ReplArgs),
     /// Print the catalog of tools, for a model
@@ -40,7 +42,7 @@ pub enum Command {
     /// Let a model use the tools for a task, within hard caps
     Agent(AgentArgs),
     /// Build the caches ahead of use
-    Prepare(SandboxArgs),
+    Prepare(PrepareArgs),
     /// Say what works on this machine, and why
     Doctor(DoctorArgs),
     /// Show or check a policy
@@ -108,6 +110,27 @@ pub struct BatchArgs {
     pub json: bool,
     #[command(flatten)]
     pub request: RequestArgs,
+    #[command(flatten)]
+    pub sandbox: SandboxArgs,
+}
+
+#[derive(Args)]
+pub struct ShellArgs {
+    /// The command, for bash
+    #[arg(short = 'c', allow_hyphen_values = true)]
+    pub command: String,
+    /// Its $1, $2 and so on
+    #[arg(last = true)]
+    pub args: Vec<String>,
+    #[command(flatten)]
+    pub single: SingleRunArgs,
+}
+
+#[derive(Args)]
+pub struct PrepareArgs {
+    /// Also build and boot the microVM, and print its image's folder
+    #[arg(long)]
+    pub vm: bool,
     #[command(flatten)]
     pub sandbox: SandboxArgs,
 }

@@ -30,6 +30,7 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Eval(args) => commands::run::eval(args),
         Command::Run(args) => commands::run::script(args),
         Command::Batch(args) => commands::batch::batch(args),
+        Command::Shell(args) => commands::run::shell(args),
         Command::Repl(args) => commands::repl::repl(&args),
         Command::Tools(args) => commands::tools::tools(&args),
         Command::Call(args) => commands::tools::call(&args),
@@ -41,7 +42,7 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
             clap_complete::generate(shell, &mut Cli::command(), "wardian", &mut script);
             terminal::stdout().write_all(&script).map(|()| exit::OK).map_err(Into::into)
         }
-        Command::Prepare(args) => commands::prepare::prepare(&args),
+        Command::Prepare(args) => commands::prepare::prepare(args),
         Command::Doctor(args) => commands::prepare::doctor(&args),
         Command::Policy(command) => commands::policy::policy(&command),
         Command::Licenses => commands::licenses::licenses(),

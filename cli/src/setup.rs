@@ -31,7 +31,7 @@ impl SandboxArgs {
         if let Some(path) = &self.audit {
             builder = builder.audit(AuditFile::open(path)?);
         }
-        Ok(if std::io::stderr().is_terminal() { builder.on_progress(spinner()) } else { builder })
+        Ok(builder.on_progress(progress()))
     }
 
     /// Shows the steps in a log too, for commands whose own output they cannot be mistaken for.
@@ -45,8 +45,8 @@ impl SandboxArgs {
     }
 }
 
-/// Appears at the first step, and clears itself when it is dropped.
-fn spinner() -> impl Fn(&str) + Send {
+/// On a terminal, a spinner that appears at the first step and clears itself when it is dropped.
+pub fn progress() -> impl Fn(&str) + Send {
     let shown = Arc::new(Mutex::new(None));
     move |step| {
         let mut shown = shown.lock().unwrap_or_else(PoisonError::into_inner);

@@ -92,8 +92,12 @@ def _download_debian_source(mirror: str, into: Path) -> None:
     (state / "sources.list").write_text(
         f"deb-src [signed-by={_DEBIAN_KEYRING}] {mirror} {pins.DEBIAN_SUITE} main\n"
     )
+    # The machine's own hooks would act on the machine's own files.
+    hooks = ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success")
+    (state / "apt.conf").write_text("".join(f"#clear APT::Update::{hook};\n" for hook in hooks))
     apt = [
         "apt-get",
+        f"--config-file={state / 'apt.conf'}",
         f"-oDir::Etc::SourceList={state / 'sources.list'}",
         f"-oDir::Etc::SourceParts={state / 'parts'}",
         f"-oDir::State::Lists={state / 'lists'}",

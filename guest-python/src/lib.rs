@@ -14,3 +14,6 @@ pub const PYTHON_VERSION: &str = include_str!(concat!(env!("OUT_DIR"), "/version
 
 /// The size of the C stack, which starts at address 0.
 pub const STACK_BYTES: usize = include!(concat!(env!("OUT_DIR"), "/stack_bytes"));
+
+/// The prelude's handling of rare values, which the microVM's Python uses too.
+pub static VALUES_SOURCE: &str = include_str!("../prelude/_wardian/values.py");

@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
@@ -79,6 +79,35 @@ impl Cache {
             tracing::warn!(%error, "cannot write to the cache, so each process builds {name} again");
         }
         cached().map_or_else(|| from_memory(built), Ok)
+    }
+
+    /// An entry that is a folder. `build` fills an empty one, which gets its name when it is whole.
+    pub fn get_or_build_folder(
+        name: &str,
+        progress: &dyn Fn(&str),
+        build: impl FnOnce(&Path) -> io::Result<()>,
+    ) -> io::Result<PathBuf> {
+        let unusable = |why| {
+            io::Error::other(format!(
+                "the cache cannot be used ({why}); WARDIAN_CACHE_DIR names another folder"
+            ))
+        };
+        let cache = Self::open().map_err(unusable)?;
+        let (folder, partial) =
+            (cache.folder.join(name), cache.folder.join(format!("partial-{name}")));
+        if !folder.exists() {
+            let _lock = cache.lock(name, progress).map_err(unusable)?;
+            if !folder.exists() {
+                let _ = fs::remove_dir_all(&partial);
+                fs::create_dir(&partial)?;
+                fs::set_permissions(&partial, fs::Permissions::from_mode(0o755))?;
+                build(&partial).inspect_err(|_| _ = fs::remove_dir_all(&partial))?;
+                rustix::fs::syncfs(File::open(&partial)?)?;
+                fs::rename(&partial, &folder)?;
+            }
+        }
+        require_private(&fs::metadata(&folder)?)?;
+        std::path::absolute(folder)
     }
 
     /// Checks the file that was opened, so that swapping the folder gains nothing.

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::cache::{self, Cache};
 use crate::python::Pool;
 use crate::workspace::PrivateDirectory;
-use crate::{Request, Sandbox, SandboxBuilder, Value};
+use crate::{Isolation, Request, Sandbox, SandboxBuilder, Value};
 
 /// The state of one thing that Wardian depends on.
 #[derive(Clone, Debug, Serialize)]
@@ -34,19 +34,46 @@ pub enum Health {
 
 /// Checks this machine, and runs a program in the sandbox that `builder` describes.
 pub fn diagnose(builder: SandboxBuilder) -> Vec<Finding> {
+    let sandbox = builder.build();
     let checks = [
         (
             "python",
-            builder.build().map_or_else(|error| (Health::Broken, error.to_string()), python),
+            sandbox.as_ref().map_or_else(|error| (Health::Broken, error.to_string()), python),
         ),
         ("instances", instances()),
         ("cache", cache()),
         ("workspace", workspace()),
+        (
+            "microvm",
+            sandbox
+                .ok()
+                .filter(|sandbox| sandbox.policy().microvm.enabled)
+                .map_or_else(crate::microvm::diagnose, microvm),
+        ),
     ];
     checks.map(|(subject, (health, detail))| Finding { subject, health, detail }).into()
 }
 
-fn python(sandbox: Sandbox) -> (Health, String) {
+fn microvm(sandbox: Sandbox) -> (Health, String) {
+    match sandbox.run_blocking(Request::shell("uname -sr")) {
+        Ok(outcome) if outcome.ok() => {
+            let kernel = outcome.stdout.trim();
+            match outcome.isolation {
+                Isolation::Microvm => (Health::Ok, format!("{kernel} runs under KVM")),
+                _ => (
+                    Health::Limited,
+                    format!("{kernel} runs emulated, which is the weaker boundary"),
+                ),
+            }
+        }
+        Ok(outcome) => {
+            (Health::Broken, format!("`uname` ended with the status {}", outcome.status))
+        }
+        Err(error) => (Health::Broken, error.to_string()),
+    }
+}
+
+fn python(sandbox: &Sandbox) -> (Health, String) {
     match sandbox.run_blocking(Request::new("6 * 7")) {
         Ok(outcome) if outcome.result == Some(Value::Int(42)) => {
             let version = wardian_guest_python::PYTHON_VERSION;

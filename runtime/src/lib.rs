@@ -13,7 +13,7 @@
 //! host failed.
 
 // Parts of the core are there for the optional modules.
-#![cfg_attr(not(feature = "dispatch"), allow(dead_code, unused_imports))]
+#![cfg_attr(not(all(feature = "dispatch", feature = "microvm")), allow(dead_code, unused_imports))]
 
 pub mod audit;
 mod cache;
@@ -24,6 +24,8 @@ mod doctor;
 mod error;
 mod executor;
 mod function;
+#[cfg_attr(not(feature = "microvm"), path = "microvm/absent.rs")]
+mod microvm;
 mod outcome;
 mod output;
 pub mod policy;

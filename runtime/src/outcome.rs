@@ -5,6 +5,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use crate::Value;
+use crate::output::Capture;
 use crate::policy::Limits;
 use crate::units::{format_duration, format_size};
 
@@ -96,6 +97,10 @@ pub struct Artifact {
 pub enum Isolation {
     /// A WebAssembly instance.
     Wasm,
+    /// A virtual machine under KVM.
+    Microvm,
+    /// An emulated virtual machine, which is the weaker boundary.
+    MicrovmEmulated,
 }
 
 /// What a run used.
@@ -139,6 +144,12 @@ impl Outcome {
         let (type_name, message) = (type_name.into(), message.into());
         let error = Some(Failure { type_name, message, traceback: String::new() });
         Self { error, ..Self::new(status) }
+    }
+
+    pub(crate) fn add_output(&mut self, stdout: Capture, stderr: Capture) {
+        let ((stdout, stdout_cut), (stderr, stderr_cut)) = (stdout.finish(), stderr.finish());
+        (self.stdout, self.stderr) = (stdout, stderr);
+        self.truncated |= stdout_cut || stderr_cut;
     }
 
     pub(crate) fn exited(code: i32) -> Self {
@@ -202,6 +213,8 @@ impl Isolation {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Wasm => "wasm",
+            Self::Microvm => "microvm",
+            Self::MicrovmEmulated => "microvm-emulated",
         }
     }
 }

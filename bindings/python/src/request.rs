@@ -34,7 +34,8 @@ pub fn build(
     options: Option<&Bound<'_, PyDict>>,
 ) -> PyResult<(Request, Option<Relay>)> {
     let mut request = if let Ok(text) = code.cast::<PyString>() {
-        Request::new(text.to_str()?)
+        let is_shell = options.map_or(Ok(false), |options| options.contains("_shell"))?;
+        if is_shell { Request::shell(text.to_str()?) } else { Request::new(text.to_str()?) }
     } else if let Ok(compiled) = code.cast::<Compiled>() {
         compiled.get().0.request()
     } else if let Ok(bytes) = code.cast::<PyBytes>() {
@@ -107,6 +108,7 @@ fn apply(mut request: Request, option: &str, value: &Bound<'_, PyAny>) -> PyResu
             }
             request
         }
+        "_shell" => request,
         "_cancel" => request.cancel_with(&value.cast::<Cancel>()?.get().0),
         "_calls" => request.context(Calls(value.clone().unbind())),
         _ => return Err(PyTypeError::new_err("there is no such option")),

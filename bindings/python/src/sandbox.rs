@@ -55,11 +55,14 @@ impl Sandbox {
         has_approver: bool,
         audit: Option<Bound<'_, PyAny>>,
         concurrency: usize,
+        warm_microvms: usize,
     ) -> PyResult<Self> {
         let failed = |error| host_error(py, error);
         let mut settings = Policy::from_toml(&policy.1).map_err(failed)?;
         settings.name = policy.0;
-        let mut builder = wardian::Sandbox::builder(settings).concurrency(concurrency);
+        let mut builder = wardian::Sandbox::builder(settings)
+            .concurrency(concurrency)
+            .warm_microvms(warm_microvms);
         for listed in functions {
             builder = builder.function(callbacks::function(listed, "call"));
         }

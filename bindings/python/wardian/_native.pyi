@@ -41,6 +41,7 @@ class Sandbox:
         has_approver: bool,
         audit: str | PathLike[str] | Callable[[str], object] | None,
         concurrency: int,
+        warm_microvms: int,
     ) -> Self: ...
     def run(
         self,

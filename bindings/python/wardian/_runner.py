@@ -108,6 +108,17 @@ class Runner:
         outcome: Outcome = await self._run_async(code, dict(options), value_only=False)
         return outcome
 
+    def shell(self, command: str, /, **options: Unpack[Options]) -> Outcome:
+        """Runs a bash command in a microVM, which the policy must grant."""
+        outcome: Outcome = self._run(command, {**options, "_shell": True}, value_only=False)
+        return outcome
+
+    async def shell_async(self, command: str, /, **options: Unpack[Options]) -> Outcome:
+        """`shell`, on another thread. Cancelling it stops the VM."""
+        running = self._run_async(command, {**options, "_shell": True}, value_only=False)
+        outcome: Outcome = await running
+        return outcome
+
     def _eval(self, code: str | _native.Compiled, inputs: dict[str, Any]) -> Any:
         if self._engine.functions:
             return self._run(code, {"inputs": inputs}, value_only=True)

@@ -35,23 +35,24 @@ class Sandbox(Runner):
         approve: Approver | None = None,
         audit: Audit = None,
         concurrency: int = 64,
+        warm_microvms: int = 0,
     ) -> None:
         wrapped = {name: _as_function(name, each) for name, each in (functions or {}).items()}
         if audit is not None and not callable(audit):
             audit = os.path.abspath(audit)
         resolved = _native.resolve_policy(policy, timeout, fuel, memory)
-        self.__setstate__((resolved, wrapped, approve, audit, concurrency))
+        self.__setstate__((resolved, wrapped, approve, audit, concurrency, warm_microvms))
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self._configuration
 
     def __setstate__(self, configuration: tuple[Any, ...]) -> None:
-        policy, functions, approve, audit, concurrency = self._configuration = configuration
+        policy, functions, approve, audit, concurrency, warm = self._configuration = configuration
         listed = [
             (name, describe(name, each), each.changes_state) for name, each in functions.items()
         ]
         sink = (lambda line: audit(json.loads(line))) if callable(audit) else audit
-        native = _native.Sandbox(policy, listed, approve is not None, sink, concurrency)
+        native = _native.Sandbox(policy, listed, approve is not None, sink, concurrency, warm)
         self._engine = Engine(native, functions, approve, concurrency)
 
     def compile(self, code: str, /) -> Compiled:

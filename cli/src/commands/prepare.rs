@@ -3,14 +3,20 @@
 use std::io::Write;
 
 use anyhow::Result;
-use wardian::Health;
+use wardian::{Health, Policy, Sandbox};
 
-use crate::args::{DoctorArgs, SandboxArgs};
+use crate::args::{DoctorArgs, PrepareArgs};
 use crate::{exit, terminal};
 
-pub fn prepare(args: &SandboxArgs) -> Result<u8> {
-    args.verbose_builder()?.build()?;
-    let findings = wardian::diagnose(args.builder()?);
+pub fn prepare(mut args: PrepareArgs) -> Result<u8> {
+    if args.vm {
+        args.sandbox.policy.get_or_insert("shell".into());
+    }
+    let sandbox = args.sandbox.verbose_builder()?.build()?;
+    if args.vm {
+        writeln!(terminal::stdout(), "{}", sandbox.prepare_microvm(terminal::note)?.display())?;
+    }
+    let findings = wardian::diagnose(Sandbox::builder(Policy::default()));
     match findings.iter().find(|finding| finding.subject == "cache" && finding.health != Health::Ok)
     {
         Some(cache) => terminal::note(&format!("warning: {}", cache.detail)),

@@ -8,13 +8,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::Result;
 use wardian::{Cancel, Outcome, Request, Status, Stream};
 
-use crate::args::{EvalArgs, RunArgs, SingleRunArgs};
+use crate::args::{EvalArgs, RunArgs, ShellArgs, SingleRunArgs};
 use crate::exit::{self, Usage};
 use crate::interrupt::Interrupt;
+use crate::setup;
 use crate::terminal::{self, Safe};
 
 pub fn eval(args: EvalArgs) -> Result<u8> {
-    run(Request::new(args.expr.trim_start()), &args.single)
+    run(Request::new(args.expr.trim_start()), &args.single, false)
 }
 
 pub fn script(args: RunArgs) -> Result<u8> {
@@ -23,7 +24,12 @@ pub fn script(args: RunArgs) -> Result<u8> {
         (code, _) => Request::new(code.unwrap_or_default()),
     };
     let request = request.args(args.args);
-    run(if args.single.json { request } else { request.without_result() }, &args.single)
+    run(if args.single.json { request } else { request.without_result() }, &args.single, false)
+}
+
+pub fn shell(mut args: ShellArgs) -> Result<u8> {
+    args.single.sandbox.policy.get_or_insert("shell".into());
+    run(Request::shell(args.command).args(args.args), &args.single, true)
 }
 
 fn read_script(path: &Path, most_characters: u64) -> Result<Request, Usage> {
@@ -42,9 +48,12 @@ fn read_script(path: &Path, most_characters: u64) -> Result<Request, Usage> {
     request.map_err(|error| Usage(format!("cannot read {}: {error}", path.display())))
 }
 
-fn run(request: Request, args: &SingleRunArgs) -> Result<u8> {
+fn run(request: Request, args: &SingleRunArgs, needs_vm: bool) -> Result<u8> {
     args.request.prepare_out()?;
     let sandbox = args.sandbox.builder()?.build()?;
+    if needs_vm && sandbox.policy().microvm.enabled {
+        sandbox.prepare_microvm(setup::progress())?;
+    }
     let interrupt = Interrupt::install()?;
     let (_busy, _runtime) = (interrupt.busy(), interrupt.runtime.enter());
     let request =

@@ -44,6 +44,7 @@ pub struct Busy {
     pub retry_after: Duration,
 }
 
+const WARM_MICROVMS: usize = 2;
 const MINUTE: Duration = Duration::from_secs(60);
 const QUEUE_IS_FULL: Busy = Busy {
     message: "too many calls are running or waiting; try again shortly",
@@ -57,7 +58,9 @@ impl Caller {
         quota: Quota,
         metrics: Arc<Metrics>,
     ) -> Result<Self> {
-        let dispatcher = Dispatcher::new(sandbox.concurrency(quota.concurrency.into()).build()?)?;
+        let dispatcher = Dispatcher::new(
+            sandbox.warm_microvms(WARM_MICROVMS).concurrency(quota.concurrency.into()).build()?,
+        )?;
         let capacity = u32::from(quota.concurrency) + u32::from(quota.queue);
         let rate =
             quota.calls_per_minute.map(|calls| (MINUTE / calls.max(1), Mutex::new(Instant::now())));

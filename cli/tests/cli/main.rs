@@ -8,5 +8,6 @@ mod packages;
 mod repl;
 mod run;
 mod serve;
+mod shell;
 mod support;
 mod tools;

@@ -7,6 +7,7 @@ from .awaiting import run_with_await
 from .checks import check
 from .host_errors import raise_host_error
 from .report import bounded_repr, describe_bad_input, describe_exception, describe_left_out_result
+from .routing import route
 from .scheduler import let_other_threads_run
 from .shutdown import shut_down
 from .snapshot import name_script, preload, seal
@@ -42,3 +43,5 @@ def configure(
         os.environ.update(settings["environment"])
     if "checks" in settings:
         check(source, filename, inputs, *settings["checks"])
+    if "microvm_modules" in settings:
+        route(source, filename, inputs, settings["microvm_modules"])

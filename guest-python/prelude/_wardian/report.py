@@ -28,7 +28,13 @@ class Rejected(BaseException):
     """Raised before any of the user's code runs."""
 
 
+class NeedsMicrovm(BaseException):
+    """Likewise. The host then runs the code there."""
+
+
 def describe_exception(error: BaseException) -> Description:
+    if isinstance(error, NeedsMicrovm):
+        return REJECTED, "NeedsMicrovm", "", ""
     if isinstance(error, Rejected):
         return REJECTED, "PolicyViolation", _bounded(str(error)), ""
     if isinstance(error, SystemExit):

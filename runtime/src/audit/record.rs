@@ -51,6 +51,7 @@ pub struct Record {
 pub(crate) enum Kind {
     Run,
     Compile,
+    Shell,
     /// A tool call that ran no code.
     Tool,
 }
@@ -152,6 +153,9 @@ impl<'a> Draft<'a> {
 
     pub fn describe(&mut self, request: &Request, limits: &Limits) {
         let Some(record) = &mut self.record else { return };
+        if request.is_shell {
+            (record.kind, record.backend) = (Kind::Shell, Isolation::Microvm.as_str());
+        }
         record.tool = request.tool.clone();
         let code = request.source.as_bytes();
         record.code_sha256 = Some(sha256_hex(code));

@@ -16,6 +16,7 @@ const REPLACED: &str =
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Builtin {
     RunPython,
+    RunShell,
     WriteFile,
     ReadFile,
     ListFiles,
@@ -25,6 +26,7 @@ pub(super) enum Builtin {
 /// With their names and toolsets.
 const ALL: &[(Builtin, &str, &str)] = &[
     (Builtin::RunPython, "run_python", "python"),
+    (Builtin::RunShell, "run_shell", "shell"),
     (Builtin::WriteFile, "write_file", "files"),
     (Builtin::ReadFile, "read_file", "files"),
     (Builtin::ListFiles, "list_files", "files"),
@@ -37,7 +39,7 @@ impl Builtin {
     }
 
     pub fn runs_code(self) -> bool {
-        self == Self::RunPython
+        matches!(self, Self::RunPython | Self::RunShell)
     }
 
     /// Those that the policy's grants allow.
@@ -45,6 +47,7 @@ impl Builtin {
         let (policy, functions) = (sandbox.policy(), &sandbox.0.functions.functions);
         let is_granted = |tool: Self| match tool {
             Self::RunPython => true,
+            Self::RunShell => policy.microvm.enabled && cfg!(feature = "microvm"),
             Self::CloseSession => describe::has_sessions(policy),
             _ => describe::has_sessions(policy) && policy.workspace.enabled,
         };
@@ -110,6 +113,7 @@ impl Builtin {
         let limit = shared.sandbox.policy().tools.output as usize;
         if self.runs_code() {
             let mut request = request(call, arguments);
+            request.is_shell = self == Self::RunShell;
             request.warnings.extend(was_replaced.then(|| REPLACED.into()));
             let outcome = match session {
                 Some(session) => session.run(request).await?,

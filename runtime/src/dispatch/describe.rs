@@ -11,6 +11,7 @@ use crate::{Policy, Sandbox};
 pub(super) fn description(tool: Builtin, sandbox: &Sandbox) -> String {
     match tool {
         Builtin::RunPython => python(sandbox),
+Builtin::RunShell => shell(sandbox.policy()),
         Builtin::WriteFile => "Writes a text file in a session's working directory, starting the session if it is new.".into(),
         Builtin::ReadFile => "Reads a text file or an image from a session's working directory.".into(),
         Builtin::ListFiles => "Lists the files in a session's working directory.".into(),
@@ -48,6 +49,13 @@ fn python(sandbox: &Sandbox) -> String {
     if !checks.allow_private_attributes {
         say("Attributes that start with _ are not allowed.");
     }
+    if policy.microvm.enabled && policy.microvm.route_python {
+        let packages: String =
+            policy.microvm.packages.iter().map(|package| format!(" or {package}")).collect();
+        say(&format!(
+            "As an exception, code that imports subprocess{packages} runs in a Linux VM, where it has the files but no earlier variables."
+        ));
+    }
     say(&files_and_sessions(policy));
     if !functions.is_empty() {
         say("The code can call these functions without importing them:");
@@ -63,6 +71,19 @@ fn python(sandbox: &Sandbox) -> String {
         let _ = write!(text, "\n- {label}{description}{approval}");
     }
     text
+}
+
+fn shell(policy: &Policy) -> String {
+    let packages: String =
+        policy.microvm.packages.iter().map(|package| format!(", {package}")).collect();
+    format!(
+        "Runs a bash command in a fresh Linux VM, as an ordinary user, and returns its output and exit code. It has \
+         coreutils, grep, sed, awk, jq, tar, python3{packages}. Limits: {}, {} of memory. There is no network, and nothing \
+         can be installed. {} A session keeps only the working directory's files, which run_python shares.",
+        format_duration(policy.limits.timeout),
+        format_size(policy.limits.memory),
+        files_and_sessions(policy),
+    )
 }
 
 fn files_and_sessions(policy: &Policy) -> String {
@@ -94,6 +115,9 @@ pub(super) fn schema(tool: Builtin, policy: &Policy) -> Json {
         Builtin::RunPython => {
             let inputs = json!({"type": "object", "description": "Global variables for the code, like {\"x\": 20}."});
             (json!({"code": text("Python source."), "inputs": inputs}), json!(["code"]))
+        }
+        Builtin::RunShell => {
+            (json!({"command": text("A bash command or script.")}), json!(["command"]))
         }
         Builtin::WriteFile => (
             json!({"session": named, "path": path, "content": text("The whole file.")}),

@@ -105,10 +105,23 @@ impl Document {
 
     /// Makes relative paths start at this file's folder.
     fn anchor_paths(&self, table: &mut Table) -> Result<()> {
-        let roots = table.get_mut("workspace").and_then(|section| section.get_mut("mount_roots"));
-        for root in roots.and_then(Value::as_array_mut).into_iter().flatten() {
+        for (dotted_key, (section, key)) in ["workspace.mount_roots", "microvm.image"]
+            .map(|key| (key, key.split_once('.').unwrap_or_default()))
+        {
+            let paths = match table.get_mut(section).and_then(|section| section.get_mut(key)) {
+                Some(Value::Array(paths)) => paths.as_mut_slice(),
+                Some(path) => std::slice::from_mut(path),
+                None => continue,
+            };
+            self.anchor(dotted_key, paths)?;
+        }
+        Ok(())
+    }
+
+    fn anchor(&self, key: &str, paths: &mut [Value]) -> Result<()> {
+        for root in paths {
             let written = root.as_str().unwrap_or_default();
-            let refuse = |why: &str| self.error(self.span_of("workspace.mount_roots"), why);
+            let refuse = |why: &str| self.error(self.span_of(key), why);
             if written.is_empty() || written.starts_with('~') {
                 return Err(refuse(&format!(
                     "{written:?} is not a folder; write it like \"/srv/data\""

@@ -244,10 +244,36 @@ pub struct Audit {
 }
 
 /// The virtual machine for shell commands.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Microvm {
     /// Whether it may be used.
     pub enabled: bool,
+    /// Whether Python code that imports what only the VM has runs there.
+    pub route_python: bool,
+    /// Whether to refuse emulation, which is the weaker boundary.
+    pub require_kvm: bool,
+    /// More Debian packages for its image.
+    pub packages: Vec<String>,
+    /// The folder of an image that was built elsewhere, in place of building one.
+    pub image: Option<PathBuf>,
+    /// Processes and threads of one command.
+    pub processes: u32,
+    /// Commands that one sandbox runs at once. Others wait their turn.
+    pub concurrency: u32,
+}
+
+impl Default for Microvm {
+    fn default() -> Self {
+        Self {
+            enabled: false,
+            route_python: false,
+            require_kvm: false,
+            packages: Vec::new(),
+            image: None,
+            processes: 256,
+            concurrency: 4,
+        }
+    }
 }

@@ -56,6 +56,10 @@ impl World {
         }
     }
 
+    pub fn now(&self) -> u64 {
+        self.clock.wall()
+    }
+
     pub fn bytes(&self) -> u64 {
         self.tree.workspace.space().1
     }

@@ -30,7 +30,7 @@ async fn run_async(body: &str) -> Outcome {
     let (mut policy, request) = (Policy::default(), Request::new(""));
     policy.limits.timeout = Duration::from_millis(500);
     let world = World::new(&policy, &request, None);
-    image(IMPORTS, body).unwrap().run(Job::new(request, policy.limits), world).await.unwrap().0
+    image(IMPORTS, body).unwrap().run(&mut Job::new(request, policy.limits), world).await.unwrap().0
 }
 
 fn run(body: &str) -> Outcome {

@@ -24,6 +24,6 @@ pub(crate) use entropy::Entropy;
 pub(crate) use guest::World;
 pub(crate) use image::Image;
 pub(crate) use pages::Pages;
-pub(crate) use protocol::{Continuation, Job};
+pub(crate) use protocol::{Continuation, Job, Reply};
 pub(crate) use settings::settings_for;
 pub(crate) use watch::{Stop, Watch};

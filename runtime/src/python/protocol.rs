@@ -93,7 +93,8 @@ impl Job {
             None => writer.none(),
         }
         // A session keeps its functions, and whatever its code has since put in their place.
-        match self.door.as_ref().filter(|_| continuation.is_none_or(|c| c.cell == 1)) {
+        match self.door.as_ref().filter(|_| continuation.is_none_or(|c| c.pages.memory_bytes == 0))
+        {
             Some(Door { registry, .. }) => {
                 writer.tuple(1 + registry.functions.len());
                 writer.int(registry.limits.size.cast_signed());

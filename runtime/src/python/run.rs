@@ -15,13 +15,17 @@ use crate::{Error, Outcome, Result, Status};
 
 impl Image {
     /// The caller holds a slot of the pool. A continuation that can go on gets its new pages.
-    pub async fn run(&self, mut job: Job, world: World) -> Result<(Outcome, World, Option<Pages>)> {
+    pub async fn run(
+        &self,
+        job: &mut Job,
+        world: World,
+    ) -> Result<(Outcome, World, Option<Pages>)> {
         let message = match job.encode() {
             Ok(message) => message,
             Err(why) => return Ok((Outcome::invalid(why), world, None)),
         };
         let started = Instant::now();
-        let guest = Guest::new(world, &mut job, started);
+        let guest = Guest::new(world, job, started);
         let watch = guest.watch.clone();
         let store = guest.into_store(self.prepared.module().engine());
         let mut store = store.map_err(Error::engine("set up an instance"))?;
@@ -35,6 +39,7 @@ impl Image {
         };
         let after =
             before.filter(|_| ended.is_ok()).and_then(|before| self.capture(&store, before));
+        job.request.stdin = store.data_mut().stdin.take();
         conclude(store, ended, started).map(|(outcome, world)| (outcome, world, after))
     }
 
@@ -95,10 +100,7 @@ pub(super) fn conclude(
         (Ok(()), None) => crashed("it gave no reply"),
         (Err(error), _) => stopped(error, &guest)?,
     };
-    let (stdout, stdout_cut) = guest.stdout.finish();
-    let (stderr, stderr_cut) = guest.stderr.finish();
-    (outcome.stdout, outcome.stderr) = (stdout, stderr);
-    outcome.truncated |= stdout_cut || stderr_cut;
+    outcome.add_output(guest.stdout, guest.stderr);
     outcome.usage = Usage {
         fuel: guest.limits.fuel.saturating_sub(fuel_left),
         peak_memory_bytes: guest.peak_memory,

@@ -25,6 +25,7 @@ pub struct Request {
     pub(crate) id: Option<Value>,
     pub(crate) caller: Option<String>,
     pub(crate) source: Source,
+    pub(crate) is_shell: bool,
     pub(crate) bytecode: Option<Bytecode>,
     pub(crate) context: Option<Context>,
     pub(crate) tool: Option<ToolUse>,
@@ -84,11 +85,17 @@ impl Request {
         Self::with_source(Source::File(bytes.into()))
     }
 
+    /// A bash script, for the microVM. The policy must grant that, and the feature `microvm` be on.
+    pub fn shell(script: impl Into<String>) -> Self {
+        Self { is_shell: true, ..Self::new(script) }
+    }
+
     fn with_source(source: Source) -> Self {
         Self {
             id: None,
             caller: None,
             source,
+            is_shell: false,
             bytecode: None,
             context: None,
             tool: None,

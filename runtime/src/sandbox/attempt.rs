@@ -1,16 +1,21 @@
 //! The path that every request takes: the policy, its turn, its files, the guest, the record.
 
+use std::sync::Arc;
+
 use tokio::sync::SemaphorePermit;
 use tracing::field::Empty;
 use tracing::{Instrument, Span, debug_span};
 
-use super::Sandbox;
+use super::{NO_MICROVM, Sandbox};
 use crate::audit::{Draft, Kind, Trail};
 use crate::executor::unless_cancelled;
 use crate::function::{Door, is_inside_callback};
 use crate::python::{Job, Pages, World};
 use crate::workspace::Refusal;
-use crate::{Error, Outcome, Request, Result, Value};
+use crate::{Error, Outcome, Request, Result, Status, Value};
+
+/// What a session keeps of a call.
+type Kept = (World, Arc<Pages>);
 
 pub(crate) struct Attempt<'a> {
     sandbox: &'a Sandbox,
@@ -61,31 +66,72 @@ impl<'a> Attempt<'a> {
     /// Also gives what a session keeps, if the interpreter is in a state to go on.
     pub async fn execute(
         &mut self,
-        job: Job,
+        mut job: Job,
         mut world: World,
-    ) -> Result<(Outcome, Option<(World, Pages)>)> {
-        let (shared, request) = (&self.sandbox.0, &job.request);
-        if request.source.is_longer_than(job.limits.source) {
-            let limit = job.limits.source;
+    ) -> Result<(Outcome, Option<Kept>)> {
+        let (shared, limit) = (&self.sandbox.0, job.limits.source);
+        if job.request.source.is_longer_than(limit) {
             let why = format!(
                 "the code is longer than the limit of {limit} characters; limits.source in the policy raises it"
             );
             return Ok((Outcome::forbidden(why), None));
+        } else if job.request.is_shell && shared.microvm.is_none() {
+            return Ok((Outcome::forbidden(NO_MICROVM), None));
         }
         let turn = self.turn().instrument(debug_span!(parent: &self.span, "queue"));
-        let Some(_turn) = unless_cancelled(request.cancel.as_ref(), turn).await else {
+        let Some(_turn) = unless_cancelled(job.request.cancel.as_ref(), turn).await else {
             return Ok((Outcome::cancelled(), None));
         };
         // The log may have failed while this run waited.
         shared.trail.as_ref().map(Trail::check).transpose()?;
-        if let Some(refused) = self.add_files(request, &mut world)? {
+        if let Some(refused) = self.add_files(&job.request, &mut world)? {
             return Ok((refused, None));
         }
         let running =
-            shared.image.run(job, world).instrument(debug_span!(parent: &self.span, "guest"));
+            self.on_a_backend(&mut job, world).instrument(debug_span!(parent: &self.span, "guest"));
         let (mut outcome, mut world, pages) = running.await?;
         outcome.files = world.workspace().artifacts().map_err(Error::io("collect the files"))?;
         Ok((outcome, pages.map(|pages| (world, pages))))
+    }
+
+    async fn on_a_backend(
+        &self,
+        job: &mut Job,
+        mut world: World,
+    ) -> Result<(Outcome, World, Option<Arc<Pages>>)> {
+        let shared = &self.sandbox.0;
+        let in_wasm = async |job: &mut Job, world| {
+            let (outcome, world, pages) = shared.image.run(job, world).await?;
+            Ok((outcome, world, pages.map(Arc::new)))
+        };
+        let may_route = || {
+            shared.policy.microvm.route_python
+                && !job.only_compiles
+                && job.request.source.as_bytes().windows(6).any(|word| word == b"import")
+        };
+        let Some(microvm) = shared.microvm.as_ref().filter(|_| job.request.is_shell || may_route())
+        else {
+            return in_wasm(job, world).await;
+        };
+        if !job.request.is_shell {
+            // The guest reads the imports after the static checks, and before any of the code runs.
+            job.settings.push(("microvm_modules", microvm.python_modules().await?.into()));
+            let tried = in_wasm(job, world.clone()).await?;
+            let Outcome { status, error, .. } = &tried.0;
+            if *status != Status::Rejected
+                || error.as_ref().is_none_or(|error| error.type_name != "NeedsMicrovm")
+            {
+                return Ok(tried);
+            }
+        }
+        // Its future is large, and most runs never get here.
+        let (outcome, is_whole) = Box::pin(microvm.run(job, &mut world)).await?;
+        let pages = job
+            .continuation
+            .as_ref()
+            .filter(|_| is_whole)
+            .map(|continuation| continuation.pages.clone());
+        Ok((outcome, world, pages))
     }
 
     /// Gives an outcome if a file is refused.

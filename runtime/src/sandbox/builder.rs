@@ -6,6 +6,7 @@ use tokio::sync::Semaphore;
 use super::{Sandbox, Shared};
 use crate::audit::{AuditSink, Trail};
 use crate::function::{Callback, Registry};
+use crate::microvm::Microvm;
 use crate::python::{Image, POOL_SIZE, Pool, settings_for};
 use crate::session::Budgets;
 use crate::{Call, Error, Function, Policy, Result, workspace};
@@ -17,6 +18,7 @@ const DEFAULT_CONCURRENCY: usize = 64;
 pub struct SandboxBuilder {
     policy: Policy,
     concurrency: usize,
+    warm_microvms: usize,
     progress: Box<dyn Fn(&str) + Send>,
     audit: Option<Box<dyn AuditSink>>,
     functions: Vec<Function>,
@@ -26,7 +28,15 @@ pub struct SandboxBuilder {
 impl SandboxBuilder {
     pub(super) fn new(policy: Policy) -> Self {
         let (concurrency, progress) = (DEFAULT_CONCURRENCY, Box::new(|_: &str| {}));
-        Self { policy, concurrency, progress, audit: None, functions: Vec::new(), approver: None }
+        Self {
+            policy,
+            concurrency,
+            warm_microvms: 0,
+            progress,
+            audit: None,
+            functions: Vec::new(),
+            approver: None,
+        }
     }
 
     /// How many runs may be under way at once, from 1 to 256. Others wait their turn, and their
@@ -40,6 +50,13 @@ impl SandboxBuilder {
     /// the record has been written.
     pub fn audit(mut self, sink: impl AuditSink + 'static) -> Self {
         self.audit = Some(Box::new(sink));
+        self
+    }
+
+    /// Keeps this many clones of the microVM warmed and paused, if the policy grants it. That suits
+    /// a server. They are made in the background, and each holds some tens of megabytes.
+    pub fn warm_microvms(mut self, clones: usize) -> Self {
+        self.warm_microvms = clones;
         self
     }
 
@@ -90,6 +107,7 @@ impl SandboxBuilder {
             settings: settings_for(&policy),
             trail: self.audit.map(|sink| Trail::new(sink, &policy)).transpose()?,
             budgets: Budgets::default(),
+            microvm: policy.microvm.enabled.then(|| Microvm::new(&policy, self.warm_microvms)),
             policy,
         })))
     }

@@ -14,9 +14,13 @@ use tokio::sync::Semaphore;
 use crate::audit::{Kind, Trail};
 use crate::executor::block_on;
 use crate::function::Registry;
+use crate::microvm::Microvm;
 use crate::python::{Image, Pool, World};
 use crate::session::Budgets;
-use crate::{InvalidRequest, Outcome, Policy, Request, Result, Session, Value};
+use crate::{Error, InvalidRequest, Outcome, Policy, Request, Result, Session, Value};
+
+const NO_MICROVM: &str =
+    "the policy does not grant the microVM; use the policy `shell`, or set microvm.enabled";
 
 /// Runs code under one policy. Clones are cheap and share everything.
 #[derive(Clone)]
@@ -31,6 +35,8 @@ pub(crate) struct Shared {
     pub trail: Option<Trail>,
     pub functions: Arc<Registry>,
     pub budgets: Budgets,
+    /// If the policy grants it.
+    microvm: Option<Microvm>,
 }
 
 impl Sandbox {
@@ -68,6 +74,12 @@ impl Sandbox {
     /// Starts a session, unless the policy's `sessions.max` are open.
     pub fn session(&self) -> Result<Session> {
         Session::new(self)
+    }
+
+    /// Builds the microVM's image and boots it, unless that is cached, and fills the pool of warm
+    /// clones. The first command does the same if need be. Gives the image's folder.
+    pub fn prepare_microvm(&self, progress: impl Fn(&str)) -> Result<std::path::PathBuf> {
+        self.0.microvm.as_ref().ok_or_else(|| Error::Config(NO_MICROVM.into()))?.prepare(&progress)
     }
 
     /// Answers a request that could not be read with the status `rejected`, and records that.

@@ -173,17 +173,16 @@ impl Session {
         };
         let (mut world, cell) = (before.world.clone(), before.cells + 1);
         world.apply_seed_and_clock(&job.request);
-        job.continuation = Some(Continuation {
-            pages: before.pages.clone(),
-            cell,
-            needs_entropy: before.needs_entropy || job.request.seed.is_some(),
-        });
+        let needs_entropy = before.needs_entropy || job.request.seed.is_some();
+        job.continuation = Some(Continuation { pages: before.pages.clone(), cell, needs_entropy });
 
         call.may_have_run = true;
         let (mut outcome, kept) = attempt.execute(job, world).await?;
         call.may_have_run = outcome.status != Status::Rejected && kept.is_none();
         if let Some((world, pages)) = kept {
-            let after = State { world, pages: Arc::new(pages), cells: cell, needs_entropy: false };
+            // A call in the microVM leaves the interpreter as it was.
+            let needs_entropy = needs_entropy && Arc::ptr_eq(&pages, &before.pages);
+            let after = State { world, pages, cells: cell, needs_entropy };
             outcome.rolled_back = !self.commit(&before, after);
         } else if call.may_have_run {
             outcome.rolled_back = self.sandbox.policy().sessions.rollback;

@@ -140,22 +140,32 @@ impl Workspace {
 
     /// Every file and mount in the working directory, sorted by path.
     pub fn files(&self) -> Vec<(String, InodeId)> {
-        let (mut files, mut folders) = (Vec::new(), vec![(String::new(), WORK)]);
+        self.entries().into_iter().filter(|(_, id)| self.children(*id).is_err()).collect()
+    }
+
+    /// The folders too, each before what it holds.
+    pub fn entries(&self) -> Vec<(String, InodeId)> {
+        let (mut entries, mut folders) = (Vec::new(), vec![(String::new(), WORK)]);
         while let Some((prefix, folder)) = folders.pop() {
             for (name, &id) in self.children(folder).into_iter().flatten() {
-                match self.children(id) {
-                    Ok(_) => folders.push((format!("{prefix}{name}/"), id)),
-                    Err(_) => files.push((format!("{prefix}{name}"), id)),
-                }
+                folders.extend(self.children(id).is_ok().then(|| (format!("{prefix}{name}/"), id)));
+                entries.push((format!("{prefix}{name}"), id));
             }
         }
-        files.sort();
-        files
+        entries.sort();
+        entries
+    }
+
+    /// The folder in the working directory that holds, or would hold, `path`, and its last name.
+    pub fn place_of<'p>(&self, path: &'p str) -> Result<(InodeId, &'p str), Errno> {
+        let mut parts = split_name(path).map_err(|_| Errno::Invalid)?;
+        let name = parts.pop().unwrap_or_default();
+        Ok((parts.into_iter().try_fold(WORK, |id, part| self.child(id, part))?, name))
     }
 
     /// What `name` stands for in the working directory.
     pub fn find(&self, name: &str) -> Option<InodeId> {
-        split_name(name).ok()?.into_iter().try_fold(WORK, |id, part| self.child(id, part).ok())
+        self.place_of(name).and_then(|(folder, name)| self.child(folder, name)).ok()
     }
 
     pub fn read_whole(&mut self, id: InodeId) -> io::Result<Vec<u8>> {

@@ -8,6 +8,8 @@ mod fixtures;
 mod freshness;
 mod functions;
 mod limits;
+#[cfg(all(feature = "dispatch", feature = "microvm"))]
+mod microvm;
 mod policies;
 mod scripts;
 mod sessions;

@@ -1,0 +1,22 @@
+//! The microVM's first process. It runs the host's commands, one after another.
+//!
+//! The host trusts nothing that this says. Its limits are for clear errors; the host has its own.
+
+mod boot;
+mod command;
+mod files;
+#[path = "../src/frame.rs"]
+mod frame;
+mod port;
+mod system;
+
+use std::io;
+
+fn main() -> io::Result<()> {
+    let port = boot::boot()?;
+    port.send(frame::Kind::Ready, &[])?;
+    let frames = port.listen()?;
+    loop {
+        command::serve(&port, &frames)?;
+    }
+}

@@ -1,0 +1,156 @@
+"""Runs a request in the microVM's own Python, and replies as `guest-python/shim/run.c` does."""
+
+from __future__ import annotations
+
+import ast
+import linecache
+import os
+import struct
+import sys
+import types
+from collections.abc import Callable
+from typing import Any
+
+NONE, BOOL, INT32, INT64, FLOAT, STR, BYTES, LIST, TUPLE, SET, FROZENSET, DICT, RECORD = range(13)
+CONTAINERS = {list: LIST, tuple: TUPLE, set: SET, frozenset: FROZENSET}
+FINISHED, RAISED, EXITED = range(3)
+WANT_RESULT, MAX_DEPTH, LONGEST_TEXT = 1, 128, 32 * 1024
+HEADER = struct.Struct("<Ii")
+
+
+def rare() -> Any:
+    """The prelude's `values.py`. Its imports are slow under emulation, and most runs need none."""
+    if "wardian_values" not in sys.modules:
+        module = sys.modules["wardian_values"] = types.ModuleType("wardian_values")
+        with open("/run/values.py", encoding="utf-8") as source:
+            exec(source.read(), vars(module))
+    return sys.modules["wardian_values"]
+
+
+def decode(read: Callable[[int], bytes]) -> Any:
+    tag, argument = HEADER.unpack(read(HEADER.size))
+    if tag <= INT32:
+        return (None, bool(argument), argument)[tag]
+    if tag in (INT64, FLOAT):
+        return struct.unpack("<q" if tag == INT64 else "<d", read(8))[0]
+    if tag in (STR, BYTES):
+        return read(argument).decode() if tag == STR else read(argument)
+    if tag == DICT:
+        return {decode(read): decode(read) for _ in range(argument)}
+    if tag == RECORD:
+        return rare().rebuild(argument, decode(read))
+    return list(CONTAINERS)[tag - LIST](decode(read) for _ in range(argument))
+
+
+def encode(value: Any, out: bytearray, limit: int, depth: int = 0) -> None:
+    kind = type(value)
+    if value is None or kind is bool:
+        out += HEADER.pack(NONE if value is None else BOOL, bool(value))
+    elif kind is int and -(2**31) <= value < 2**31:
+        out += HEADER.pack(INT32, value)
+    elif kind is float:
+        out += HEADER.pack(FLOAT, 8) + struct.pack("<d", value)
+    elif kind is bytes or (kind is str and valid(value) == value):
+        payload = value if kind is bytes else value.encode()
+        out += HEADER.pack(BYTES if kind is bytes else STR, len(payload)) + payload
+    elif kind is dict or kind in CONTAINERS:
+        if depth >= MAX_DEPTH:
+            raise ValueError(f"the value contains itself or nests over {MAX_DEPTH} deep")
+        out += HEADER.pack(CONTAINERS.get(kind, DICT), len(value))
+        for item in [part for pair in value.items() for part in pair] if kind is dict else value:
+            encode(item, out, limit, depth + 1)
+    elif (
+        kind.__module__ == "numpy"
+        and getattr(value, "shape", None) == ()
+        and type(value.item()) is not kind
+    ):
+        encode(value.item(), out, limit, depth)
+    else:
+        record, fields = rare().flatten(value)
+        if record is not None:
+            out += HEADER.pack(RECORD, record)
+        encode(fields, out, limit, depth if record is None else 0)
+    if len(out) > limit:
+        raise ValueError("the value is larger than the policy's limits.value")
+
+
+def valid(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
+def execute(source: str | bytes, filename: str, namespace: dict[str, Any]) -> list[object]:
+    """Gives the result, if there is one."""
+    tree = ast.parse(source, filename)
+    last = tree.body[-1] if tree.body else None
+    parts: list[tuple[Any, str]] = [(tree, "exec")]
+    if isinstance(last, ast.Expr):
+        tree.body.pop()
+        parts.append((ast.Expression(last.value), "eval"))
+    flags, loop = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, None
+    for code in [compile(part, filename, mode, flags, dont_inherit=True) for part, mode in parts]:
+        value = eval(code, namespace)
+        if isinstance(value, types.CoroutineType) and value.cr_code is code:
+            loop = loop or __import__("asyncio").new_event_loop()
+            value = loop.run_until_complete(value)
+    if value is None and "result" in namespace:
+        return [namespace["result"]]
+    return [value] if len(parts) == 2 else []
+
+
+def describe(error: BaseException) -> tuple[object, ...]:
+    if isinstance(error, SystemExit):
+        if error.code is None or isinstance(error.code, int):
+            return EXITED, (error.code or 0) & 0xFF, None, None, []
+        print(error.code, file=sys.stderr)
+        return EXITED, 1, None, None, []
+    import traceback
+
+    summary = traceback.TracebackException.from_exception(error)
+    summary.stack[:] = [frame for frame in summary.stack if frame.filename != __file__]
+    texts = (type(error).__name__, str(summary), "".join(summary.format()))
+    return RAISED, *(valid(text[-LONGEST_TEXT:]) for text in texts), []
+
+
+def describe_result(value: object, limit: int) -> tuple[object, ...]:
+    try:
+        encode(value, bytearray(), limit)
+    except ValueError as why:
+        text = valid(__import__("reprlib").repr(value))[:LONGEST_TEXT]
+        summary = rare().Opaque(type(value).__name__, text)
+        return FINISHED, summary, text, True, [f"the result is only a summary, because {why}"]
+    text = repr(value) if type(value) in (bool, float, str) else rare().safe_repr(value)
+    return FINISHED, value, text.encode()[:limit].decode(errors="ignore"), False, []
+
+
+def main() -> None:
+    with open("/run/request", "rb") as request:
+        flags, limit, source, filename, inputs, *_ = decode(request.read)
+    text = source if isinstance(source, str) else source.decode(errors="replace")
+    linecache.cache[filename] = (
+        len(text),
+        None,
+        [f"{line}\n" for line in text.split("\n")],
+        filename,
+    )
+    script = types.ModuleType("__main__")
+    vars(script).update(inputs, __file__=filename)
+    sys.modules["wardian_runner"], sys.modules["__main__"] = sys.modules["__main__"], script
+    sys.argv[0], sys.path[0], process = os.path.basename(filename), os.getcwd(), os.getpid()
+    reply: tuple[object, ...] = FINISHED, None, None, False, []
+    try:
+        for result in execute(source, filename, vars(script)):
+            reply = describe_result(result, limit) if flags & WANT_RESULT else reply
+    except BaseException as error:
+        if os.getpid() != process:
+            raise
+        reply = describe(error)
+    # A child of os.fork() can get here too.
+    if os.getpid() == process:
+        frame = bytearray()
+        encode(reply, frame, sys.maxsize, depth=-1)
+        with open("/run/reply", "wb") as file:
+            file.write(frame)
+
+
+if __name__ == "__main__":
+    main()

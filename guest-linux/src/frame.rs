@@ -1,0 +1,80 @@
+//! The frames between the host and the agent: a kind, a little-endian u32 length, and a payload.
+
+/// No payload is longer. Data is split to fit.
+pub const LARGEST_PAYLOAD: usize = 128 << 10;
+/// The kind and the length.
+pub const HEADER_BYTES: usize = 5;
+
+/// What a frame holds. Paths are relative to the working directory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// From the agent, once: it has booted.
+    Ready,
+    /// From the host, first of each command: the [`Setup`], then bytes of entropy.
+    Setup,
+    /// From the host: `NAME=value`.
+    Variable,
+    /// A folder's path.
+    Folder,
+    /// A file's path. Its content follows as `Data`.
+    File,
+    /// From the host: the script follows as `Data`.
+    Script,
+    /// From the host: the request for the Python runner follows. From the agent: its reply does.
+    Python,
+    /// More of the last file.
+    Data,
+    /// From the host: start. The payload is the script's arguments, each ended by NUL.
+    Run,
+    /// From the host: standard input. An empty one ends it.
+    Stdin,
+    /// From the host: kill the command. From the agent: it has ended, so send this too.
+    Stop,
+    /// From the agent.
+    Stdout,
+    /// From the agent.
+    Stderr,
+    /// From the agent: the exit code, the count of kills for lack of memory, and the peak memory.
+    Exit,
+    /// From the agent, after `Exit`: the path of what the command deleted.
+    Removed,
+    /// From the agent: every change has been sent.
+    Done,
+}
+
+impl Kind {
+    /// `None` for a byte that is no kind.
+    pub fn from_byte(byte: u8) -> Option<Self> {
+        use Kind::*;
+        let all = [
+            Ready, Setup, Variable, Folder, File, Script, Python, Data, Run, Stdin, Stop, Stdout,
+            Stderr, Exit, Removed, Done,
+        ];
+        all.get(usize::from(byte)).copied()
+    }
+
+    /// A whole frame.
+    pub fn frame(self, payload: &[u8]) -> Vec<u8> {
+        [&[self as u8][..], &(payload.len() as u32).to_le_bytes(), payload].concat()
+    }
+}
+
+/// The kind and the length of a payload, if both are allowed.
+pub fn read_header([kind, length @ ..]: [u8; HEADER_BYTES]) -> Option<(Kind, usize)> {
+    let length = u32::from_le_bytes(length) as usize;
+    Kind::from_byte(kind).zip((length <= LARGEST_PAYLOAD).then_some(length))
+}
+
+/// Nanoseconds since 1970, and the limits on memory, file bytes, entries and processes.
+pub type Setup = [u64; 5];
+
+/// Numbers as a payload.
+pub fn write_numbers(numbers: &[u64]) -> Vec<u8> {
+    numbers.iter().flat_map(|number| number.to_le_bytes()).collect()
+}
+
+/// The numbers at the start of a payload, and the rest of it.
+pub fn read_numbers<const N: usize>(payload: &[u8]) -> Option<([u64; N], &[u8])> {
+    let (numbers, rest) = payload.split_at_checked(N * 8)?;
+    Some((std::array::from_fn(|index| u64::from_le_bytes(numbers.as_chunks().0[index])), rest))
+}
