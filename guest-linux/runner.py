@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 NONE, BOOL, INT32, INT64, FLOAT, STR, BYTES, LIST, TUPLE, SET, FROZENSET, DICT, RECORD = range(13)
-CONTAINERS = {list: LIST, tuple: TUPLE, set: SET, frozenset: FROZENSET}
+CONTAINERS: dict[Any, int] = {list: LIST, tuple: TUPLE, set: SET, frozenset: FROZENSET}
 FINISHED, RAISED, EXITED = range(3)
 WANT_RESULT, MAX_DEPTH, LONGEST_TEXT = 1, 128, 32 * 1024
 HEADER = struct.Struct("<Ii")

@@ -8,7 +8,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from . import cache, configure, libpython, libraries, link, native, pins, sources, stdlib
+from . import cache, configure, libpython, libraries, link, native, optimize, pins, sources, stdlib
 from .commands import BuildError
 from .toolchain import Toolchain
 from .unpack import unpacked
@@ -19,7 +19,7 @@ def build(out: Path) -> None:
     toolchain = Toolchain()
     configured = configure.build(toolchain, build_python, libraries.build(toolchain))
     tree = libpython.build(toolchain, configured)
-    wasm = link.build(toolchain, tree) / "guest.wasm"
+    wasm = link.build(toolchain, tree, optimize.build(toolchain, tree)) / "guest.wasm"
     library = stdlib.build(build_python, tree) / "library.pack"
     shutil.copy(wasm, out)
     shutil.copy(library, out)

@@ -209,4 +209,28 @@ int wardian_unbind_method(PyObject **function, PyObject **arguments);
     ),
 ]
 
-ALL = (*_RECURSION, *_RANDOM, *_MAXSIZE, *_RANGE_LENGTH, *_PERMISSIONS, *_ERROR_NUMBERS, *_THREADS)
+
+# An indirect call is slow in WebAssembly, and these nearly always go to the built-in allocator.
+def _direct(table: str, member: str, arguments: str) -> Edit:
+    indirect = f"{table}.{member}({table}.ctx, {arguments});\n}}"
+    builtin = f"_PyObject_{member.title()}"
+    direct = f"{table}.{member} == {builtin} ? {builtin}(NULL, {arguments}) : "
+    return _before("Objects/obmalloc.c", indirect, direct)
+
+
+_ALLOCATOR = [
+    _direct(table, member, arguments)
+    for table in ("_PyObject", "_PyMem")
+    for member, arguments in (("malloc", "size"), ("free", "ptr"))
+]
+
+ALL = (
+    *_RECURSION,
+    *_RANDOM,
+    *_MAXSIZE,
+    *_RANGE_LENGTH,
+    *_PERMISSIONS,
+    *_ERROR_NUMBERS,
+    *_THREADS,
+    *_ALLOCATOR,
+)

@@ -15,6 +15,9 @@ ARCHIVES = (
     "Modules/expat/libexpat.a",
     "Modules/_hacl/libHacl_Hash_SHA2.a",
 )
+# Wasmtime makes a call into the host of each `memory.copy`. Without that instruction, the compiler
+# calls the functions in shim/memory.c, which keep short copies in the guest.
+_FLAGS = "-O3 -DNDEBUG -g0 -flto -mno-bulk-memory -mno-bulk-memory-opt"
 
 
 def build(toolchain: Toolchain, configured: Path) -> Path:
@@ -22,7 +25,9 @@ def build(toolchain: Toolchain, configured: Path) -> Path:
         shutil.copytree(configured, out, symlinks=True, dirs_exist_ok=True)
         for edit in edits.ALL:
             _apply(edit, out)
-        toolchain.run("make", "-s", f"-j{JOBS}", *ARCHIVES, "pybuilddir.txt", cwd=out)
+        toolchain.run(
+            "make", "-s", f"-j{JOBS}", f"OPT={_FLAGS}", *ARCHIVES, "pybuilddir.txt", cwd=out
+        )
 
     return cache.stage("libpython", make, configured, repr(edits.ALL))
 

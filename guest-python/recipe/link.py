@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from . import cache, libpython
+from . import cache
 from .toolchain import Toolchain
 
 _SHIM = Path(__file__).parent.parent / "shim"
@@ -12,7 +12,7 @@ _INCLUDES = (".", "Include", "Include/internal", "libraries/include")
 STACK_BYTES = 8 << 20
 
 
-def build(toolchain: Toolchain, tree: Path) -> Path:
+def build(toolchain: Toolchain, tree: Path, optimized: Path) -> Path:
     def link(out: Path) -> None:
         includes = [f"-I{tree / folder}" for folder in _INCLUDES]
         flags = ["-O2", "-Wall", "-Werror", "-DPy_BUILD_CORE", *includes]
@@ -22,7 +22,7 @@ def build(toolchain: Toolchain, tree: Path) -> Path:
             "-O3",
             "-mexec-model=reactor",
             *objects,
-            *libpython.ARCHIVES,
+            optimized / "python.o",
             *sorted(tree.glob("libraries/lib/*.a")),
             *(f"-lwasi-emulated-{part}" for part in ("signal", "getpid", "process-clocks")),
             # Zig puts the stack first in memory, so an overflow traps and overwrites nothing.
@@ -33,4 +33,4 @@ def build(toolchain: Toolchain, tree: Path) -> Path:
             cwd=tree,
         )
 
-    return cache.stage("wasm", link, tree, cache.contents(_SHIM))
+    return cache.stage("wasm", link, optimized, cache.contents(_SHIM))

@@ -55,6 +55,10 @@ PyObject *compile_script(PyObject *source, PyObject *filename);
 /* Takes (the limit on a call's size, each function's name...). */
 int define_functions(PyObject *functions);
 
+/* settle.c */
+
+void settle_heap(void);
+
 /* shutdown.c */
 
 void remember_clean_state(void);

@@ -10,8 +10,8 @@ from .report import NeedsMicrovm, Rejected
 
 def route(source: str | bytes, filename: str, inputs: Container[str], vm_modules: str) -> None:
     """Raises unless the code can run here."""
-    tree = compile(source, filename, "exec", ast.PyCF_ONLY_AST)
-    imported = set()
+    tree = ast.parse(source, filename)
+    imported: set[str] = set()
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             imported.update(alias.name.partition(".")[0] for alias in node.names)

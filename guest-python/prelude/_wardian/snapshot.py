@@ -37,6 +37,8 @@ def preload(modules: Iterable[str], packages: list[str]) -> None:
         sys.path.append("/opt")
     for name in (*_COMMON_MODULES.split(), *modules):
         importlib.import_module(name)
+    # Imported late, because it imports modules that need the threads above.
+    importlib.import_module("_wardian.warm_up").warm_up()
 
 
 def name_script(filename: str, arguments: list[str]) -> None:

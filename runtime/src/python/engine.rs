@@ -73,6 +73,8 @@ pub(super) fn config(has_address_space: bool) -> Config {
     config
 }
 
+/// Branches must keep their cost. Wasmtime charges `loop` only on entry, so a table that prices
+/// just loops and calls lets a tight loop run for free, past the deadline too.
 fn fuel_costs() -> OperatorCost {
     let mut costs = OperatorCost::new();
     costs.variable.memory_grow_per_page = u8::MAX;

@@ -6,6 +6,7 @@ mod dispatch;
 mod files;
 mod fixtures;
 mod freshness;
+mod fuel;
 mod functions;
 mod limits;
 #[cfg(all(feature = "dispatch", feature = "microvm"))]

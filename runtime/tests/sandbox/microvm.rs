@@ -12,7 +12,11 @@ use crate::support::{Expect, assert_contains};
 fn sandbox() -> &'static Sandbox {
     static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| {
         let builder = Sandbox::builder(Policy::load("shell").unwrap());
-        builder.function(Function::new("lookup", |_| Ok(Value::None))).warm_microvms(1).build().unwrap()
+        builder
+            .function(Function::new("lookup", |_| Ok(Value::None)))
+            .warm_microvms(1)
+            .build()
+            .unwrap()
     });
     &SANDBOX
 }
@@ -35,22 +39,34 @@ fn a_pipeline_gives_its_output_and_exit_code() {
     assert_eq!((outcome.status, outcome.exit_code), (Status::Exited, Some(3)), "{outcome:#?}");
     assert_eq!((&*outcome.stdout, &*outcome.stderr), ("[2,4]\n", "$(id); a b\n"));
     assert_ne!(outcome.isolation, Isolation::Wasm);
-    assert_contains(crate::support::run(Request::shell("true")).message(Status::Rejected), "does not grant the microVM");
+    assert_contains(
+        crate::support::run(Request::shell("true")).message(Status::Rejected),
+        "does not grant the microVM",
+    );
 }
 
 #[test]
 fn ten_megabytes_go_in_and_come_out_unchanged_and_links_do_not() {
-    let data: Vec<u8> = (0..10_000_000u32).map(|n| (n.wrapping_mul(2_654_435_761) >> 13) as u8).collect();
-    let outcome = run(Request::shell("mkdir out; cp in/data out/copy; ln -s /etc/passwd link").file("in/data", data.clone()));
+    let data: Vec<u8> =
+        (0..10_000_000u32).map(|n| (n.wrapping_mul(2_654_435_761) >> 13) as u8).collect();
+    let outcome = run(Request::shell("mkdir out; cp in/data out/copy; ln -s /etc/passwd link")
+        .file("in/data", data.clone()));
     let [copy] = &outcome.files[..] else { panic!("{outcome:#?}") };
     assert!(copy.path == "out/copy" && copy.content == data);
 }
 
 #[test]
 fn it_is_another_machine_with_no_network_and_its_own_random_bytes() {
-    let facts = || output("cat /proc/version; ls /sys/class/net; id -u; date +%s; head -c 16 /dev/urandom | md5sum");
-    let (before, first, second) = (SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs(), facts(), facts());
-    let [kernel, interfaces, user, time, random] = first.lines().collect::<Vec<_>>()[..] else { panic!("{first}") };
+    let facts = || {
+        output(
+            "cat /proc/version; ls /sys/class/net; id -u; date +%s; head -c 16 /dev/urandom | md5sum",
+        )
+    };
+    let (before, first, second) =
+        (SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs(), facts(), facts());
+    let [kernel, interfaces, user, time, random] = first.lines().collect::<Vec<_>>()[..] else {
+        panic!("{first}")
+    };
     assert_ne!(kernel, std::fs::read_to_string("/proc/version").unwrap().trim());
     assert_eq!((interfaces, user), ("lo", "1000"));
     assert!((before..before + 3600).contains(&time.parse().unwrap()));
@@ -66,13 +82,18 @@ fn abuse_ends_cleanly_and_leaves_the_next_command_unaffected() {
         ("python3 -c 'b\"x\" * (1 << 27)'", 60, Status::OutOfMemory, ""),
         ("echo kept >&2; sleep infinity", 2, Status::Timeout, "kept"),
     ] {
-        let outcome = run(Request::shell(command).timeout(Duration::from_secs(seconds)).memory(100 << 20));
+        let outcome =
+            run(Request::shell(command).timeout(Duration::from_secs(seconds)).memory(100 << 20));
         assert_eq!(outcome.status, status, "{command}: {outcome:#?}");
         assert_contains(&outcome.stderr, said);
         assert_eq!(output("ls /work /tmp /bin/ls"), "/bin/ls\n\n/tmp:\n\n/work:\n");
     }
     let sparse = run(Request::shell("truncate -s 1T hole; head -c 3M /dev/zero"));
-    assert!(sparse.truncated && sparse.stdout.len() < 1_100_000 && sparse.files.iter().all(|file| file.content.is_empty()));
+    assert!(
+        sparse.truncated
+            && sparse.stdout.len() < 1_100_000
+            && sparse.files.iter().all(|file| file.content.is_empty())
+    );
     assert!(sparse.warnings.iter().any(|warning| warning.contains("did not come back")));
 }
 
@@ -81,13 +102,27 @@ fn shell_and_python_share_a_sessions_files_and_a_timeout_rolls_them_back() {
     let dispatcher = Dispatcher::new(sandbox().clone()).unwrap();
     let call = |name: &str, mut arguments: serde_json::Value| {
         arguments["session"] = "s".into();
-        dispatcher.dispatch_blocking(ToolCall::parse(json!({"name": name, "arguments": arguments}).to_string())).text().to_owned()
+        dispatcher
+            .dispatch_blocking(ToolCall::parse(
+                json!({"name": name, "arguments": arguments}).to_string(),
+            ))
+            .text()
+            .to_owned()
     };
     call("run_shell", json!({"command": "mkdir -p old/deep; echo 1 > old/deep/n; echo a > log"}));
-    assert_contains(&call("run_python", json!({"code": "lookup(); log = open('log'); log.read()"})), r#""result":"a\n""#);
+    assert_contains(
+        &call("run_python", json!({"code": "lookup(); log = open('log'); log.read()"})),
+        r#""result":"a\n""#,
+    );
     call("run_shell", json!({"command": "echo b >> log; mv old new"}));
-    assert_contains(&call("run_shell", json!({"command": "rm -r *; sleep 99", "timeout_s": 2})), r#""rolled_back":true"#);
-    assert_contains(&call("run_python", json!({"code": "import os; [log.read(), os.listdir()]"})), r#"["b\n",["log","new"]]"#);
+    assert_contains(
+        &call("run_shell", json!({"command": "rm -r *; sleep 99", "timeout_s": 2})),
+        r#""rolled_back":true"#,
+    );
+    assert_contains(
+        &call("run_python", json!({"code": "import os; [log.read(), os.listdir()]"})),
+        r#"["b\n",["log","new"]]"#,
+    );
 }
 
 #[test]
@@ -95,16 +130,34 @@ fn python_is_routed_before_it_runs_unless_it_needs_what_the_vm_lacks() {
     let code = "print('once')\nimport subprocess\nsubprocess.check_output(['echo', str(n)]), n * 2**70, day";
     let day = Value::Date(wardian::value::Date { year: 2024, month: 2, day: 29 });
     let routed = run(Request::new(code).input("n", 1).input("day", day.clone()));
-    assert_eq!(routed.result, Some(Value::Tuple(vec![b"1\n"[..].into(), (1u128 << 70).into(), day])), "{routed:#?}");
+    assert_eq!(
+        routed.result,
+        Some(Value::Tuple(vec![b"1\n"[..].into(), (1u128 << 70).into(), day])),
+        "{routed:#?}"
+    );
     assert!(routed.stdout == "once\n" && routed.isolation != Isolation::Wasm);
-    assert_contains(&run(Request::new("import subprocess\n1 / 0")).error.unwrap().traceback, "last):\n  File \"/work/main.py\", line 2");
+    assert_contains(
+        &run(Request::new("import subprocess\n1 / 0")).error.unwrap().traceback,
+        "last):\n  File \"/work/main.py\", line 2",
+    );
     assert_eq!(run(Request::new("import json  # subprocess")).isolation, Isolation::Wasm);
 
     let session = sandbox().session().unwrap();
     session.run_blocking(Request::new("rows = row = [1]")).unwrap();
-    for (code, name) in [("rows = rows[1:]", "uses rows."), ("rows += [2]", "uses rows."), ("lookup()", "uses lookup.")] {
-        let refused = session.run_blocking(Request::new(format!("import subprocess\n{code}"))).unwrap();
+    for (code, name) in [
+        ("rows = rows[1:]", "uses rows."),
+        ("rows += [2]", "uses rows."),
+        ("lookup()", "uses lookup."),
+    ] {
+        let refused =
+            session.run_blocking(Request::new(format!("import subprocess\n{code}"))).unwrap();
         assert_contains(refused.message(Status::Rejected), name);
     }
-    assert_eq!(session.run_blocking(Request::new("import subprocess\nrows = [2]\n[row for row in rows]")).unwrap().repr(), "[2]");
+    assert_eq!(
+        session
+            .run_blocking(Request::new("import subprocess\nrows = [2]\n[row for row in rows]"))
+            .unwrap()
+            .repr(),
+        "[2]"
+    );
 }

@@ -1,0 +1,22 @@
+"""The stage that optimizes all of CPython as one unit. It is slow, so the shim is linked later."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from . import cache, libpython
+from .toolchain import Toolchain
+
+# A call costs more in WebAssembly than natively, and Wasmtime meters each one.
+_INLINE_THRESHOLD = 400
+
+
+def build(toolchain: Toolchain, tree: Path) -> Path:
+    def optimize(out: Path) -> None:
+        options = ["--relocatable", "--lto-O3", "-o", str(out / "python.o")]
+        # Each function names its own features, and the default CPU would add bulk memory.
+        options += ["-mllvm", "-mcpu=mvp", "-mllvm", f"-inline-threshold={_INLINE_THRESHOLD}"]
+        linker = ["sh", "-c", '"$WARDIAN_ZIG" wasm-ld "$@"', "wasm-ld"]
+        toolchain.run(*linker, *options, "--whole-archive", *libpython.ARCHIVES, cwd=tree)
+
+    return cache.stage("optimized", optimize, tree)
