@@ -24,7 +24,8 @@ fn main() -> Result<()> {
         ("server", &server_with_every_core_held),
         ("vm", &warm_vm_against_a_cold_boot),
     ];
-    let named: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let named: Vec<_> =
+        std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let is_wanted = |name: &str| named.is_empty() || named.iter().any(|wanted| wanted == name);
     all.iter().filter(|(name, _)| is_wanted(name)).try_for_each(|(_, measure)| measure())
 }
@@ -221,7 +222,8 @@ fn warm_vm_against_a_cold_boot() -> Result<()> {
         cold.take(1, || echo(&Sandbox::new(unseen.clone())?))?;
     }
     restored.report("echo hi, restored from the snapshot");
-    let ratio = cold.report("echo hi, with a boot and a snapshot") / warm.report("echo hi, from the warm pool");
+    let ratio = cold.report("echo hi, with a boot and a snapshot")
+        / warm.report("echo hi, from the warm pool");
     verdict("times quicker", ratio, "20 or more", ratio >= 20.0);
     Ok(())
 }

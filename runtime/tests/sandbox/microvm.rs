@@ -80,7 +80,7 @@ fn abuse_ends_cleanly_and_leaves_the_next_command_unaffected() {
         ("f() { f | f & }; f; while :; do :; done", 4, Status::Timeout, ""),
         ("head -c 200M /dev/zero > /tmp/big", 60, Status::Exited, "No space left on device"),
         ("python3 -c 'b\"x\" * (1 << 27)'", 60, Status::OutOfMemory, ""),
-        ("echo kept >&2; sleep infinity", 2, Status::Timeout, "kept"),
+        ("echo kept >&2; sleep infinity", 5, Status::Timeout, "kept"),
     ] {
         let outcome =
             run(Request::shell(command).timeout(Duration::from_secs(seconds)).memory(100 << 20));

@@ -1,0 +1,163 @@
+"""Runs the engines in turns, checks every result, and prints Markdown tables."""
+
+from __future__ import annotations
+
+import os
+import statistics
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import chart
+from engines import Eryx, Monty, Native, Run, Wardian
+
+HERE = Path(__file__).parent
+ROUNDS, HOST_CALLS, PAUSE = 5, 100, 0.005
+SNIPPET = """
+import datetime, json, re
+day = datetime.date(2024, 3, 9) + datetime.timedelta(days=30)
+result = json.dumps({"day": day.isoformat(), "numbers": re.findall(r"\\d+", "a1 b22 c333")})
+"""
+# The others spend most of their time in the engine's own native code.
+INTERPRETED = ("calls", "classes", "dicts and strings", "floats")
+
+
+@dataclass
+class Samples:
+    seconds: list[float] = field(default_factory=list)
+    cpu_seconds: float = 0
+
+    def percentile(self, percent: int) -> float:
+        return sorted(self.seconds)[(len(self.seconds) - 1) * percent // 100]
+
+    @property
+    def median(self) -> float:
+        return self.percentile(50)
+
+    @property
+    def cpu(self) -> float:
+        return self.cpu_seconds / len(self.seconds)
+
+
+def children_cpu_time() -> float:
+    """Monty does its work in a child process."""
+    children = 0
+    for status in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            if int(status.read_text().rpartition(")")[2].split()[1]) == os.getpid():
+                threads = status.parent.glob("task/*/schedstat")
+                children += sum(int(thread.read_text().split()[0]) for thread in threads)
+    return children / 1e9
+
+
+def measure(runs: dict[str, Run], calls: int, pause: float = 0) -> dict[str, Samples]:
+    expected, measured = runs["Native"](), {name: Samples() for name in runs}
+    for run in runs.values():
+        run()
+    for _ in range(ROUNDS):
+        for name, run in runs.items():
+            children, own = children_cpu_time(), time.process_time()
+            for _ in range(calls):
+                if pause:
+                    time.sleep(pause)
+                started = time.perf_counter()
+                result = run()
+                measured[name].seconds.append(time.perf_counter() - started)
+                if result != expected:
+                    raise SystemExit(f"{name} gave {result!r}, not {expected!r}")
+            measured[name].cpu_seconds += time.process_time() - own + children_cpu_time() - children
+    return measured
+
+
+def speed_up_of_two_threads(run: Run) -> float:
+    def rate(count: int) -> float:
+        threads = [
+            threading.Thread(target=lambda: [run() for _ in range(2000)]) for _ in range(count)
+        ]
+        started = time.perf_counter()
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+        return count / (time.perf_counter() - started)
+
+    return statistics.median(rate(2) / rate(1) for _ in range(ROUNDS))
+
+
+def print_table(rows: dict[str, dict[str, Samples]]) -> None:
+    names = ("Native", "Wardian", "Monty", "Eryx")
+    print("| ms: p50 / p99 / CPU |", " | ".join(names), "|\n|" + "---|" * 5)
+    for work, row in rows.items():
+        figures = [
+            (row[n].median, row[n].percentile(99), row[n].cpu) if n in row else () for n in names
+        ]
+        print(
+            f"| {work} |",
+            " | ".join(" / ".join(f"{s * 1000:.3g}" for s in cell) for cell in figures),
+            "|",
+        )
+
+
+def print_targets(rows: dict[str, dict[str, Samples]], compute: list[str], threads: float) -> None:
+    def ratio(work: str, peer: str) -> float:
+        return rows[work]["Wardian"].median / rows[work][peer].median
+
+    def host_call(engine: str) -> float:
+        many, one = rows[f"{HOST_CALLS + 1} host calls"], rows["1 host call"]
+        return (many[engine].median - one[engine].median) / HOST_CALLS
+
+    fresh, compiled = rows["expression"], rows["compiled expression"]["Wardian"]
+    to_peers = [ratio(work, peer) for work in INTERPRETED for peer in ("Monty", "Eryx")]
+    print("\n| Work | Measured | Target | |\n|---|---|---|---|")
+    for work, figure, most in [
+        ("Fresh expression, to Monty", ratio("expression", "Monty"), 0.4),
+        ("Fresh expression's CPU, to Eryx", fresh["Wardian"].cpu / fresh["Eryx"].cpu, 0.04),
+        ("Compiled expression, to Monty", compiled.median / fresh["Monty"].median, 0.25),
+        ("Library snippet, to Monty", ratio("library snippet", "Monty"), 1.2),
+        ("One more host call, to Monty", host_call("Wardian") / host_call("Monty"), 0.1),
+        ("Compute, to native", statistics.geometric_mean(ratio(w, "Native") for w in compute), 2.5),
+        ("Interpreted code, to the better peer at worst", max(to_peers), 1),
+    ]:
+        print(
+            f"| {work} | {figure:.3f} | at most {most} | {'met' if figure <= most else 'missed'} |"
+        )
+    verdict = "met" if threads >= 1.7 else "missed"
+    print(f"| Two threads, to one | {threads:.2f} | at least 1.7 | {verdict} |")
+
+
+def main() -> None:
+    ours = Wardian()
+    engines = (Native(), ours, Monty(), Eryx())
+    for engine in engines:
+        engine.program("leaked = result = 1")()
+        probe = "try:\n    result = leaked\nexcept NameError:\n    result = 0"
+        if engine.program(probe)() != 0:
+            raise SystemExit(f"{engine.name} does not start fresh")
+
+    expression = {engine.name: engine.expression() for engine in engines}
+    snippet = {engine.name: engine.program(SNIPPET) for engine in engines}
+    compiled = {"Native": expression["Native"], "Wardian": ours.compiled_expression()}
+    rows = {"expression": measure(expression, 200)}
+    rows["compiled expression"] = {"Wardian": measure(compiled, 200)["Wardian"]}
+    rows["library snippet"] = measure(snippet, 100)
+    rows["expression, 5 ms apart"] = measure(expression, 25, PAUSE)
+    rows["library snippet, 5 ms apart"] = measure(snippet, 25, PAUSE)
+    for count, work in ((1, "1 host call"), (HOST_CALLS + 1, f"{HOST_CALLS + 1} host calls")):
+        rows[work] = measure({engine.name: engine.host_calls(count) for engine in engines}, 5)
+    workloads = {
+        p.stem.replace("_", " "): p.read_text() for p in sorted(HERE.glob("workloads/*.py"))
+    }
+    for work, code in workloads.items():
+        rows[work] = measure({engine.name: engine.program(code) for engine in engines}, 1)
+
+    print_table(rows)
+    print_targets(rows, list(workloads), speed_up_of_two_threads(expression["Wardian"]))
+    charted = ["expression", "library snippet", *workloads]
+    medians = {work: {name: row.median for name, row in rows[work].items()} for work in charted}
+    (HERE.parent.parent / "docs/performance.svg").write_text(chart.draw(medians))
+
+
+if __name__ == "__main__":
+    main()
