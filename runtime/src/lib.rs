@@ -24,6 +24,7 @@ mod doctor;
 mod error;
 mod executor;
 mod function;
+mod lock;
 #[cfg_attr(not(feature = "microvm"), path = "microvm/absent.rs")]
 mod microvm;
 mod outcome;

@@ -1,10 +1,11 @@
 //! Sessions by the names that callers give them, and the order of the calls on each.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use tokio::sync::oneshot;
 
+use crate::lock::lock;
 use crate::{Policy, Result, Sandbox, Session};
 
 #[derive(Default)]
@@ -82,8 +83,4 @@ impl Ticket {
     pub fn forget(&self) {
         lock(&self.slot).session = None;
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

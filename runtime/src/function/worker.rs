@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::future::poll_fn;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
@@ -13,6 +13,7 @@ use tokio::sync::oneshot;
 
 use super::{Call, Callback};
 use crate::executor::background;
+use crate::lock::lock;
 
 /// Waking a thread takes about this long, so each side first waits that long without sleeping.
 const PATIENCE: Duration = Duration::from_micros(60);
@@ -110,8 +111,4 @@ fn briefly<T>(mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
         }
         std::thread::yield_now();
     }
-}
-
-fn lock(inbox: &Mutex<Inbox>) -> MutexGuard<'_, Inbox> {
-    inbox.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use wardian_guest_linux::frame::Kind;
@@ -13,6 +13,7 @@ use super::qemu::{Accelerator, Machine, Program, Template, Vm};
 use super::report::Report;
 use crate::cache::{Cache, sha256_hex};
 use crate::executor::{background, block_on};
+use crate::lock::lock;
 use crate::python::Watch;
 use crate::workspace::Workspace;
 use crate::{Error, Policy, Request, Result};
@@ -36,10 +37,6 @@ struct Warm {
     wanted: usize,
     /// The process that has a thread filling the pool.
     filler: Option<u32>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Pool {
