@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use anyhow::Result;
-use wardian::{Health, Policy, Sandbox};
+use wardian::{Health, Sandbox};
 
 use crate::args::{DoctorArgs, PrepareArgs};
 use crate::{exit, terminal};
@@ -16,7 +16,10 @@ pub fn prepare(mut args: PrepareArgs) -> Result<u8> {
     if args.vm {
         writeln!(terminal::stdout(), "{}", sandbox.prepare_microvm(terminal::note)?.display())?;
     }
-    let findings = wardian::diagnose(Sandbox::builder(Policy::default()));
+    // The same snapshot, so that nothing more is compiled, and no VM unless it was asked for.
+    let mut policy = sandbox.policy().clone();
+    policy.microvm.enabled = false;
+    let findings = wardian::diagnose(Sandbox::builder(policy));
     match findings.iter().find(|finding| finding.subject == "cache" && finding.health != Health::Ok)
     {
         Some(cache) => terminal::note(&format!("warning: {}", cache.detail)),
