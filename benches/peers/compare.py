@@ -14,7 +14,8 @@ import chart
 from engines import Eryx, Monty, Native, Run, Wardian
 
 HERE = Path(__file__).parent
-ROUNDS, HOST_CALLS, PAUSE = 5, 100, 0.005
+# Many short turns, so that a drift in the machine's speed meets all the engines alike.
+ROUNDS, HOST_CALLS, PAUSE = 15, 100, 0.005
 SNIPPET = """
 import datetime, json, re
 day = datetime.date(2024, 3, 9) + datetime.timedelta(days=30)
@@ -139,11 +140,11 @@ def main() -> None:
     expression = {engine.name: engine.expression() for engine in engines}
     snippet = {engine.name: engine.program(SNIPPET) for engine in engines}
     compiled = {"Native": expression["Native"], "Wardian": ours.compiled_expression()}
-    rows = {"expression": measure(expression, 200)}
-    rows["compiled expression"] = {"Wardian": measure(compiled, 200)["Wardian"]}
-    rows["library snippet"] = measure(snippet, 100)
-    rows["expression, 5 ms apart"] = measure(expression, 25, PAUSE)
-    rows["library snippet, 5 ms apart"] = measure(snippet, 25, PAUSE)
+    rows = {"expression": measure(expression, 100)}
+    rows["compiled expression"] = {"Wardian": measure(compiled, 100)["Wardian"]}
+    rows["library snippet"] = measure(snippet, 40)
+    rows["expression, 5 ms apart"] = measure(expression, 10, PAUSE)
+    rows["library snippet, 5 ms apart"] = measure(snippet, 10, PAUSE)
     for count, work in ((1, "1 host call"), (HOST_CALLS + 1, f"{HOST_CALLS + 1} host calls")):
         rows[work] = measure({engine.name: engine.host_calls(count) for engine in engines}, 5)
     workloads = {

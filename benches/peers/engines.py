@@ -89,19 +89,25 @@ class Monty:
 
 
 class Eryx:
-    """One sandbox, whose every `execute` starts fresh. It takes no inputs, so x is in the code."""
+    """One sandbox, whose every `execute` starts fresh, with imports or callbacks in its snapshot.
+
+    It takes no inputs, so x is in the code.
+    """
 
     name = "Eryx"
 
     def __init__(self) -> None:
-        self.sandbox = eryx.Sandbox()
+        self.plain = eryx.Sandbox()
+        self.preloaded = eryx.SandboxFactory(imports=["datetime", "json", "re"]).create_sandbox()
+        callbacks = [{"name": "add", "fn": add, "description": "Adds"}]
+        self.with_callbacks = eryx.SandboxFactory(callbacks=callbacks).create_sandbox()
 
     def program(self, code: str) -> Run:
-        return lambda: self.sandbox.execute(code).result
+        sandbox = self.preloaded if "import" in code else self.plain
+        return lambda: sandbox.execute(code).result
 
     def expression(self) -> Run:
         return self.program(f"x = 20\nresult = {EXPRESSION}")
 
     def host_calls(self, count: int) -> Run:
-        sandbox = eryx.Sandbox(callbacks=[{"name": "add", "fn": add, "description": "Adds"}])
-        return lambda: sandbox.execute(calling(count, "await ")).result
+        return lambda: self.with_callbacks.execute(calling(count, "await ")).result

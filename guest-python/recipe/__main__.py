@@ -8,17 +8,35 @@ import shutil
 import sys
 from pathlib import Path
 
-from . import cache, configure, libpython, libraries, link, native, optimize, pins, sources, stdlib
+from . import (
+    cache,
+    configure,
+    libpython,
+    libraries,
+    link,
+    native,
+    optimize,
+    pins,
+    profile,
+    sources,
+    stdlib,
+)
 from .commands import BuildError
 from .toolchain import Toolchain
 from .unpack import unpacked
 
 
-def build(out: Path) -> None:
-    build_python = native.build()
-    toolchain = Toolchain()
+def prepare() -> tuple[Path, Toolchain, Path]:
+    build_python, toolchain = native.build(), Toolchain()
     configured = configure.build(toolchain, build_python, libraries.build(toolchain))
-    tree = libpython.build(toolchain, configured)
+    return build_python, toolchain, configured
+
+
+def build(out: Path) -> None:
+    build_python, toolchain, configured = prepare()
+    # The profile has no sizes of copies, which the compiler would warn about.
+    flags = f"-flto -fprofile-use={profile.build()} -Wno-backend-plugin {optimize.INLINING}"
+    tree = libpython.build(toolchain, configured, flags)
     wasm = link.build(toolchain, tree, optimize.build(toolchain, tree)) / "guest.wasm"
     library = stdlib.build(build_python, tree) / "library.pack"
     shutil.copy(wasm, out)
@@ -35,10 +53,17 @@ def main() -> None:
     commands.add_parser("build", help="build the guest").add_argument("folder", type=Path)
     commands.add_parser("fetch", help="collect the sources").add_argument("folder", type=Path)
     commands.add_parser("source", help="print the folder that holds CPython's source")
+    commands.add_parser("train", help="make the profile again")
     args = parser.parse_args()
     with cache.locked():
         if args.command == "source":
             print(unpacked(pins.CPYTHON))
+            return
+        if args.command == "train":
+            # Only this command needs a package that is not in the standard library.
+            from .train import train
+
+            train(*prepare()[1:])
             return
         args.folder.mkdir(parents=True, exist_ok=True)
         if args.command == "build":

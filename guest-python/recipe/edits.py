@@ -24,10 +24,22 @@ def _exact_size(file: str, call: str) -> Edit:
     return Edit(file, call, call.replace("PyLong_AsSsize_t", "PyLong_AsLong"))
 
 
-# The host gives the guest as much stack as Linux does.
+# The guest may recurse as deep as on Linux. Some of its frames are larger, so it also looks at
+# the stack itself, which ends at address 0.
+_IS_STACK_LOW = "((uintptr_t)__builtin_frame_address(0) < 256 << 10)"
 _RECURSION = [
     Edit("Include/cpython/pystate.h", "Py_C_RECURSION_LIMIT 5000", "Py_C_RECURSION_LIMIT 10000"),
     Edit("Parser/parser.c", "define MAXSTACK 4000", "define MAXSTACK 6000"),
+    Edit(
+        "Include/internal/pycore_ceval.h",
+        "    return tstate->c_recursion_remaining-- < 0;",
+        f"    return (tstate->c_recursion_remaining-- < 0) | {_IS_STACK_LOW};",
+    ),
+    Edit(
+        "Python/ceval.c",
+        "if (tstate->c_recursion_remaining <= 0) {",
+        f"if (tstate->c_recursion_remaining <= 0 || {_IS_STACK_LOW}) {{",
+    ),
 ]
 
 # A generator that the program did not seed draws new entropy when the epoch has moved on, which
@@ -108,6 +120,15 @@ _PERMISSIONS = [
         "Modules/posixmodule.c",
         "PyLong_FromLong((long)st->st_mode)",
         "PyLong_FromLong(st->st_mode | (S_ISDIR(st->st_mode) ? 0755 : 0644))",
+    ),
+]
+
+# On Linux O_RDONLY is 0, so programs leave it out.
+_OPEN_FLAGS = [
+    _before(
+        "Modules/posixmodule.c",
+        '    if (PySys_Audit("open", "OOi", path->object, Py_None, flags) < 0) {',
+        "    if (!(flags & O_ACCMODE)) flags |= O_RDONLY;\n",
     ),
 ]
 
@@ -222,6 +243,9 @@ _ALLOCATOR = [
     _direct(table, member, arguments)
     for table in ("_PyObject", "_PyMem")
     for member, arguments in (("malloc", "size"), ("free", "ptr"))
+] + [
+    # Interpreters take turns here, so they can share one heap, which saves looking it up.
+    Edit("Objects/obmalloc.c", "return interp->obmalloc;", "return &obmalloc_state_main;"),
 ]
 
 ALL = (
@@ -230,6 +254,7 @@ ALL = (
     *_MAXSIZE,
     *_RANGE_LENGTH,
     *_PERMISSIONS,
+    *_OPEN_FLAGS,
     *_ERROR_NUMBERS,
     *_THREADS,
     *_ALLOCATOR,

@@ -17,19 +17,19 @@ ARCHIVES = (
 )
 # Wasmtime makes a call into the host of each `memory.copy`. Without that instruction, the compiler
 # calls the functions in shim/memory.c, which keep short copies in the guest.
-_FLAGS = "-O3 -DNDEBUG -g0 -flto -mno-bulk-memory -mno-bulk-memory-opt"
+_FLAGS = "-O3 -DNDEBUG -g0 -mno-bulk-memory -mno-bulk-memory-opt"
 
 
-def build(toolchain: Toolchain, configured: Path) -> Path:
+def build(toolchain: Toolchain, configured: Path, flags: str) -> Path:
     def make(out: Path) -> None:
         shutil.copytree(configured, out, symlinks=True, dirs_exist_ok=True)
         for edit in edits.ALL:
             _apply(edit, out)
         toolchain.run(
-            "make", "-s", f"-j{JOBS}", f"OPT={_FLAGS}", *ARCHIVES, "pybuilddir.txt", cwd=out
+            "make", "-s", f"-j{JOBS}", f"OPT={_FLAGS} {flags}", *ARCHIVES, "pybuilddir.txt", cwd=out
         )
 
-    return cache.stage("libpython", make, configured, repr(edits.ALL))
+    return cache.stage("libpython", make, configured, repr(edits.ALL), flags)
 
 
 def _apply(edit: edits.Edit, tree: Path) -> None:

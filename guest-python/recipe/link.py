@@ -2,35 +2,52 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
 
-from . import cache
+from . import cache, libpython
 from .toolchain import Toolchain
 
 _SHIM = Path(__file__).parent.parent / "shim"
 _INCLUDES = (".", "Include", "Include/internal", "libraries/include")
-STACK_BYTES = 8 << 20
+# Enough for a cached function to recurse as deep as on Linux.
+STACK_BYTES = 12 << 20
 
 
 def build(toolchain: Toolchain, tree: Path, optimized: Path) -> Path:
     def link(out: Path) -> None:
-        includes = [f"-I{tree / folder}" for folder in _INCLUDES]
-        flags = ["-O2", "-Wall", "-Werror", "-DPy_BUILD_CORE", *includes]
-        objects = toolchain.compile(_SHIM.glob("*.c"), flags, cwd=_SHIM, into=out)
-        toolchain.run(
-            "wasi-cc",
-            "-O3",
-            "-mexec-model=reactor",
-            *objects,
-            optimized / "python.o",
-            *sorted(tree.glob("libraries/lib/*.a")),
-            *(f"-lwasi-emulated-{part}" for part in ("signal", "getpid", "process-clocks")),
-            # Zig puts the stack first in memory, so an overflow traps and overwrites nothing.
-            f"-Wl,-z,stack-size={STACK_BYTES}",
-            "-Wl,--strip-debug",
-            "-o",
-            out / "guest.wasm",
-            cwd=tree,
-        )
+        inputs: list[str | Path] = ["-mexec-model=reactor", optimized / "python.o"]
+        _link(toolchain, tree, _SHIM.glob("*.c"), inputs, out / "guest.wasm")
 
     return cache.stage("wasm", link, optimized, cache.contents(_SHIM))
+
+
+def command(toolchain: Toolchain, tree: Path, main: Path, out: Path) -> None:
+    """Links a program for any WASI runtime."""
+    shim = [source for source in _SHIM.glob("*.c") if source.name != "absent.c"]
+    _link(toolchain, tree, [main, *shim], libpython.ARCHIVES, out)
+
+
+def _link(
+    toolchain: Toolchain,
+    tree: Path,
+    sources: Iterable[Path],
+    inputs: Iterable[str | Path],
+    out: Path,
+) -> None:
+    includes = [f"-I{tree / folder}" for folder in _INCLUDES]
+    flags = ["-O2", "-Wall", "-Werror", "-DPy_BUILD_CORE", *includes]
+    toolchain.run(
+        "wasi-cc",
+        "-O3",
+        *toolchain.compile(sources, flags, cwd=_SHIM.parent, into=out.parent),
+        *inputs,
+        *sorted(tree.glob("libraries/lib/*.a")),
+        *(f"-lwasi-emulated-{part}" for part in ("signal", "getpid", "process-clocks")),
+        # Zig puts the stack first in memory, so an overflow traps and overwrites nothing.
+        f"-Wl,-z,stack-size={STACK_BYTES}",
+        "-Wl,--strip-debug",
+        "-o",
+        out,
+        cwd=tree,
+    )

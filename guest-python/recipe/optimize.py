@@ -7,15 +7,16 @@ from pathlib import Path
 from . import cache, libpython
 from .toolchain import Toolchain
 
-# A call costs more in WebAssembly than natively, and Wasmtime meters each one.
-_INLINE_THRESHOLD = 400
+# Weighing costs against a profile's benefits would copy the whole evaluator into its callers. And
+# inlining large frames would overflow the C stack before CPython's recursion limit is reached.
+INLINING = "-mllvm -inline-enable-cost-benefit-analysis=false -mllvm -inline-max-stacksize=128"
 
 
 def build(toolchain: Toolchain, tree: Path) -> Path:
     def optimize(out: Path) -> None:
         options = ["--relocatable", "--lto-O3", "-o", str(out / "python.o")]
         # Each function names its own features, and the default CPU would add bulk memory.
-        options += ["-mllvm", "-mcpu=mvp", "-mllvm", f"-inline-threshold={_INLINE_THRESHOLD}"]
+        options += ["-mllvm", "-mcpu=mvp", *INLINING.split()]
         linker = ["sh", "-c", '"$WARDIAN_ZIG" wasm-ld "$@"', "wasm-ld"]
         toolchain.run(*linker, *options, "--whole-archive", *libpython.ARCHIVES, cwd=tree)
 

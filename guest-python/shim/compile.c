@@ -14,6 +14,9 @@ static PyObject *compile_tree(mod_ty tree, PyObject *filename, PyCompilerFlags *
 
 static PyObject *compile_parts(mod_ty tree, PyObject *filename, PyCompilerFlags *flags,
                                PyArena *arena) {
+    if (tree->kind == Expression_kind) {
+        return Py_BuildValue("ON", Py_None, compile_tree(tree, filename, flags, arena));
+    }
     asdl_stmt_seq *body = tree->v.Module.body;
     Py_ssize_t count = asdl_seq_LEN(body);
     stmt_ty last = count ? asdl_seq_GET(body, count - 1) : NULL;
@@ -30,6 +33,25 @@ static PyObject *compile_parts(mod_ty tree, PyObject *filename, PyCompilerFlags 
     return parts;
 }
 
+/* One line with no statement's punctuation in it. A wrong guess costs only time. */
+static bool looks_like_formula(const char *text) {
+    for (const char *at = text; *at; at++) {
+        if (at[1] == '=' && strchr("=!<>", *at)) at++;
+        else if (*at == '=' || *at == ';' || *at == '\n') return false;
+    }
+    return true;
+}
+
+/* A formula parses sooner by the grammar of expressions, which tries no kind of statement first. */
+static mod_ty parse(const char *text, PyObject *filename, PyCompilerFlags *flags, PyArena *arena) {
+    if (looks_like_formula(text)) {
+        mod_ty tree = _PyParser_ASTFromString(text, filename, Py_eval_input, flags, arena);
+        if (tree) return tree;
+        PyErr_Clear();
+    }
+    return _PyParser_ASTFromString(text, filename, Py_file_input, flags, arena);
+}
+
 PyObject *compile_script(PyObject *source, PyObject *filename) {
     PyCompilerFlags flags = _PyCompilerFlags_INIT;
     flags.cf_flags = PyCF_ALLOW_TOP_LEVEL_AWAIT;
@@ -38,7 +60,7 @@ PyObject *compile_script(PyObject *source, PyObject *filename) {
     const char *text = _Py_SourceAsString(source, "run", "string or bytes", &flags, &copy);
     PyArena *arena = text ? _PyArena_New() : NULL;
     if (!arena) return NULL;
-    mod_ty tree = _PyParser_ASTFromString(text, filename, Py_file_input, &flags, arena);
+    mod_ty tree = parse(text, filename, &flags, arena);
     PyObject *parts = tree ? compile_parts(tree, filename, &flags, arena) : NULL;
     _PyArena_Free(arena);
     Py_XDECREF(copy);

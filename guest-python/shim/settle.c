@@ -39,6 +39,8 @@ static void fill_holes(void) {
     for (size_t size_class = 0; size_class < NB_SMALL_SIZE_CLASSES; size_class++) {
         poolp *list = &pools_with_room[2 * size_class];
         while (*list != (*list)->nextpool) PyObject_Malloc(INDEX2SIZE(size_class));
+        /* Otherwise a loop that makes and frees one object would take and return a whole pool. */
+        PyObject_Malloc(INDEX2SIZE(size_class));
     }
 }
 

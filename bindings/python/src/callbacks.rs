@@ -8,7 +8,7 @@ use pyo3::types::{PyBytes, PyDict, PyTuple};
 use wardian::audit::{AuditSink, Record};
 use wardian::{Call, Function, FunctionError, Request, Stream, Value};
 
-use crate::{from_python, to_python};
+use crate::{from_python, thread_state, to_python};
 
 /// A run's `wardian._functions.Calls`, which knows the functions and the approver.
 pub struct Calls(pub Py<PyAny>);
@@ -20,6 +20,7 @@ fn ask<T>(
     read: impl FnOnce(Bound<'_, PyAny>) -> PyResult<T>,
 ) -> Result<T, FunctionError> {
     let asked = Python::try_attach(|py| {
+        thread_state::keep(py);
         let unusable = |error: PyErr| {
             FunctionError::new("TypeError", format!("{}(): {}", call.name, error.value(py)))
         };

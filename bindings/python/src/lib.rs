@@ -7,6 +7,7 @@ mod from_python;
 mod package;
 mod request;
 mod sandbox;
+mod thread_state;
 mod to_python;
 
 use pyo3::prelude::*;

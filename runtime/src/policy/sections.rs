@@ -37,7 +37,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             timeout: Duration::from_secs(10),
-            fuel: 120_000_000_000,
+            fuel: 200_000_000_000,
             memory: 256 * MIB,
             source: MIB,
             output: MIB,

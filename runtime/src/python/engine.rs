@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use tokio::sync::Semaphore;
-use wasmtime::{Config, Enabled, Engine, OperatorCost, PoolingAllocationConfig};
+use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
 
 use crate::{Error, Result};
 
@@ -56,7 +56,7 @@ pub(super) fn config(has_address_space: bool) -> Config {
     let mut config = Config::new();
     config
         .consume_fuel(true)
-        .operator_cost(fuel_costs())
+        .operator_cost(super::metering::costs())
         .max_wasm_stack(WASM_STACK)
         .async_stack_size(WASM_STACK + HOST_STACK)
         // Map the snapshot copy-on-write, however sparse it is.
@@ -71,14 +71,6 @@ pub(super) fn config(has_address_space: bool) -> Config {
             .memory_reservation_for_growth(64 << 20);
     }
     config
-}
-
-/// Branches must keep their cost. Wasmtime charges `loop` only on entry, so a table that prices
-/// just loops and calls lets a tight loop run for free, past the deadline too.
-fn fuel_costs() -> OperatorCost {
-    let mut costs = OperatorCost::new();
-    costs.variable.memory_grow_per_page = u8::MAX;
-    costs
 }
 
 fn pooling(scans_pages: bool) -> PoolingAllocationConfig {

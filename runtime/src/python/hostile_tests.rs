@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use wasmtime::Module;
 
-use super::{Image, Job, Pool, World};
+use super::{Image, Job, Pool, World, metering};
 use crate::executor::block_on;
 use crate::{Outcome, Policy, Request, Result, Status};
 
@@ -23,7 +23,8 @@ fn image(imports: &str, body: &str) -> Result<Image> {
         r#"(module {imports} (memory (export "memory") 1024)
              (func $run (export "wardian_run") (param $length i32) {body}))"#
     );
-    Image::link(&Module::new(&Pool::shared()?.engine, wat::parse_str(text).unwrap()).unwrap())
+    let wasm = metering::add_tolls(&wat::parse_str(text).unwrap()).unwrap();
+    Image::link(&Module::new(&Pool::shared()?.engine, wasm).unwrap())
 }
 
 async fn run_async(body: &str) -> Outcome {
@@ -70,6 +71,20 @@ fn growing_and_filling_memory_cost_fuel() {
     assert!(grow.usage.fuel >= 255 * 1000, "{grow:?}");
     let fill = run("(memory.fill (i32.const 0) (i32.const 1) (i32.const 5000000))");
     assert!(fill.usage.fuel >= 5_000_000, "{fill:?}");
+}
+
+#[test]
+fn every_way_to_keep_running_costs_fuel() {
+    let counted = "(local.tee $length (i32.sub (local.get $length) (i32.const 1)))";
+    for body in [
+        format!("(local.set $length (i32.const 1000)) (loop (br_if 0 {counted}))"),
+        format!("(local.set $length (i32.const 1000)) (block (loop (br_table 1 0 {counted})))"),
+        "(if (i32.lt_u (local.get $length) (i32.const 2000))
+            (then (return_call $run (i32.add (local.get $length) (i32.const 1)))))"
+            .into(),
+    ] {
+        assert!(run(&body).usage.fuel >= 50_000, "{body}");
+    }
 }
 
 /// One slice of fuel would pay for hours of these calls.

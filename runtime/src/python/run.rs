@@ -9,6 +9,7 @@ use super::guest::{Guest, World};
 use super::image::Image;
 use super::pages::Pages;
 use super::protocol::{Job, Reply};
+use super::residue;
 use super::watch::Stop;
 use crate::outcome::Usage;
 use crate::{Error, Outcome, Result, Status};
@@ -94,7 +95,7 @@ pub(super) fn conclude(
     started: Instant,
 ) -> Result<(Outcome, World)> {
     let fuel_left = store.get_fuel().unwrap_or(0);
-    let mut guest = store.into_data();
+    let mut guest = residue::reset(store);
     let mut outcome = match (ended, guest.reply.take()) {
         (Ok(()), Some(Reply(outcome))) => outcome,
         (Ok(()), None) => crashed("it gave no reply"),

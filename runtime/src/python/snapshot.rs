@@ -8,7 +8,7 @@ use wasmtime_wizer::{InstanceState, SnapshotVal, ValType, Wizer};
 use super::guest::{Guest, World};
 use super::packages::Packages;
 use super::protocol::{Continuation, Job};
-use super::{engine, imports, run};
+use super::{engine, imports, metering, run};
 use crate::executor::block_on;
 use crate::policy::{self, Limits};
 use crate::{Error, Outcome, Policy, Request, Result, Status};
@@ -27,8 +27,9 @@ pub(super) fn on_all_cores<T: Send>(
 pub(super) fn take(python: &policy::Python, packages: Option<Packages>) -> Result<Vec<u8>> {
     let mut wizer = Wizer::new();
     wizer.init_func("wardian_start");
-    let instrumented = wizer.instrument(wardian_guest_python::WASM);
-    let (context, wasm) = instrumented.map_err(Error::engine("read the interpreter"))?;
+    let unreadable = || Error::engine("read the interpreter");
+    let metered = metering::add_tolls(wardian_guest_python::WASM).map_err(unreadable())?;
+    let (context, wasm) = wizer.instrument(&metered).map_err(unreadable())?;
     // This copy runs once, so compiling it quickly matters more than compiling it well.
     let module = on_all_cores(|| {
         let mut config = engine::config(false);

@@ -64,6 +64,9 @@ fn deep_recursion_is_a_recursion_error_even_on_a_small_thread() {
         "import functools, sys\nsys.setrecursionlimit(10 ** 8)\nf = functools.cache(lambda n: f(n + 1))\nf(0)",
         "import sys\nsys.setrecursionlimit(10 ** 8)\ndef f(n): return sorted([n], key=f)\nf(0)",
         "import sys\nsys.setrecursionlimit(10 ** 8)\nclass A:\n    def __getattr__(s, n): return s.x\nA().x",
+        "import sys\nsys.setrecursionlimit(10 ** 8)\ndef f(n): return list(map(f, [n]))\nf(0)",
+        "import sys\nsys.setrecursionlimit(10 ** 8)\ndef f(n): return sum(f(n) for _ in [1])\nf(0)",
+        "import ast; compile(ast.parse('a+' * 9900 + 'a'), '', 'exec')",
         "import json; json.loads('[' * 1000000)",
         "x = []\nfor _ in range(100000): x = [x]\nrepr(x)",
         "import pickle\nx = []\nfor _ in range(100000): x = [x]\npickle.dumps(x)",
@@ -79,5 +82,18 @@ fn deep_recursion_is_a_recursion_error_even_on_a_small_thread() {
             (Status::Exception, "RecursionError"),
             "{program}"
         );
+    }
+}
+
+#[test]
+fn one_line_means_the_same_whichever_grammar_reads_it() {
+    for code in
+        ["1 <= 2 != 3", "1, 2", "*'ab', 1", "x: int", "if 1: print(2)", "del x", " 1", "1 +", "#"]
+    {
+        let [alone, as_a_file] = [code.into(), format!("{code}\n")].map(|code: String| {
+            let outcome = run(Request::new(code));
+            (outcome.result, outcome.stdout, outcome.error.map(|error| error.message))
+        });
+        assert_eq!(alone, as_a_file, "{code}");
     }
 }
