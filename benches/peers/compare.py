@@ -29,6 +29,12 @@ INTERPRETED = ("calls", "classes", "dicts and strings", "floats")
 class Samples:
     seconds: list[float] = field(default_factory=list)
     cpu_seconds: float = 0
+    medians_of_turns: list[float] = field(default_factory=list)
+
+    def ratio_to(self, other: Samples) -> float:
+        """Turn by turn, so that both sides saw the machine at nearly the same speed."""
+        pairs = zip(self.medians_of_turns, other.medians_of_turns, strict=True)
+        return statistics.median(ours / theirs for ours, theirs in pairs)
 
     def percentile(self, percent: int) -> float:
         return sorted(self.seconds)[(len(self.seconds) - 1) * percent // 100]
@@ -68,6 +74,9 @@ def measure(runs: dict[str, Run], calls: int, pause: float = 0) -> dict[str, Sam
                 measured[name].seconds.append(time.perf_counter() - started)
                 if result != expected:
                     raise SystemExit(f"{name} gave {result!r}, not {expected!r}")
+            measured[name].medians_of_turns.append(
+                statistics.median(measured[name].seconds[-calls:])
+            )
             measured[name].cpu_seconds += time.process_time() - own + children_cpu_time() - children
     return measured
 
@@ -103,7 +112,7 @@ def print_table(rows: dict[str, dict[str, Samples]]) -> None:
 
 def print_targets(rows: dict[str, dict[str, Samples]], compute: list[str], threads: float) -> None:
     def ratio(work: str, peer: str) -> float:
-        return rows[work]["Wardian"].median / rows[work][peer].median
+        return rows[work]["Wardian"].ratio_to(rows[work][peer])
 
     def host_call(engine: str) -> float:
         many, one = rows[f"{HOST_CALLS + 1} host calls"], rows["1 host call"]
@@ -115,7 +124,7 @@ def print_targets(rows: dict[str, dict[str, Samples]], compute: list[str], threa
     for work, figure, most in [
         ("Fresh expression, to Monty", ratio("expression", "Monty"), 0.4),
         ("Fresh expression's CPU, to Eryx", fresh["Wardian"].cpu / fresh["Eryx"].cpu, 0.04),
-        ("Compiled expression, to Monty", compiled.median / fresh["Monty"].median, 0.25),
+        ("Compiled expression, to Monty", compiled.ratio_to(fresh["Monty"]), 0.25),
         ("Library snippet, to Monty", ratio("library snippet", "Monty"), 1.2),
         ("One more host call, to Monty", host_call("Wardian") / host_call("Monty"), 0.1),
         ("Compute, to native", statistics.geometric_mean(ratio(w, "Native") for w in compute), 2.5),
@@ -139,9 +148,9 @@ def main() -> None:
 
     expression = {engine.name: engine.expression() for engine in engines}
     snippet = {engine.name: engine.program(SNIPPET) for engine in engines}
-    compiled = {"Native": expression["Native"], "Wardian": ours.compiled_expression()}
-    rows = {"expression": measure(expression, 100)}
-    rows["compiled expression"] = {"Wardian": measure(compiled, 100)["Wardian"]}
+    in_turn = {"Native": expression["Native"], "Compiled": ours.compiled_expression(), **expression}
+    rows = {"expression": measure(in_turn, 100)}
+    rows["compiled expression"] = {"Wardian": rows["expression"].pop("Compiled")}
     rows["library snippet"] = measure(snippet, 40)
     rows["expression, 5 ms apart"] = measure(expression, 10, PAUSE)
     rows["library snippet, 5 ms apart"] = measure(snippet, 10, PAUSE)

@@ -3,11 +3,11 @@
 use std::io;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
-use tokio::runtime::{Builder, Handle};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::runtime::Handle;
 use wardian::Cancel;
 
 use crate::exit;
+use crate::signals::Signals;
 
 #[derive(Clone)]
 pub struct Interrupt {
@@ -19,32 +19,19 @@ pub struct Interrupt {
 
 impl Interrupt {
     pub fn install() -> io::Result<Self> {
-        let runtime = Builder::new_current_thread().enable_io().build()?;
-        let _context = runtime.enter();
-        let mut interrupt = signal(SignalKind::interrupt())?;
-        let mut terminate = signal(SignalKind::terminate())?;
-        let installed =
-            Self { cancel: Cancel::new(), runtime: runtime.handle().clone(), busy: Arc::default() };
-        let for_signals = installed.clone();
-        let mut signalled = async move || {
+        let (cancel, busy) = (Cancel::new(), Arc::<RwLock<()>>::default());
+        let parts = (cancel.clone(), busy.clone());
+        let runtime = Signals::handle_on_a_thread(async move |mut signals| {
+            signals.next().await;
+            let all = Self { cancel: parts.0, busy: parts.1, runtime: Handle::current() };
+            // A second signal does not wait, in case the output is blocked.
             tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
+                _ = tokio::task::spawn_blocking(move || all.stop_all()) => {}
+                _ = signals.next() => {}
             }
-        };
-        std::thread::Builder::new().name("signals".into()).spawn(move || {
-            runtime.block_on(async {
-                signalled().await;
-                let idle = tokio::task::spawn_blocking(move || for_signals.stop_all());
-                // A second signal does not wait, in case the output is blocked.
-                tokio::select! {
-                    _ = idle => {}
-                    () = signalled() => {}
-                }
-                std::process::exit(exit::INTERRUPTED.into())
-            })
+            std::process::exit(exit::INTERRUPTED.into())
         })?;
-        Ok(installed)
+        Ok(Self { cancel, runtime, busy })
     }
 
     /// Cancels every run, and waits until they have cleaned up.

@@ -9,6 +9,7 @@ mod lines;
 mod runtime;
 mod server;
 mod setup;
+mod signals;
 mod terminal;
 
 use std::ffi::OsString;

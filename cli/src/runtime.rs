@@ -5,7 +5,8 @@ use std::io;
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio::signal::unix::{SignalKind, signal};
+
+use crate::signals::Signals;
 
 /// When `main` ends, the tasks that are left are dropped, which stops their guests.
 pub fn run<T>(main: impl Future<Output = Result<T>>) -> Result<T> {
@@ -24,12 +25,6 @@ pub fn run<T>(main: impl Future<Output = Result<T>>) -> Result<T> {
 
 /// Listens from this call on, and ends at SIGINT or SIGTERM.
 pub fn stop_signal() -> io::Result<impl Future<Output = ()> + use<>> {
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
+    let mut signals = Signals::listen()?;
+    Ok(async move { _ = signals.next().await })
 }

@@ -50,6 +50,10 @@ pub fn progress() -> impl Fn(&str) + Send {
     let shown = Arc::new(Mutex::new(None));
     move |step| {
         let mut shown = shown.lock().unwrap_or_else(PoisonError::into_inner);
+        if step.starts_with("warning: ") {
+            *shown = None;
+            return terminal::note(step);
+        }
         let bar = shown.get_or_insert_with(|| {
             let style = ProgressStyle::with_template("{spinner} First use: {msg} ({elapsed})");
             let bar = ProgressBar::new_spinner().with_style(style.expect("the template is valid"));

@@ -104,6 +104,7 @@ static int run_and_report(PyObject *parts, int flags, size_t limit) {
     PyObject *statements = PyTuple_GET_ITEM(parts, 0), *expression = PyTuple_GET_ITEM(parts, 1);
     PyObject *earlier = flags & STAY_ALIVE ? Py_XNewRef(PyDict_GetItem(main_globals, name)) : NULL;
 
+    host_begin();
     start_turn();
     PyObject *value = execute(statements, expression);
     wardian_jumps_left = 0;

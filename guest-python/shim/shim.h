@@ -10,6 +10,8 @@
 
 /* Copies the message that the host has waiting. */
 IMPORT("receive") void host_receive(void *buffer, size_t length);
+/* Says that the code is about to run. From then on, the host takes no word that it never ran. */
+IMPORT("begin") void host_begin(void);
 /* Says how the run ended. */
 IMPORT("reply") void host_reply(const void *frame, size_t length);
 /* Gives the workspace's quota and the bytes in use. */

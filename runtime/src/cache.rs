@@ -5,9 +5,10 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use rustix::io::Errno;
 use sha2::{Digest, Sha256};
 
-use crate::Result;
+use crate::{Error, Result};
 
 /// Entries of one kind beyond this many are removed, oldest first.
 const ENTRIES_KEPT: usize = 16;
@@ -65,20 +66,31 @@ impl Cache {
         from_memory: impl FnOnce(Vec<u8>) -> Result<T>,
     ) -> Result<T> {
         let cache = Self::open();
-        let cached = || load(cache.as_ref().ok()?.read(name).ok()?);
-        if let Some(entry) = cached() {
+        let cached = || match cache.as_ref().map(|cache| cache.read(name)) {
+            // The entry may well be there, and building it would need more descriptors still.
+            Ok(Err(error)) if Errno::from_io_error(&error) == Some(Errno::MFILE) => {
+                Err(Error::io("read the cache")(error))
+            }
+            opened => Ok(opened.ok().and_then(Result::ok).and_then(&load)),
+        };
+        if let Some(entry) = cached()? {
             return Ok(entry);
         }
         let _lock = cache.as_ref().map(|cache| cache.lock(name, progress));
-        if let Some(entry) = cached() {
+        if let Some(entry) = cached()? {
             return Ok(entry);
         }
         let built = build()?;
         let written = cache.as_ref().map(|cache| cache.write(name, &built));
         if let Err(error) | Ok(Err(error)) = written.as_ref().map(Result::as_ref).map_err(|e| *e) {
-            tracing::warn!(%error, "cannot write to the cache, so each process builds {name} again");
+            let warning = format!(
+                "warning: cannot write to the cache ({error}), so every start will be this slow; \
+                 WARDIAN_CACHE_DIR names another folder"
+            );
+            tracing::warn!("{warning}");
+            progress(&warning);
         }
-        cached().map_or_else(|| from_memory(built), Ok)
+        cached()?.map_or_else(|| from_memory(built), Ok)
     }
 
     /// An entry that is a folder. `build` fills an empty one, which gets its name when it is whole.

@@ -1,5 +1,7 @@
 use std::io;
 
+use crate::units::format_size;
+
 /// A failure of the host. Nothing that guest code does is one of these.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -32,6 +34,15 @@ impl Error {
     }
 
     pub(crate) fn engine(action: &'static str) -> impl FnOnce(wasmtime::Error) -> Self {
-        move |cause| Self::Engine(format!("cannot {action}: {cause:#}"))
+        move |cause| {
+            let cap = address_space_cap().map(|cap| {
+                format!("; the address space is capped at {} (ulimit -v)", format_size(cap))
+            });
+            Self::Engine(format!("cannot {action}: {cause:#}{}", cap.unwrap_or_default()))
+        }
     }
+}
+
+pub(crate) fn address_space_cap() -> Option<u64> {
+    rustix::process::getrlimit(rustix::process::Resource::As).current
 }

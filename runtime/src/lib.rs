@@ -24,6 +24,8 @@ mod doctor;
 mod error;
 mod executor;
 mod function;
+#[cfg(all(any(test, fuzzing), feature = "dispatch", feature = "microvm"))]
+pub mod fuzz;
 mod lock;
 #[cfg_attr(not(feature = "microvm"), path = "microvm/absent.rs")]
 mod microvm;
@@ -37,6 +39,10 @@ mod session;
 pub mod units;
 pub mod value;
 mod workspace;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct ReadmeExamples;
 
 pub use cancel::Cancel;
 pub use doctor::{Finding, Health, diagnose};

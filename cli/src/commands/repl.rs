@@ -8,11 +8,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::Result;
 use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
-use tokio::signal::unix::{SignalKind, signal};
 use wardian::{Cancel, Outcome, Policy, Request, Sandbox, Session, Status, Value};
 
 use super::run::{Relay, print};
 use crate::args::ReplArgs;
+use crate::signals::{Signal, Signals};
 use crate::{exit, setup, terminal};
 
 /// Python's own rule for when to prompt for more. It parses in a guest, and runs nothing.
@@ -26,11 +26,11 @@ pub fn repl(args: &ReplArgs) -> Result<u8> {
     args.request.prepare_out()?;
     let session = args.sandbox.builder()?.build()?.session()?;
     let mut reader = Reader::new()?;
-    let signals = Signals::install(&session)?;
+    let call = CurrentCall::install(&session)?;
     let mut request = args.request.apply(Request::new(""));
     let mut is_first = true;
     loop {
-        let cancel = signals.next_call();
+        let cancel = call.next_call();
         let relay = Relay::new(&cancel);
         let mut outcome = session.run_blocking(relay.listen_to(request).cancel_with(&cancel))?;
         relay.finish()?;
@@ -122,31 +122,22 @@ fn history_file() -> Option<PathBuf> {
 }
 
 /// Here Ctrl-C stops only the statement that is running.
-struct Signals(Arc<Mutex<Cancel>>);
+struct CurrentCall(Arc<Mutex<Cancel>>);
 
-impl Signals {
+impl CurrentCall {
     fn install(session: &Session) -> io::Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
-        let _context = runtime.enter();
-        let (mut interrupt, mut terminate) =
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
         let (current, session) = (Arc::new(Mutex::new(Cancel::new())), session.clone());
-        let signals = Self(current.clone());
+        let call = Self(current.clone());
         let cancel = move || current.lock().unwrap_or_else(PoisonError::into_inner).cancel();
-        std::thread::Builder::new().name("signals".into()).spawn(move || {
-            runtime.block_on(async {
-                loop {
-                    tokio::select! {
-                        _ = interrupt.recv() => cancel(),
-                        _ = terminate.recv() => break,
-                    }
-                }
+        Signals::handle_on_a_thread(async move |mut signals| {
+            while signals.next().await == Signal::Interrupt {
                 cancel();
-                session.close_when_idle().await;
-                std::process::exit(exit::INTERRUPTED.into())
-            })
+            }
+            cancel();
+            session.close_when_idle().await;
+            std::process::exit(exit::INTERRUPTED.into())
         })?;
-        Ok(signals)
+        Ok(call)
     }
 
     fn next_call(&self) -> Cancel {

@@ -19,6 +19,7 @@ pub use mcp::Mcp;
 use metrics::Metrics;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpSocket;
 
 use crate::args::{SandboxArgs, ServeArgs};
@@ -50,6 +51,9 @@ pub fn serve(args: ServeArgs) -> Result<u8> {
         ))
         .into());
     }
+    // Connections and sessions hold descriptors, and the usual soft limit is only 1,024.
+    let allowed = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: allowed.maximum, ..allowed });
     let metrics = Arc::<Metrics>::default();
     let callers = callers(&args, &metrics)?;
     runtime::run(async move {

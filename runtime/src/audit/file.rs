@@ -51,6 +51,6 @@ impl AuditSink for AuditFile {
         file.write(&[]).map(drop)?;
         let space = rustix::fs::fstatvfs(&file)?;
         let is_full = space.f_blocks > 0 && space.f_bfree == 0;
-        if is_full { Err(io::ErrorKind::StorageFull.into()) } else { Ok(()) }
+        if is_full { Err(rustix::io::Errno::NOSPC.into()) } else { Ok(()) }
     }
 }

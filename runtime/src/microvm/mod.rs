@@ -13,7 +13,7 @@ use std::time::Instant;
 use exchange::Exchange;
 use pool::Pool;
 use qemu::{Accelerator, Program};
-use report::Report;
+pub(crate) use report::Report;
 use tokio::sync::Semaphore;
 use wardian_guest_linux::frame::LARGEST_PAYLOAD;
 

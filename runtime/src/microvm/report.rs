@@ -11,7 +11,7 @@ use crate::workspace::{Errno, Fault, InodeId, Timestamp, Workspace};
 /// The frames of a Python reply hold a value, its `repr`, and some text.
 const REPLY_SLACK: u64 = 1 << 20;
 
-pub(super) struct Report {
+pub(crate) struct Report {
     pub stdout: Capture,
     pub stderr: Capture,
     pub exit: Option<Exit>,
@@ -24,7 +24,7 @@ pub(super) struct Report {
     now: Timestamp,
 }
 
-pub(super) struct Exit {
+pub(crate) struct Exit {
     pub code: u8,
     pub lacked_memory: bool,
     pub peak_memory: u64,

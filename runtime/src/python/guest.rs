@@ -95,6 +95,8 @@ pub(crate) struct Guest {
     pub stderr: Capture,
     /// What the guest's next `receive` gets.
     pub message: Vec<u8>,
+    /// Whether the request's code may have run.
+    pub has_begun: bool,
     pub reply: Option<Reply>,
     pub door: Option<Door>,
 }
@@ -113,6 +115,7 @@ impl Guest {
             stdout: Capture::new(Stream::Stdout, limits.output, request.listener.clone()),
             stderr: Capture::new(Stream::Stderr, limits.output, request.listener.clone()),
             message: Vec::new(),
+            has_begun: false,
             reply: None,
             door: job.door.take(),
         }

@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use wasmtime::Module;
-
-use super::{Image, Job, Pool, World, metering};
+use super::{Image, Job, World, stand_in};
 use crate::executor::block_on;
 use crate::{Outcome, Policy, Request, Result, Status};
 
@@ -23,8 +21,7 @@ fn image(imports: &str, body: &str) -> Result<Image> {
         r#"(module {imports} (memory (export "memory") 1024)
              (func $run (export "wardian_run") (param $length i32) {body}))"#
     );
-    let wasm = metering::add_tolls(&wat::parse_str(text).unwrap()).unwrap();
-    Image::link(&Module::new(&Pool::shared()?.engine, wasm).unwrap())
+    stand_in::image(&text)
 }
 
 async fn run_async(body: &str) -> Outcome {

@@ -11,7 +11,11 @@ use super::guest::Guest;
 use super::packages::{self, Packages};
 use super::{imports, snapshot};
 use crate::cache::{Cache, sha256_hex};
+use crate::error::address_space_cap;
+use crate::units::format_size;
 use crate::{Error, Result, policy};
+
+const ADDRESS_SPACE_TO_COMPILE: u64 = 2 << 30;
 
 pub(crate) struct Image {
     pub(super) prepared: InstancePre<Guest>,
@@ -94,6 +98,11 @@ fn load_or_build(
     // it was written whole before it got its name, and no guest can reach it.
     let load = |file| unsafe { Module::deserialize_open_file(engine, file) }.ok();
     let build = || {
+        // A failed allocation would abort the caller's process.
+        if address_space_cap().is_some_and(|cap| cap < ADDRESS_SPACE_TO_COMPILE) {
+            let why = wasmtime::format_err!("it needs {}", format_size(ADDRESS_SPACE_TO_COMPILE));
+            return Err(Error::engine("compile the interpreter")(why));
+        }
         progress("Starting Python");
         let wasm = snapshot::take(python, packages.clone())?;
         progress("Compiling Python");

@@ -6,6 +6,7 @@ use super::guest::Guest;
 use super::protocol::Reply;
 use super::wasi::{self, Call};
 use super::watch::Stop;
+use crate::Status;
 use crate::workspace::Errno;
 
 const MODULE: &str = "wardian";
@@ -22,6 +23,9 @@ pub(super) fn linker(engine: &Engine) -> wasmtime::Result<Linker<Guest>> {
     )?;
     linker.func_wrap(MODULE, "reply", |mut caller: Caller<'_, Guest>, at: u32, length: u32| {
         Ok(reply(Call::new(&mut caller)?, at, length)?)
+    })?;
+    linker.func_wrap(MODULE, "begin", |mut caller: Caller<'_, Guest>| {
+        caller.data_mut().has_begun = true;
     })?;
     linker.func_wrap(MODULE, "space", |mut caller: Caller<'_, Guest>, at: u32| {
         Ok(space(Call::new(&mut caller)?, at)?)
@@ -57,12 +61,18 @@ fn reply(call: Call<'_>, at: u32, length: u32) -> Result<(), Stop> {
     }
     let frame = call.memory.bytes(at, length).map_err(bad_address)?;
     let reply = Reply::decode(frame, &call.guest.limits);
-    call.guest.reply = Some(reply.map_err(|why| misbehaved(format!("its reply {why}")))?);
+    let Reply(mut outcome) = reply.map_err(|why| misbehaved(format!("its reply {why}")))?;
+    // Otherwise it would be recorded as never run, or be run a second time in the microVM.
+    if outcome.status == Status::Rejected && call.guest.has_begun {
+        outcome.status = Status::Exception;
+    }
+    call.guest.reply = Some(Reply(outcome));
     Ok(())
 }
 
 async fn call_function(call: Call<'_>, index: u32, at: u32, length: u32) -> Result<u32, Stop> {
-    let Guest { door, watch, message, .. } = call.guest;
+    let Guest { door, watch, message, has_begun, .. } = call.guest;
+    *has_begun = true;
     let door = door.as_mut().ok_or_else(|| misbehaved("it called a function, and has none"))?;
     let frame = call.memory.bytes(at, length).map_err(bad_address)?;
     watch.checkpoint().await?;

@@ -17,6 +17,8 @@ mod residue;
 mod run;
 mod settings;
 mod snapshot;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod stand_in;
 mod tree;
 mod wasi;
 mod watch;

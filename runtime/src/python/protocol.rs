@@ -125,8 +125,9 @@ impl Reply {
         let mut reader = Reader(frame);
         reader.tuple(5)?;
         let ending = reader.value(8)?.as_i64();
-        let mut field = || reader.value(limits.value + TEXT_BYTES);
-        let mut outcome = match (ending, field()?, field()?, field()?) {
+        let largest = limits.value + TEXT_BYTES;
+        let (first, second) = (reader.value(largest)?, reader.plain_value(largest)?);
+        let mut outcome = match (ending, first, second, reader.plain_value(largest)?) {
             (Some(0), _, Value::None, _) => Outcome::new(Status::Ok),
             (Some(0), result, Value::Str(repr), Value::Bool(truncated)) => Outcome {
                 result: Some(result),

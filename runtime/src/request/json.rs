@@ -92,14 +92,12 @@ impl Request {
 fn read(mut fields: Fields<'_>) -> Result<Request, String> {
     let code: Option<String> = fields.take("code")?;
     let mut request = Request::new(code.ok_or("code is missing; it holds the Python source")?);
-    match fields.take("inputs")? {
-        None => {}
-        Some(Value::Dict(inputs)) => {
-            for (name, value) in inputs {
-                request = request.input(name.as_str().unwrap_or_default(), value);
-            }
-        }
-        Some(_) => return Err("inputs must be an object, like {\"x\": 20}".into()),
+    if fields.0.get("inputs").is_some_and(|raw| !raw.get().starts_with(['{', 'n'])) {
+        return Err("inputs must be an object, like {\"x\": 20}".into());
+    }
+    // Not as one value, whose own level would count against each input's depth.
+    for (name, value) in fields.take::<BTreeMap<String, Value>>("inputs")?.unwrap_or_default() {
+        request = request.input(name, value);
     }
     if let Some(text) = fields.take::<String>("stdin")? {
         request = request.stdin(text);

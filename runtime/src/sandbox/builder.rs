@@ -82,7 +82,8 @@ impl SandboxBuilder {
         self
     }
 
-    /// Hears each slow step of a first use, in words for a person.
+    /// Hears each slow step of a first use, in words for a person. What starts with `warning: `
+    /// is no step, and is worth keeping on the screen.
     pub fn on_progress(mut self, listener: impl Fn(&str) + Send + 'static) -> Self {
         self.progress = Box::new(listener);
         self

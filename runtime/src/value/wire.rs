@@ -137,29 +137,40 @@ impl<'a> Reader<'a> {
 
     /// Reads a value unless it takes more than `limit` bytes.
     pub fn value(&mut self, limit: u64) -> Result<Value, WireError> {
+        self.within(limit, 0)
+    }
+
+    /// As [`value`](Self::value), but refuses a container, which takes six times its size to hold.
+    pub fn plain_value(&mut self, limit: u64) -> Result<Value, WireError> {
+        self.within(limit, MAX_DEPTH)
+    }
+
+    fn within(&mut self, limit: u64, depth: usize) -> Result<Value, WireError> {
         let allowed = self.0.len().min(usize::try_from(limit).unwrap_or(usize::MAX));
         let mut bounded = Reader(&self.0[..allowed]);
-        let value = bounded.nested(0)?;
+        let value = bounded.nested(depth, &mut (allowed / 8))?;
         self.0 = &self.0[allowed - bounded.0.len()..];
         Ok(value)
     }
 
-    fn nested(&mut self, depth: usize) -> Result<Value, WireError> {
+    /// `room` is how many more items the frame could hold, which bounds what all claims allocate.
+    fn nested(&mut self, depth: usize, room: &mut usize) -> Result<Value, WireError> {
         let (tag, argument) = self.header()?;
-        if (LIST..=DICT).contains(&tag) && depth >= MAX_DEPTH {
-            return Err(WireError::TooDeep);
-        }
-        // Collecting grows with the items that are really there, not with the count claimed.
-        let mut items = || (0..argument).map(|_| self.nested(depth + 1)).collect::<Result<_, _>>();
-        Ok(match tag {
-            LIST => Value::List(items()?),
-            TUPLE => Value::Tuple(items()?),
-            SET => Value::Set(items()?),
-            FROZEN_SET => Value::FrozenSet(items()?),
-            DICT => {
-                let pair = |_| Ok((self.nested(depth + 1)?, self.nested(depth + 1)?));
-                Value::Dict((0..argument).map(pair).collect::<Result<_, _>>()?)
+        let count = argument as usize;
+        if (LIST..=DICT).contains(&tag) {
+            if depth >= MAX_DEPTH {
+                return Err(WireError::TooDeep);
             }
+            let claimed = if tag == DICT { 2 * count } else { count };
+            *room = room.checked_sub(claimed).ok_or(WireError::TooLarge)?;
+        }
+        let mut item = || self.nested(depth + 1, room);
+        Ok(match tag {
+            LIST => Value::List(exactly(count, item)?),
+            TUPLE => Value::Tuple(exactly(count, item)?),
+            SET => Value::Set(exactly(count, item)?),
+            FROZEN_SET => Value::FrozenSet(exactly(count, item)?),
+            DICT => Value::Dict(exactly(count, || Ok((item()?, item()?)))?),
             RECORD => record::rebuild(argument, self.fields()?).ok_or(WireError::Malformed)?,
             _ => self.scalar(tag, argument)?,
         })
@@ -201,6 +212,18 @@ impl<'a> Reader<'a> {
     fn take(&mut self, length: u32) -> Result<&'a [u8], WireError> {
         self.0.split_off(..length as usize).ok_or(WireError::TooLarge)
     }
+}
+
+/// Collecting would round the capacity up, to four times the need for a list of one.
+fn exactly<T>(
+    count: usize,
+    mut next: impl FnMut() -> Result<T, WireError>,
+) -> Result<Vec<T>, WireError> {
+    let mut all = Vec::with_capacity(count);
+    for _ in 0..count {
+        all.push(next()?);
+    }
+    Ok(all)
 }
 
 #[cfg(test)]

@@ -142,6 +142,15 @@ fn python_is_routed_before_it_runs_unless_it_needs_what_the_vm_lacks() {
     );
     assert_eq!(run(Request::new("import json  # subprocess")).isolation, Isolation::Wasm);
 
+    for claim in ["NeedsMicrovm", "Rejected"] {
+        let lied =
+            run(Request::new(format!("import _wardian.report as r; print(1); raise r.{claim}")));
+        assert_eq!(
+            (lied.status, lied.isolation, &*lied.stdout),
+            (Status::Exception, Isolation::Wasm, "1\n")
+        );
+    }
+
     let session = sandbox().session().unwrap();
     session.run_blocking(Request::new("rows = row = [1]")).unwrap();
     for (code, name) in [
