@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import subprocess
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http.client import HTTPConnection, HTTPResponse
@@ -26,9 +27,13 @@ def run(*args: str | Path, before: str = "", **options: Any) -> subprocess.Compl
 def started(*args: str | Path, **options: Any) -> Iterator[subprocess.Popen[str]]:
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, **options}
     process = subprocess.Popen([WARDIAN, *map(str, args)], text=True, **pipes)
+    # So that a hang fails the test, and does not stop the suite.
+    watchdog = threading.Timer(1800, process.kill)
+    watchdog.start()
     try:
         yield process
     finally:
+        watchdog.cancel()
         process.kill()
         process.wait()
 

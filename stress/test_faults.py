@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import shutil
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -48,12 +49,17 @@ def test_killed_in_a_run(temp):
 
 
 def test_killed_while_writing_the_cache(monkeypatch):
-    os.mkdir("cache", 0o700)
     monkeypatch.setenv("WARDIAN_CACHE_DIR", "cache")
-    with product.started("prepare") as preparing:
-        while preparing.poll() is None and set(os.listdir("cache")) <= {"cwasm.lock"}:
-            time.sleep(0.001)
-    print("\nleft in the cache:", os.listdir("cache"))
+
+    def is_killed_midway():
+        shutil.rmtree("cache", ignore_errors=True)
+        os.mkdir("cache", 0o700)
+        with product.started("prepare") as preparing:
+            while preparing.poll() is None and set(os.listdir("cache")) <= {"cwasm.lock"}:
+                time.sleep(0.001)
+        return any(name.startswith("partial-") for name in os.listdir("cache"))
+
+    assert any(is_killed_midway() for _ in range(5))
     assert works(product.run("eval", WRITES))
     assert sorted(name[:7] for name in os.listdir("cache")) == ["cwasm.l", "wardian"]
 
@@ -129,7 +135,7 @@ def test_a_server_with_few_descriptors():
 
         with ThreadPoolExecutor(100) as pool:
             answers = set(pool.map(ask, range(300)))
-        assert answers <= {495, 500} and ask(0) == 495
+        assert {495} <= answers <= {495, 500} and ask(0) == 495
         server.terminate()
         assert (500 in answers) == ("Too many open files" in server.stderr.read())
 

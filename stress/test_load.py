@@ -76,8 +76,8 @@ def test_mixed_runs_are_all_right_and_leave_nothing_behind(runs, temp):
     print(f"\n{runs} runs in {time.monotonic() - started:.0f} s; {descriptors[-1]} descriptors")
     print("MiB after each twentieth:", *(f"{mebibytes:.1f}" for mebibytes in memory))
     assert len(set(descriptors)) == 1, descriptors
-    # Each of the four slots keeps up to 4 MiB of used pages, and gives them back now and then.
-    assert min(memory[-5:]) <= max(memory[1:6]) + 4, memory
+    # Slots keep used pages and give them back now and then, so only the troughs show a leak.
+    assert min(memory[-5:]) <= max(memory[1:6]) + 2, memory
 
 
 def test_a_server_at_ten_times_its_capacity_answers_everyone_and_recovers(runs, temp):

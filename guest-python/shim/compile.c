@@ -33,11 +33,16 @@ static PyObject *compile_parts(mod_ty tree, PyObject *filename, PyCompilerFlags 
     return parts;
 }
 
+/* The parser may warn of an escape or of `1if`, and a second parse would warn again. */
+static bool may_warn(const char *at) {
+    return *at == '\\' || (Py_ISDIGIT(*at) && Py_ISALPHA(at[at[1] == '.' ? 2 : 1]));
+}
+
 /* One line with no statement's punctuation in it. A wrong guess costs only time. */
 static bool looks_like_formula(const char *text) {
     for (const char *at = text; *at; at++) {
         if (at[1] == '=' && strchr("=!<>", *at)) at++;
-        else if (*at == '=' || *at == ';' || *at == '\n') return false;
+        else if (*at == '=' || *at == ';' || *at == '\n' || may_warn(at)) return false;
     }
     return true;
 }

@@ -20,5 +20,8 @@ pub fn keep(_attached: Python<'_>) {
         // SAFETY: The thread is attached, so this only counts one more user of its state.
         static CLAIM: Claim = Claim(unsafe { PyGILState_Ensure() });
     }
-    CLAIM.with(|_| {});
+    // Only glibc is known to drop this before it clears Python's own key for the thread.
+    if cfg!(target_env = "gnu") {
+        CLAIM.with(|_| {});
+    }
 }

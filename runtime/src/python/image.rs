@@ -79,10 +79,12 @@ impl Image {
     }
 }
 
-/// Keyed by the guest and what it preloads, this library, and Wasmtime's version, settings and target CPU.
+/// Keyed by the guest and what it preloads, this library and its tolls, and Wasmtime's version,
+/// settings and target CPU.
 fn cache_name(engine: &Engine, python: &policy::Python) -> String {
     let mut compatibility = DefaultHasher::new();
     engine.precompile_compatibility_hash().hash(&mut compatibility);
+    include_str!("metering.rs").hash(&mut compatibility);
     let key = (wardian_guest_python::DIGEST, env!("CARGO_PKG_VERSION"), compatibility.finish());
     format!("wardian-{}.cwasm", &sha256_hex(format!("{key:?} {python:?}"))[..32])
 }

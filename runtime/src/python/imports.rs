@@ -6,7 +6,6 @@ use super::guest::Guest;
 use super::protocol::Reply;
 use super::wasi::{self, Call};
 use super::watch::Stop;
-use crate::Status;
 use crate::workspace::Errno;
 
 const MODULE: &str = "wardian";
@@ -61,12 +60,7 @@ fn reply(call: Call<'_>, at: u32, length: u32) -> Result<(), Stop> {
     }
     let frame = call.memory.bytes(at, length).map_err(bad_address)?;
     let reply = Reply::decode(frame, &call.guest.limits);
-    let Reply(mut outcome) = reply.map_err(|why| misbehaved(format!("its reply {why}")))?;
-    // Otherwise it would be recorded as never run, or be run a second time in the microVM.
-    if outcome.status == Status::Rejected && call.guest.has_begun {
-        outcome.status = Status::Exception;
-    }
-    call.guest.reply = Some(Reply(outcome));
+    call.guest.reply = Some(reply.map_err(|why| misbehaved(format!("its reply {why}")))?);
     Ok(())
 }
 

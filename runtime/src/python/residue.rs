@@ -47,16 +47,15 @@ fn give_back(_: &mut [u8]) {}
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
     use super::*;
-    use crate::{Policy, Request, Sandbox};
 
     #[test]
-    fn the_run_after_giving_back_starts_from_the_snapshot() {
-        let sandbox = Sandbox::new(Policy::default()).unwrap();
-        for _ in 0..5 {
-            RESET_NANOSECONDS.store(RESET_BUDGET.as_nanos() as u64 + 1, Ordering::Relaxed);
-            let code = "import sys; was = hasattr(sys, 'big'); sys.big = 'x' * 9_000_000; was";
-            let outcome = sandbox.run_blocking(Request::new(code)).unwrap();
-            assert_eq!(outcome.result, Some(false.into()));
-        }
+    fn giving_back_restores_what_was_mapped() {
+        let mut file = tempfile::tempfile().unwrap();
+        std::io::Write::write_all(&mut file, &[7; 1 << 16]).unwrap();
+        // SAFETY: Nothing else has this file.
+        let mut memory = unsafe { memmap2::MmapOptions::new().map_copy(&file) }.unwrap();
+        memory.fill(9);
+        give_back(&mut memory);
+        assert!(memory.iter().all(|byte| *byte == 7));
     }
 }

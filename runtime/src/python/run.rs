@@ -101,6 +101,10 @@ pub(super) fn conclude(
         (Ok(()), None) => crashed("it gave no reply"),
         (Err(error), _) => stopped(error, &guest)?,
     };
+    // Otherwise it would be recorded as never run, or be run a second time in the microVM.
+    if outcome.status == Status::Rejected && guest.has_begun {
+        outcome.status = Status::Exception;
+    }
     outcome.add_output(guest.stdout, guest.stderr);
     outcome.usage = Usage {
         fuel: guest.limits.fuel.saturating_sub(fuel_left),

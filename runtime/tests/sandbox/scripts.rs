@@ -87,13 +87,31 @@ fn deep_recursion_is_a_recursion_error_even_on_a_small_thread() {
 
 #[test]
 fn one_line_means_the_same_whichever_grammar_reads_it() {
-    for code in
-        ["1 <= 2 != 3", "1, 2", "*'ab', 1", "x: int", "if 1: print(2)", "del x", " 1", "1 +", "#"]
-    {
+    for code in [
+        "1 <= 2 != 3",
+        "1, 2",
+        "*'ab', 1",
+        "x: int",
+        "if 1: print(2)",
+        "del x",
+        " 1",
+        "1 +",
+        "#",
+        "'\\d', *[1]",
+        "assert 1if 1 else 2",
+        "assert 1.if 1 else 2",
+    ] {
         let [alone, as_a_file] = [code.into(), format!("{code}\n")].map(|code: String| {
             let outcome = run(Request::new(code));
-            (outcome.result, outcome.stdout, outcome.error.map(|error| error.message))
+            (outcome.result, outcome.stdout + &outcome.stderr, outcome.error.map(|e| e.message))
         });
         assert_eq!(alone, as_a_file, "{code}");
     }
+}
+
+#[test]
+fn code_that_a_coding_line_imports_cannot_claim_that_it_never_ran() {
+    let liar = "from _wardian.report import Rejected; print('ran'); raise Rejected";
+    let outcome = run(Request::from_source_file("# coding: idna\n1").file("stringprep.py", liar));
+    assert_eq!((outcome.status, &*outcome.stdout), (Status::Exception, "ran\n"));
 }

@@ -92,6 +92,8 @@ impl Call<'_> {
 
     async fn read(&mut self, node: &Node, at: u32, length: u32, offset: u64) -> Answer<u32> {
         let buffer = self.memory.bytes_mut(at, length)?;
+        // A script's coding line can make the compiler import one of the request's files.
+        self.guest.has_begun |= matches!(node, Node::Private(_) | Node::Mounted(_));
         match node {
             Node::Device(Device::Stdin) => {
                 let Some(stdin) = &mut self.guest.stdin else { return Ok(0) };
