@@ -32,7 +32,9 @@ def test_python_goes_on_while_a_guest_runs():
 @pytest.mark.parametrize("code", ["while True: pass", "import time; time.sleep(999)"])
 def test_ctrl_c_stops_the_guest_and_rolls_back(code):
     script = f"""
-import wardian
+import signal, wardian
+# A suite that a shell starts in the background inherits an ignored SIGINT.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 session = wardian.Sandbox(timeout="1h", fuel=10**18).session()
 session.run("n = 1")
 try:
