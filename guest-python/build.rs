@@ -4,7 +4,7 @@ use std::env;
 use std::process::{Command, ExitCode};
 
 fn main() -> ExitCode {
-    for input in ["recipe", "shim", "prelude", "config.site"] {
+    for input in ["recipe", "shim", "prelude", "training", "config.site"] {
         println!("cargo::rerun-if-changed={input}");
     }
     let python = env::var("WARDIAN_BUILD_PYTHON").unwrap_or_else(|_| "python3".into());

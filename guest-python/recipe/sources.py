@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import importlib.util
 import os
 import shutil
 import sys
@@ -16,6 +15,7 @@ from .commands import BuildError, run
 from .pins import Pin
 
 _DEBIAN_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+_TARGET_FIELDS = "$(REPO_URI) $(COMPONENT) $(RELEASE)"
 
 
 def fetch(pin: Pin) -> Path:
@@ -76,12 +76,20 @@ def _download_cpython(pin: Pin, into: Path) -> None:
 
 
 def _debian_mirrors() -> list[str]:
-    """The machine's own mirrors of the main Debian archive."""
+    """The machine's repositories that may be Debian's archive, the likeliest first.
+
+    A vendor's can look the same, so only Debian's signature decides.
+    """
     if not (_DEBIAN_KEYRING.exists() and shutil.which("apt-get")):
         return []
-    listed = run("apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)")
-    mirrors = dict.fromkeys(line.rstrip("/") for line in listed.splitlines())
-    return [mirror for mirror in mirrors if mirror.endswith(("/debian", "/debian.list"))]
+    listed = run("apt-get", "indextargets", "--no-release-info", "--format", _TARGET_FIELDS)
+    targets = [fields for line in listed.splitlines() if len(fields := line.split()) == 3]
+    mirrors = dict.fromkeys(
+        uri.rstrip("/")
+        for uri, component, release in targets
+        if component == "main" and "debian" in uri and not release.endswith("-security")
+    )
+    return sorted(mirrors, key=lambda uri: not uri.endswith(("/debian", "/debian.list")))
 
 
 def _download_debian_source(mirror: str, into: Path) -> None:
@@ -103,7 +111,7 @@ def _download_debian_source(mirror: str, into: Path) -> None:
         f"-oDir::State::Lists={state / 'lists'}",
         f"-oDir::Cache={state / 'cache'}",
     ]
-    run(*apt, "update")
+    run(*apt, "--error-on=any", "update")
     package = f"python{pins.PYTHON_SERIES}/{pins.DEBIAN_SUITE}"
     run(*apt, "source", "--download-only", package, cwd=into)
     if not _candidates(pins.CPYTHON, into):
@@ -111,10 +119,25 @@ def _download_debian_source(mirror: str, into: Path) -> None:
 
 
 def _download_wheel(pin: Pin, into: Path) -> None:
-    if importlib.util.find_spec("pip") is None:
-        raise BuildError(f"pip is needed, but {sys.executable} has no module named pip")
     options = ["--no-deps", "--only-binary=:all:", "--dest", str(into)]
-    run(sys.executable, "-m", "pip", "download", *options, f"{pin.name}=={pin.version}")
+    _pip("download", *options, f"{pin.name}=={pin.version}")
+
+
+def _pip(*args: str) -> None:
+    """Build isolation hides the environment's pip, and supplies its own through PYTHONPATH.
+
+    A virtual environment may have none, while the Python that it was made from has.
+    """
+    isolation = {"PYTHONPATH": os.environ.get("PYTHONPATH", "")}
+    base = str(Path(sys.base_prefix, "bin/python3"))
+    for python, env in [(sys.executable, {}), (sys.executable, isolation), (base, {})]:
+        try:
+            run(python, "-m", "pip", "--version", env=env)
+        except (BuildError, OSError):
+            continue
+        run(python, "-m", "pip", *args, env=env)
+        return
+    raise BuildError(f"pip is needed, but {sys.executable} has no module named pip")
 
 
 def _copy_crate(pin: Pin, into: Path) -> None:

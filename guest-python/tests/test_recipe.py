@@ -1,8 +1,11 @@
 """The recipe's promises that a successful build does not show."""
 
 import hashlib
+import json
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from recipe import cache, native, sources
@@ -67,3 +70,53 @@ def test_an_interrupted_stage_starts_again_from_nothing():
         cache.stage("example", build)
     cache.stage("example", build)
     assert attempts == [[], []]
+
+
+def fake_program(path, script):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+    return str(path)
+
+
+@pytest.mark.parametrize("holder", ["environment", "isolation", "base", None])
+def test_pip_is_found_wherever_an_installer_leaves_it(tmp_path, monkeypatch, holder):
+    def python(path, condition):
+        return fake_program(tmp_path / path, f'{condition} && echo "$@" >>{tmp_path}/log')
+
+    # As under build isolation, where the recipe's own process cannot import it.
+    monkeypatch.setitem(sys.modules, "pip", None)
+    monkeypatch.setenv("PYTHONPATH", "overlay")
+    condition = {"environment": '[ -z "$PYTHONPATH" ]', "isolation": '[ "$PYTHONPATH" = overlay ]'}
+    monkeypatch.setattr(sys, "executable", python("venv/python", condition.get(holder, "false")))
+    python("base/bin/python3", "true" if holder == "base" else "false")
+    monkeypatch.setattr(sys, "base_prefix", str(tmp_path / "base"))
+    if holder:
+        sources._download_wheel(PIN, tmp_path)
+        assert (tmp_path / "log").read_text().endswith("example==1.0\n")
+    else:
+        with pytest.raises(BuildError, match="pip is needed"):
+            sources._download_wheel(PIN, tmp_path)
+
+
+def test_only_repositories_that_may_be_debian_are_tried(tmp_path, monkeypatch):
+    targets = [
+        "https://vendor.example/linux/debian/ stable bookworm",
+        "https://proxy.example/debian-remote/ main bookworm",
+        "https://mirror.example/debian-security/ main bookworm-security",
+        "https://mirror.example/debian/ main bookworm",
+    ]
+    fake_program(tmp_path / "apt-get", "\n".join(f"echo {target}" for target in targets))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(sources, "_DEBIAN_KEYRING", tmp_path)
+    assert sources._debian_mirrors() == [
+        "https://mirror.example/debian",
+        "https://proxy.example/debian-remote",
+    ]
+
+
+def test_cargo_watches_everything_that_the_recipe_reads():
+    crate = Path(__file__).parent.parent
+    watched = re.search(r"for input in (\[.*\])", (crate / "build.rs").read_text())[1]
+    cargos_own = {"Cargo.toml", "build.rs", "src", "tests", "LICENSE", "NOTICE"}
+    assert set(json.loads(watched)) == {entry.name for entry in crate.iterdir()} - cargos_own

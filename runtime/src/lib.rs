@@ -41,7 +41,7 @@ pub mod value;
 mod workspace;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../README.md")]
+#[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
 struct ReadmeExamples;
 
 pub use cancel::Cancel;

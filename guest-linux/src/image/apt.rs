@@ -10,6 +10,8 @@ use tempfile::TempDir;
 
 const SUITE: &str = "bookworm";
 const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
+const NO_MIRROR: &str = "this machine has no apt with a Debian mirror. Run `wardian prepare --vm` on one that has, \
+    copy the image's folder here, name it as microvm.image in the policy, and install qemu-system-x86_64";
 
 pub(super) struct Apt {
     state: TempDir,
@@ -29,40 +31,77 @@ pub(super) fn run(command: &mut Command) -> io::Result<String> {
     Err(io::Error::other(format!("`{program}` failed: {}", complaints[last..].trim())))
 }
 
-/// The machine's own mirrors, as lines of a sources list.
-pub(super) fn sources() -> io::Result<String> {
-    let format = ["indextargets", "--no-release-info", "--format", "$(REPO_URI)"];
-    let mirrors = run(Command::new("apt-get").args(format)).unwrap_or_default();
-    let line = |archive: &str, suite: &str| {
-        let is_it = |uri: &&str| uri.trim_end_matches(".list").ends_with(archive);
-        let mirror = mirrors.lines().map(|uri| uri.trim_end_matches('/')).find(is_it)?;
-        Some(format!("deb [arch=amd64 signed-by={KEYRING}] {mirror} {suite} main\n"))
-    };
-    let main = line("/debian", SUITE).filter(|_| Path::new(KEYRING).exists()).ok_or_else(|| {
-        io::Error::other(
-            "this machine has no apt with a Debian mirror. Run `wardian prepare --vm` on one that has, \
-             copy the image's folder here, name it as microvm.image in the policy, and install qemu-system-x86_64",
-        )
-    })?;
-    Ok(main + &line("/debian-security", &format!("{SUITE}-security")).unwrap_or_default())
+/// The machine's repositories that may be Debian's, in the order to try them. A vendor's can look
+/// the same, so only Debian's signature decides.
+pub(super) struct Mirrors {
+    main: Vec<String>,
+    security: Vec<String>,
+}
+
+impl Mirrors {
+    pub fn of_this_machine() -> io::Result<Self> {
+        let fields = "$(REPO_URI) $(COMPONENT) $(RELEASE)";
+        let format = ["indextargets", "--no-release-info", "--format", fields];
+        let targets = run(Command::new("apt-get").args(format)).unwrap_or_default();
+        let mut mirrors = Self { main: Vec::new(), security: Vec::new() };
+        for target in targets.lines().filter(|_| Path::new(KEYRING).exists()) {
+            let [uri, "main", release] = target.split(' ').collect::<Vec<_>>()[..] else {
+                continue;
+            };
+            let uri = uri.trim_end_matches('/').to_owned();
+            let is_security = release.ends_with("-security");
+            let known = if is_security { &mut mirrors.security } else { &mut mirrors.main };
+            if uri.contains("debian") && !known.contains(&uri) {
+                known.push(uri);
+            }
+        }
+        mirrors.main.sort_by_key(|uri| !uri.trim_end_matches(".list").ends_with("/debian"));
+        if mirrors.main.is_empty() { Err(io::Error::other(NO_MIRROR)) } else { Ok(mirrors) }
+    }
 }
 
 impl Apt {
     pub fn update(scratch: &Path) -> io::Result<Self> {
-        let (sources, state) = (sources()?, TempDir::new_in(scratch)?);
+        Self::update_from(&Mirrors::of_this_machine()?, scratch)
+    }
+
+    fn update_from(mirrors: &Mirrors, scratch: &Path) -> io::Result<Self> {
+        let state = TempDir::new_in(scratch)?;
         let path = |name: &str| state.path().join(name);
         for folder in ["lists/partial", "cache/archives/partial", "none"] {
             fs::create_dir_all(path(folder))?;
         }
-        fs::write(path("sources.list"), sources)?;
         fs::write(path("status"), "")?;
         // The machine's own hooks would act on the machine's own files.
         let hooks = ["Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"]
             .map(|hook| format!("#clear APT::Update::{hook};\n"));
         fs::write(path("apt.conf"), hooks.concat())?;
         let apt = Self { state };
-        run(apt.command().args(["--error-on=any", "update"]))?;
+        let main = apt.add_first_genuine("", &mirrors.main, SUITE)?;
+        if !mirrors.security.is_empty() {
+            apt.add_first_genuine(&main, &mirrors.security, &format!("{SUITE}-security"))?;
+        }
         Ok(apt)
+    }
+
+    /// Gives the sources list: `earlier`, and the first of `mirrors` that has Debian's `suite`.
+    fn add_first_genuine(
+        &self,
+        earlier: &str,
+        mirrors: &[String],
+        suite: &str,
+    ) -> io::Result<String> {
+        let mut failures = Vec::new();
+        for mirror in mirrors {
+            let sources =
+                format!("{earlier}deb [arch=amd64 signed-by={KEYRING}] {mirror} {suite} main\n");
+            fs::write(self.state.path().join("sources.list"), &sources)?;
+            match run(self.command().args(["--error-on=any", "update"])) {
+                Ok(_) => return Ok(sources),
+                Err(error) => failures.push(error.to_string()),
+            }
+        }
+        Err(io::Error::other(format!("no mirror has Debian's {suite}: {}", failures.join("; "))))
     }
 
     fn command(&self) -> Command {
@@ -111,5 +150,22 @@ impl Apt {
             run(Command::new("dpkg-deb").arg("--extract").arg(archive?.path()).arg(into))?;
         }
         Ok(into.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_vendors_repository_is_not_taken_for_debian() {
+        let scratch = tempfile::tempdir().unwrap();
+        let vendor = scratch.path().join("vendor/debian");
+        fs::create_dir_all(vendor.join("dists").join(SUITE)).unwrap();
+        fs::write(vendor.join("dists").join(SUITE).join("Release"), "Origin: Vendor\n").unwrap();
+        let mut mirrors = Mirrors::of_this_machine().unwrap();
+        mirrors.main.insert(0, format!("file:{}", vendor.display()));
+        let apt = Apt::update_from(&mirrors, scratch.path()).unwrap();
+        assert!(apt.resolve(["dash"]).unwrap().iter().any(|pin| pin.starts_with("dash=")));
     }
 }

@@ -27,7 +27,7 @@ const BASE_PACKAGES: &str =
 
 /// Fails with advice if this machine cannot build an image.
 pub fn check_buildable() -> io::Result<()> {
-    apt::sources().map(drop)
+    apt::Mirrors::of_this_machine().map(drop)
 }
 
 /// Fills `out`, which is empty.

@@ -12,11 +12,11 @@ use super::{FORMAT_VERSION, Policy};
 use crate::{Error, Result};
 
 const SHIPPED: &[(&str, &str)] = &[
-    ("pure", include_str!("../../../policies/pure.toml")),
-    ("default", include_str!("../../../policies/default.toml")),
-    ("data", include_str!("../../../policies/data.toml")),
-    ("shell", include_str!("../../../policies/shell.toml")),
-    ("math", include_str!("../../../policies/math.toml")),
+    ("pure", include_str!("../../policies/pure.toml")),
+    ("default", include_str!("../../policies/default.toml")),
+    ("data", include_str!("../../policies/data.toml")),
+    ("shell", include_str!("../../policies/shell.toml")),
+    ("math", include_str!("../../policies/math.toml")),
 ];
 const LARGEST_FILE: u64 = 1 << 20;
 const LONGEST_CHAIN: usize = 16;
