@@ -78,6 +78,21 @@ def valid(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
+def watch_result(tree: ast.Module, namespace: dict[str, Any]) -> Callable[[], bool]:
+    """An input named `result` is the code's result only if the code assigns or changes it."""
+    if "result" not in namespace:
+        return lambda: True
+    code = compile(tree, "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+    is_assigned = any(
+        each.opname in ("STORE_NAME", "STORE_GLOBAL") and each.argval == "result"
+        for each in __import__("dis").get_instructions(code)
+    )
+    given, text = namespace["result"], rare().safe_repr(namespace["result"])
+    return lambda: (
+        is_assigned or namespace["result"] is not given or rare().safe_repr(given) != text
+    )
+
+
 def execute(source: str | bytes, filename: str, namespace: dict[str, Any]) -> list[object]:
     """Gives the result, if there is one."""
     tree = ast.parse(source, filename)
@@ -86,13 +101,13 @@ def execute(source: str | bytes, filename: str, namespace: dict[str, Any]) -> li
     if isinstance(last, ast.Expr):
         tree.body.pop()
         parts.append((ast.Expression(last.value), "eval"))
-    flags, loop = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, None
+    flags, loop, is_own_result = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, None, watch_result(tree, namespace)
     for code in [compile(part, filename, mode, flags, dont_inherit=True) for part, mode in parts]:
         value = eval(code, namespace)
         if isinstance(value, types.CoroutineType) and value.cr_code is code:
             loop = loop or __import__("asyncio").new_event_loop()
             value = loop.run_until_complete(value)
-    if value is None and "result" in namespace:
+    if value is None and "result" in namespace and is_own_result():
         return [namespace["result"]]
     return [value] if len(parts) == 2 else []
 

@@ -131,6 +131,9 @@ pub struct PrepareArgs {
     /// Also build and boot the microVM, and print its image's folder
     #[arg(long)]
     pub vm: bool,
+    /// For an image: let every user read the cache, and add code for any CPU of this architecture
+    #[arg(long)]
+    pub shared: bool,
     #[command(flatten)]
     pub sandbox: SandboxArgs,
 }
@@ -187,6 +190,13 @@ pub struct ServeArgs {
     /// The largest request
     #[arg(long, value_name = "SIZE", default_value = "16MiB", value_parser = units::parse_size)]
     pub max_body: u64,
+    /// Memory for each caller's requests that wait and answers that are unread [default: 256MiB, or
+    /// 5 times --max-body]
+    #[arg(long, value_name = "SIZE", value_parser = units::parse_size)]
+    pub max_buffered: Option<u64>,
+    /// Connections open at once; those without a token give way first
+    #[arg(long, value_name = "N", default_value = "4096")]
+    pub max_connections: std::num::NonZeroU32,
     /// How long a client may take over its headers, its body, or reading
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = units::parse_duration)]
     pub client_timeout: Duration,
@@ -261,7 +271,7 @@ pub struct RequestArgs {
     /// Save new and changed files in this folder; in a batch, under each line's number
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// Make every random number repeat
+    /// Make every random number repeat; add --clock for code that sleeps or reads the time
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
     /// Stop the clock at a time, such as 2025-01-31T12:00:00Z

@@ -138,12 +138,12 @@ impl<R: BufRead, W: Write, Finish: FnOnce() -> Result<Vec<u8>>, F: Fn(Line) -> F
             let mut reader = lock(&self.reader);
             let next = reader.next().context("cannot read the input")?;
             let Some((place, line)) = next else { return Ok(()) };
-            let finish = (self.start)(line);
-            drop(reader);
             let _busy = self.interrupt.busy();
             if self.interrupt.cancel.is_cancelled() {
                 return Ok(());
             }
+            let finish = (self.start)(line);
+            drop(reader);
             let answer = finish()?;
             let mut ordered = lock(&self.ordered);
             let was_full = ordered.is_full();

@@ -230,6 +230,71 @@ int wardian_unbind_method(PyObject **function, PyObject **arguments);
     ),
 ]
 
+# A failed allocation must not pass unnoticed; see shim/shortage.c. These add no branch, so the
+# evaluator keeps its profile.
+_SHORTAGE = [
+    _after(
+        "Objects/exceptions.c",
+        """                      "initialized yet");
+    }
+""",
+        """    extern void wardian_note_memory_error(PyThreadState *);
+    wardian_note_memory_error(tstate);
+""",
+    ),
+    Edit(
+        "Objects/obmalloc.c",
+        "    address = _PyObject_Arena.alloc(_PyObject_Arena.ctx, ARENA_SIZE);\n",
+        """    extern int wardian_allocation_has_fallback;
+    wardian_allocation_has_fallback = 1;
+    address = _PyObject_Arena.alloc(_PyObject_Arena.ctx, ARENA_SIZE);
+    wardian_allocation_has_fallback = 0;
+""",
+    ),
+    _before(
+        "Python/ceval.c",
+        "#define PY_EVAL_C_STACK_UNITS 2\n",
+        """void wardian_note_match(_PyInterpreterFrame *, PyObject *, int);
+void wardian_note_handler(_PyInterpreterFrame *, PyObject *, _Py_CODEUNIT *);
+void wardian_note_handler_end(_PyInterpreterFrame *, PyObject *, _Py_CODEUNIT *, PyObject **);
+""",
+    ),
+    _after(
+        _CASES,
+        "            int res = PyErr_GivenExceptionMatches(left, right);\n",
+        "            wardian_note_match(frame, left, res);\n",
+    ),
+    _after(
+        _CASES,
+        "            exc_info->exc_value = Py_NewRef(new_exc);\n",
+        "            wardian_note_handler(frame, new_exc, next_instr);\n",
+    ),
+    _before(
+        _CASES,
+        "            Py_XSETREF(exc_info->exc_value, exc_value == Py_None ? NULL : exc_value);\n",
+        "wardian_note_handler_end(frame, exc_info->exc_value, next_instr, stack_pointer);\n",
+    ),
+    # Here CPython would clear the exception that is unwinding, along with its own.
+    Edit(
+        "Python/frame.c",
+        """        PyFrameObject *back = _PyFrame_GetFrameObject(prev);
+        if (back == NULL) {
+            /* Memory error here. */
+            assert(PyErr_ExceptionMatches(PyExc_MemoryError));
+            /* Nothing we can do about it */
+            PyErr_Clear();
+        }
+        else {
+            f->f_back = (PyFrameObject *)Py_NewRef(back);
+        }
+""",
+        """        PyObject *unwinding = PyErr_GetRaisedException();
+        f->f_back = (PyFrameObject *)Py_XNewRef(_PyFrame_GetFrameObject(prev));
+        PyErr_SetRaisedException(unwinding);
+""",
+    ),
+]
+
 
 # An indirect call is slow in WebAssembly, and these nearly always go to the built-in allocator.
 def _direct(table: str, member: str, arguments: str) -> Edit:
@@ -257,5 +322,6 @@ ALL = (
     *_OPEN_FLAGS,
     *_ERROR_NUMBERS,
     *_THREADS,
+    *_SHORTAGE,
     *_ALLOCATOR,
 )

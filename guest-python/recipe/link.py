@@ -37,10 +37,12 @@ def _link(
 ) -> None:
     includes = [f"-I{tree / folder}" for folder in _INCLUDES]
     flags = ["-O2", "-Wall", "-Werror", "-DPy_BUILD_CORE", *includes]
+    objects = toolchain.compile(sources, flags, cwd=_SHIM.parent, into=out.parent)
     toolchain.run(
         "wasi-cc",
         "-O3",
-        *toolchain.compile(sources, flags, cwd=_SHIM.parent, into=out.parent),
+        # The linker takes a function from libc as soon as an object needs it.
+        *sorted(objects, key=lambda file: file.stem != "libc"),
         *inputs,
         *sorted(tree.glob("libraries/lib/*.a")),
         *(f"-lwasi-emulated-{part}" for part in ("signal", "getpid", "process-clocks")),

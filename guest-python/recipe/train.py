@@ -75,6 +75,8 @@ def _run(program: Path, tree: Path, test: str) -> list[Function]:
         store.set_fuel(_FUEL_PER_TEST)
         module = wasmtime.Module.deserialize_file(engine, str(program))
         linker.define_wasi()
+        takes_a_flag = wasmtime.FuncType([wasmtime.ValType.i32()], [])
+        linker.define_func("wardian", "lacks_memory", takes_a_flag, lambda _: None)
         linker.define_unknown_imports_as_traps(module)
         exports = linker.instantiate(store, module).exports(store)
         start, bounds, memory = (exports[name] for name in ("_start", "profile_bounds", "memory"))

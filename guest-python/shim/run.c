@@ -99,28 +99,20 @@ static PyObject *execute(PyObject *statements, PyObject *expression) {
 
 /* A final `print(result)` is an expression too, but its None is not what the author meant. */
 static int run_and_report(PyObject *parts, int flags, size_t limit) {
-    static PyObject *name;
-    if (!name && !(name = PyUnicode_InternFromString("result"))) return -1;
     PyObject *statements = PyTuple_GET_ITEM(parts, 0), *expression = PyTuple_GET_ITEM(parts, 1);
-    PyObject *earlier = flags & STAY_ALIVE ? Py_XNewRef(PyDict_GetItem(main_globals, name)) : NULL;
-
     host_begin();
+    EarlierResult earlier = note_earlier_result(statements, flags & STAY_ALIVE, limit);
     start_turn();
     PyObject *value = execute(statements, expression);
     wardian_jumps_left = 0;
     if (value && wardian_thread_count && !(flags & STAY_ALIVE)) {
         if (!call_prelude("join_threads", NULL)) Py_CLEAR(value);
     }
-    PyObject *variable = value == Py_None ? PyDict_GetItem(main_globals, name) : NULL;
-    /* In a session, a `result` that this call left alone belongs to an earlier one. */
-    if (variable && (variable != earlier ||
-                     (statements != Py_None &&
-                      PySequence_Contains(((PyCodeObject *)statements)->co_names, name) > 0))) {
-        value = Py_NewRef(variable);
-    }
+    if (value == Py_None) value = own_result(earlier, statements, limit) ?: Py_None;
     bool has_result = flags & WANT_RESULT && (value != Py_None || expression != Py_None);
     int status = value ? report_result(has_result ? value : NULL, limit) : -1;
-    Py_XDECREF(earlier);
+    Py_XDECREF(earlier.value);
+    Py_XDECREF(earlier.contents);
     if (flags & STAY_ALIVE) Py_XDECREF(value);
     return status;
 }
@@ -128,7 +120,7 @@ static int run_and_report(PyObject *parts, int flags, size_t limit) {
 static int serve(PyObject *request, int flags) {
 #define FIELD(index) PyTuple_GET_ITEM(request, index)
     if (flags & NEW_ENTROPY) wardian_entropy_epoch++;
-    if (PyDict_SetItem(script_sources, FIELD(FILENAME), FIELD(SOURCE)) < 0) return -1;
+    if (remember_source(FIELD(FILENAME), FIELD(SOURCE), flags & STAY_ALIVE) < 0) return -1;
     if (FIELD(FUNCTIONS) != Py_None && define_functions(FIELD(FUNCTIONS)) < 0) return -1;
     if (FIELD(SETTINGS) != Py_None) {
         PyObject *done = call_prelude("configure", "OOOO", FIELD(SETTINGS), FIELD(SOURCE),
@@ -158,6 +150,7 @@ EXPORT("wardian_run") void run(size_t request_length) {
     /* An instance that is about to be dropped need not free anything. */
     if (flags & STAY_ALIVE) {
         Py_DECREF(request);
+        forget_unused_sources();
     } else {
         shut_down();
     }

@@ -14,6 +14,10 @@ IMPORT("receive") void host_receive(void *buffer, size_t length);
 IMPORT("begin") void host_begin(void);
 /* Says how the run ended. */
 IMPORT("reply") void host_reply(const void *frame, size_t length);
+/* Says whether the run, if it ended now, would have lacked memory. */
+IMPORT("lacks_memory") void host_lacks_memory(bool is_so);
+/* Ends the run as crashed. */
+IMPORT("abort") _Noreturn void host_abort(void);
 /* Gives the workspace's quota and the bytes in use. */
 IMPORT("space") void host_space(uint64_t total_and_used[2]);
 
@@ -42,8 +46,6 @@ PyObject *receive_value(size_t length);
 #define call_prelude(function, ...) PyObject_CallMethod(prelude, function, __VA_ARGS__)
 extern PyObject *prelude;
 extern PyObject *main_globals;
-/* The source of each script by its file name, for tracebacks. */
-extern PyObject *script_sources;
 /* Gives back memory that was set aside for reporting a MemoryError. */
 void release_reserve(void);
 
@@ -57,9 +59,31 @@ PyObject *compile_script(PyObject *source, PyObject *filename);
 /* Takes (the limit on a call's size, each function's name...). */
 int define_functions(PyObject *functions);
 
+/* result.c */
+
+/* What the variable `result` held before the code ran. Either may be NULL. */
+typedef struct {
+    PyObject *value, *contents;
+} EarlierResult;
+
+EarlierResult note_earlier_result(PyObject *statements, bool is_in_session, size_t limit);
+/* Gives a new reference, or NULL if the call has no such result. */
+PyObject *own_result(EarlierResult earlier, PyObject *statements, size_t limit);
+
+/* sources.c */
+
+/* By file name: each script's source, and linecache's cache. */
+extern PyObject *script_sources, *script_lines;
+int remember_source(PyObject *filename, PyObject *source, bool is_in_session);
+void forget_unused_sources(void);
+
 /* settle.c */
 
 void settle_heap(void);
+
+/* shortage.c */
+
+void note_refused_memory(void);
 
 /* shutdown.c */
 

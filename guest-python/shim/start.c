@@ -12,7 +12,7 @@ static struct _inittab extension_modules[] = {
     {NULL, NULL},
 };
 
-PyObject *prelude, *main_globals, *script_sources;
+PyObject *prelude, *main_globals;
 static void *reserve;
 
 void release_reserve(void) {
@@ -58,6 +58,7 @@ EXPORT("wardian_start") void start(void) {
 
     main_globals = PyModule_GetDict(need(PyImport_AddModuleRef("__main__")));
     prelude = need(PyImport_ImportModule("_wardian.entry"));
+    script_lines = need(PyObject_GetAttrString(need(PyImport_ImportModule("linecache")), "cache"));
 }
 
 EXPORT("wardian_seal") void seal(void) {

@@ -21,6 +21,7 @@ impl Cancel {
 
     /// Cancels current and future runs that use this handle.
     pub fn cancel(&self) {
+        let _hold = crate::process::fork::hold_off();
         self.0.cancelled.store(true, Ordering::SeqCst);
         self.0.changed.notify_waiters();
     }

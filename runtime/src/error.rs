@@ -35,9 +35,7 @@ impl Error {
 
     pub(crate) fn engine(action: &'static str) -> impl FnOnce(wasmtime::Error) -> Self {
         move |cause| {
-            let cap = address_space_cap().map(|cap| {
-                format!("; the address space is capped at {} (ulimit -v)", format_size(cap))
-            });
+            let cap = memory_cap().map(|cap| format!("; {cap}"));
             Self::Engine(format!("cannot {action}: {cause:#}{}", cap.unwrap_or_default()))
         }
     }
@@ -45,4 +43,14 @@ impl Error {
 
 pub(crate) fn address_space_cap() -> Option<u64> {
     rustix::process::getrlimit(rustix::process::Resource::As).current
+}
+
+/// In words, if the process has one.
+pub(crate) fn memory_cap() -> Option<String> {
+    let data = || rustix::process::getrlimit(rustix::process::Resource::Data).current;
+    let (what, cap, flag) = match address_space_cap() {
+        Some(cap) => ("the address space", cap, 'v'),
+        None => ("the process's data", data()?, 'd'),
+    };
+    Some(format!("{what} is capped at {} (ulimit -{flag})", format_size(cap)))
 }

@@ -2,14 +2,19 @@
 
 use std::future::{Future, poll_fn};
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
-use std::sync::{Mutex, PoisonError};
 use std::task::Poll;
 use std::time::Instant;
 
-use tokio::runtime::{Builder, Handle};
+use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::task::JoinHandle;
 
 use crate::Cancel;
+use crate::error::{Error, Result, memory_cap};
+use crate::process::PerProcess;
+
+pub(crate) const START_A_THREAD: &str = "start a thread";
 
 /// Unlike tokio's own `block_on`, this also works inside a runtime and inside itself.
 pub(crate) fn block_on<F: Future>(future: F) -> F::Output {
@@ -21,21 +26,29 @@ pub(crate) fn block_on<F: Future>(future: F) -> F::Output {
 ///
 /// The caller's runtime would not do: it may have no timers, or be the one that is blocked.
 pub(crate) fn background() -> io::Result<Handle> {
-    static STARTED: Mutex<Option<(u32, Handle)>> = Mutex::new(None);
-    let mut started = STARTED.lock().unwrap_or_else(PoisonError::into_inner);
-    // A forked child has the handle but not its thread.
-    let process = std::process::id();
-    if let Some((_, handle)) = started.as_ref().filter(|(owner, _)| *owner == process) {
-        return Ok(handle.clone());
-    }
-    let runtime = Builder::new_multi_thread()
-        .worker_threads(1)
-        .thread_name("wardian")
-        .enable_all()
-        .build()?;
-    let handle = Box::leak(Box::new(runtime)).handle().clone();
-    std::mem::forget(started.replace((process, handle.clone())));
-    Ok(handle)
+    static STARTED: PerProcess<Runtime> = PerProcess::new();
+    let start = |_: Option<&Runtime>| {
+        let mut builder = Builder::new_multi_thread();
+        // Each user of these threads has its own limit. With a shared one, they would wait for each other.
+        builder.max_blocking_threads(u32::MAX as usize);
+        builder.worker_threads(1).thread_name("wardian").enable_all();
+        catch_unwind(AssertUnwindSafe(|| builder.build())).unwrap_or_else(|_| Err(no_thread()))
+    };
+    Ok(STARTED.get_or_try(start)?.handle().clone())
+}
+
+/// tokio panics when the system has no thread to give, as under a cap on memory or on processes.
+pub(crate) fn spawn_blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<JoinHandle<T>> {
+    let spawned = background().and_then(|runtime| {
+        catch_unwind(AssertUnwindSafe(|| runtime.spawn_blocking(work))).map_err(|_| no_thread())
+    });
+    spawned.map_err(Error::io(START_A_THREAD))
+}
+
+fn no_thread() -> io::Error {
+    io::Error::other(memory_cap().unwrap_or_else(|| "the system has none to spare".into()))
 }
 
 pub(crate) async fn sleep_until(when: Instant) -> io::Result<()> {

@@ -16,6 +16,7 @@
 #![cfg_attr(not(all(feature = "dispatch", feature = "microvm")), allow(dead_code, unused_imports))]
 
 pub mod audit;
+mod budget;
 mod cache;
 mod cancel;
 #[cfg(feature = "dispatch")]
@@ -26,12 +27,14 @@ mod executor;
 mod function;
 #[cfg(all(any(test, fuzzing), feature = "dispatch", feature = "microvm"))]
 pub mod fuzz;
+mod line;
 mod lock;
 #[cfg_attr(not(feature = "microvm"), path = "microvm/absent.rs")]
 mod microvm;
 mod outcome;
 mod output;
 pub mod policy;
+mod process;
 mod python;
 mod request;
 mod sandbox;
@@ -40,6 +43,14 @@ pub mod units;
 pub mod value;
 mod workspace;
 
+/// For Wardian's own front ends. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::budget::{Budget, Share};
+    pub use crate::line::{Line, Place};
+    pub use crate::sandbox::KeptTurn;
+}
+
 #[cfg(doctest)]
 #[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
 struct ReadmeExamples;
@@ -47,7 +58,7 @@ struct ReadmeExamples;
 pub use cancel::Cancel;
 pub use doctor::{Finding, Health, diagnose};
 pub use error::{Error, Result};
-pub use function::{Call, Function, FunctionError};
+pub use function::{Call, Function, FunctionError, Nesting};
 pub use outcome::{Artifact, Failure, Isolation, Outcome, Status, Usage};
 pub use output::Stream;
 pub use policy::Policy;

@@ -1,7 +1,8 @@
 use std::fmt;
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use base64::display::Base64Display;
+use base64::prelude::BASE64_STANDARD;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use crate::Value;
@@ -146,6 +147,23 @@ impl Outcome {
         Self { error, ..Self::new(status) }
     }
 
+    /// Replaces how it ended, and keeps what it printed, made and used.
+    pub(crate) fn end_as(&mut self, ending: Self) {
+        if self.result_repr.take().is_some() {
+            // They were about the result.
+            self.warnings.retain(|warning| !warning.starts_with("the result is only"));
+        }
+        (self.status, self.error) = (ending.status, ending.error);
+        (self.result, self.exit_code) = (None, None);
+    }
+
+    pub(crate) fn with_traceback(mut self, traceback: String) -> Self {
+        if let Some(error) = &mut self.error {
+            error.traceback = traceback;
+        }
+        self
+    }
+
     pub(crate) fn add_output(&mut self, stdout: Capture, stderr: Capture) {
         let ((stdout, stdout_cut), (stderr, stderr_cut)) = (stdout.finish(), stderr.finish());
         (self.stdout, self.stderr) = (stdout, stderr);
@@ -182,6 +200,18 @@ impl Outcome {
         let message = limit_message("memory", &format_size(limits.memory), "memory");
         Self::failed(Status::OutOfMemory, "MemoryError", message)
     }
+
+    pub(crate) fn sessions_full(limit: u64) -> Self {
+        Self::failed(Status::OutOfMemory, "MemoryError", sessions_full(limit))
+    }
+}
+
+pub(crate) fn sessions_full(limit: u64) -> String {
+    format!(
+        "all sessions together would hold more than {}; close some, or raise sessions.memory in \
+         the policy",
+        format_size(limit)
+    )
 }
 
 fn limit_message(limit: &str, value: &str, setting: &str) -> String {
@@ -192,6 +222,11 @@ fn limit_message(limit: &str, value: &str, setting: &str) -> String {
 }
 
 impl Status {
+    /// Whether the code came to an end by itself, so that a session can go on from there.
+    pub(crate) fn leaves_a_state(self) -> bool {
+        matches!(self, Self::Ok | Self::Exception | Self::Exited)
+    }
+
     /// The name in JSON, such as `out_of_fuel`.
     pub fn as_str(self) -> &'static str {
         match self {
@@ -242,7 +277,15 @@ struct JsonFile<'a> {
     path: &'a str,
     size: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
-    content_base64: Option<String>,
+    content_base64: Option<Base64<'a>>,
+}
+
+struct Base64<'a>(&'a [u8]);
+
+impl Serialize for Base64<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&Base64Display::new(self.0, &BASE64_STANDARD))
+    }
 }
 
 impl Serialize for Outcome {
@@ -255,8 +298,13 @@ impl Outcome {
     /// Its usual JSON, with a `content_base64` for each file.
     pub fn to_json_with_contents(&self) -> String {
         let mut json = Vec::new();
-        let written = self.write_json(&mut serde_json::Serializer::new(&mut json), true);
+        let written = self.write_json_with_contents(&mut json);
         written.ok().and_then(|()| String::from_utf8(json).ok()).unwrap_or_default()
+    }
+
+    /// The same, written piece by piece.
+    pub fn write_json_with_contents(&self, to: impl std::io::Write) -> std::io::Result<()> {
+        Ok(self.write_json(&mut serde_json::Serializer::new(to), true)?)
     }
 
     fn write_json<S: Serializer>(
@@ -267,7 +315,7 @@ impl Outcome {
         let files = self.files.iter().map(|Artifact { path, content }| JsonFile {
             path,
             size: content.len(),
-            content_base64: with_contents.then(|| BASE64_STANDARD.encode(content)),
+            content_base64: with_contents.then_some(Base64(content)),
         });
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("id", &self.id.as_ref().and_then(Value::as_json))?;

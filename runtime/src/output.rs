@@ -3,6 +3,9 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use crate::Result;
+use crate::process::{fork, headroom};
+
 /// One of a program's two output streams.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stream {
@@ -31,7 +34,13 @@ impl Capture {
         Self { stream, listener, limit, head: Vec::new(), tail: VecDeque::new(), cut: 0 }
     }
 
-    pub fn write(&mut self, bytes: &[u8]) {
+    /// Fails if the process has no room for what it would then keep, and for its copy as text.
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        let held = self.head.len() + self.tail.len();
+        let (before, after) = (held + 1, (held + bytes.len()).min(self.limit) + 1);
+        if after.ilog2() > before.ilog2() {
+            headroom::require(8 * after, "keep the output")?;
+        }
         let tail_limit = self.limit / 2;
         let head_room = self.limit - tail_limit - self.head.len();
         let (early, late) = bytes.split_at(bytes.len().min(head_room));
@@ -43,6 +52,7 @@ impl Capture {
         self.tail.drain(..from_tail);
         self.tail.extend(&late[excess - from_tail..]);
         self.cut += excess as u64;
+        Ok(())
     }
 
     /// The text, and whether its middle was cut.
@@ -57,9 +67,13 @@ impl Capture {
         (String::from_utf8_lossy(&self.head).into_owned(), self.cut > 0)
     }
 
+    pub fn has_listener(&self) -> bool {
+        self.listener.is_some()
+    }
+
     fn announce(&self, bytes: &[u8]) {
         if let Some(listener) = self.listener.as_ref().filter(|_| !bytes.is_empty()) {
-            listener(self.stream, bytes);
+            fork::allow(|| listener(self.stream, bytes));
         }
     }
 }
@@ -74,7 +88,7 @@ mod tests {
         #[test]
         fn keeps_the_head_and_the_tail(writes in prop::collection::vec("[a-z]{0,30}", 0..12), limit in 0..40usize) {
             let mut capture = Capture::new(Stream::Stdout, limit as u64, None);
-            writes.iter().for_each(|text| capture.write(text.as_bytes()));
+            writes.iter().for_each(|text| capture.write(text.as_bytes()).unwrap());
             let (text, truncated) = capture.finish();
             let whole = writes.concat();
             prop_assert_eq!(truncated, whole.len() > limit);

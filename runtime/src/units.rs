@@ -65,6 +65,14 @@ macro_rules! serde_quantity {
                 to.serialize_str(&$format(*value))
             }
 
+            #[allow(dead_code, reason = "only sizes are optional in a policy")]
+            pub fn serialize_optional<S: serde::Serializer>(
+                value: &Option<$type>,
+                to: S,
+            ) -> Result<S::Ok, S::Error> {
+                serde::Serialize::serialize(&value.map($format), to)
+            }
+
             pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<$type, D::Error> {
                 $parse(&Written::deserialize(from)?.0).map_err(de::Error::custom)
             }

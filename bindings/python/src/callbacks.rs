@@ -13,6 +13,10 @@ use crate::{from_python, thread_state, to_python};
 /// A run's `wardian._functions.Calls`, which knows the functions and the approver.
 pub struct Calls(pub Py<PyAny>);
 
+/// Goes in a context variable, and so to the tasks and threads that a host function starts.
+#[pyclass(frozen, module = "wardian._native")]
+pub struct Nesting(pub wardian::Nesting);
+
 /// Whatever escapes the Python side, such as SystemExit, ends the run as a panic would.
 fn ask<T>(
     call: &Call,
@@ -29,7 +33,10 @@ fn ask<T>(
             Err(error) => return Some(Err(unusable(error))),
         };
         let calls = call.context::<Calls>()?.0.bind(py);
-        let answer = calls.call_method1(method, (&call.name, args, kwargs, &call.caller)).ok()?;
+        // The run may have ended while this thread waited for the GIL.
+        let nesting = Some(call.nesting()).filter(wardian::Nesting::is_awaited).map(Nesting)?;
+        let given = (&call.name, args, kwargs, &call.caller, nesting);
+        let answer = calls.call_method1(method, given).ok()?;
         Some(read(answer).map_err(unusable))
     });
     asked.flatten().unwrap_or_else(|| std::panic::resume_unwind(Box::new(())))

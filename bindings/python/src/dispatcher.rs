@@ -1,13 +1,11 @@
 //! The dispatcher. Calls and results cross as JSON text.
 
-use std::sync::{Mutex, PoisonError};
-
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use wardian::dispatch::{Tool, ToolCall};
 
 use crate::callbacks::{self, Calls};
-use crate::drive::drive;
+use crate::drive::{Pending, drive};
 use crate::package::{bridge, host_error};
 use crate::request::Cancel;
 use crate::sandbox::Sandbox;
@@ -20,9 +18,7 @@ type Listed = (callbacks::Listed, String, Option<String>, String, String);
 
 /// Gives the answer to a call that has its place in line.
 #[pyclass(frozen, module = "wardian._native")]
-pub struct Started(
-    Mutex<Option<std::pin::Pin<Box<dyn Future<Output = wardian::dispatch::Answer> + Send>>>>,
-);
+pub struct Started(Pending<wardian::dispatch::Answer>);
 
 #[pymethods]
 impl Dispatcher {
@@ -49,22 +45,22 @@ impl Dispatcher {
 
     fn start(
         &self,
+        py: Python<'_>,
         call: &[u8],
         caller: Option<String>,
         calls: Py<PyAny>,
         cancel: &Cancel,
     ) -> Started {
         let call = ToolCall::parse(call).context(Calls(calls)).cancel_with(&cancel.0);
-        let answer = self.0.dispatch(caller.into_iter().fold(call, ToolCall::caller));
-        Started(Mutex::new(Some(Box::pin(answer))))
+        let call = caller.into_iter().fold(call, ToolCall::caller);
+        Started(Pending::new(py, || self.0.dispatch(call)))
     }
 }
 
 #[pymethods]
 impl Started {
     fn finish(&self, py: Python<'_>) -> PyResult<String> {
-        let answer = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
-        let answer = answer.ok_or_else(|| PyValueError::new_err("it has been finished already"))?;
+        let answer = self.0.take()?;
         let answer = drive(py, async { Ok(answer.await) }, || Ok(()))?;
         match answer.host_error() {
             Some(error) => {

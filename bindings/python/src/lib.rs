@@ -19,11 +19,13 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
+    use crate::callbacks::Nesting;
+    #[pymodule_export]
     use crate::dispatcher::{Dispatcher, Started};
     #[pymodule_export]
     use crate::request::Cancel;
     #[pymodule_export]
-    use crate::sandbox::{Checkpoint, Compiled, Sandbox, Session, resolve_policy};
+    use crate::sandbox::{Checkpoint, Compiled, Sandbox, Session, StartedRun, resolve_policy};
 
     #[pyfunction]
     fn main(py: Python<'_>, args: Vec<OsString>) -> u8 {

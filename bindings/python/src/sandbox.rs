@@ -8,7 +8,7 @@ use wardian::audit::AuditFile;
 use wardian::{Outcome, Policy};
 
 use crate::callbacks::{self, PythonSink, Relay};
-use crate::drive::drive;
+use crate::drive::{Pending, drive};
 use crate::package::{bridge, host_error};
 use crate::{request, to_python};
 
@@ -44,6 +44,12 @@ pub struct Checkpoint(wardian::Checkpoint);
 
 #[pyclass(frozen, module = "wardian._native")]
 pub struct Compiled(pub wardian::Compiled);
+
+#[pyclass(frozen, module = "wardian._native")]
+pub struct StartedRun {
+    outcome: Pending<wardian::Result<Outcome>>,
+    relay: Option<Relay>,
+}
 
 #[pymethods]
 impl Sandbox {
@@ -91,16 +97,27 @@ impl Sandbox {
         let py = code.py();
         let (request, relay) = request::build(code, inputs, options)?;
         let deliver = || relay.as_ref().map_or(Ok(()), Relay::deliver);
-        let mut outcome = match session {
+        let outcome = match session {
             Some(session) => drive(py, session.0.run(request), deliver)?,
             None => drive(py, self.0.run(request), deliver)?,
         };
-        let result = to_python::result(py, &mut outcome)?;
-        match value_only {
-            false => to_python::outcome(py, &outcome, result),
-            true if outcome.ok() && !is_summary(&outcome, &result)? => Ok(result),
-            true => raise(py, &outcome, result),
-        }
+        present(py, outcome, value_only)
+    }
+
+    /// The first half of `run`: the call arrives, and takes its place in a session's line.
+    fn start<'py>(
+        &self,
+        code: &Bound<'py, PyAny>,
+        inputs: Options<'_, 'py>,
+        options: Options<'_, 'py>,
+        session: Option<&Session>,
+    ) -> PyResult<StartedRun> {
+        let (request, relay) = request::build(code, inputs, options)?;
+        let outcome = match session {
+            Some(session) => Pending::new(code.py(), || session.0.start(request)),
+            None => Pending::new(code.py(), || self.0.start(request)),
+        };
+        Ok(StartedRun { outcome, relay })
     }
 
     fn compile(&self, py: Python<'_>, code: String) -> PyResult<Compiled> {
@@ -113,6 +130,23 @@ impl Sandbox {
 
     fn session(&self, py: Python<'_>) -> PyResult<Session> {
         self.0.session().map(Session).map_err(|error| host_error(py, error))
+    }
+}
+
+#[pymethods]
+impl StartedRun {
+    fn finish<'py>(&self, py: Python<'py>, value_only: bool) -> PyResult<Bound<'py, PyAny>> {
+        let deliver = || self.relay.as_ref().map_or(Ok(()), Relay::deliver);
+        present(py, drive(py, self.outcome.take()?, deliver)?, value_only)
+    }
+}
+
+fn present(py: Python<'_>, mut outcome: Outcome, value_only: bool) -> PyResult<Bound<'_, PyAny>> {
+    let result = to_python::result(py, &mut outcome)?;
+    match value_only {
+        false => to_python::outcome(py, &outcome, result),
+        true if outcome.ok() && !is_summary(&outcome, &result)? => Ok(result),
+        true => raise(py, &outcome, result),
     }
 }
 

@@ -9,6 +9,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from ._errors import ConfigError, Error, SandboxError, SessionError
+from ._functions import current_nesting
 from ._outcome import Artifact, Failure, Opaque, Outcome, Usage
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "Opaque",
     "SandboxError",
     "SessionError",
+    "current_nesting",
     "date",
     "timedelta",
 ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import functools
 import inspect
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -56,14 +57,14 @@ class Dispatcher:
 
     def dispatch(self, call: object, /, *, caller: str | None = None) -> Json:
         """Gives the result to send back. Each `caller` has sessions of its own."""
-        with self._started([call], caller, None) as [started]:
-            result: Json = json.loads(started.finish())
+        with self._prepared([call], caller, None) as [arrive]:
+            result: Json = json.loads(arrive()())
             return result
 
     def dispatch_all(self, calls: Iterable[object], /, *, caller: str | None = None) -> list[Json]:
         """Runs calls concurrently, but those on one session in turn, and answers in order."""
-        with self._started(calls, caller, None) as started:
-            running = [self._engine.start(each.finish) for each in started]
+        with self._prepared(calls, caller, None) as arrivals:
+            running = [self._engine.submit(arrive) for arrive in arrivals]
             return [json.loads(each.result()) for each in running]
 
     async def dispatch_async(self, call: object, /, *, caller: str | None = None) -> Json:
@@ -73,21 +74,26 @@ class Dispatcher:
     async def dispatch_all_async(
         self, calls: Iterable[object], /, *, caller: str | None = None
     ) -> list[Json]:
-        with self._started(calls, caller, asyncio.get_running_loop()) as started:
-            running = [asyncio.wrap_future(self._engine.start(each.finish)) for each in started]
+        with self._prepared(calls, caller, asyncio.get_running_loop()) as arrivals:
+            running = [asyncio.wrap_future(self._engine.submit(arrive)) for arrive in arrivals]
             return [json.loads(text) for text in await asyncio.shield(asyncio.gather(*running))]
 
     @contextmanager
-    def _started(
+    def _prepared(
         self, calls: Iterable[object], caller: str | None, loop: asyncio.AbstractEventLoop | None
-    ) -> Iterator[list[_native.Started]]:
+    ) -> Iterator[list[Callable[[], Callable[[], str]]]]:
+        """Each item makes a call arrive, and gives what finishes it."""
         engine, cancel = self._engine, _native.Cancel()
         served = [
             (_as_json(call), Calls(engine.functions, engine.approver, loop, self._tools))
             for call in calls
         ]
+
+        def arrive(call: bytes, server: Calls) -> Callable[[], str]:
+            return self._native.start(call, caller, server, cancel).finish
+
         try:
-            yield [self._native.start(call, caller, server, cancel) for call, server in served]
+            yield [functools.partial(arrive, call, server) for call, server in served]
         finally:
             cancel.cancel()
             for _, server in served:

@@ -12,7 +12,15 @@ from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from ._native import Nesting
+
 _log = logging.getLogger("wardian")
+# Set in a host function, and so in the tasks that it starts.
+_nesting: contextvars.ContextVar[Nesting | None] = contextvars.ContextVar("nesting", default=None)
+current_nesting = _nesting.get
+
+Args = tuple[Any, ...]
+Kwargs = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -75,21 +83,21 @@ class Calls:
         self._cancel: Callable[[], object] = lambda: None
 
     def call(
-        self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], caller: str | None
+        self, name: str, args: Args, kwargs: Kwargs, caller: str | None, nesting: Nesting
     ) -> tuple[str | None, object]:
-        return self._attempt(name, self._functions[name], args, kwargs)
+        return self._attempt(name, self._functions[name], args, kwargs, nesting)
 
     def call_tool(
-        self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], caller: str | None
+        self, name: str, args: Args, kwargs: Kwargs, caller: str | None, nesting: Nesting
     ) -> tuple[str | None, object]:
-        return self._attempt(name, self._tools[name], args, kwargs)
+        return self._attempt(name, self._tools[name], args, kwargs, nesting)
 
     def _attempt(
-        self, name: str, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]
+        self, name: str, function: Function, args: Args, kwargs: Kwargs, nesting: Nesting
     ) -> tuple[str | None, object]:
         """Gives (None, the result), or the type and message of an exception for the guest."""
         try:
-            return None, self._finish(function.body, args, kwargs)
+            return None, self._finish(function.body, args, kwargs, nesting)
         except Exception as error:
             _log.debug("the host function %s raised", name, exc_info=True)
             builtin = next(kind for kind in type(error).__mro__ if kind.__module__ == "builtins")
@@ -99,11 +107,11 @@ class Calls:
             return kind.__name__, error.args[0] if is_text else str(error)
 
     def approve(
-        self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], caller: str | None
+        self, name: str, args: Args, kwargs: Kwargs, caller: str | None, nesting: Nesting
     ) -> bool:
         try:
-            call = Call(name, args, kwargs, caller)
-            return self._approver is not None and self._finish(self._approver, (call,), {}) is True
+            approver, call = self._approver, Call(name, args, kwargs, caller)
+            return approver is not None and self._finish(approver, (call,), {}, nesting) is True
         except Exception:
             _log.exception("the approval of %s raised, which counts as a no", name)
             return False
@@ -116,9 +124,10 @@ class Calls:
             self._cancel()
 
     def _finish(
-        self, body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+        self, body: Callable[..., Any], args: Args, kwargs: Kwargs, nesting: Nesting
     ) -> object:
         context = self._context.copy()
+        context.run(_nesting.set, nesting)
         result = context.run(body, *args, **kwargs)
         return context.run(self._await, result) if inspect.isawaitable(result) else result
 

@@ -9,9 +9,11 @@ __all__ = [
     "Checkpoint",
     "Compiled",
     "Dispatcher",
+    "Nesting",
     "Sandbox",
     "Session",
     "Started",
+    "StartedRun",
     "main",
     "resolve_policy",
 ]
@@ -33,6 +35,9 @@ class Checkpoint: ...
 class Compiled: ...
 
 @final
+class Nesting: ...
+
+@final
 class Sandbox:
     def __new__(
         cls,
@@ -51,6 +56,13 @@ class Sandbox:
         session: Session | None,
         value_only: bool,
     ) -> Any: ...
+    def start(
+        self,
+        code: str | bytes | Compiled,
+        inputs: dict[str, Any] | None,
+        options: dict[str, Any] | None,
+        session: Session | None,
+    ) -> StartedRun: ...
     def compile(self, code: str) -> Compiled: ...
     def session(self) -> Session: ...
 
@@ -74,3 +86,7 @@ class Dispatcher:
 @final
 class Started:
     def finish(self) -> str: ...
+
+@final
+class StartedRun:
+    def finish(self, value_only: bool) -> Any: ...

@@ -5,15 +5,17 @@ from __future__ import annotations
 import asyncio
 import codecs
 import contextvars
+import functools
 import os
+import threading
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar
 
 from . import _native
-from ._functions import Approver, Calls, Function
+from ._functions import Approver, Calls, Function, current_nesting
 from ._outcome import Outcome
 
 if TYPE_CHECKING:
@@ -56,39 +58,33 @@ class Engine:
     approver: Approver | None
     concurrency: int
     # By process, since a forked child has none of its parent's threads.
-    _threads: dict[int, ThreadPoolExecutor] = field(default_factory=dict)
+    _workers: dict[int, tuple[ThreadPoolExecutor, threading.RLock]] = field(default_factory=dict)
 
-    def call(
-        self,
-        work: Callable[[dict[str, Any]], T],
-        options: dict[str, Any],
-        loop: asyncio.AbstractEventLoop | None = None,
-    ) -> T:
-        """Gives `work` the options, and with them a way to the host functions."""
-        calls = Calls(self.functions, self.approver, loop)
-        try:
-            return work({**options, "_calls": calls})
-        finally:
-            calls.end()
+    def submit(self, arrive: Callable[[], Callable[[], T]]) -> Future[T]:
+        """Calls `arrive` now, and what it returns on another thread.
 
-    def start(self, work: Callable[[], T]) -> Future[T]:
+        Threads are given out in the order of arrival, so none waits for a call that has none.
+        """
         process = os.getpid()
-        if process not in self._threads:
-            self._threads.setdefault(process, ThreadPoolExecutor(self.concurrency, "wardian"))
-        return self._threads[process].submit(contextvars.copy_context().run, work)
-
-
-async def finish_or_cancel(running: Future[T], cancel: _native.Cancel) -> T:
-    try:
-        return await asyncio.shield(asyncio.wrap_future(running))
-    finally:
-        cancel.cancel()
+        if process not in self._workers:
+            threads = ThreadPoolExecutor(self.concurrency, "wardian")
+            self._workers.setdefault(process, (threads, threading.RLock()))
+        threads, arriving = self._workers[process]
+        context = contextvars.copy_context()
+        if current_nesting() is None:
+            with arriving:
+                return threads.submit(context.run, arrive())
+        # The runs that wait for this one may hold all of those threads.
+        own = ThreadPoolExecutor(1, "wardian")
+        try:
+            return own.submit(context.run, arrive())
+        finally:
+            own.shutdown(wait=False)
 
 
 class Runner:
     _engine: Engine
     _session: _native.Session | None = None
-    _last_call: Future[Any] | None = None
 
     def eval(self, code: str, /, **inputs: Any) -> Any:
         """Gives the code's result, or raises `SandboxError`."""
@@ -125,35 +121,38 @@ class Runner:
         return self._engine.native.run(code, inputs, None, self._session, True)
 
     def _run(
-        self,
-        code: str | bytes | _native.Compiled,
-        options: dict[str, Any],
-        *,
-        value_only: bool,
-        loop: asyncio.AbstractEventLoop | None = None,
+        self, code: str | bytes | _native.Compiled, options: dict[str, Any], *, value_only: bool
     ) -> Any:
-        inputs = dict(options.pop("inputs", None) or {})
-        if listener := options.get("on_output"):
-            options["on_output"] = _decoding(listener, loop)
-        native, session = self._engine.native, self._session
-        return self._engine.call(
-            lambda given: native.run(code, inputs, given, session, value_only), options, loop
-        )
+        inputs, calls = self._prepare(options, None)
+        try:
+            return self._engine.native.run(code, inputs, options, self._session, value_only)
+        finally:
+            calls.end()
 
     async def _run_async(
         self, code: str | bytes | _native.Compiled, options: dict[str, Any], *, value_only: bool
     ) -> Any:
-        loop, cancel, earlier = asyncio.get_running_loop(), _native.Cancel(), self._last_call
+        cancel = options["_cancel"] = _native.Cancel()
+        inputs, calls = self._prepare(options, asyncio.get_running_loop())
 
-        def work() -> Any:
-            # A session's calls keep their order, whichever threads they get.
-            wait([earlier] if earlier else [])
-            return self._run(code, {**options, "_cancel": cancel}, value_only=value_only, loop=loop)
+        def arrive() -> Callable[[], Any]:
+            started = self._engine.native.start(code, inputs, options, self._session)
+            return functools.partial(started.finish, value_only)
 
-        running = self._engine.start(work)
-        if self._session:
-            self._last_call = running
-        return await finish_or_cancel(running, cancel)
+        try:
+            return await asyncio.shield(asyncio.wrap_future(self._engine.submit(arrive)))
+        finally:
+            cancel.cancel()
+            calls.end()
+
+    def _prepare(
+        self, options: dict[str, Any], loop: asyncio.AbstractEventLoop | None
+    ) -> tuple[dict[str, Any], Calls]:
+        """Takes the inputs out of the options, and puts in a way to the host functions."""
+        if listener := options.get("on_output"):
+            options["on_output"] = _decoding(listener, loop)
+        calls = options["_calls"] = Calls(self._engine.functions, self._engine.approver, loop)
+        return dict(options.pop("inputs", None) or {}), calls
 
 
 def _decoding(

@@ -16,6 +16,9 @@ pub fn prepare(mut args: PrepareArgs) -> Result<u8> {
     if args.vm {
         writeln!(terminal::stdout(), "{}", sandbox.prepare_microvm(terminal::note)?.display())?;
     }
+    if args.shared {
+        sandbox.share_cache(terminal::note)?;
+    }
     // The same snapshot, so that nothing more is compiled, and no VM unless it was asked for.
     let mut policy = sandbox.policy().clone();
     policy.microvm.enabled = false;

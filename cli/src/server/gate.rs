@@ -3,52 +3,65 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use axum::body::{Body, HttpBody, to_bytes};
+use axum::body::Body;
 use axum::extract::{MatchedPath, Request, State};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use http_body_util::BodyExt;
 
+use super::body::{self, BodyLimits};
+use super::connections::Connection;
 use super::problem::Problem;
 use super::{Server, Tenant, callers_file};
 
 const PUBLIC_ROUTES: [&str; 2] = ["/health", "/openapi.json"];
+const CALLING_ROUTES: [&str; 3] = ["/v1/run", "/v1/call", "/v1/sessions/{id}/run"];
 
-pub async fn gate(State(server): State<Arc<Server>>, request: Request, next: Next) -> Response {
+pub async fn gate(State(server): State<Arc<Server>>, mut request: Request, next: Next) -> Response {
     let route = request.extensions().get::<MatchedPath>().cloned();
     let route = route.as_ref().map_or("other", MatchedPath::as_str);
-    let response = match admit(&server, route, request).await {
-        Ok(request) => next.run(request).await,
-        Err(problem) => problem.into_response(),
+    let connection = request.extensions_mut().remove::<Arc<Connection>>();
+    let tenant = check_host_and_origin(&server, request.headers()).and_then(|()| {
+        let is_public = PUBLIC_ROUTES.contains(&route);
+        (!is_public).then(|| authenticate(&server, request.headers())).transpose()
+    });
+    let response = match tenant {
+        Ok(Some(tenant)) => {
+            let serving = connection.map(Connection::serve_caller);
+            let response = match with_its_body(&server, tenant, route, request).await {
+                Ok(request) => next.run(request).await,
+                Err(problem) => problem.into_response(),
+            };
+            // The closure lives as long as the body does.
+            response.map(|body| Body::new(body.map_err(move |error| (error, &serving).0)))
+        }
+        other => {
+            connection.inspect(|connection| connection.note_request_without_token());
+            match other {
+                Ok(_) => next.run(request).await,
+                Err(problem) => problem.into_response(),
+            }
+        }
     };
     server.metrics.note_request(route, response.status().as_u16());
     response
 }
 
-async fn admit(server: &Server, route: &str, request: Request) -> Result<Request, Problem> {
-    check_host_and_origin(server, request.headers())?;
-    if PUBLIC_ROUTES.contains(&route) {
-        return Ok(request);
-    }
+async fn with_its_body(
+    server: &Server,
+    tenant: Arc<Tenant>,
+    route: &str,
+    request: Request,
+) -> Result<Request, Problem> {
     let (mut head, body) = request.into_parts();
-    head.extensions.insert(authenticate(server, &head.headers)?);
-
-    let limit = server.args.max_body;
-    let too_large = || {
-        Problem::new(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!("the body is over {limit} bytes, or broke off; --max-body raises the limit"),
-        )
-    };
-    if body.size_hint().lower() > limit {
-        return Err(too_large());
-    }
-    let read =
-        tokio::time::timeout(server.args.client_timeout, to_bytes(body, limit as usize)).await;
-    let read =
-        read.map_err(|_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body came too slowly"))?;
-    Ok(Request::from_parts(head, Body::from(read.map_err(|_| too_large())?)))
+    let limits = BodyLimits { largest: server.args.max_body, time: server.args.client_timeout };
+    let (bytes, reserved) =
+        body::read(&tenant.caller, body, CALLING_ROUTES.contains(&route), limits).await?;
+    head.extensions.insert(reserved);
+    head.extensions.insert(tenant);
+    Ok(Request::from_parts(head, Body::from(bytes)))
 }
 
 /// A web page can make a browser call a local server, directly or under a name of the page's own.

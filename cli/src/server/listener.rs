@@ -9,34 +9,35 @@ use std::time::Duration;
 
 use axum::Router;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
 use tokio::time::{Sleep, sleep};
 
+use super::connections::Connections;
 use crate::terminal;
 
-const MOST_CONNECTIONS: u64 = 4096;
+/// Of a connection's buffers in each direction, and so of a request's headers.
+const BUFFER_BYTES: usize = 64 << 10;
 
 /// Serves until `stop`, and returns the connections that are still open.
 pub async fn accept_until(
     listener: TcpListener,
     router: Router,
-    patience: Duration,
+    (most_connections, patience): (u64, Duration),
     stop: impl Future<Output = ()>,
 ) -> GracefulShutdown {
     // Half of the descriptors stay free for workspaces and the audit log.
     let descriptors = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
-    let room = Arc::new(Semaphore::new(
-        descriptors.map_or(MOST_CONNECTIONS, |limit| MOST_CONNECTIONS.min(limit / 2)) as usize,
-    ));
+    let most = descriptors.map_or(most_connections, |limit| most_connections.min(limit / 2));
+    let connections = Connections::new(most as usize);
     let (open, mut stop) = (GracefulShutdown::new(), pin!(stop));
     loop {
-        let next = async { (room.clone().acquire_owned().await, listener.accept().await) };
-        let (place, accepted) = tokio::select! {
+        let next = async { (listener.accept().await, Arc::new(connections.admit().await)) };
+        let (accepted, place) = tokio::select! {
             next = next => next,
             () = &mut stop => return open,
         };
@@ -50,13 +51,18 @@ pub async fn accept_until(
                 }
             };
         let mut http = http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(patience);
-        let connection = open.watch(
-            http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router.clone())),
-        );
+        http.timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(BUFFER_BYTES);
+        let (routes, own) = (TowerToHyperService::new(router.clone()), place.clone());
+        let service = service_fn(move |mut request: hyper::Request<_>| {
+            request.extensions_mut().insert(own.clone());
+            routes.call(request)
+        });
+        let connection = open.watch(http.serve_connection(TokioIo::new(stream), service));
         tokio::spawn(async move {
-            let _ = connection.await;
-            drop(place);
+            tokio::select! {
+                _ = connection => {}
+                () = place.displaced() => {}
+            }
         });
     }
 }

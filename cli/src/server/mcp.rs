@@ -1,7 +1,9 @@
 //! The dispatcher as an MCP server, for either transport.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
+use axum::body::Bytes;
+use axum::http::request::Parts;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig,
@@ -11,11 +13,37 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::json;
 use wardian::Cancel;
 use wardian::dispatch::{Format, ToolCall};
+use wardian::internal::Place;
 
-use super::Caller;
+use super::caller::{Admitted, Busy, Caller, off_the_executor};
 
 #[derive(Clone)]
 pub struct Mcp(pub Arc<Caller>);
+
+/// A tool call as its transport has admitted it. The request that rmcp gets has no arguments.
+pub struct Arrival {
+    /// In the caller's line of arrivals.
+    pub place: Place,
+    pub admitted: Admitted,
+    pub arguments: Bytes,
+    pub cancel: Cancel,
+}
+
+/// How it travels through rmcp, among a request's extensions.
+#[derive(Clone)]
+pub struct Attached(Arc<Mutex<Option<Arrival>>>);
+
+impl Arrival {
+    pub fn attached(self) -> Attached {
+        Attached(Arc::new(Mutex::new(Some(self))))
+    }
+
+    fn of(context: &RequestContext<RoleServer>) -> Option<Self> {
+        let over_http = || context.extensions.get::<Parts>()?.extensions.get();
+        let Attached(arrival) = context.extensions.get().or_else(over_http)?;
+        arrival.lock().unwrap_or_else(PoisonError::into_inner).take()
+    }
+}
 
 fn internal(error: serde_json::Error) -> ErrorData {
     ErrorData::internal_error(error.to_string(), None)
@@ -42,37 +70,48 @@ impl ServerHandler for Mcp {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let result = match self.0.admit(1) {
-            Ok(_admitted) => {
-                let (raw, cancel) = (
-                    json!({"id": context.id, "name": request.name, "arguments": request.arguments}),
-                    Cancel::new(),
-                );
-                let call =
-                    ToolCall::parse(raw.to_string()).caller(&self.0.name).cancel_with(&cancel);
-                let mut answer = std::pin::pin!(self.0.dispatcher.dispatch(call));
-                let answer = tokio::select! {
-                    answer = &mut answer => answer,
-                    () = context.ct.cancelled() => {
-                        cancel.cancel();
-                        answer.await
-                    }
-                };
-                self.0.metrics.note_answer(&answer);
-                if answer.is_unknown_tool() {
-                    return Err(ErrorData::invalid_params(answer.text().to_owned(), None));
-                }
-                without_rounding(&answer.to_json())
-            }
-            Err(busy) => Ok(
-                json!({"content": [{"type": "text", "text": format!("Error: {}", busy.message)}], "isError": true}),
-            ),
+        if let Some(busy) = context.extensions.get::<Busy>() {
+            let text = format!("Error: {}", busy.message);
+            return result(Ok(
+                json!({"content": [{"type": "text", "text": text}], "isError": true}),
+            ));
+        }
+        let Some(Arrival { place, admitted, arguments, cancel }) = Arrival::of(&context) else {
+            return Err(ErrorData::invalid_params("the call names a field twice", None));
         };
-        let parsed: CallToolResult = result.and_then(serde_json::from_value).map_err(internal)?;
-        let mut result = CallToolResult::success(parsed.content);
-        (result.structured_content, result.is_error) = (parsed.structured_content, parsed.is_error);
-        Ok(result.into())
+        let (caller, stop) = (self.0.clone(), cancel.clone());
+        let head =
+            format!(r#"{{"id":{},"name":{},"arguments":"#, json!(context.id), json!(request.name));
+        let start = move |arguments: &[u8]| {
+            let call = ToolCall::parse([head.as_bytes(), arguments, b"}"].concat());
+            let call = call.caller(&caller.name).cancel_with(&stop).keep_turn(&admitted.turn);
+            (caller.dispatcher.dispatch(call), admitted)
+        };
+        let mut answering = std::pin::pin!(async {
+            let (answer, admitted) = self.0.take_in(Some(place), arguments, start).await;
+            (answer.await, admitted)
+        });
+        let (answer, _admitted) = tokio::select! {
+            biased;
+            () = context.ct.cancelled() => {
+                cancel.cancel();
+                answering.await
+            }
+            answered = &mut answering => answered,
+        };
+        self.0.metrics.note_answer(&answer);
+        if answer.is_unknown_tool() {
+            return Err(ErrorData::invalid_params(answer.text().to_owned(), None));
+        }
+        off_the_executor(true, move || result(without_rounding(&answer.to_json()))).await
     }
+}
+
+fn result(json: serde_json::Result<serde_json::Value>) -> Result<CallToolResponse, ErrorData> {
+    let parsed: CallToolResult = json.and_then(serde_json::from_value).map_err(internal)?;
+    let mut result = CallToolResult::success(parsed.content);
+    (result.structured_content, result.is_error) = (parsed.structured_content, parsed.is_error);
+    Ok(result.into())
 }
 
 /// rmcp would turn a big integer into a float, so such a result goes as text.

@@ -41,9 +41,8 @@ impl Default for Metrics {
     }
 }
 
-/// Counts calls as in flight until it is dropped.
+/// Counts a call as in flight until it is dropped.
 pub struct InFlight {
-    calls: u32,
     started: std::time::Instant,
     gauge: Gauge,
     seconds: Histogram,
@@ -51,16 +50,15 @@ pub struct InFlight {
 
 impl Drop for InFlight {
     fn drop(&mut self) {
-        self.gauge.dec_by(self.calls.into());
+        self.gauge.dec();
         self.seconds.observe(self.started.elapsed().as_secs_f64());
     }
 }
 
 impl Metrics {
-    pub fn start(&self, calls: u32) -> InFlight {
-        self.in_flight.inc_by(calls.into());
+    pub fn start(&self) -> InFlight {
+        self.in_flight.inc();
         InFlight {
-            calls,
             started: std::time::Instant::now(),
             gauge: self.in_flight.clone(),
             seconds: self.seconds.clone(),

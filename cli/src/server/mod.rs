@@ -1,33 +1,34 @@
 //! `wardian serve`, and what it shares with `wardian mcp`.
 
+mod body;
 mod caller;
 mod callers_file;
+mod connections;
 mod gate;
 mod listener;
 mod mcp;
+mod mcp_http;
+mod mcp_stdio;
 mod metrics;
 mod problem;
 mod routes;
+mod spool;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 pub use caller::{Caller, Quota};
 pub use mcp::Mcp;
+use mcp_http::McpOverHttp;
+pub use mcp_stdio::McpOverStdio;
 use metrics::Metrics;
-use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
-use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpSocket;
 
 use crate::args::{SandboxArgs, ServeArgs};
 use crate::exit::{self, Usage};
 use crate::{runtime, terminal};
-
-/// For the last answers to leave, before MCP's endless streams are cut.
-const LAST_WORDS: Duration = Duration::from_millis(500);
 
 pub struct Server {
     args: ServeArgs,
@@ -36,11 +37,9 @@ pub struct Server {
     tenants: HashMap<Option<String>, Arc<Tenant>>,
 }
 
-/// Each caller has an MCP service of its own, so that none can use another's connection.
 pub struct Tenant {
     caller: Arc<Caller>,
-    mcp: StreamableHttpService<Mcp, LocalSessionManager>,
-    connections: Arc<LocalSessionManager>,
+    mcp: McpOverHttp,
 }
 
 pub fn serve(args: ServeArgs) -> Result<u8> {
@@ -59,14 +58,21 @@ pub fn serve(args: ServeArgs) -> Result<u8> {
     runtime::run(async move {
         let tenants = callers
             .into_iter()
-            .map(|(hash, caller)| (hash, Arc::new(Tenant::new(caller, &args))))
+            .map(|(hash, caller)| (hash, Arc::new(Tenant::new(Arc::new(caller)))))
             .collect();
         Arc::new(Server { args, metrics, tenants }).run().await
     })
 }
 
 fn callers(args: &ServeArgs, metrics: &Arc<Metrics>) -> Result<Vec<(Option<String>, Caller)>> {
-    let usual = Quota { concurrency: args.concurrency, queue: args.queue, calls_per_minute: None };
+    let largest_request = args.max_body.saturating_mul(caller::WAITING_FACTOR as u64);
+    let buffered = args.max_buffered.unwrap_or(caller::USUAL_BUFFERED.max(largest_request));
+    let usual = Quota {
+        concurrency: args.concurrency,
+        queue: args.queue,
+        calls_per_minute: None,
+        buffered,
+    };
     let Some(path) = &args.tokens else {
         return Ok(vec![(
             None,
@@ -94,6 +100,7 @@ fn callers(args: &ServeArgs, metrics: &Arc<Metrics>) -> Result<Vec<(Option<Strin
             concurrency: listed.concurrency.unwrap_or(usual.concurrency),
             queue: listed.queue.unwrap_or(usual.queue),
             calls_per_minute: listed.calls_per_minute.map(u32::from),
+            buffered,
         };
         Ok((
             Some(hash),
@@ -104,22 +111,8 @@ fn callers(args: &ServeArgs, metrics: &Arc<Metrics>) -> Result<Vec<(Option<Strin
 }
 
 impl Tenant {
-    fn new(caller: Caller, args: &ServeArgs) -> Self {
-        let (caller, connections) = (Arc::new(caller), Arc::<LocalSessionManager>::default());
-        // The gate has checked Host and Origin already.
-        let config = StreamableHttpServerConfig::default()
-            .disable_allowed_hosts()
-            .with_max_request_body_bytes(args.max_body as usize);
-        let handler = Mcp(caller.clone());
-        Self {
-            mcp: StreamableHttpService::new(
-                move || Ok(handler.clone()),
-                connections.clone(),
-                config,
-            ),
-            caller,
-            connections,
-        }
+    fn new(caller: Arc<Caller>) -> Self {
+        Self { mcp: McpOverHttp::new(caller.clone()), caller }
     }
 }
 
@@ -137,7 +130,7 @@ impl Server {
         let open = listener::accept_until(
             listener,
             routes::router(self.clone()),
-            self.args.client_timeout,
+            (self.args.max_connections.get().into(), self.args.client_timeout),
             stop,
         )
         .await;
@@ -147,8 +140,6 @@ impl Server {
             for tenant in self.tenants.values() {
                 tenant.caller.drain().await;
             }
-            tokio::time::sleep(LAST_WORDS).await;
-            self.tenants.values().for_each(|tenant| tenant.mcp.config.cancellation_token.cancel());
             tokio::time::sleep(self.args.client_timeout).await;
         };
         tokio::select! {

@@ -17,14 +17,25 @@ impl Problem {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
         Self { status, message: message.into(), retry_after: 1 }
     }
+
+    pub fn is_busy(&self) -> bool {
+        self.status == StatusCode::TOO_MANY_REQUESTS
+    }
 }
 
 impl From<Busy> for Problem {
     fn from(busy: Busy) -> Self {
-        Self {
-            retry_after: busy.retry_after.as_secs_f64().ceil() as u64,
-            ..Self::new(StatusCode::TOO_MANY_REQUESTS, busy.message)
-        }
+        let Some(wait) = busy.retry_after else {
+            return Self::new(StatusCode::PAYLOAD_TOO_LARGE, busy.message);
+        };
+        let retry_after = wait.as_secs_f64().ceil() as u64;
+        Self { retry_after, ..Self::new(StatusCode::TOO_MANY_REQUESTS, busy.message) }
+    }
+}
+
+impl From<std::io::Error> for Problem {
+    fn from(cause: std::io::Error) -> Self {
+        wardian::Error::Io { action: "write an answer".into(), cause }.into()
     }
 }
 

@@ -3,27 +3,46 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use axum::body::{Body, Bytes};
-use axum::extract::{DefaultBodyLimit, Path, Query, State};
+use axum::body::Bytes;
+use axum::extract::{FromRequest, Path, Query, State};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, delete, get, post};
 use axum::{Extension, Router, middleware};
-use serde::Deserialize;
+use futures_util::FutureExt;
 use serde_json::json;
 use serde_json::value::RawValue;
-use wardian::dispatch::{Answer, ToolCall};
-use wardian::{Request, Session};
+use wardian::dispatch::ToolCall;
+use wardian::{Outcome, Request, Session};
 
+use super::caller::{Admitted, Reserved, SMALL, off_the_executor};
 use super::problem::{Problem, json_response};
+use super::spool::Spool;
 use super::{Caller, Server, Tenant, gate};
-
-/// MCP connections of the older revisions hold state, until they close or go idle.
-const MOST_MCP_CONNECTIONS: usize = 1024;
 
 type Who = Extension<Arc<Tenant>>;
 type Reply = Result<Response, Problem>;
+
+/// A request that the gate has let through and read.
+struct Received {
+    tenant: Arc<Tenant>,
+    head: Parts,
+    body: Bytes,
+    reserved: Reserved,
+}
+
+impl<S: Send + Sync> FromRequest<S> for Received {
+    type Rejection = Problem;
+
+    async fn from_request(request: axum::extract::Request, _: &S) -> Result<Self, Problem> {
+        let (mut head, body) = request.into_parts();
+        let body = axum::body::to_bytes(body, usize::MAX).await.ok();
+        let (tenant, reserved) = (head.extensions.remove(), head.extensions.remove());
+        let received = || Some(Self { tenant: tenant?, head, body: body?, reserved: reserved? });
+        received().ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, "the route is not public"))
+    }
+}
 
 pub fn router(server: Arc<Server>) -> Router {
     let fixed =
@@ -43,8 +62,6 @@ pub fn router(server: Arc<Server>) -> Router {
         .fallback(async || {
             Problem::new(StatusCode::NOT_FOUND, "there is no such route; /openapi.json lists them")
         })
-        // The gate has its own limit.
-        .layer(DefaultBodyLimit::disable())
         .layer(middleware::from_fn_with_state(server.clone(), gate::gate))
         .with_state(server)
 }
@@ -61,28 +78,48 @@ async fn metrics(State(server): State<Arc<Server>>) -> Reply {
         .into_response())
 }
 
-async fn run(Extension(tenant): Who, body: Bytes) -> Reply {
-    run_request(&tenant.caller, None, body).await
+async fn run(received: Received) -> Reply {
+    run_request(received, None).await
 }
 
-async fn run_in_session(Extension(tenant): Who, Path(id): Path<String>, body: Bytes) -> Reply {
-    run_request(&tenant.caller, Some(find_session(&tenant.caller, &id)?), body).await
+async fn run_in_session(Path(id): Path<String>, received: Received) -> Reply {
+    let session = find_session(&received.tenant.caller, &id)?;
+    run_request(received, Some(session)).await
 }
 
-async fn run_request(caller: &Caller, session: Option<Session>, body: Bytes) -> Reply {
-    let (_admitted, sandbox) = (caller.admit(1)?, caller.dispatcher.sandbox());
-    let (status, outcome) = match (Request::from_json(&body), session) {
-        (Ok(request), Some(session)) => {
-            (StatusCode::OK, session.run(request.caller(&caller.name)).await?)
-        }
-        (Ok(request), None) => (StatusCode::OK, sandbox.run(request.caller(&caller.name)).await?),
-        (Err(mut invalid), _) => {
-            invalid.caller = Some(caller.name.clone());
-            (StatusCode::BAD_REQUEST, sandbox.reject(invalid)?)
-        }
+async fn run_request(received: Received, session: Option<Session>) -> Reply {
+    let caller = received.tenant.caller.clone();
+    let admitted = caller.admit(received.reserved)?;
+    let (own, place) = (caller.clone(), session.as_ref().map(|_| caller.arrivals.join()));
+    let start = move |json: &[u8]| {
+        let sandbox = own.dispatcher.sandbox();
+        let request =
+            Request::from_json(json).map(|it| it.caller(&own.name).keep_turn(&admitted.turn));
+        let (status, outcome) = match (request, session) {
+            (Ok(request), Some(session)) => (StatusCode::OK, session.start(request).boxed()),
+            (Ok(request), None) => (StatusCode::OK, sandbox.start(request).boxed()),
+            (Err(mut invalid), _) => {
+                invalid.caller = Some(own.name.clone());
+                (StatusCode::BAD_REQUEST, std::future::ready(sandbox.reject(invalid)).boxed())
+            }
+        };
+        (status, outcome, admitted)
     };
+    let is_large_request = received.body.len() > SMALL;
+    let (status, outcome, admitted) = caller.take_in(place, received.body, start).await;
+    let outcome = outcome.await?;
     caller.metrics.note_outcome(&outcome);
-    Ok(json_response(status, outcome.to_json_with_contents()))
+    let is_long = is_large_request || is_large(&outcome);
+    let write =
+        move || Spool::new(&caller.buffered, &admitted, |to| outcome.write_json_with_contents(to));
+    Ok(off_the_executor(is_long, write).await?.into_json_response(status))
+}
+
+/// Its `repr` stands for the result.
+fn is_large(outcome: &Outcome) -> bool {
+    let texts = [&outcome.stdout, &outcome.stderr].into_iter().chain(&outcome.result_repr);
+    let files = outcome.files.iter().map(|file| file.content.len());
+    texts.map(String::len).chain(files).sum::<usize>() > SMALL
 }
 
 async fn tools(Extension(tenant): Who, Query(query): Query<HashMap<String, String>>) -> Reply {
@@ -94,39 +131,78 @@ async fn tools(Extension(tenant): Who, Query(query): Query<HashMap<String, Strin
     ))
 }
 
-async fn call(Extension(tenant): Who, body: Bytes) -> Reply {
-    let caller = &tenant.caller;
-    let several = serde_json::from_slice::<Vec<&RawValue>>(&body).ok();
-    let raw: Vec<&[u8]> = several
-        .as_ref()
-        .map_or_else(|| vec![&*body], |all| all.iter().map(|one| one.get().as_bytes()).collect());
-    if raw.len() > caller.capacity() {
-        return Err(Problem::new(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!("send at most {} calls at once", caller.capacity()),
-        ));
+async fn call(received: Received) -> Reply {
+    let (caller, reserved) = (received.tenant.caller.clone(), received.reserved);
+    let (first, own) = (caller.admit(reserved.clone())?, caller.clone());
+    let start = move |json: &[u8]| {
+        let several = serde_json::from_slice::<Vec<&RawValue>>(json).ok();
+        let count = several.as_ref().map_or(1, Vec::len);
+        if count > own.capacity() {
+            let why = format!("send at most {} calls at once", own.capacity());
+            return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, why));
+        }
+        let others = own.admit_several(count.saturating_sub(1) as u32, &reserved)?;
+        let calls = several
+            .as_ref()
+            .map_or_else(|| vec![json], |all| all.iter().map(|one| one.get().as_bytes()).collect());
+        let pairs = calls.into_iter().zip([first].into_iter().chain(others));
+        let answers: Vec<_> = pairs.map(|(json, admitted)| answer(&own, json, admitted)).collect();
+        Ok((answers, several.is_some()))
+    };
+    let place = Some(caller.arrivals.join());
+    let (answers, is_array) = caller.take_in(place, received.body, start).await?;
+
+    let mut tasks = tokio::task::JoinSet::new();
+    for (index, answer) in answers.into_iter().enumerate() {
+        tasks.spawn(answer.map(move |answer| (index, answer)));
     }
-    let _admitted = caller.admit(raw.len() as u32)?;
-    let calls: Vec<_> =
-        raw.into_iter().map(|raw| ToolCall::parse(raw).caller(&caller.name)).collect();
-    let answers = caller.dispatcher.dispatch_all(calls).await;
-    answers.iter().for_each(|answer| caller.metrics.note_answer(answer));
-    let joined = answers.iter().map(Answer::to_json).collect::<Vec<_>>().join(",");
-    let failed = answers.iter().any(|answer| answer.host_error().is_some());
-    let status = if failed { StatusCode::INTERNAL_SERVER_ERROR } else { StatusCode::OK };
-    Ok(json_response(status, if several.is_some() { format!("[{joined}]") } else { joined }))
+    let mut answers = tasks.join_all().await;
+    answers.sort_by_key(|(index, _)| *index);
+    let punctuation =
+        |text: &'static str| Spool::from(Bytes::from(if is_array { text } else { "" }));
+    let (mut joined, mut status) = (punctuation("["), StatusCode::OK);
+    for (index, (spool, has_host_failed)) in answers {
+        joined.append(punctuation(if index > 0 { "," } else { "" }));
+        joined.append(spool?);
+        status = if has_host_failed { StatusCode::INTERNAL_SERVER_ERROR } else { status };
+    }
+    joined.append(punctuation("]"));
+    Ok(joined.into_json_response(status))
+}
+
+/// Starts one tool call. The future also says whether the host failed.
+fn answer(
+    caller: &Arc<Caller>,
+    json: &[u8],
+    admitted: Admitted,
+) -> impl Future<Output = (std::io::Result<Spool>, bool)> + Send + use<> {
+    let call = ToolCall::parse(json).caller(&caller.name).keep_turn(&admitted.turn);
+    let (answer, caller) = (caller.dispatcher.dispatch(call), caller.clone());
+    async move {
+        let answer = answer.await;
+        caller.metrics.note_answer(&answer);
+        off_the_executor(true, move || {
+            let write = |to: &mut dyn std::io::Write| to.write_all(answer.to_json().as_bytes());
+            (Spool::new(&caller.buffered, &admitted, write), answer.host_error().is_some())
+        })
+        .await
+    }
 }
 
 async fn open_session(Extension(tenant): Who) -> Reply {
+    let _admitted = tenant.caller.admit(Reserved::default())?;
     Ok(adopt(&tenant.caller, tenant.caller.dispatcher.sandbox().session()?))
 }
 
 async fn fork_session(Extension(tenant): Who, Path(id): Path<String>) -> Reply {
-    Ok(adopt(&tenant.caller, find_session(&tenant.caller, &id)?.fork()?))
+    let session = find_session(&tenant.caller, &id)?;
+    let _admitted = tenant.caller.admit(Reserved::default())?;
+    Ok(adopt(&tenant.caller, session.fork()?))
 }
 
 async fn close_session(Extension(tenant): Who, Path(id): Path<String>) -> Reply {
-    find_session(&tenant.caller, &id)?.close();
+    let session = find_session(&tenant.caller, &id)?;
+    off_the_executor(true, move || session.close()).await;
     Ok(StatusCode::NO_CONTENT.into_response())
 }
 
@@ -143,27 +219,6 @@ fn find_session(caller: &Caller, id: &str) -> Result<Session, Problem> {
     })
 }
 
-/// Only new work is refused when the caller is busy. A cancellation must always get through.
-async fn mcp(Extension(tenant): Who, head: Parts, body: Bytes) -> Reply {
-    #[derive(Deserialize)]
-    struct Message {
-        method: String,
-    }
-    match serde_json::from_slice::<Message>(&body).as_ref().map(|message| message.method.as_str()) {
-        Ok("tools/call") => tenant.caller.check_room()?,
-        Ok("initialize")
-            if tenant.connections.sessions.read().await.len() >= MOST_MCP_CONNECTIONS =>
-        {
-            return Err(Problem::new(
-                StatusCode::TOO_MANY_REQUESTS,
-                "too many MCP connections are open",
-            ));
-        }
-        _ => {}
-    }
-    Ok(tenant
-        .mcp
-        .handle(axum::http::Request::from_parts(head, Body::from(body)))
-        .await
-        .into_response())
+async fn mcp(received: Received) -> Reply {
+    received.tenant.mcp.handle(received.head, received.body, received.reserved).await
 }

@@ -1,79 +1,12 @@
-//! `serve`, over raw sockets on loopback.
+//! `serve`: its routes, its callers and its end.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
-use std::process::{Child, Command};
-use std::time::Duration;
+use std::io::Read;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value as Json, json};
 
+use crate::server::{Server, reply};
 use crate::support::{Drive, wardian};
-
-struct Server {
-    process: Child,
-    address: String,
-}
-
-impl Server {
-    fn start(flags: &[&str]) -> Self {
-        Self::start_with(wardian(&["serve", "--listen", "127.0.0.1:0"]).args(flags))
-    }
-
-    fn start_with(command: &mut Command) -> Self {
-        let mut process = command.spawn().unwrap();
-        let mut said = BufReader::new(process.stderr.as_mut().unwrap()).lines();
-        let address =
-            said.find_map(|line| Some(line.unwrap().split_once("http://")?.1.to_owned())).unwrap();
-        Self { process, address }
-    }
-
-    fn send(&self, text: &str) -> TcpStream {
-        let mut stream = TcpStream::connect(&self.address).unwrap();
-        stream.write_all(text.as_bytes()).unwrap();
-        stream
-    }
-
-    fn begin(&self, route: &str, headers: &str, body: &Json) -> TcpStream {
-        let host = if headers.contains("Host:") {
-            String::new()
-        } else {
-            format!("Host: {}\r\n", self.address)
-        };
-        let body = body.to_string();
-        self.send(&format!("{route} HTTP/1.1\r\n{host}{headers}Connection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len()))
-    }
-
-    fn ask(&self, route: &str, headers: &str, body: Json) -> (u16, Json) {
-        reply(self.begin(route, headers, &body))
-    }
-
-    fn wait_for_calls(&self, count: usize) {
-        let are_there = |_| {
-            std::thread::sleep(Duration::from_millis(20));
-            self.ask("GET /metrics", "", Json::Null)
-                .1
-                .as_str()
-                .unwrap()
-                .contains(&format!("wardian_calls_in_flight {count}\n"))
-        };
-        assert!((0..3000).any(are_there));
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
-    }
-}
-
-fn reply(mut stream: TcpStream) -> (u16, Json) {
-    let mut text = String::new();
-    stream.read_to_string(&mut text).unwrap();
-    let body = text.split_once("\r\n\r\n").unwrap().1;
-    (text[9..12].parse().unwrap(), serde_json::from_str(body).unwrap_or(body.into()))
-}
 
 #[test]
 fn the_routes_work_and_are_the_ones_described() {

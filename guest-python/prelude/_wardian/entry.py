@@ -11,6 +11,7 @@ from .routing import route
 from .scheduler import let_other_threads_run
 from .shutdown import shut_down
 from .snapshot import name_script, preload, seal
+from .stdin import renew_stdin
 from .threads import join_threads
 from .values import flatten, rebuild
 
@@ -37,6 +38,8 @@ def configure(
     """Applies what differs from the snapshot. Most runs have no settings and skip this."""
     if "preload" in settings:
         preload(settings["preload"], settings["packages"])
+    if "new_input" in settings:
+        renew_stdin()
     if "arguments" in settings:
         name_script(filename, settings["arguments"])
     if "environment" in settings:

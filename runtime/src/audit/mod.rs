@@ -1,17 +1,21 @@
 //! One record for every run, refused ones included. `docs/audit.md` describes the format.
 
 mod file;
+mod progress;
 mod record;
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 pub use file::AuditFile;
+pub(crate) use progress::{LoggedCall, Progress};
 pub use record::Record;
 pub(crate) use record::{Draft, Kind, ToolUse};
 
 use crate::cache::sha256_hex;
+use crate::process::{PerProcess, fork};
 use crate::{Error, Policy, Result};
 
 /// Where audit records go. It is called on the thread of the run, one call at a time.
@@ -42,7 +46,7 @@ impl<S: AuditSink + ?Sized> AuditSink for Arc<S> {
 pub(crate) struct Trail {
     sink: Box<dyn AuditSink>,
     /// Records that the sink has not taken. Nothing new starts while there are any, which bounds it.
-    unwritten: Mutex<VecDeque<Record>>,
+    unwritten: PerProcess<Mutex<VecDeque<Record>>>,
     policy_name: String,
     policy_hash: String,
     includes_code: bool,
@@ -52,7 +56,7 @@ impl Trail {
     pub fn new(sink: Box<dyn AuditSink>, policy: &Policy) -> Result<Self> {
         Ok(Self {
             sink,
-            unwritten: Mutex::default(),
+            unwritten: PerProcess::new(),
             policy_name: policy.name.clone(),
             policy_hash: sha256_hex(policy.to_toml()?),
             includes_code: policy.audit.include_code,
@@ -61,14 +65,14 @@ impl Trail {
 
     /// Succeeds only if all earlier runs are recorded, and the sink is ready for another.
     pub fn check(&self) -> Result<()> {
-        let mut unwritten = self.unwritten();
-        self.drain(&mut unwritten).and_then(|()| self.sink.check()).map_err(failed)
+        self.in_turn(|unwritten| self.drain(unwritten).and_then(|()| self.sink.check()))
     }
 
     fn submit(&self, record: Record) -> Result<()> {
-        let mut unwritten = self.unwritten();
-        unwritten.push_back(record);
-        self.drain(&mut unwritten).map_err(failed)
+        self.in_turn(|unwritten| {
+            unwritten.push_back(record);
+            self.drain(unwritten)
+        })
     }
 
     fn drain(&self, unwritten: &mut VecDeque<Record>) -> io::Result<()> {
@@ -79,11 +83,24 @@ impl Trail {
         Ok(())
     }
 
-    fn unwritten(&self) -> MutexGuard<'_, VecDeque<Record>> {
-        self.unwritten.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Gives the sink to one thread at a time.
+    fn in_turn(&self, act: impl FnOnce(&mut VecDeque<Record>) -> io::Result<()>) -> Result<()> {
+        thread_local! {
+            static HELD: Cell<*const Trail> = const { Cell::new(std::ptr::null()) };
+        }
+        struct Restore(*const Trail);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                HELD.set(self.0);
+            }
+        }
+        let (unwritten, earlier) = (self.unwritten.get(), Restore(HELD.replace(self)));
+        let done = match std::ptr::eq(earlier.0, self) {
+            true => Err(io::Error::other("a sink cannot use the sandbox that it records")),
+            false => {
+                fork::allow(|| act(&mut unwritten.lock().unwrap_or_else(PoisonError::into_inner)))
+            }
+        };
+        done.map_err(Error::io("write the audit log"))
     }
-}
-
-fn failed(cause: io::Error) -> Error {
-    Error::io("write the audit log")(cause)
 }

@@ -1,17 +1,18 @@
-use std::sync::PoisonError;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use serde::Serialize;
 use serde_json::value::RawValue;
+use sha2::{Digest, Sha256};
 
-use super::Trail;
-use crate::cache::sha256_hex;
-use crate::function::{CallLog, Logged};
+use super::{LoggedCall, Progress, Trail};
+use crate::cache::{hex, sha256_hex};
+use crate::executor::yield_now;
 use crate::policy::Limits;
 use crate::request::InputFile;
 use crate::value::wire::Writer;
-use crate::workspace::Workspace;
-use crate::{Error, Isolation, Outcome, Request, Result, Status, Usage, Value};
+use crate::workspace::{BYTES_PER_STEP, Workspace};
+use crate::{Artifact, Isolation, Outcome, Request, Result, Status, Usage, Value};
 
 const FORMAT_VERSION: u32 = 1;
 /// Text that the caller or the guest chose is cut to this many characters.
@@ -41,7 +42,7 @@ pub struct Record {
     stdin_sha256: Option<String>,
     files: Vec<HashedFile>,
     artifacts: Vec<HashedFile>,
-    calls: Vec<Logged>,
+    calls: Vec<LoggedCall>,
     rolled_back: bool,
     usage: Usage,
 }
@@ -95,17 +96,35 @@ impl HashedFile {
         let size = content.map(|content| content.len() as u64);
         Self { path: path.into(), size, sha256: content.map(sha256_hex), mounted_from: None }
     }
+
+    /// Lets other tasks run in between.
+    async fn in_steps(path: &str, content: &[u8]) -> Self {
+        let mut hasher = Sha256::new();
+        for step in content.chunks(BYTES_PER_STEP) {
+            hasher.update(step);
+            yield_now().await;
+        }
+        let (size, sha256) = (Some(content.len() as u64), Some(hex(&hasher.finalize())));
+        Self { size, sha256, ..Self::new(path, None) }
+    }
 }
 
 /// The record of a run that is under way. Dropping it records the run as cancelled.
-pub(crate) struct Draft<'a> {
-    trail: &'a Trail,
+pub(crate) struct Draft {
+    trail: Arc<Trail>,
     record: Option<Record>,
-    calls: CallLog,
+    progress: Progress,
 }
 
-impl<'a> Draft<'a> {
-    pub fn new(trail: &'a Trail, kind: Kind, id: Option<&Value>, caller: Option<&str>) -> Self {
+impl Draft {
+    pub fn new(
+        trail: &Arc<Trail>,
+        kind: Kind,
+        id: Option<&Value>,
+        caller: Option<&str>,
+        progress: &Progress,
+    ) -> Self {
+        progress.facts().calls = Some(Vec::new());
         let id = id.filter(|id| Writer::new().value(id, LONGEST_LABEL as u64).is_ok());
         let record = Record {
             version: FORMAT_VERSION,
@@ -136,11 +155,7 @@ impl<'a> Draft<'a> {
             rolled_back: false,
             usage: Usage::default(),
         };
-        Self { trail, record: Some(record), calls: CallLog::default() }
-    }
-
-    pub fn call_log(&self) -> CallLog {
-        self.calls.clone()
+        Self { trail: trail.clone(), record: Some(record), progress: progress.clone() }
     }
 
     pub fn set_tool(&mut self, tool: ToolUse) {
@@ -154,7 +169,7 @@ impl<'a> Draft<'a> {
     pub fn describe(&mut self, request: &Request, limits: &Limits) {
         let Some(record) = &mut self.record else { return };
         if request.is_shell {
-            (record.kind, record.backend) = (Kind::Shell, Isolation::Microvm.as_str());
+            record.kind = Kind::Shell;
         }
         record.tool = request.tool.clone();
         let code = request.source.as_bytes();
@@ -180,7 +195,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Hashes the copies, since the originals may have changed.
-    pub fn describe_copied_files(
+    pub async fn describe_copied_files(
         &mut self,
         request: &Request,
         workspace: &mut Workspace,
@@ -188,40 +203,51 @@ impl<'a> Draft<'a> {
         let described = self.record.iter_mut().flat_map(|record| &mut record.files);
         for (entry, (name, file)) in described.zip(&request.files) {
             if let (InputFile::Copied(_), Some(id)) = (file, workspace.find(name)) {
-                let content = workspace.read_whole(id).map_err(Error::io("read the workspace"))?;
-                *entry = HashedFile::new(&entry.path, Some(&content));
+                let content = workspace.read_in_steps(id).await?;
+                *entry = HashedFile::in_steps(&entry.path, &content).await;
             }
         }
         Ok(())
     }
 
-    pub fn finish(mut self, outcome: Option<&Outcome>) -> Result<()> {
-        if let Some(record) = &mut self.record {
-            record.status = outcome.map_or("host_error", |outcome| outcome.status.as_str());
-            if let Some(outcome) = outcome {
-                record.exit_code = outcome.exit_code;
-                record.error_type = outcome.error.as_ref().map(|error| label(&error.type_name));
-                record.backend = outcome.isolation.as_str();
-                (record.usage, record.rolled_back) = (outcome.usage, outcome.rolled_back);
-                let files = outcome.files.iter();
-                record.artifacts =
-                    files.map(|file| HashedFile::new(&file.path, Some(&file.content))).collect();
-            }
+    pub async fn describe_artifacts(&mut self, artifacts: &[Artifact]) {
+        let Some(record) = &mut self.record else { return };
+        for Artifact { path, content } in artifacts {
+            record.artifacts.push(HashedFile::in_steps(path, content).await);
         }
-        self.submit()
     }
 
-    fn submit(&mut self) -> Result<()> {
-        let Some(record) = self.record.take() else { return Ok(()) };
-        let calls = std::mem::take(&mut *self.calls.lock().unwrap_or_else(PoisonError::into_inner));
-        self.trail.submit(Record { ended_at: now(), calls, ..record })
+    /// With no outcome, the host has failed.
+    pub fn finish(mut self, outcome: Option<&Outcome>) -> Result<()> {
+        let Some(mut record) = self.take_so_far() else { return Ok(()) };
+        record.status = outcome.map_or("host_error", |outcome| outcome.status.as_str());
+        if let Some(outcome) = outcome {
+            record.exit_code = outcome.exit_code;
+            record.error_type = outcome.error.as_ref().map(|error| label(&error.type_name));
+            (record.usage, record.rolled_back) = (outcome.usage, outcome.rolled_back);
+        }
+        self.trail.submit(record)
+    }
+
+    fn take_so_far(&mut self) -> Option<Record> {
+        let (record, mut facts) = (self.record.take()?, self.progress.facts());
+        Some(Record {
+            ended_at: now(),
+            backend: facts.isolation.unwrap_or(Isolation::Wasm).as_str(),
+            calls: facts.calls.take().unwrap_or_default(),
+            rolled_back: facts.rolled_back,
+            usage: facts.usage_so_far(),
+            ..record
+        })
     }
 }
 
-impl Drop for Draft<'_> {
+impl Drop for Draft {
     fn drop(&mut self) {
+        let Some(record) = self.take_so_far() else { return };
+        let error_type = Outcome::cancelled().error.map(|error| error.type_name);
         // The trail keeps a record that fails, and the next run reports that.
-        if let Err(error) = self.submit() {
+        if let Err(error) = self.trail.submit(Record { error_type, ..record }) {
             tracing::error!(%error, "a cancelled run is not recorded yet");
         }
     }

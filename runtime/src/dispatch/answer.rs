@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::{Format, ToolCall};
+use super::Format;
 use crate::{Error, Result, Value};
 
 const HOST_FAILED: &str =
@@ -43,7 +43,7 @@ pub(super) fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
     fields.into_iter().collect()
 }
 
-/// The answer to a [`ToolCall`].
+/// The answer to a [`ToolCall`](super::ToolCall).
 #[derive(Debug)]
 pub struct Answer {
     format: Format,
@@ -53,7 +53,7 @@ pub struct Answer {
 }
 
 impl Answer {
-    pub(super) fn new(call: ToolCall, content: Result<Content>) -> Self {
+    pub(super) fn new(format: Format, id: Option<Value>, content: Result<Content>) -> Self {
         let (mut content, host_error) = match content {
             Ok(content) => (content, None),
             // Its message may name the host's paths.
@@ -63,7 +63,7 @@ impl Answer {
         if content.is_error && content.structured.is_none() {
             content.text.insert_str(0, "Error: ");
         }
-        Self { format: call.format, id: call.id.unwrap_or_else(|| "".into()), content, host_error }
+        Self { format, id: id.unwrap_or_else(|| "".into()), content, host_error }
     }
 
     /// What the model reads. It is within the policy's `tools.output`, or nearly so for an error.

@@ -1,11 +1,13 @@
 //! The tools that every dispatcher has.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::answer::{Content, object};
 use super::sessions::Ticket;
 use super::tool::{Body, Entry, Hints};
 use super::{Shared, ToolCall, arguments, describe, render};
+use crate::python::Job;
+use crate::sandbox::Attempt;
 use crate::workspace::Refusal;
 use crate::{Error, Outcome, Request, Result, Sandbox, Session, Status, Value};
 
@@ -89,62 +91,45 @@ impl Builtin {
         Ok(())
     }
 
-    pub async fn run(
+    /// For a tool that [runs code](Self::runs_code).
+    pub fn request(self, call: &ToolCall, arguments: Value) -> Request {
+        Request { is_shell: self == Self::RunShell, ..request(call, arguments) }
+    }
+
+    /// For any other.
+    pub async fn on_a_session(
         self,
         shared: &Shared,
         call: &ToolCall,
-        arguments: Value,
-        ticket: Option<&Ticket>,
+        mut attempt: Attempt,
+        arguments: &Value,
+        mut ticket: Ticket,
     ) -> Result<Content> {
-        let refuse = |why: String| {
-            shared.record(call, &Outcome::invalid(&why)).map(|()| Content::error(why))
+        let (limit, cancel) = (shared.sandbox.policy().tools.output as usize, call.cancel.as_ref());
+        let starts_one = (self == Self::WriteFile).then_some(&shared.sandbox);
+        let (session, was_replaced) = match ticket.wait(cancel, starts_one).await {
+            Ok(Ok(found)) => found,
+            refused => return refuse(attempt, refused.map(|refused| *refused.unwrap_err())),
         };
-        let (session, was_replaced) = match ticket {
-            None => (None, false),
-            Some(ticket) if self.runs_code() || self == Self::WriteFile => {
-                match ticket.existing_or_new(&shared.sandbox) {
-                    Ok((session, was_replaced)) => (Some(session), was_replaced),
-                    Err(Error::Session(why)) => return refuse(why),
-                    Err(other) => return Err(other),
-                }
-            }
-            Some(ticket) => (ticket.existing(), false),
-        };
-        let limit = shared.sandbox.policy().tools.output as usize;
-        if self.runs_code() {
-            let mut request = request(call, arguments);
-            request.is_shell = self == Self::RunShell;
-            request.warnings.extend(was_replaced.then(|| REPLACED.into()));
-            let outcome = match session {
-                Some(session) => session.run(request).await?,
-                None => shared.sandbox.run(request).await?,
-            };
-            return Ok(render::outcome(&outcome, limit));
-        }
-
-        let (Some(session), Some(ticket)) = (session, ticket) else {
-            return refuse(format!(
-                "no session is named {:?}; it may have expired",
-                text(&arguments, "session")
-            ));
-        };
-        let mut attempt = shared.attempt(call)?;
-        attempt.draft.iter_mut().for_each(|draft| draft.set_session(session.id()));
-        let (outcome, content) =
-            match self.on_files(&session, &arguments, was_replaced, limit).await {
-                Ok(content) => (Ok(Outcome::new(Status::Ok)), content),
-                Err(Refusal::Request(why)) => (Ok(Outcome::invalid(&why)), Content::error(why)),
-                Err(Refusal::Host(cause)) => {
-                    (Err(Error::io("use the workspace on disk")(cause)), Content::default())
-                }
-            };
+        attempt.set_session(session.id());
+        attempt.progress.facts().started = Some(Instant::now());
+        let done = self.on_files(&session, arguments, was_replaced, limit);
         if self == Self::CloseSession {
             ticket.forget();
         }
-        attempt.finish(outcome).map(|_| content)
+        let usage = attempt.progress.facts().usage_so_far();
+        match done {
+            Ok(content) => {
+                attempt.finish(Ok(Outcome { usage, ..Outcome::new(Status::Ok) })).map(|_| content)
+            }
+            Err(Refusal::Request(why)) => refuse(attempt, Ok(Outcome::invalid(why))),
+            Err(Refusal::Host(cause)) => {
+                refuse(attempt, Err(Error::io("use the workspace on disk")(cause)))
+            }
+        }
     }
 
-    async fn on_files(
+    fn on_files(
         self,
         session: &Session,
         arguments: &Value,
@@ -155,7 +140,7 @@ impl Builtin {
         Ok(match self {
             Self::WriteFile => {
                 let content = text(arguments, "content");
-                session.write_file(path, content.into()).await?;
+                session.write_file(path, content.into())?;
                 let warning = was_replaced.then(|| ("warning", REPLACED.into()));
                 Content::object(
                     [("path", Value::from(path)), ("size", content.len().into())]
@@ -180,11 +165,42 @@ impl Builtin {
                 })
             }
             _ => {
-                session.close_when_idle().await;
+                session.close();
                 Content::object(object([("closed", true.into())]))
             }
         })
     }
+}
+
+pub(super) async fn run_code(
+    shared: &Shared,
+    mut attempt: Attempt,
+    job: Job,
+    ticket: Option<Ticket>,
+) -> Result<Content> {
+    let outcome = match ticket {
+        None => attempt.run(job).await?,
+        Some(mut ticket) => {
+            match ticket.wait(job.request.cancel.as_ref(), Some(&shared.sandbox)).await {
+                Ok(Ok((session, was_replaced))) => {
+                    attempt.warnings.extend(was_replaced.then(|| REPLACED.into()));
+                    session.call(ticket.place, attempt, job).await?
+                }
+                Ok(Err(stopped)) if stopped.status == Status::Cancelled => {
+                    attempt.finish(Ok(*stopped))?
+                }
+                refused => return refuse(attempt, refused.map(|refused| *refused.unwrap_err())),
+            }
+        }
+    };
+    Ok(render::outcome(&outcome, shared.sandbox.policy().tools.output as usize))
+}
+
+/// Records that a call did nothing, and tells the model why.
+fn refuse(attempt: Attempt, refusal: Result<Outcome>) -> Result<Content> {
+    Ok(Content::error(
+        attempt.finish(refusal)?.error.map(|error| error.message).unwrap_or_default(),
+    ))
 }
 
 fn text<'a>(arguments: &'a Value, name: &str) -> &'a str {
@@ -201,7 +217,7 @@ fn request(call: &ToolCall, arguments: Value) -> Request {
     );
     (request.id, request.caller) = (call.id.clone(), call.caller.clone());
     (request.cancel, request.context) = (call.cancel.clone(), call.context.clone());
-    request.tool = Some(call.for_audit());
+    (request.tool, request.kept_turn) = (Some(call.for_audit()), call.kept_turn.clone());
     let Value::Dict(pairs) = arguments else { return request };
     for (key, value) in pairs {
         request = match (key.as_str(), value) {

@@ -11,6 +11,7 @@ use super::portable;
 use super::tool::Entry;
 use crate::audit::ToolUse;
 use crate::function::Context;
+use crate::sandbox::KeptTurn;
 use crate::{Cancel, Value};
 
 /// An API's way to write tools, calls and results.
@@ -88,6 +89,7 @@ pub struct ToolCall {
     pub(super) caller: Option<String>,
     pub(super) cancel: Option<Cancel>,
     pub(super) context: Option<Context>,
+    pub(super) kept_turn: Option<KeptTurn>,
     pub(super) version: Option<String>,
     pub(super) arguments_sha256: Option<String>,
 }
@@ -115,6 +117,7 @@ impl ToolCall {
             caller: None,
             cancel: None,
             context: None,
+            kept_turn: None,
             version: None,
             arguments_sha256: None,
         }
@@ -140,9 +143,12 @@ impl ToolCall {
         let inner = nested.as_ref().unwrap_or(envelope);
         let arguments =
             inner.get(arguments_key).map_or(Ok(Value::None), |raw| serde_json::from_str(raw.get()));
+        // A call waits with its id parsed, and a container takes many times its text.
+        let is_large_container = |id: &str| id.starts_with(['[', '{']) && id.len() > 1024;
+        let id = envelope.get(id_key).filter(|raw| !is_large_container(raw.get()));
         Self {
             format,
-            id: envelope.get(id_key).and_then(|raw| serde_json::from_str(raw.get()).ok()),
+            id: id.and_then(|raw| serde_json::from_str(raw.get()).ok()),
             name: text(inner, "name").ok_or_else(|| "the tool call has no name".into()),
             arguments: arguments.map_err(|why| format!("the arguments cannot be read: {why}")),
             ..Self::unreadable("")
@@ -164,6 +170,12 @@ impl ToolCall {
     /// As [`Request::context`](crate::Request::context), for the application's tools too.
     pub fn context(mut self, context: impl std::any::Any + Send + Sync) -> Self {
         self.context = Some(Arc::new(context));
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn keep_turn(mut self, turn: &KeptTurn) -> Self {
+        self.kept_turn = Some(turn.clone());
         self
     }
 

@@ -19,6 +19,7 @@ mod arguments;
 mod builtin;
 mod describe;
 mod format;
+mod mcp_message;
 mod portable;
 mod render;
 mod sessions;
@@ -31,6 +32,8 @@ pub use answer::Answer;
 use answer::Content;
 use builtin::Builtin;
 pub use format::{Format, ToolCall};
+#[doc(hidden)]
+pub use mcp_message::McpMessage;
 use serde_json::Value as Json;
 use sessions::{Sessions, Ticket};
 pub use tool::Tool;
@@ -38,8 +41,10 @@ use tool::{Body, Entry};
 
 use crate::audit::Kind;
 use crate::executor::block_on;
+use crate::process::fork;
+use crate::python::Job;
 use crate::sandbox::Attempt;
-use crate::{Error, Outcome, Result, Sandbox, Session, Value};
+use crate::{Error, Nesting, Outcome, Result, Sandbox, Session, Value};
 
 /// A catalog of tools under one sandbox's policy. Clones are cheap and share everything.
 #[derive(Clone)]
@@ -52,11 +57,17 @@ struct Shared {
     sessions: Sessions,
 }
 
-/// A call that has passed its tool's schema.
+/// A call that has passed its tool's schema, and has its place in line if it names a session.
 struct Accepted {
-    tool: usize,
-    arguments: Value,
+    attempt: Attempt,
+    work: Work,
     ticket: Option<Ticket>,
+}
+
+enum Work {
+    Code(Box<Job>),
+    /// With the tool's index in the catalog, and the arguments.
+    Other(usize, Value),
 }
 
 impl Dispatcher {
@@ -91,18 +102,20 @@ impl Dispatcher {
         self.0.catalog.iter().map(|entry| format.definition(entry)).collect()
     }
 
-    /// Answers one call. Calls on one session run in the order in which this method got them.
+    /// Answers one call. Calls on one session run in the order in which this method got them, and
+    /// each has an audit record even if its future is never polled.
     pub fn dispatch(&self, mut call: ToolCall) -> impl Future<Output = Answer> + Send + use<> {
-        let (shared, accepted) = (self.0.clone(), self.0.accept(&mut call));
-        async move {
-            let content = match accepted {
-                Ok(accepted) => shared.route(&call, accepted).await,
-                Err(refusal) => {
-                    shared.record(&call, &Outcome::invalid(&refusal.text)).map(|()| refusal)
+        let (shared, format, id) = (self.0.clone(), call.format, call.id.clone());
+        let content = fork::guarded(|| {
+            let accepted = shared.accept(&mut call);
+            async move {
+                match accepted? {
+                    Ok(accepted) => shared.route(&call, accepted).await,
+                    Err(refusal) => Ok(refusal),
                 }
-            };
-            Answer::new(call, content)
-        }
+            }
+        });
+        async move { Answer::new(format, id, content.await) }
     }
 
     /// [`dispatch`](Self::dispatch), on the calling thread.
@@ -114,7 +127,7 @@ impl Dispatcher {
     pub async fn dispatch_all(&self, calls: impl IntoIterator<Item = ToolCall>) -> Vec<Answer> {
         let mut tasks = tokio::task::JoinSet::new();
         for (place, call) in calls.into_iter().enumerate() {
-            let answer = self.dispatch(call);
+            let answer = Nesting::current().scope(self.dispatch(call));
             tasks.spawn(async move { (place, answer.await) });
         }
         let mut answers = tasks.join_all().await;
@@ -134,8 +147,37 @@ impl Dispatcher {
 }
 
 impl Shared {
-    /// Everything that needs no waiting: finding the tool, coercing, and validating.
-    fn accept(&self, call: &mut ToolCall) -> Result<Accepted, Content> {
+    /// Everything that needs no waiting. A refusal is recorded at once.
+    fn accept(&self, call: &mut ToolCall) -> Result<Result<Accepted, Content>> {
+        let (tool, arguments) = match self.check(call) {
+            Ok(checked) => checked,
+            Err(refusal) => {
+                self.attempt(call)?.finish(Ok(Outcome::invalid(&refusal.text)))?;
+                return Ok(Err(refusal));
+            }
+        };
+        let body = &self.catalog[tool].body;
+        let session = arguments.get("session").and_then(Value::as_str);
+        let ticket = session
+            .filter(|_| matches!(body, Body::Builtin(_)))
+            .map(|name| self.sessions.ticket(call.caller.as_deref(), name, self.sandbox.policy()));
+        let (mut attempt, work) = match body {
+            Body::Builtin(builtin) if builtin.runs_code() => {
+                let request = builtin.request(call, arguments);
+                let (attempt, job) = Attempt::begin(&self.sandbox, Kind::Run, request)?;
+                (attempt, Work::Code(job.into()))
+            }
+            _ => (self.attempt(call)?, Work::Other(tool, arguments)),
+        };
+        if let Some(session) = ticket.as_ref().and_then(Ticket::existing) {
+            attempt.set_session(session.id());
+        }
+        Ok(Ok(Accepted { attempt, work, ticket }))
+    }
+
+    /// Finds the tool, and coerces and validates its arguments.
+    fn check(&self, call: &mut ToolCall) -> Result<(usize, Value), Content> {
+        let given = std::mem::replace(&mut call.arguments, Ok(Value::None));
         let name = call.name.as_ref().map_err(Content::error)?;
         let Some(tool) = self.catalog.iter().position(|entry| entry.name == *name) else {
             let known: Vec<_> = self.catalog.iter().map(|entry| entry.name.as_str()).collect();
@@ -147,44 +189,34 @@ impl Shared {
             return Err(Content { is_unknown_tool: true, ..Content::error(why) });
         };
         let entry = &self.catalog[tool];
-        let given = std::mem::replace(&mut call.arguments, Ok(Value::None));
         call.arguments_sha256 =
             self.sandbox.0.trail.as_ref().and_then(|_| arguments::hash(given.as_ref().ok()?));
         let checked = given.and_then(|given| entry.check(given));
         let arguments = checked.map_err(|why| Content::error(format!("{name}: {why}")))?;
         call.version = Some(entry.version.clone());
-        let session = arguments
-            .get("session")
-            .and_then(Value::as_str)
-            .filter(|_| matches!(entry.body, Body::Builtin(_)));
-        let ticket = session
-            .map(|name| self.sessions.ticket(call.caller.as_deref(), name, self.sandbox.policy()));
-        Ok(Accepted { tool, arguments, ticket })
+        Ok((tool, arguments))
     }
 
-    async fn route(&self, call: &ToolCall, mut accepted: Accepted) -> Result<Content> {
-        if let Some(ticket) = &mut accepted.ticket {
-            ticket.wait().await;
-        }
-        let entry = &self.catalog[accepted.tool];
-        match &entry.body {
-            Body::Builtin(builtin) => {
-                builtin.run(self, call, accepted.arguments, accepted.ticket.as_ref()).await
-            }
-            Body::Application(tool) => tool.run(self, call, accepted.arguments).await,
+    async fn route(&self, call: &ToolCall, accepted: Accepted) -> Result<Content> {
+        let Accepted { attempt, work, ticket } = accepted;
+        match work {
+            Work::Code(job) => builtin::run_code(self, attempt, *job, ticket).await,
+            Work::Other(tool, arguments) => match (&self.catalog[tool].body, ticket) {
+                (Body::Application(tool), _) => tool.run(self, call, attempt, arguments).await,
+                (Body::Builtin(builtin), ticket) => {
+                    let ticket = ticket.expect("their schemas require a session");
+                    builtin.on_a_session(self, call, attempt, &arguments, ticket).await
+                }
+            },
         }
     }
 
     /// Starts the audit record of a call that is not a run.
-    fn attempt(&self, call: &ToolCall) -> Result<Attempt<'_>> {
+    fn attempt(&self, call: &ToolCall) -> Result<Attempt> {
         let mut attempt =
             Attempt::new(&self.sandbox, Kind::Tool, call.id.clone(), call.caller.as_deref())?;
         attempt.draft.iter_mut().for_each(|draft| draft.set_tool(call.for_audit()));
         Ok(attempt)
-    }
-
-    fn record(&self, call: &ToolCall, outcome: &Outcome) -> Result<()> {
-        self.attempt(call)?.finish(Ok(outcome.clone())).map(drop)
     }
 }
 

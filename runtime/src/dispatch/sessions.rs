@@ -1,12 +1,12 @@
-//! Sessions by the names that callers give them, and the order of the calls on each.
+//! Sessions by the names that callers give them.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use tokio::sync::oneshot;
-
+use crate::line::{Line, Place};
 use crate::lock::lock;
-use crate::{Policy, Result, Sandbox, Session};
+use crate::session::wait_for;
+use crate::{Cancel, Error, Outcome, Policy, Result, Sandbox, Session};
 
 #[derive(Default)]
 pub(super) struct Sessions(Mutex<HashMap<Key, Arc<Mutex<Slot>>>>);
@@ -17,22 +17,22 @@ type Key = (Option<String>, String);
 #[derive(Default)]
 struct Slot {
     session: Option<Session>,
-    /// Fires when the latest call ends.
-    latest: Option<oneshot::Receiver<()>>,
+    /// The session's own. Calls join it before the session exists, and after it has ended.
+    line: Line,
 }
 
 /// A call's place in the line for one name.
 pub(super) struct Ticket {
     slot: Arc<Mutex<Slot>>,
-    earlier: Option<oneshot::Receiver<()>>,
-    _ends_when_dropped: oneshot::Sender<()>,
+    name: String,
+    pub place: Place,
 }
 
 impl Sessions {
     pub fn ticket(&self, caller: Option<&str>, name: &str, policy: &Policy) -> Ticket {
-        let (slot, (ends, ended)) = (self.slot(caller, name, policy), oneshot::channel());
-        let earlier = lock(&slot).latest.replace(ended);
-        Ticket { slot, earlier, _ends_when_dropped: ends }
+        let slot = self.slot(caller, name, policy);
+        let place = lock(&slot).line.join();
+        Ticket { slot, name: name.into(), place }
     }
 
     pub fn find(&self, caller: Option<&str>, name: &str) -> Option<Session> {
@@ -40,7 +40,8 @@ impl Sessions {
     }
 
     pub fn put(&self, caller: Option<&str>, name: &str, session: Session, policy: &Policy) {
-        lock(&self.slot(caller, name, policy)).session = Some(session);
+        let slot = Slot { line: session.line.clone(), session: Some(session) };
+        *lock(&self.slot(caller, name, policy)) = slot;
     }
 
     fn slot(&self, caller: Option<&str>, name: &str, policy: &Policy) -> Arc<Mutex<Slot>> {
@@ -60,23 +61,47 @@ impl Slot {
 }
 
 impl Ticket {
-    pub async fn wait(&mut self) {
-        if let Some(earlier) = self.earlier.take() {
-            let _ = earlier.await;
-        }
-    }
-
     pub fn existing(&self) -> Option<Session> {
         lock(&self.slot).open()
     }
 
-    /// Also says whether it takes the place of one that has ended.
-    pub fn existing_or_new(&self, sandbox: &Sandbox) -> Result<(Session, bool)> {
+    /// Gives the session when the call's turn has come, or else the call's outcome. With a sandbox,
+    /// it starts one if need be, and also says whether that replaces one that has ended.
+    pub async fn wait(
+        &mut self,
+        cancel: Option<&Cancel>,
+        starts_one: Option<&Sandbox>,
+    ) -> Result<Result<(Session, bool), Box<Outcome>>> {
+        loop {
+            let waited = match self.existing() {
+                Some(session) => session.wait_in_line(&mut self.place, cancel).await,
+                None => wait_for(&self.place, cancel).await,
+            };
+            let found = match (waited, starts_one) {
+                (Err(outcome), _) => return Ok(Err(outcome)),
+                (Ok(()), Some(sandbox)) => self.existing_or_new(sandbox),
+                (Ok(()), None) => {
+                    self.existing().map(|session| (session, false)).ok_or_else(|| {
+                        let name = &self.name;
+                        Error::Session(format!("no session is named {name:?}; it may have expired"))
+                    })
+                }
+            };
+            match found {
+                // Another session has been given this name meanwhile.
+                Ok((session, _)) if !session.line.has(&self.place) => {}
+                Err(Error::Session(why)) => return Ok(Err(Outcome::invalid(why).into())),
+                found => return found.map(Ok),
+            }
+        }
+    }
+
+    fn existing_or_new(&self, sandbox: &Sandbox) -> Result<(Session, bool)> {
         let mut slot = lock(&self.slot);
         if let Some(session) = slot.open() {
             return Ok((session, false));
         }
-        let session = sandbox.session()?;
+        let session = Session::new(sandbox, slot.line.clone())?;
         Ok((session.clone(), slot.session.replace(session).is_some()))
     }
 

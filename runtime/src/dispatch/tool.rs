@@ -10,6 +10,7 @@ use super::builtin::Builtin;
 use super::{Shared, ToolCall, arguments, portable, render};
 use crate::function::{Verdict, Worker};
 use crate::python::{Stop, Watch};
+use crate::sandbox::Attempt;
 use crate::{Call, Error, Function, Outcome, Result, Status, Value};
 
 /// One of the application's tools. It runs on the host, so treat its arguments as untrusted.
@@ -78,7 +79,10 @@ impl Tool {
         {
             fields.entry("properties").or_insert(json!({}));
         }
-        let body = Body::Application(Box::new(Application { function: self.function, output }));
+        let body = Body::Application(Box::new(Application {
+            function: self.function.with_own_threads(),
+            output,
+        }));
         Ok(Entry {
             version: self.version,
             output_schema: self.output_schema,
@@ -166,8 +170,14 @@ pub(super) struct Application {
 }
 
 impl Application {
-    pub async fn run(&self, shared: &Shared, call: &ToolCall, arguments: Value) -> Result<Content> {
-        let (attempt, policy) = (shared.attempt(call)?, shared.sandbox.policy());
+    pub async fn run(
+        &self,
+        shared: &Shared,
+        call: &ToolCall,
+        attempt: Attempt,
+        arguments: Value,
+    ) -> Result<Content> {
+        let (worker, policy) = (Worker::new(None), shared.sandbox.policy());
         let Value::Dict(pairs) = arguments else {
             unreachable!("arguments are checked to be an object")
         };
@@ -177,13 +187,16 @@ impl Application {
             .collect();
         let (name, caller, context) =
             (self.function.name.clone(), call.caller.clone(), call.context.clone());
-        let asked = Call { name, args: Vec::new(), kwargs, caller, context };
+        let asked =
+            Call { name, args: Vec::new(), kwargs, caller, context, nesting: worker.nesting() };
 
-        let watch = Watch::new(Instant::now(), policy.limits.timeout, call.cancel.clone());
-        let worker = Worker::default();
+        let started = *attempt.progress.facts().started.insert(Instant::now());
+        let watch = Watch::new(started, policy.limits.timeout, call.cancel.clone());
         let invoking = shared.sandbox.0.functions.invoke(&worker, &self.function, asked);
         let limit = policy.tools.output as usize;
-        let ended = match watch.wait(invoking).await.and_then(|verdict| verdict) {
+        let verdict = watch.wait(invoking).await.and_then(|verdict| verdict);
+        // An async function can keep the thread past the deadline.
+        let ended = match verdict.and_then(|verdict| watch.check().map(|_| verdict)) {
             Ok(Verdict::Returned(value)) => self
                 .present(value, limit)
                 .map_err(|why| Outcome::failed(Status::Exception, "InvalidOutput", why)),
@@ -200,11 +213,9 @@ impl Application {
                 Err(Outcome::failed(Status::Crashed, "HostFunctionPanic", other.to_string()))
             }
         };
-        attempt.finish(Ok(ended
-            .as_ref()
-            .err()
-            .cloned()
-            .unwrap_or_else(|| Outcome::new(Status::Ok))))?;
+        let outcome = ended.as_ref().err().cloned().unwrap_or_else(|| Outcome::new(Status::Ok));
+        let usage = attempt.progress.facts().usage_so_far();
+        attempt.finish(Ok(Outcome { usage, ..outcome }))?;
         Ok(ended.unwrap_or_else(|failed| {
             Content::error(render::cut(
                 &failed.error.map(|e| e.to_string()).unwrap_or_default(),

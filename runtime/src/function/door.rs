@@ -1,43 +1,35 @@
 //! Takes a guest's call through the limits, the approval and the log, to the function and back.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
 
-use serde::Serialize;
-
 use super::{Call, Context, Function, FunctionError, Registry, Verdict, Worker};
+use crate::audit::{LoggedCall, Progress};
 use crate::cache::sha256_hex;
 use crate::python::Stop;
 use crate::units::format_size;
 use crate::value::wire::{Reader, WireError, Writer};
 use crate::{Request, Value};
 
-/// One call, for the audit record.
-#[derive(Clone, Debug, Serialize)]
-pub(crate) struct Logged {
-    name: String,
-    arguments_sha256: String,
-    result: &'static str,
-    wall_us: Option<u64>,
-}
-
-/// Shared with the audit record, so that it has the calls even if the run's future is dropped.
-pub(crate) type CallLog = Arc<Mutex<Vec<Logged>>>;
-
 /// One run's access to the functions.
 pub(crate) struct Door {
     pub registry: Arc<Registry>,
     caller: Option<String>,
     context: Option<Context>,
-    log: Option<CallLog>,
+    progress: Progress,
     calls: u32,
     worker: Worker,
 }
 
 impl Door {
-    pub fn new(registry: Arc<Registry>, request: &Request, log: Option<CallLog>) -> Self {
+    pub fn new(
+        registry: Arc<Registry>,
+        request: &Request,
+        session: Option<Arc<str>>,
+        progress: Progress,
+    ) -> Self {
         let (caller, context) = (request.caller.clone(), request.context.clone());
-        Self { registry, caller, context, log, calls: 0, worker: Worker::default() }
+        Self { registry, caller, context, progress, calls: 0, worker: Worker::new(session) }
     }
 
     /// `frame` is `(args, kwargs)`. The answer is `(None, value)` or `(exception's type, message)`.
@@ -111,14 +103,16 @@ impl Door {
             |(name, value): (Value, Value)| (name.as_str().unwrap_or_default().to_owned(), value);
         let (name, caller, context) =
             (function.name.clone(), self.caller.clone(), self.context.clone());
-        Ok(Call { name, args, kwargs: pairs.into_iter().map(named).collect(), caller, context })
+        let (kwargs, nesting) = (pairs.into_iter().map(named).collect(), self.worker.nesting());
+        Ok(Call { name, args, kwargs, caller, context, nesting })
     }
 
     fn log_start(&self, function: &Function, frame: &[u8]) -> Option<Instant> {
-        let mut log = self.log.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut facts = self.progress.facts();
+        let log = facts.calls.as_mut()?;
         let arguments_sha256 =
             sha256_hex(&frame[..frame.len().min(self.registry.limits.size as usize)]);
-        log.push(Logged {
+        log.push(LoggedCall {
             name: function.name.clone(),
             arguments_sha256,
             result: "unfinished",
@@ -128,8 +122,8 @@ impl Door {
     }
 
     fn log_end(&self, result: &'static str, started: Option<Instant>) {
-        if let (Some(log), Some(started)) = (&self.log, started)
-            && let Some(last) = log.lock().unwrap_or_else(PoisonError::into_inner).last_mut()
+        if let Some(started) = started
+            && let Some(last) = self.progress.facts().calls.as_mut().and_then(|log| log.last_mut())
         {
             (last.result, last.wall_us) = (result, Some(started.elapsed().as_micros() as u64));
         }

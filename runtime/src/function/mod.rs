@@ -1,6 +1,7 @@
 //! Functions of the application that guest code may call. They are the only door out of the sandbox.
 
 mod door;
+mod nesting;
 mod registry;
 mod worker;
 
@@ -10,30 +11,39 @@ use std::future::Future;
 use std::pin::Pin;
 use std::sync::Arc;
 
-pub(crate) use door::{CallLog, Door, Logged};
+pub(crate) use door::Door;
+pub use nesting::Nesting;
 pub(crate) use registry::{Registry, Verdict};
-pub(crate) use worker::{Panicked, Worker, is_inside_callback};
+pub(crate) use worker::{Panicked, Worker};
 
 use crate::Value;
+use crate::process::Turns;
+
+/// How many calls of one sync function may hold a thread, those that outlived their runs included.
+const MOST_THREADS: usize = 512;
 
 pub(crate) type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
 /// The application's code, of either kind.
 pub(crate) enum Callback<T> {
-    Sync(Arc<dyn Fn(Call) -> T + Send + Sync>),
+    Sync(Arc<dyn Fn(Call) -> T + Send + Sync>, Arc<Turns>),
     Async(Arc<dyn Fn(Call) -> BoxFuture<T> + Send + Sync>),
 }
 
 impl<T> Clone for Callback<T> {
     fn clone(&self) -> Self {
         match self {
-            Self::Sync(body) => Self::Sync(body.clone()),
+            Self::Sync(body, threads) => Self::Sync(body.clone(), threads.clone()),
             Self::Async(body) => Self::Async(body.clone()),
         }
     }
 }
 
 impl<T> Callback<T> {
+    pub fn from_sync(body: Arc<dyn Fn(Call) -> T + Send + Sync>) -> Self {
+        Self::Sync(body, Arc::new(Turns::new(MOST_THREADS)))
+    }
+
     pub fn from_async<F>(body: impl Fn(Call) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = T> + Send + 'static,
@@ -71,7 +81,7 @@ impl Function {
         name: impl Into<String>,
         body: impl Fn(Call) -> Result<Value, FunctionError> + Send + Sync + 'static,
     ) -> Self {
-        Self::with_body(name.into(), Callback::Sync(Arc::new(body)))
+        Self::with_body(name.into(), Callback::from_sync(Arc::new(body)))
     }
 
     /// The future is polled with the run, and dropped if the run ends first.
@@ -87,6 +97,14 @@ impl Function {
 
     fn with_body(name: String, body: Callback<Result<Value, FunctionError>>) -> Self {
         Self { name, description: String::new(), changes_state: false, body }
+    }
+
+    /// A clone that hangs in one sandbox must not hold up another.
+    pub(crate) fn with_own_threads(self) -> Self {
+        match self.body {
+            Callback::Sync(body, _) => Self { body: Callback::from_sync(body), ..self },
+            Callback::Async(_) => self,
+        }
     }
 
     /// What a model is told about it. Give the parameters, like `price(item) -> cents`.
@@ -121,6 +139,7 @@ pub struct Call {
     /// The request's [`caller`](crate::Request::caller).
     pub caller: Option<String>,
     pub(crate) context: Option<Context>,
+    pub(crate) nesting: Nesting,
 }
 
 pub(crate) type Context = Arc<dyn Any + Send + Sync>;
@@ -135,6 +154,11 @@ impl Call {
             (Some(_), Some(_)) => "got two values for",
         };
         Err(FunctionError::new("TypeError", format!("{}() {problem} '{name}'", self.name)))
+    }
+
+    /// For using a sandbox from another thread or task, on this call's behalf.
+    pub fn nesting(&self) -> Nesting {
+        self.nesting.clone()
     }
 
     /// The request's [`context`](crate::Request::context), if it has one of this type.

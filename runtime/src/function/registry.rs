@@ -1,6 +1,7 @@
 //! A sandbox's functions, and the approval that stands before those that change state.
 
 use super::{Call, Callback, Function, FunctionError, Panicked, Worker};
+use crate::executor::yield_now;
 use crate::policy::{self, is_identifier};
 use crate::python::Stop;
 use crate::{Error, Result, Value};
@@ -33,6 +34,7 @@ impl Registry {
                 return Err(Error::Config(format!("two functions are named {name:?}")));
             }
         }
+        let functions = functions.into_iter().map(Function::with_own_threads).collect();
         Ok(Self { functions, approver, limits })
     }
 
@@ -54,6 +56,8 @@ impl Registry {
             if !run(worker, approver, call.clone()).await? {
                 return refused("this call was not approved");
             }
+            // The run may have ended meanwhile, and is then not polled again.
+            yield_now().await;
         }
         Ok(run(worker, &function.body, call).await?.map_or_else(Verdict::Raised, Verdict::Returned))
     }
@@ -71,7 +75,6 @@ async fn run<T: Send + 'static>(
     call: Call,
 ) -> Result<T, Stop> {
     let name = call.name.clone();
-    let finished = worker.call(callback, call).await;
-    let finished = finished.map_err(Error::io("start a thread")).map_err(Stop::Host)?;
+    let finished = worker.call(callback, call).await.map_err(Stop::Host)?;
     finished.map_err(|Panicked| Stop::Panicked(name))
 }

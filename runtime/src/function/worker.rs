@@ -1,8 +1,6 @@
 //! Runs the application's callbacks so that neither blocking nor a panic can harm the caller.
 
-use std::cell::Cell;
 use std::future::poll_fn;
-use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 use std::task::Poll;
@@ -11,35 +9,29 @@ use std::time::{Duration, Instant};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
-use super::{Call, Callback};
-use crate::executor::background;
+use super::nesting::WaitingRun;
+use super::{Call, Callback, Nesting};
+use crate::executor::{START_A_THREAD, background, spawn_blocking};
 use crate::lock::lock;
+use crate::process::fork;
+use crate::{Error, Result};
 
 /// Waking a thread takes about this long, so each side first waits that long without sleeping.
 const PATIENCE: Duration = Duration::from_micros(60);
 
-thread_local! {
-    static IS_INSIDE_CALLBACK: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Whether a run that starts here is one that another run is waiting for.
-pub(crate) fn is_inside_callback() -> bool {
-    IS_INSIDE_CALLBACK.get()
-}
-
 #[derive(Debug)]
 pub(crate) struct Panicked;
 
-fn shielded<T>(callback: impl FnOnce() -> T) -> Result<T, Panicked> {
-    let was_inside = IS_INSIDE_CALLBACK.replace(true);
-    let result = catch_unwind(AssertUnwindSafe(callback));
-    IS_INSIDE_CALLBACK.set(was_inside);
-    result.map_err(|_| Panicked)
+fn shielded<T>(nesting: &Nesting, callback: impl FnOnce() -> T) -> Result<T, Panicked> {
+    let run = || catch_unwind(AssertUnwindSafe(callback));
+    nesting.enter(|| fork::allow(run)).map_err(|_| Panicked)
 }
 
 /// Serves one run, one callback at a time.
-#[derive(Default)]
-pub(crate) struct Worker(Arc<Mutex<Inbox>>);
+pub(crate) struct Worker {
+    inbox: Arc<Mutex<Inbox>>,
+    run: Arc<WaitingRun>,
+}
 
 #[derive(Default)]
 struct Inbox {
@@ -48,20 +40,38 @@ struct Inbox {
 }
 
 impl Worker {
+    /// `session` is the one that the run is a call of.
+    pub fn new(session: Option<Arc<str>>) -> Self {
+        Self { inbox: Arc::default(), run: WaitingRun::new(session) }
+    }
+
+    pub fn nesting(&self) -> Nesting {
+        self.run.nesting()
+    }
+
     pub async fn call<T: Send + 'static>(
         &self,
         callback: &Callback<T>,
         call: Call,
-    ) -> io::Result<Result<T, Panicked>> {
+    ) -> Result<Result<T, Panicked>> {
+        let nesting = self.nesting();
         match callback.clone() {
-            Callback::Sync(body) => self.on_a_thread(move || shielded(|| body(call))).await,
+            Callback::Sync(body, threads) => {
+                let thread = threads.take().await?;
+                self.on_a_thread(move || {
+                    let _thread = thread;
+                    shielded(&nesting, || body(call))
+                })
+                .await
+            }
             Callback::Async(body) => {
                 // The blocking API has no runtime, and the callback may well need one.
-                let runtime = Handle::try_current().or_else(|_| background())?;
+                let runtime = Handle::try_current().or_else(|_| background());
+                let runtime = runtime.map_err(Error::io(START_A_THREAD))?;
                 let mut future = Box::pin(async move { body(call).await });
                 let polled = poll_fn(|context| {
                     let _runtime = runtime.enter();
-                    let polled = shielded(|| future.as_mut().poll(context));
+                    let polled = shielded(&nesting, || future.as_mut().poll(context));
                     polled.map_or_else(|panicked| Poll::Ready(Err(panicked)), |poll| poll.map(Ok))
                 });
                 Ok(polled.await)
@@ -72,20 +82,28 @@ impl Worker {
     async fn on_a_thread<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> T + Send + 'static,
-    ) -> io::Result<T> {
+    ) -> Result<T> {
         let (sender, mut receiver) = oneshot::channel();
+        let job = move || {
+            // Nothing starts once its run has ended.
+            if !sender.is_closed() {
+                let _ = sender.send(work());
+            }
+        };
         let had_thread = {
-            let mut inbox = lock(&self.0);
-            inbox.job = Some(Box::new(move || _ = sender.send(work())));
+            let mut inbox = lock(&self.inbox);
+            inbox.job = Some(Box::new(job));
             std::mem::replace(&mut inbox.has_thread, true)
         };
         if !had_thread {
-            let inbox = self.0.clone();
-            background()?.spawn_blocking(move || serve(&inbox));
+            let inbox = self.inbox.clone();
+            spawn_blocking(move || serve(&inbox))?;
         }
         match briefly(|| receiver.try_recv().ok()) {
             Some(answer) => Ok(answer),
-            None => receiver.await.map_err(io::Error::other),
+            None => {
+                receiver.await.map_err(std::io::Error::other).map_err(Error::io(START_A_THREAD))
+            }
         }
     }
 }

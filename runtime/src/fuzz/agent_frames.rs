@@ -30,7 +30,8 @@ pub fn agent_frames(input: &mut Input<'_>) -> Result<()> {
     let scene = Scene::new();
     let (policy, request) = (scene.policy(), Request::new("").file("a/b", "given"));
     let mut world = World::new(&policy, &request, None);
-    assert!(world.add_files(&policy, &request).is_ok());
+    assert!(request.files.iter().all(|(name, file)| world.add_file(&policy, name, file).is_ok()));
+    world.workspace().start_run();
     let mut report = Report::new(&policy.limits, None, 0);
     let mut rest = stream.as_slice();
     allocation::within(1 << 20, || {
@@ -48,7 +49,7 @@ pub fn agent_frames(input: &mut Input<'_>) -> Result<()> {
 
     let mut outcome = Outcome::new(Status::Ok);
     outcome.add_output(report.stdout, report.stderr);
-    outcome.files = world.workspace().artifacts().unwrap();
+    outcome.files = crate::executor::block_on(world.workspace().artifacts()).unwrap();
     scene.check(&outcome);
     Ok(())
 }

@@ -6,6 +6,7 @@ use arbitrary::Result;
 
 use super::generate::{damage, encoded, pick, several, text, value};
 use super::{Input, allocation, scene};
+use crate::audit::Progress;
 use crate::executor::block_on;
 use crate::function::{Door, Registry};
 use crate::python::Reply;
@@ -79,7 +80,9 @@ pub fn door() -> Door {
     });
     let unapproved = Function::new("unapproved", |_| panic!("it ran")).changes_state();
     let registry = Registry::new(vec![echo, unapproved], None, scene::policy().functions);
-    Door::new(Arc::new(registry.unwrap()), &Request::new(""), Some(Arc::default()))
+    let progress = Progress::default();
+    progress.facts().calls = Some(Vec::new());
+    Door::new(Arc::new(registry.unwrap()), &Request::new(""), None, progress)
 }
 
 pub fn call_frame(input: &mut Input<'_>) -> Result<Vec<u8>> {

@@ -42,12 +42,14 @@ const IMPORTS: &[(&str, &str)] = &[
     ("call", "bc"),
     ("space", "o"),
     ("begin", ""),
+    ("lacks_memory", "b"),
     // These usually end the run.
     ("receive", "oa"),
     ("reply", "c"),
     ("proc_exit", "n"),
+    ("abort", ""),
 ];
-const FINAL_IMPORTS: usize = 3;
+const FINAL_IMPORTS: usize = 4;
 
 /// The guest has the host write here, and ends by replying with all of it.
 const SCRATCH: std::ops::Range<u32> = 1024..9216;
@@ -206,15 +208,17 @@ pub fn hostile_guest(input: &mut Input<'_>) -> Result<()> {
     let request = Request::new("").stdin(bytes(input)?).file("a/b", "given");
     let request = request.mount("mount", scene.path("public"));
     let mut world = World::new(&policy, &request, None);
-    assert!(world.add_files(&policy, &request).is_ok());
-    let mut job = Job { door: Some(frames::door()), ..Job::new(request, policy.limits) };
+    assert!(request.files.iter().all(|(name, file)| world.add_file(&policy, name, file).is_ok()));
+    world.workspace().start_run();
+    let mut job = Job::new(request, policy.limits, Default::default());
+    job.door = Some(frames::door());
 
     let image = stand_in::image(&module(input)?).unwrap();
     let ran = allocation::within(4 << 20, || block_on(image.run(&mut job, world)));
     let (mut outcome, mut world, _) = ran.unwrap();
     assert!(outcome.error.as_ref().is_none_or(|error| error.type_name != "HostFunctionPanic"));
     assert!(world.bytes() <= policy.workspace.size);
-    outcome.files = world.workspace().artifacts().unwrap();
+    outcome.files = block_on(world.workspace().artifacts()).unwrap();
     scene.check(&outcome);
     scene::check_next_run_is_clean();
     Ok(())

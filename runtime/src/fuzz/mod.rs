@@ -10,6 +10,8 @@ mod allocation;
 mod frames;
 mod generate;
 mod hostile_guest;
+mod json_values;
+mod mcp_messages;
 mod paths;
 mod policies;
 mod programs;
@@ -46,6 +48,8 @@ checks! {
     agent_frames::agent_frames, 2000;
     paths::paths, 2000;
     policies::policies, 3000;
+    json_values::json_values, 5000;
+    mcp_messages::mcp_messages, 5000;
     tool_calls::tool_calls, 2000;
     tool_calls::requests, 1000;
     hostile_guest::hostile_guest, 500;

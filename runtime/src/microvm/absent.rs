@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::python::{Job, World};
-use crate::{Error, Health, Outcome, Policy, Result};
+use crate::{Error, Health, Isolation, Outcome, Policy, Result};
 
 const ABSENT: &str = "the microVM needs the Cargo feature `microvm`";
 
@@ -16,6 +16,10 @@ impl Microvm {
 
     pub fn prepare(&self, _: &dyn Fn(&str)) -> Result<PathBuf> {
         Err(Error::Config(ABSENT.into()))
+    }
+
+    pub fn isolation(&self) -> Isolation {
+        Isolation::Microvm
     }
 
     pub async fn python_modules(&self) -> Result<&str> {

@@ -15,6 +15,7 @@ use super::qemu::Vm;
 use super::report::Report;
 use crate::executor::{background, race, sleep_until};
 use crate::policy::Limits;
+use crate::process::fork;
 use crate::python::{Entropy, Stop, Watch};
 use crate::request::Stdin;
 use crate::workspace::Workspace;
@@ -169,7 +170,10 @@ async fn feed(
             match &mut stdin {
                 _ if !is_open => pending().await,
                 Some(stdin) => {
-                    _ = poll_fn(|context| stdin.as_mut().poll_read(context, &mut chunk)).await
+                    let read = |context: &mut std::task::Context<'_>| {
+                        fork::allow(|| stdin.as_mut().poll_read(context, &mut chunk))
+                    };
+                    _ = poll_fn(read).await
                 }
                 None => {}
             }

@@ -14,12 +14,12 @@ use exchange::Exchange;
 use pool::Pool;
 use qemu::{Accelerator, Program};
 pub(crate) use report::Report;
-use tokio::sync::Semaphore;
 use wardian_guest_linux::frame::LARGEST_PAYLOAD;
 
-use crate::executor::{background, unless_cancelled};
+use crate::executor::{START_A_THREAD, spawn_blocking, unless_cancelled};
+use crate::process::Turns;
 use crate::python::{Job, Reply, Stop, World};
-use crate::{Error, Health, Isolation, Outcome, Policy, Request, Result, Status, Usage};
+use crate::{Error, Health, Isolation, Outcome, Policy, Result, Status, Usage};
 
 /// The parts of the standard library that need an operating system.
 const VM_ONLY_MODULES: &str = "fcntl grp mmap pty resource subprocess termios tty";
@@ -29,7 +29,7 @@ const LOST_FILES: &str = "some files did not come back: they exceed the workspac
 
 pub(crate) struct Microvm {
     pool: Arc<Pool>,
-    turns: Semaphore,
+    turns: Turns,
     modules: OnceLock<String>,
 }
 
@@ -39,13 +39,20 @@ impl Microvm {
         pool.refill();
         Self {
             pool,
-            turns: Semaphore::new(policy.microvm.concurrency as usize),
+            turns: Turns::new(policy.microvm.concurrency as usize),
             modules: OnceLock::new(),
         }
     }
 
     pub fn prepare(&self, progress: &dyn Fn(&str)) -> Result<PathBuf> {
         self.pool.prepare(progress)
+    }
+
+    /// What a command would run behind, as far as is known without booting.
+    pub fn isolation(&self) -> Isolation {
+        let has_kvm = || Accelerator::check_kvm().is_ok();
+        let booted = self.pool.booted().map(|accelerator| accelerator == Accelerator::Kvm);
+        if booted.unwrap_or_else(has_kvm) { Isolation::Microvm } else { Isolation::MicrovmEmulated }
     }
 
     /// What only the VM's Python can import, between spaces.
@@ -68,27 +75,32 @@ impl Microvm {
         &self,
         work: impl FnOnce(&Pool) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (pool, failed) = (self.pool.clone(), || Error::io("start a thread"));
-        let thread = background().map_err(failed())?.spawn_blocking(move || work(&pool));
-        thread.await.map_err(|error| failed()(error.into()))?
+        let pool = self.pool.clone();
+        let ended = spawn_blocking(move || work(&pool))?.await;
+        ended.map_err(|error| Error::io(START_A_THREAD)(error.into()))?
     }
 
     /// Also says whether the workspace holds everything that the command left.
     pub async fn run(&self, job: &mut Job, world: &mut World) -> Result<(Outcome, bool)> {
-        let python_request = (!job.request.is_shell).then(|| job.encode()).transpose();
+        let python_request = (!job.request.is_shell).then(|| job.encode()).transpose()?.transpose();
         let python_request =
-            match python_request.and_then(|frame| check(&job.request, world).map(|()| frame)) {
+            match python_request.and_then(|frame| check(job, world).map(|()| frame)) {
                 Ok(frame) => frame,
                 Err(why) => return Ok((Outcome::invalid(why), false)),
             };
-        let starting = async { (self.turns.acquire().await, self.on_a_thread(Pool::take).await) };
+        let starting = async { (self.turns.take().await, self.on_a_thread(Pool::take).await) };
         let Some((_turn, taken)) = unless_cancelled(job.request.cancel.as_ref(), starting).await
         else {
             return Ok((Outcome::cancelled(), false));
         };
-        let (vm, accelerator) = taken?;
+        let vm = taken?;
 
         let (started, limits, is_python) = (Instant::now(), job.limits, python_request.is_some());
+        let isolation = self.isolation();
+        {
+            let mut facts = job.progress.facts();
+            (facts.started, facts.isolation) = (Some(started), Some(isolation));
+        }
         let mut report = Report::new(&limits, job.request.listener.clone(), world.now());
         let exchange = Exchange {
             policy: &self.pool.policy,
@@ -102,8 +114,7 @@ impl Microvm {
         self.pool.refill();
 
         let mut outcome = conclude(ended, &report, job, is_python)?;
-        let is_whole = matches!(outcome.status, Status::Ok | Status::Exited | Status::Exception)
-            && !report.has_lost_files;
+        let is_whole = outcome.status.leaves_a_state() && !report.has_lost_files;
         outcome.add_output(report.stdout, report.stderr);
         let peak_memory_bytes = report.exit.map_or(0, |exit| exit.peak_memory.min(limits.memory));
         outcome.usage =
@@ -113,24 +124,18 @@ impl Microvm {
         if job.request.seed.is_some() || job.request.fixed_clock.is_some() {
             outcome.warnings.push("a seed or a fixed clock has no effect in the microVM".into());
         }
-        outcome.isolation = match accelerator {
-            Accelerator::Kvm => Isolation::Microvm,
-            Accelerator::Emulation => {
-                static HAS_WARNED: AtomicBool = AtomicBool::new(false);
-                outcome
-                    .warnings
-                    .extend((!HAS_WARNED.swap(true, Ordering::Relaxed)).then(|| EMULATED.into()));
-                Isolation::MicrovmEmulated
-            }
-        };
+        static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+        if isolation == Isolation::MicrovmEmulated && !HAS_WARNED.swap(true, Ordering::Relaxed) {
+            outcome.warnings.push(EMULATED.into());
+        }
         Ok((outcome, is_whole))
     }
 }
 
 /// Refuses what the VM cannot be given.
-fn check(request: &Request, world: &mut World) -> Result<(), String> {
-    let (workspace, arguments) = (world.workspace(), &request.arguments);
-    let why = if request.is_shell && !request.inputs.is_empty() {
+fn check(job: &Job, world: &mut World) -> Result<(), String> {
+    let (request, workspace, arguments) = (&job.request, world.workspace(), &job.request.arguments);
+    let why = if request.is_shell && job.has_inputs {
         "a shell command takes no inputs; give it arguments, files or standard input"
     } else if workspace.files().iter().any(|(_, id)| workspace.mounted(*id).is_some()) {
         "mounts do not reach the microVM; copy the data in as a file"

@@ -12,8 +12,9 @@ use super::exchange::{self, Exchange};
 use super::qemu::{Accelerator, Machine, Program, Template, Vm};
 use super::report::Report;
 use crate::cache::{Cache, sha256_hex};
-use crate::executor::{background, block_on};
+use crate::executor::{block_on, spawn_blocking};
 use crate::lock::lock;
+use crate::process::BuiltOnce;
 use crate::python::Watch;
 use crate::workspace::Workspace;
 use crate::{Error, Policy, Request, Result};
@@ -27,7 +28,7 @@ const CLONE_WARM_UP: &str = "echo";
 
 pub(crate) struct Pool {
     pub(super) policy: Policy,
-    template: Mutex<Option<Arc<Template>>>,
+    template: BuiltOnce<Template>,
     warm: Mutex<Warm>,
 }
 
@@ -43,7 +44,7 @@ impl Pool {
     pub fn new(policy: Policy, warm: usize) -> Arc<Self> {
         Arc::new(Self {
             policy,
-            template: Mutex::default(),
+            template: BuiltOnce::default(),
             warm: Mutex::new(Warm { wanted: warm, ..Warm::default() }),
         })
     }
@@ -74,11 +75,12 @@ impl Pool {
     }
 
     pub(super) fn template(&self, progress: &dyn Fn(&str)) -> Result<Arc<Template>> {
-        let mut slot = lock(&self.template);
-        if let Some(template) = &*slot {
-            return Ok(template.clone());
-        }
-        Ok(slot.insert(Arc::new(self.make_template(progress)?)).clone())
+        self.template.get_or_build(|| self.make_template(progress))
+    }
+
+    /// What the template runs under, once there is one.
+    pub(super) fn booted(&self) -> Option<Accelerator> {
+        self.template.get().map(|template| template.machine.accelerator)
     }
 
     fn make_template(&self, progress: &dyn Fn(&str)) -> Result<Template> {
@@ -119,14 +121,11 @@ impl Pool {
     }
 
     /// A running clone that no one's code has touched. This blocks.
-    pub(super) fn take(&self) -> Result<(Vm, Accelerator)> {
+    pub(super) fn take(&self) -> Result<Vm> {
         let template = self.template(&|step| tracing::info!("{step}"))?;
         let waiting = lock(&self.warm).paused.pop().filter(Vm::is_ours);
         let resumed = waiting.and_then(|mut vm| vm.resume().is_ok().then_some(vm));
-        let vm = resumed
-            .map_or_else(|| template.restore(), Ok)
-            .map_err(Error::io("start the microVM"))?;
-        Ok((vm, template.machine.accelerator))
+        resumed.map_or_else(|| template.restore(), Ok).map_err(Error::io("start the microVM"))
     }
 
     /// Starts to replace the clones that have been taken.
@@ -134,11 +133,10 @@ impl Pool {
         let (mut warm, process) = (lock(&self.warm), Some(std::process::id()));
         if warm.paused.len() < warm.wanted
             && warm.filler != process
-            && let Ok(runtime) = background()
+            && let pool = Arc::downgrade(self)
+            && spawn_blocking(move || fill(&pool)).is_ok()
         {
             warm.filler = process;
-            let pool = Arc::downgrade(self);
-            runtime.spawn_blocking(move || fill(&pool));
         }
     }
 

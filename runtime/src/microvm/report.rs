@@ -59,8 +59,8 @@ impl Report {
     ) -> Result<(), Stop> {
         let nonsense = || Stop::Misbehaved(format!("its agent sent an unexpected {kind:?} frame"));
         match (kind, self.exit.is_some()) {
-            (Kind::Stdout, false) => self.stdout.write(payload),
-            (Kind::Stderr, false) => self.stderr.write(payload),
+            (Kind::Stdout, false) => self.stdout.write(payload).map_err(Stop::Host)?,
+            (Kind::Stderr, false) => self.stderr.write(payload).map_err(Stop::Host)?,
             (Kind::Stop, false) => {}
             (Kind::Exit, false) => {
                 let ([code, kills, peak_memory], _) =

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use serde::Deserialize;
 use toml::de::DeTable;
 use toml::{Table, Value};
 
@@ -65,7 +66,7 @@ impl Document {
 
     fn into_policy(self) -> Result<Policy> {
         let policy = to_policy(self.resolve(1)?).map_err(|why| self.error(None, why.message()))?;
-        Ok(Policy { name: self.name, extends: None, ..policy })
+        Ok(Policy { name: self.name, ..policy })
     }
 
     /// This document's settings, over those of the ones that it extends.
@@ -74,8 +75,18 @@ impl Document {
             |why: toml::de::Error| self.error(why.span(), &with_suggestion(why.message()));
         let mut table: Table = toml::from_str(&self.text).map_err(describe)?;
         self.check_version(table.get("version"))?;
+        let extends = match table.remove("extends") {
+            None => None,
+            Some(Value::String(parent)) => Some(parent),
+            Some(_) => {
+                let why = "extends must be a string: a shipped policy's name, or a path";
+                return Err(self.error(self.span_of("extends"), why));
+            }
+        };
         // Read on its own first, because only then do errors have a line.
-        let extends = toml::from_str::<Policy>(&self.text).map_err(describe)?.extends;
+        let mut own = DeTable::parse(&self.text).map_err(describe)?;
+        own.get_mut().remove("extends");
+        Policy::deserialize(toml::de::Deserializer::from(own)).map_err(describe)?;
         self.anchor_paths(&mut table)?;
         if let Some(parent) = extends {
             let at_extends = |why: String| self.error(self.span_of("extends"), &why);

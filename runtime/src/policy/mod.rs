@@ -4,7 +4,8 @@ mod file;
 mod sections;
 mod validate;
 
-use serde::{Deserialize, Serialize};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
 
 pub use sections::{
     Audit, Checks, Environment, Functions, Limits, Microvm, Package, Python, Sessions, Tools,
@@ -28,9 +29,10 @@ const FORMAT_VERSION: u32 = 1;
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Policy {
+    #[serde(deserialize_with = "known_version")]
     version: u32,
-    #[serde(skip_serializing)]
-    extends: Option<String>,
+    #[serde(skip_serializing, deserialize_with = "nothing_to_extend")]
+    extends: (),
     /// What audit records call it. For a file, this is its name without the extension.
     #[serde(skip)]
     pub name: String,
@@ -60,7 +62,7 @@ impl Default for Policy {
     fn default() -> Self {
         Self {
             version: FORMAT_VERSION,
-            extends: None,
+            extends: (),
             name: "default".into(),
             limits: Limits::default(),
             workspace: Workspace::default(),
@@ -76,7 +78,32 @@ impl Default for Policy {
     }
 }
 
+fn known_version<'de, D: Deserializer<'de>>(from: D) -> Result<u32, D::Error> {
+    match u32::deserialize(from)? {
+        FORMAT_VERSION => Ok(FORMAT_VERSION),
+        other => Err(D::Error::custom(format!(
+            "version is {other}, but this Wardian reads `version = {FORMAT_VERSION}`"
+        ))),
+    }
+}
+
+/// Serde fills in what is absent from the default policy, which may be looser than the one named.
+fn nothing_to_extend<'de, D: Deserializer<'de>>(from: D) -> Result<(), D::Error> {
+    match Option::<String>::deserialize(from)?.as_deref() {
+        None | Some("default") => Ok(()),
+        Some(_) => Err(D::Error::custom(
+            "`extends` cannot be followed here; use Policy::from_toml or Policy::load",
+        )),
+    }
+}
+
 impl Policy {
+    /// What `sessions.memory` comes to.
+    pub(crate) fn session_memory(&self) -> u64 {
+        let Self { sessions, limits, .. } = self;
+        sessions.memory.unwrap_or((1 << 30).max(sessions.checkpoints).max(3 * limits.memory))
+    }
+
     /// Every setting, as a policy file that extends nothing.
     pub fn to_toml(&self) -> Result<String> {
         toml::to_string(self)

@@ -201,12 +201,20 @@ pub struct Sessions {
     /// Bytes of memory and files in all of one sandbox's checkpoints.
     #[serde(with = "units::size")]
     pub checkpoints: u64,
+    /// Bytes of the host's memory in all of one sandbox's sessions and checkpoints. What they share
+    /// counts once. If absent, it is 1 GiB, `checkpoints`, or three times `limits.memory`,
+    /// whichever is most.
+    #[serde(
+        serialize_with = "units::size::serialize_optional",
+        deserialize_with = "units::size::optional"
+    )]
+    pub memory: Option<u64>,
 }
 
 impl Default for Sessions {
     fn default() -> Self {
         let (idle, lifetime) = (Duration::from_secs(30 * 60), Duration::from_secs(12 * 3600));
-        Self { max: 1024, idle, lifetime, rollback: true, checkpoints: 1024 * MIB }
+        Self { max: 1024, idle, lifetime, rollback: true, checkpoints: 1024 * MIB, memory: None }
     }
 }
 

@@ -10,11 +10,13 @@ use super::packages::Packages;
 use super::protocol::{Job, Reply};
 use super::tree::Tree;
 use super::wasi::Table;
-use super::watch::Watch;
+use super::watch::{Stop, Watch};
+use crate::error::{Error, memory_cap};
 use crate::function::Door;
 use crate::output::Capture;
 use crate::policy::Limits;
-use crate::request::Stdin;
+use crate::process::headroom;
+use crate::request::{InputFile, Stdin};
 use crate::workspace::{Refusal, Workspace};
 use crate::{Policy, Request, Stream};
 
@@ -22,6 +24,7 @@ pub(super) const MOST_TABLE_ELEMENTS: usize = 32_768;
 
 /// About 100 µs of work. The deadline is checked, and other tasks get a turn, this often.
 const FUEL_PER_SLICE: u64 = 1_000_000;
+const GROW: &str = "grow the guest's memory";
 
 /// What a guest can observe outside its own memory.
 #[derive(Clone)]
@@ -45,7 +48,8 @@ impl World {
     }
 
     /// For a later call of a session.
-    pub fn apply_seed_and_clock(&mut self, request: &Request) {
+    pub fn start_next_call(&mut self, request: &Request) {
+        self.descriptors.reopen_streams();
         if request.seed.is_some() {
             self.entropy = Entropy::new(request.seed);
         }
@@ -64,22 +68,23 @@ impl World {
         self.tree.workspace.space().1
     }
 
+    /// About what it takes of the host's memory. The files' contents are on the disk.
+    pub fn memory_bytes(&self) -> u64 {
+        self.tree.workspace.memory_bytes() + self.descriptors.memory_bytes()
+    }
+
     pub fn workspace(&mut self) -> &mut Workspace {
         &mut self.tree.workspace
     }
 
-    /// Puts a request's files in.
-    pub fn add_files(&mut self, policy: &Policy, request: &Request) -> Result<(), Refusal> {
-        for (name, file) in &request.files {
-            self.tree.workspace.add(
-                name,
-                file,
-                &policy.workspace.mount_roots,
-                self.clock.wall(),
-            )?;
-        }
-        self.tree.workspace.start_run();
-        Ok(())
+    pub fn add_file(
+        &mut self,
+        policy: &Policy,
+        name: &str,
+        file: &InputFile,
+    ) -> Result<(), Refusal> {
+        let (roots, now) = (&policy.workspace.mount_roots, self.clock.wall());
+        self.tree.workspace.add(name, file, roots, now).map(drop)
     }
 }
 
@@ -90,6 +95,8 @@ pub(crate) struct Guest {
     pub memory: Option<Memory>,
     pub peak_memory: u64,
     pub was_refused_memory: bool,
+    /// The guest's word that an allocation failed, and that the program has not caught that.
+    pub lacks_memory: bool,
     pub stdin: Option<Stdin>,
     pub stdout: Capture,
     pub stderr: Capture,
@@ -111,6 +118,7 @@ impl Guest {
             memory: None,
             peak_memory: 0,
             was_refused_memory: false,
+            lacks_memory: false,
             stdin: request.stdin.take(),
             stdout: Capture::new(Stream::Stdout, limits.output, request.listener.clone()),
             stderr: Capture::new(Stream::Stderr, limits.output, request.listener.clone()),
@@ -119,6 +127,11 @@ impl Guest {
             reply: None,
             door: job.door.take(),
         }
+    }
+
+    /// The listings of folders that the host holds for it count against its limit.
+    pub fn has_room_for(&self, own_memory: u64) -> bool {
+        own_memory.saturating_add(self.world.descriptors.listing_bytes()) <= self.limits.memory
     }
 
     /// A store that enforces this guest's fuel and memory limits.
@@ -135,17 +148,25 @@ impl Guest {
 impl ResourceLimiter for Guest {
     fn memory_growing(
         &mut self,
-        _: usize,
+        current: usize,
         desired: usize,
         _: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        let allowed = desired as u64 <= self.limits.memory;
-        if allowed {
-            self.peak_memory = desired as u64;
-        } else {
+        if !self.has_room_for(desired as u64) {
             self.was_refused_memory = true;
+            return Ok(false);
         }
-        Ok(allowed)
+        if current > 0 {
+            let growth = (desired - current).max(headroom::SMALLEST_CHECKED);
+            headroom::require(growth, GROW).map_err(Stop::Host)?;
+        }
+        self.peak_memory = desired as u64;
+        Ok(true)
+    }
+
+    /// The guest would blame its own limit.
+    fn memory_grow_failed(&mut self, cause: wasmtime::Error) -> wasmtime::Result<()> {
+        memory_cap().map_or(Ok(()), |_| Err(Stop::Host(Error::engine(GROW)(cause)).into()))
     }
 
     fn table_growing(

@@ -4,11 +4,14 @@ use std::time::Duration;
 
 use super::{Image, Job, World, stand_in};
 use crate::executor::block_on;
-use crate::{Outcome, Policy, Request, Result, Status};
+use crate::function::{Door, Registry};
+use crate::value::wire::Writer;
+use crate::{Function, Outcome, Policy, Request, Result, Status, Value};
 
 const IMPORTS: &str = r#"
     (import "wardian" "reply" (func $reply (param i32 i32)))
     (import "wardian" "receive" (func $receive (param i32 i32)))
+    (import "wardian" "call" (func $call (param i32 i32 i32) (result i32)))
     (import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))
     (import "wasi_snapshot_preview1" "random_get" (func $random (param i32 i32) (result i32)))
     (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
@@ -25,14 +28,38 @@ fn image(imports: &str, body: &str) -> Result<Image> {
 }
 
 async fn run_async(body: &str) -> Outcome {
-    let (mut policy, request) = (Policy::default(), Request::new(""));
-    policy.limits.timeout = Duration::from_millis(500);
-    let world = World::new(&policy, &request, None);
-    image(IMPORTS, body).unwrap().run(&mut Job::new(request, policy.limits), world).await.unwrap().0
+    run_job(body, Request::new("").timeout(Duration::from_millis(500))).await
 }
 
-fn run(body: &str) -> Outcome {
+pub(super) fn run_request(body: &str, request: Request) -> Outcome {
+    block_on(run_job(body, request))
+}
+
+async fn run_job(body: &str, request: Request) -> Outcome {
+    let mut policy = Policy::default();
+    policy.limits = request.limits.apply(&policy.limits, &mut Vec::new());
+    let world = World::new(&policy, &request, None);
+    let echo = Function::new_async("echo", async |_| Ok(Value::None));
+    let registry = Registry::new(vec![echo], None, policy.functions).unwrap();
+    let door = Door::new(registry.into(), &request, None, Default::default());
+    let mut job = Job::new(request, policy.limits, Default::default());
+    job.door = Some(door);
+    image(IMPORTS, body).unwrap().run(&mut job, world).await.unwrap().0
+}
+
+pub(super) fn run(body: &str) -> Outcome {
     block_on(run_async(body))
+}
+
+/// Code that sends this reply.
+fn replying(reply: [Value; 4]) -> String {
+    let mut writer = Writer::new();
+    let all = reply.into_iter().chain([Value::List(Vec::new())]).collect();
+    writer.value(&Value::Tuple(all), u64::MAX).unwrap();
+    let frame = writer.finish();
+    let store = |(at, byte)| format!("(i32.store8 (i32.const {at}) (i32.const {byte}))");
+    let stores: String = frame.iter().enumerate().map(store).collect();
+    format!("{stores} (call $reply (i32.const 0) (i32.const {}))", frame.len())
 }
 
 #[test]
@@ -139,5 +166,59 @@ fn breaking_the_protocol_is_a_crash() {
         let outcome = run(body);
         assert_eq!(outcome.status, Status::Crashed);
         assert!(outcome.error.unwrap().message.contains(how), "{body}");
+    }
+}
+
+#[test]
+fn a_guest_that_has_called_a_host_function_cannot_claim_that_it_never_ran() {
+    let rejecting = replying([4.into(), "NeedsMicrovm".into(), "".into(), "".into()]);
+    assert_eq!(run(&rejecting).status, Status::Rejected);
+    let call = "(drop (call $call (i32.const 0) (i32.const 0) (i32.const 0)))";
+    assert_eq!(run(&format!("{call} {rejecting}")).status, Status::Exception);
+}
+
+#[test]
+fn a_reply_has_no_container_where_text_belongs() {
+    let exit = |second, third| run(&replying([2.into(), 7.into(), second, third])).status;
+    let list = || Value::List(vec![Value::None]);
+    assert_eq!(exit(Value::None, Value::None), Status::Exited);
+    assert_eq!([exit(list(), Value::None), exit(Value::None, list())], [Status::Crashed; 2]);
+}
+
+#[test]
+fn a_long_fill_or_copy_is_right_and_lets_others_run() {
+    const MIB: usize = 1 << 20;
+    let (length, mut expected) = (5 * MIB + 3, vec![0u8; 16 * MIB]);
+    let mut body = String::new();
+    let operands = |to, from| format!("(i32.const {to}) (i32.const {from}) (i32.const {length})");
+    for (index, to) in [MIB, 2 * MIB + 1, 3 * MIB + 2].into_iter().enumerate() {
+        expected[to..to + length].fill(index as u8 + 1);
+        body += &format!("(memory.fill {})", operands(to, index + 1));
+    }
+    for (to, from) in [(MIB + 7, MIB), (MIB / 2, 3 * MIB / 2), (9 * MIB, 5)] {
+        expected.copy_within(from..from + length, to);
+        body += &format!("(memory.copy {})", operands(to, from));
+    }
+    let hash = expected
+        .iter()
+        .rfold(0u32, |hash, byte| hash.wrapping_mul(31).wrapping_add((*byte).into()));
+    body = format!(
+        "(local $hash i32) {body} (local.set $length (i32.const {}))
+         (loop (local.set $length (i32.sub (local.get $length) (i32.const 1)))
+           (local.set $hash (i32.add (i32.mul (local.get $hash) (i32.const 31)) (i32.load8_u (local.get $length))))
+           (br_if 0 (local.get $length)))
+         (call $exit (local.get $hash))",
+        expected.len()
+    );
+    assert_eq!(run_request(&body, Request::new("")).exit_code, Some(hash.cast_signed()));
+
+    for operation in ["fill", "copy"] {
+        let body = format!("(memory.{operation} (i32.const 9) (i32.const 0) (i32.const 60000000))");
+        let (mut running, mut polls) = (std::pin::pin!(run_job(&body, Request::new(""))), 0);
+        block_on(std::future::poll_fn(|context| {
+            polls += 1;
+            running.as_mut().poll(context)
+        }));
+        assert!(polls > 20, "{operation} took {polls} turns");
     }
 }

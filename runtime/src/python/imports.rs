@@ -6,6 +6,7 @@ use super::guest::Guest;
 use super::protocol::Reply;
 use super::wasi::{self, Call};
 use super::watch::Stop;
+use crate::process::{headroom, traps};
 use crate::workspace::Errno;
 
 const MODULE: &str = "wardian";
@@ -26,6 +27,10 @@ pub(super) fn linker(engine: &Engine) -> wasmtime::Result<Linker<Guest>> {
     linker.func_wrap(MODULE, "begin", |mut caller: Caller<'_, Guest>| {
         caller.data_mut().has_begun = true;
     })?;
+    linker.func_wrap(MODULE, "lacks_memory", |mut caller: Caller<'_, Guest>, is_so: u32| {
+        caller.data_mut().lacks_memory = is_so != 0;
+    })?;
+    linker.func_wrap(MODULE, "abort", || -> wasmtime::Result<()> { Err(Stop::Aborted.into()) })?;
     linker.func_wrap(MODULE, "space", |mut caller: Caller<'_, Guest>, at: u32| {
         Ok(space(Call::new(&mut caller)?, at)?)
     })?;
@@ -59,6 +64,7 @@ fn reply(call: Call<'_>, at: u32, length: u32) -> Result<(), Stop> {
         return Err(misbehaved("it replied twice"));
     }
     let frame = call.memory.bytes(at, length).map_err(bad_address)?;
+    require_room_to_decode(frame)?;
     let reply = Reply::decode(frame, &call.guest.limits);
     call.guest.reply = Some(reply.map_err(|why| misbehaved(format!("its reply {why}")))?);
     Ok(())
@@ -70,8 +76,15 @@ async fn call_function(call: Call<'_>, index: u32, at: u32, length: u32) -> Resu
     let door = door.as_mut().ok_or_else(|| misbehaved("it called a function, and has none"))?;
     let frame = call.memory.bytes(at, length).map_err(bad_address)?;
     watch.checkpoint().await?;
+    require_room_to_decode(frame)?;
     *message = watch.wait(door.answer(index, frame)).await??;
+    traps::reclaim().map_err(Stop::Host)?;
     Ok(message.len() as u32)
+}
+
+/// Decoding takes up to six times a frame's size, and the application then makes a copy of its own.
+fn require_room_to_decode(frame: &[u8]) -> Result<(), Stop> {
+    headroom::require(8 * frame.len(), "take a value from the guest").map_err(Stop::Host)
 }
 
 fn space(mut call: Call<'_>, at: u32) -> Result<(), Stop> {

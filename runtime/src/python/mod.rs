@@ -1,5 +1,6 @@
 //! The Python backend: CPython on WASI, in a fresh Wasmtime instance for every call.
 
+mod bulk;
 mod clock;
 mod engine;
 mod entropy;
@@ -16,6 +17,8 @@ mod protocol;
 mod residue;
 mod run;
 mod settings;
+#[cfg(test)]
+mod signal_tests;
 mod snapshot;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod stand_in;

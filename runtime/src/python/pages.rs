@@ -8,15 +8,30 @@ use std::sync::Arc;
 
 use wardian_guest_python::STACK_BYTES;
 
+use super::watch::{Stop, Watch};
+use crate::budget::{Budget, Share};
+use crate::process::headroom;
+
 const PAGE: usize = 4096;
 const ZEROS: [u8; PAGE] = [0; PAGE];
+/// Between two looks at the deadline, the executor and the budget.
+const PAGES_PER_STEP: usize = 512;
+/// With the allocator's own header.
+const HELD_FOR_A_PAGE: u64 = size_of::<Page>() as u64 + 32;
+
+/// It counts against the budget once, however many states share it.
+struct Page {
+    bytes: [u8; PAGE],
+    _share: Share,
+}
 
 #[derive(Default)]
 pub(crate) struct Pages {
     /// The size that the memory had grown to.
     pub(super) memory_bytes: usize,
     /// By page number, in order. A page that did not change is shared with the state before.
-    changed: Vec<(u32, Arc<[u8]>)>,
+    changed: Vec<(u32, Arc<Page>)>,
+    index_share: Option<Share>,
 }
 
 impl Pages {
@@ -24,30 +39,58 @@ impl Pages {
         (self.changed.len() * PAGE) as u64
     }
 
-    /// `memory` is a fresh instance's, grown to `memory_bytes`.
-    pub(super) fn write_to(&self, memory: &mut [u8]) {
-        for (number, content) in &self.changed {
-            memory[*number as usize * PAGE..][..PAGE].copy_from_slice(content);
-        }
+    /// What dropping this would give back to the budget.
+    pub fn unshared_bytes(&self) -> u64 {
+        let own = self.changed.iter().filter(|(_, page)| Arc::strong_count(page) == 1).count();
+        own as u64 * HELD_FOR_A_PAGE + self.index_share.as_ref().map_or(0, Share::amount)
     }
 
-    /// The state that follows this one.
-    pub(super) fn capture(&self, memory: &[u8], snapshot: &[u8], can_ask_kernel: bool) -> Self {
+    /// `memory` is a fresh instance's, grown to `memory_bytes`.
+    pub(super) async fn write_to(&self, memory: &mut [u8], watch: &mut Watch) -> Result<(), Stop> {
+        for step in self.changed.chunks(PAGES_PER_STEP) {
+            watch.checkpoint().await?;
+            for (number, page) in step {
+                memory[*number as usize * PAGE..][..PAGE].copy_from_slice(&page.bytes);
+            }
+        }
+        Ok(())
+    }
+
+    /// The state that follows this one. It may overdraw the budget by as much as it could replace.
+    pub(super) async fn capture(
+        &self,
+        (memory, snapshot): (&[u8], &[u8]),
+        can_ask_kernel: bool,
+        budget: &Budget,
+        watch: &mut Watch,
+    ) -> Result<Self, Stop> {
         let written = can_ask_kernel.then(|| written_pages(memory)).flatten();
+        let most = budget.limit().saturating_add(self.changed.len() as u64 * HELD_FOR_A_PAGE);
         let mut earlier = self.changed.iter().peekable();
-        let mut changed = Vec::new();
-        for (number, page) in memory.chunks_exact(PAGE).enumerate().skip(STACK_BYTES / PAGE) {
+        let (mut changed, mut compared) = (Vec::new(), 0);
+        for (number, page) in memory.as_chunks().0.iter().enumerate().skip(STACK_BYTES / PAGE) {
             let before = earlier.next_if(|(earlier, _)| *earlier as usize == number);
             if written.as_ref().is_some_and(|written| !written[number]) {
                 continue;
             }
-            if let Some(unchanged) = before.filter(|(_, content)| **content == *page) {
+            compared += 1;
+            if compared % PAGES_PER_STEP == 0 {
+                watch.checkpoint().await?;
+                headroom::require(PAGES_PER_STEP * PAGE, "keep the session").map_err(Stop::Host)?;
+            }
+            if let Some(unchanged) = before.filter(|(_, before)| before.bytes == *page) {
                 changed.push(unchanged.clone());
-            } else if page != snapshot.get(number * PAGE..(number + 1) * PAGE).unwrap_or(&ZEROS) {
-                changed.push((number as u32, page.into()));
+            } else if page != snapshot.as_chunks().0.get(number).unwrap_or(&ZEROS) {
+                let _share = budget.overdraw(HELD_FOR_A_PAGE);
+                if budget.used() > most {
+                    return Err(Stop::SessionsFull(budget.limit()));
+                }
+                changed.push((number as u32, Arc::new(Page { bytes: *page, _share })));
             }
         }
-        Self { memory_bytes: memory.len(), changed }
+        changed.shrink_to_fit();
+        let index_share = Some(budget.overdraw(size_of_val(&*changed) as u64));
+        Ok(Self { memory_bytes: memory.len(), changed, index_share })
     }
 }
 

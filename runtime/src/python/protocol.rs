@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use super::pages::Pages;
+use crate::audit::Progress;
+use crate::budget::Budget;
 use crate::function::Door;
 use crate::outcome::Failure;
 use crate::policy::Limits;
+use crate::process::headroom;
 use crate::request::Source;
 use crate::units::format_size;
 use crate::value::wire::{Reader, WireError, Writer};
@@ -21,7 +24,13 @@ const TEXT_BYTES: u64 = 256 << 10;
 
 /// A request, with what the guest needs to know beyond it.
 pub(crate) struct Job {
+    /// Without its inputs.
     pub request: Request,
+    /// Encoded at once, which takes a sixth of the memory while the job waits. The error says why
+    /// they cannot be sent.
+    inputs: Result<Vec<u8>, String>,
+    pub has_inputs: bool,
+    pub progress: Progress,
     pub limits: Limits,
     /// For the prelude's `configure`. With none, the call never leaves C.
     pub settings: Vec<(&'static str, Value)>,
@@ -31,25 +40,45 @@ pub(crate) struct Job {
 }
 
 /// Makes a call start where another ended, and leave the interpreter running.
-#[derive(Default)]
 pub(crate) struct Continuation {
     pub pages: Arc<Pages>,
     /// Counted from 1.
     pub cell: u32,
     pub needs_entropy: bool,
+    pub session: Arc<str>,
+    /// What the new pages count against.
+    pub budget: Budget,
 }
 
 impl Job {
-    pub fn new(request: Request, limits: Limits) -> Self {
+    pub fn new(mut request: Request, limits: Limits, progress: Progress) -> Self {
+        let given = std::mem::take(&mut request.inputs);
+        let (inputs, has_inputs) = (encode_inputs(&given, limits.value), !given.is_empty());
         let mut settings = Vec::new();
         if request.script_name.is_some() || !request.arguments.is_empty() {
             settings.push(("arguments", request.arguments.clone().into()));
         }
-        Self { request, limits, settings, door: None, only_compiles: false, continuation: None }
+        Self {
+            request,
+            inputs,
+            has_inputs,
+            progress,
+            limits,
+            settings,
+            door: None,
+            only_compiles: false,
+            continuation: None,
+        }
     }
 
-    /// The error says why the request cannot be sent.
-    pub fn encode(&self) -> Result<Vec<u8>, String> {
+    /// The inner error says why the request cannot be sent.
+    pub fn encode(&self) -> crate::Result<Result<Vec<u8>, String>> {
+        let bytes = self.inputs.as_ref().map_or(0, Vec::len) + self.request.source.as_bytes().len();
+        headroom::require(3 * bytes, "send the request")?;
+        Ok(self.frame())
+    }
+
+    fn frame(&self) -> Result<Vec<u8>, String> {
         let (request, limit) = (&self.request, self.limits.value);
         let flag = |set: bool, flag: i64| if set { flag } else { 0 };
         let mut writer = Writer::new();
@@ -75,19 +104,7 @@ impl Job {
             (None, _) => writer.str("/work/main.py"),
         }
 
-        writer.dict(request.inputs.len());
-        let start = writer.len();
-        for (name, value) in &request.inputs {
-            writer.str(name);
-            let room = limit.saturating_sub((writer.len() - start) as u64);
-            writer.value(value, room).map_err(|why| match why {
-                WireError::TooLarge => {
-                    format!("the inputs are larger than limits.value, {}", format_size(limit))
-                }
-                other => format!("the input {name:?} {other}"),
-            })?;
-        }
-
+        writer.encoded(self.inputs.as_ref()?);
         match &request.bytecode {
             Some(bytecode) => writer.bytes(&bytecode.bytes),
             None => writer.none(),
@@ -115,6 +132,23 @@ impl Job {
         }
         Ok(writer.finish())
     }
+}
+
+fn encode_inputs(inputs: &[(String, Value)], limit: u64) -> Result<Vec<u8>, String> {
+    let mut writer = Writer::new();
+    writer.dict(inputs.len());
+    let start = writer.len();
+    for (name, value) in inputs {
+        writer.str(name);
+        let room = limit.saturating_sub((writer.len() - start) as u64);
+        writer.value(value, room).map_err(|why| match why {
+            WireError::TooLarge => {
+                format!("the inputs are larger than limits.value, {}", format_size(limit))
+            }
+            other => format!("the input {name:?} {other}"),
+        })?;
+    }
+    Ok(writer.finish())
 }
 
 /// How the guest says that it ended. It can lie, but only about its own run.
@@ -154,13 +188,7 @@ fn failed(ending: i64, failure: Failure, limits: &Limits) -> Result<Outcome, Wir
     let status = match ending {
         1 => Status::Exception,
         4 => Status::Rejected,
-        3 => {
-            let mut outcome = Outcome::out_of_memory(limits);
-            if let Some(error) = &mut outcome.error {
-                error.traceback = failure.traceback;
-            }
-            return Ok(outcome);
-        }
+        3 => return Ok(Outcome::out_of_memory(limits).with_traceback(failure.traceback)),
         _ => return Err(WireError::Malformed),
     };
     Ok(Outcome { error: Some(failure), ..Outcome::new(status) })

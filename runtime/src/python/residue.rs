@@ -10,12 +10,23 @@ use wasmtime::Store;
 
 use super::engine::Pool;
 use super::guest::Guest;
+use crate::executor::yield_now;
 
 /// Pages are given back whenever resets have taken this long. The next run has to fault its own in
 /// again, which takes a small part of that time.
 const RESET_BUDGET: Duration = Duration::from_millis(20);
 
 static RESET_NANOSECONDS: AtomicU64 = AtomicU64::new(0);
+
+/// Gives a large memory back in steps, since unmapping it at once would hold the thread for long.
+pub(super) async fn shrink(store: &mut Store<Guest>) {
+    const STEP: usize = 32 << 20;
+    let Some(memory) = store.data().memory else { return };
+    for step in memory.data_mut(store).chunks_mut(STEP).skip(2) {
+        give_back(step);
+        yield_now().await;
+    }
+}
 
 /// Destroys the instance.
 pub(super) fn reset(mut store: Store<Guest>) -> Guest {
@@ -47,6 +58,33 @@ fn give_back(_: &mut [u8]) {}
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
     use super::*;
+    use crate::executor::block_on;
+    use crate::python::{Image, stand_in};
+
+    #[test]
+    fn a_slot_gives_its_pages_back_once_resets_have_taken_long() {
+        let text =
+            r#"(module (memory (export "memory") 16) (func (export "wardian_run") (param i32)))"#;
+        let stays_resident = |image: &Image, spent: Duration| {
+            let mut store = stand_in::store();
+            let instance = block_on(image.prepared.instantiate_async(&mut store)).unwrap();
+            let memory = instance.get_memory(&mut store, "memory").unwrap();
+            store.data_mut().memory = Some(memory);
+            memory.data_mut(&mut store).fill(1);
+            let (address, mut page) = (memory.data_ptr(&store), 0);
+            RESET_NANOSECONDS.store(spent.as_nanos() as u64, Ordering::Relaxed);
+            reset(store);
+            // SAFETY: It only asks about one page of the pool, and writes one byte.
+            assert_eq!(unsafe { libc::mincore(address.cast(), 1, &mut page) }, 0);
+            page & 1 == 1
+        };
+        crate::process::passes_alone(|| {
+            let image = stand_in::image(text).unwrap();
+            // Without the page scan, no slot keeps any.
+            assert_eq!(stays_resident(&image, Duration::ZERO), Pool::shared().unwrap().scans_pages);
+            assert!(!stays_resident(&image, 2 * RESET_BUDGET));
+        });
+    }
 
     #[test]
     fn giving_back_restores_what_was_mapped() {

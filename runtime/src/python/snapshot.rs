@@ -1,5 +1,6 @@
 //! Starts the interpreter once, and saves it as a module whose memory begins in that state.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use wasmtime::{Engine, Instance, Module, OptLevel, RegallocAlgorithm, Store, Val};
@@ -9,6 +10,8 @@ use super::guest::{Guest, World};
 use super::packages::Packages;
 use super::protocol::{Continuation, Job};
 use super::{engine, imports, metering, run};
+use crate::audit::Progress;
+use crate::budget::Budget;
 use crate::executor::block_on;
 use crate::policy::{self, Limits};
 use crate::{Error, Outcome, Policy, Request, Result, Status};
@@ -40,14 +43,20 @@ pub(super) fn take(python: &policy::Python, packages: Option<Packages>) -> Resul
 
     let request = Request::new("").seed(0).fixed_clock(SystemTime::UNIX_EPOCH);
     let world = World::new(&Policy::default(), &request, packages);
-    let mut job = Job::new(request, start_up_limits());
+    let mut job = Job::new(request, start_up_limits(), Progress::default());
     job.settings.push(("preload", python.preload.clone().into()));
     job.settings.push((
         "packages",
         python.packages.iter().map(ToString::to_string).collect::<Vec<_>>().into(),
     ));
-    job.continuation = Some(Continuation::default());
-    let message = job.encode().map_err(Error::Config)?;
+    job.continuation = Some(Continuation {
+        pages: Arc::default(),
+        cell: 0,
+        needs_entropy: false,
+        session: "".into(),
+        budget: Budget::new(0),
+    });
+    let message = job.encode()?.map_err(Error::Config)?;
 
     let started = Instant::now();
     let guest = Guest::new(world, &mut job, started);

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use wasmtime::{FuncType, Module};
+use wasmtime::{FuncType, Module, Store};
 
 use super::guest::Guest;
 use super::{Image, Job, Pool, World, imports, metering};
@@ -14,12 +14,18 @@ pub(crate) fn image(text: &str) -> Result<Image> {
     Image::link(&Module::new(&Pool::shared()?.engine, wasm).unwrap())
 }
 
+/// For an instance that is given nothing.
+pub(super) fn store() -> Store<Guest> {
+    let policy = Policy::default();
+    let mut job = Job::new(Request::new(""), policy.limits, Default::default());
+    let guest = Guest::new(World::new(&policy, &job.request, None), &mut job, Instant::now());
+    guest.into_store(&Pool::shared().unwrap().engine).unwrap()
+}
+
 /// The module, the name and the type of everything that the host links.
 pub(crate) fn imports() -> Vec<(String, String, FuncType)> {
-    let (engine, policy) = (&Pool::shared().unwrap().engine, Policy::default());
-    let mut job = Job::new(Request::new(""), policy.limits);
-    let guest = Guest::new(World::new(&policy, &job.request, None), &mut job, Instant::now());
-    let (mut store, linker) = (guest.into_store(engine).unwrap(), imports::linker(engine).unwrap());
+    let mut store = store();
+    let linker = imports::linker(store.engine()).unwrap();
     let all: Vec<_> = linker.iter(&mut store).collect();
     let signature = |item: wasmtime::Extern| item.ty(&store).unwrap_func().clone();
     all.into_iter()

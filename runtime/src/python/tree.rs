@@ -69,7 +69,7 @@ pub(crate) enum FileType {
     File = 4,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Listed {
     pub name: Arc<str>,
     pub identity: u64,

@@ -5,10 +5,10 @@
 
 use std::future::{Future, poll_fn};
 use std::pin::pin;
-use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use crate::executor::{race, sleep_until, unless_cancelled, yield_now};
+use crate::process::traps;
 use crate::{Cancel, Error};
 
 /// How long a guest that makes host calls may keep the executor's thread.
@@ -23,6 +23,14 @@ pub(crate) enum Stop {
     Cancelled,
     #[error("the guest exited with {0}")]
     Exit(i32),
+    #[error("the guest aborted")]
+    Aborted,
+    /// What the host holds for it counts too.
+    #[error("the guest reached its limit on memory")]
+    OutOfMemory,
+    /// With the limit.
+    #[error("the sessions' budget is spent")]
+    SessionsFull(u64),
     /// The guest broke the protocol.
     #[error("{0}")]
     Misbehaved(String),
@@ -44,7 +52,7 @@ impl Watch {
         Self { deadline: started + timeout, slice_end: started + TIME_SLICE, cancel }
     }
 
-    fn check(&self) -> Result<Instant, Stop> {
+    pub fn check(&self) -> Result<Instant, Stop> {
         let now = Instant::now();
         if self.cancel.as_ref().is_some_and(Cancel::is_cancelled) {
             Err(Stop::Cancelled)
@@ -55,17 +63,16 @@ impl Watch {
         }
     }
 
-    /// Drives a guest, and abandons it at the first yield that comes too late.
+    /// Drives a guest, and does not let it go on once that is too late.
     pub async fn supervise<T>(
         &self,
         guest: impl Future<Output = wasmtime::Result<T>>,
     ) -> wasmtime::Result<T> {
         let mut guest = pin!(guest);
-        poll_fn(|context| match guest.as_mut().poll(context) {
-            Poll::Pending => {
-                self.check().map_or_else(|stop| Poll::Ready(Err(stop.into())), |_| Poll::Pending)
-            }
-            ready => ready,
+        poll_fn(|context| {
+            self.check()?;
+            let _armed = traps::arm().map_err(Stop::Host)?;
+            guest.as_mut().poll(context)
         })
         .await
     }
@@ -88,7 +95,12 @@ impl Watch {
                 Some(Err(error)) => Err(no_timer(error)),
             }
         };
-        race(async { Ok(work.await) }, stopped).await
+        let mut work = pin!(work);
+        let in_time = poll_fn(|context| {
+            self.check()?;
+            work.as_mut().poll(context).map(Ok)
+        });
+        race(in_time, stopped).await
     }
 
     pub async fn sleep(&self, duration: Duration) -> Result<(), Stop> {

@@ -15,7 +15,7 @@ use crate::audit::ToolUse;
 use crate::function::Context;
 use crate::output::Listener;
 use crate::policy::Limits;
-use crate::sandbox::Bytecode;
+use crate::sandbox::{Bytecode, KeptTurn};
 use crate::units::{self, format_duration, format_size};
 use crate::{Cancel, Stream, Value};
 
@@ -43,6 +43,7 @@ pub struct Request {
     pub(crate) listener: Option<Listener>,
     pub(crate) cancel: Option<Cancel>,
     pub(crate) warnings: Vec<String>,
+    pub(crate) kept_turn: Option<KeptTurn>,
 }
 
 pub(crate) type Stdin = Pin<Box<dyn AsyncRead + Send + Sync>>;
@@ -112,6 +113,7 @@ impl Request {
             listener: None,
             cancel: None,
             warnings: Vec::new(),
+            kept_turn: None,
         }
     }
 
@@ -184,7 +186,8 @@ impl Request {
         self
     }
 
-    /// Makes every source of randomness repeat, `os.urandom` and `secrets` included.
+    /// Makes every source of randomness repeat, `os.urandom` and `secrets` included. Code that
+    /// reads the clock, or whose tasks sleep, repeats only with a [fixed one](Self::fixed_clock).
     pub fn seed(mut self, seed: u64) -> Self {
         self.seed = Some(seed);
         self
@@ -231,6 +234,12 @@ impl Request {
     /// Lets `cancel` stop the run. Dropping the run's future stops it too.
     pub fn cancel_with(mut self, cancel: &Cancel) -> Self {
         self.cancel = Some(cancel.clone());
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn keep_turn(mut self, turn: &KeptTurn) -> Self {
+        self.kept_turn = Some(turn.clone());
         self
     }
 }

@@ -1,12 +1,12 @@
 use std::future::Future;
-use std::sync::{Arc, Once};
-
-use tokio::sync::Semaphore;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{Sandbox, Shared};
 use crate::audit::{AuditSink, Trail};
 use crate::function::{Callback, Registry};
 use crate::microvm::Microvm;
+use crate::process::{Turns, fork};
 use crate::python::{Image, POOL_SIZE, Pool, settings_for};
 use crate::session::Budgets;
 use crate::{Call, Error, Function, Policy, Result, workspace};
@@ -69,7 +69,7 @@ impl SandboxBuilder {
     /// Decides each call of a function that changes state. Without it, all of them are refused.
     /// It runs as a [`Function::new`] does, within the run's time limit.
     pub fn approve(mut self, approver: impl Fn(Call) -> bool + Send + Sync + 'static) -> Self {
-        self.approver = Some(Callback::Sync(Arc::new(approver)));
+        self.approver = Some(Callback::from_sync(Arc::new(approver)));
         self
     }
 
@@ -91,7 +91,9 @@ impl SandboxBuilder {
 
     /// Blocks for some seconds if the interpreter is not in the cache yet.
     pub fn build(self) -> Result<Sandbox> {
-        static SWEEP: Once = Once::new();
+        static HAS_SWEPT: AtomicBool = AtomicBool::new(false);
+        fork::watch();
+        fork::check()?;
         let Self { policy, concurrency, .. } = self;
         policy.validate()?;
         if !(1..=POOL_SIZE as usize).contains(&concurrency) {
@@ -99,15 +101,17 @@ impl SandboxBuilder {
                 "concurrency is {concurrency}, but must be from 1 to {POOL_SIZE}"
             )));
         }
-        SWEEP.call_once(workspace::sweep);
+        if !HAS_SWEPT.swap(true, Ordering::Relaxed) {
+            workspace::sweep();
+        }
         Ok(Sandbox(Arc::new(Shared {
             functions: Arc::new(Registry::new(self.functions, self.approver, policy.functions)?),
             image: Image::get(&policy.python, &self.progress)?,
             pool: Pool::shared()?,
-            turns: Semaphore::new(concurrency),
+            turns: Turns::new(concurrency),
             settings: settings_for(&policy),
-            trail: self.audit.map(|sink| Trail::new(sink, &policy)).transpose()?,
-            budgets: Budgets::default(),
+            trail: self.audit.map(|sink| Trail::new(sink, &policy).map(Arc::new)).transpose()?,
+            budgets: Budgets::new(&policy),
             microvm: policy.microvm.enabled.then(|| Microvm::new(&policy, self.warm_microvms)),
             policy,
         })))

@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 use super::{Attempt, Sandbox, Shared};
 use crate::audit::Kind;
 use crate::executor::block_on;
+use crate::process::fork;
 use crate::{Outcome, Request, Result, Value};
 
 /// Code from [`Sandbox::compile`]. Each of its requests still gets a fresh instance.
@@ -52,11 +53,12 @@ impl Sandbox {
     /// Parses, checks and compiles code in a guest, without running it.
     pub async fn compile(&self, code: impl Into<String>) -> Result<Compiled> {
         let source = code.into();
-        let (mut attempt, mut job) = Attempt::begin(self, Kind::Compile, Request::new(&source))?;
-        job.only_compiles = true;
-        let world = self.new_world(&job.request);
-        let executed = attempt.execute(job, world).await;
-        let bytecode = match attempt.finish(executed.map(|(outcome, _)| outcome))? {
+        let compiling = fork::guarded(|| async {
+            let (attempt, mut job) = Attempt::begin(self, Kind::Compile, Request::new(&source))?;
+            job.only_compiles = true;
+            attempt.run(job).await
+        });
+        let bytecode = match compiling.await? {
             Outcome { result: Some(Value::Bytes(bytes)), .. } => {
                 Ok(Bytecode { bytes: bytes.into(), checked_by: Arc::downgrade(&self.0) })
             }

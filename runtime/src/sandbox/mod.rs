@@ -1,20 +1,24 @@
 mod attempt;
 mod builder;
 mod compiled;
+mod turn;
 
 use std::fmt;
+use std::future::Future;
 use std::sync::Arc;
 
 pub(crate) use attempt::Attempt;
 pub use builder::SandboxBuilder;
 pub(crate) use compiled::Bytecode;
 pub use compiled::Compiled;
-use tokio::sync::Semaphore;
+pub use turn::KeptTurn;
 
 use crate::audit::{Kind, Trail};
 use crate::executor::block_on;
 use crate::function::Registry;
+use crate::line::Line;
 use crate::microvm::Microvm;
+use crate::process::{Turns, fork};
 use crate::python::{Image, Pool, World};
 use crate::session::Budgets;
 use crate::{Error, InvalidRequest, Outcome, Policy, Request, Result, Session, Value};
@@ -30,9 +34,9 @@ pub(crate) struct Shared {
     pub policy: Policy,
     image: Arc<Image>,
     pool: &'static Pool,
-    turns: Semaphore,
+    turns: Turns,
     settings: Vec<(&'static str, Value)>,
-    pub trail: Option<Trail>,
+    pub trail: Option<Arc<Trail>>,
     pub functions: Arc<Registry>,
     pub budgets: Budgets,
     /// If the policy grants it.
@@ -60,10 +64,19 @@ impl Sandbox {
     /// The guest runs on the task that polls this future, and yields to other tasks several times
     /// a millisecond. Dropping the future stops the guest and removes its files.
     pub async fn run(&self, request: Request) -> Result<Outcome> {
-        let (mut attempt, job) = Attempt::begin(self, Kind::Run, request)?;
-        let world = self.new_world(&job.request);
-        let executed = attempt.execute(job, world).await;
-        attempt.finish(executed.map(|(outcome, _)| outcome))
+        self.start(request).await
+    }
+
+    /// [`run`](Self::run), but the request arrives now and not at the first poll. It has an audit
+    /// record even if the future is never polled.
+    pub fn start(&self, request: Request) -> impl Future<Output = Result<Outcome>> + Send + use<> {
+        fork::guarded(|| {
+            let begun = Attempt::begin(self, Kind::Run, request);
+            async move {
+                let (attempt, job) = begun?;
+                attempt.run(job).await
+            }
+        })
     }
 
     /// [`run`](Self::run), on the calling thread. It needs no async runtime.
@@ -73,7 +86,7 @@ impl Sandbox {
 
     /// Starts a session, unless the policy's `sessions.max` are open.
     pub fn session(&self) -> Result<Session> {
-        Session::new(self)
+        Session::new(self, Line::default())
     }
 
     /// Builds the microVM's image and boots it, unless that is cached, and fills the pool of warm
@@ -82,8 +95,15 @@ impl Sandbox {
         self.0.microvm.as_ref().ok_or_else(|| Error::Config(NO_MICROVM.into()))?.prepare(&progress)
     }
 
+    /// Prepares the cache for an image: every user may read it, and it gets the interpreter
+    /// compiled for any CPU of this architecture, which processes use if they find none for their own.
+    pub fn share_cache(&self, progress: impl Fn(&str)) -> Result<()> {
+        self.0.image.share(&self.0.policy.python, &progress)
+    }
+
     /// Answers a request that could not be read with the status `rejected`, and records that.
     pub fn reject(&self, invalid: InvalidRequest) -> Result<Outcome> {
+        fork::check()?;
         let attempt = Attempt::new(self, Kind::Run, invalid.id, invalid.caller.as_deref())?;
         attempt.finish(Ok(Outcome::invalid(invalid.message)))
     }

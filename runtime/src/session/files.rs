@@ -1,19 +1,23 @@
 //! A session's files, reached without running any code.
 
+use super::call::NotKept;
 use super::{Session, State};
-use crate::Request;
+use crate::outcome::sessions_full;
+use crate::request::InputFile;
 use crate::workspace::Refusal;
 
+/// The caller's place is first in the session's line.
 impl Session {
-    pub(crate) async fn write_file(&self, name: &str, content: Vec<u8>) -> Result<(), Refusal> {
-        let _turn = self.turn.lock().await;
+    pub(crate) fn write_file(&self, name: &str, content: Vec<u8>) -> Result<(), Refusal> {
         let before = self.state().map_err(Refusal::Request)?;
         let mut after = State::clone(&before);
-        after.world.add_files(self.sandbox.policy(), &Request::new("").file(name, content))?;
-        match self.commit(&before, after) {
-            true => Ok(()),
-            false => Err(Refusal::Request("the session was closed or restored meanwhile".into())),
-        }
+        after.world.add_file(self.sandbox.policy(), name, &InputFile::Bytes(content))?;
+        self.commit(before, after).map_err(|why| {
+            Refusal::Request(match why {
+                NotKept::Superseded => "the session was closed or restored meanwhile".into(),
+                NotKept::OverBudget => sessions_full(self.sandbox.0.budgets.memory.limit()),
+            })
+        })
     }
 
     pub(crate) fn read_file(&self, name: &str) -> Result<Vec<u8>, Refusal> {

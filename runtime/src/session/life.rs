@@ -1,13 +1,16 @@
 //! Whether a session is still open, and the timer that closes one that nobody uses.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Instant;
 
 use tokio::task::AbortHandle;
 
 use super::State;
-use super::budget::Share;
+use crate::budget::Share;
 use crate::executor::background;
+use crate::line::Line;
+use crate::lock::lock;
+use crate::process::fork;
 use crate::units::format_duration;
 use crate::{Error, Result, policy};
 
@@ -17,7 +20,7 @@ pub(super) struct Open {
     pub state: Arc<State>,
     pub last_used: Instant,
     /// Calls that are running or waiting to.
-    pub calls: u32,
+    line: Line,
     opened: Instant,
     limits: policy::Sessions,
     timer: Timer,
@@ -26,13 +29,13 @@ pub(super) struct Open {
 
 struct Timer {
     task: AbortHandle,
-    process: u32,
+    generation: u64,
 }
 
 impl Drop for Open {
     fn drop(&mut self) {
         // In a forked child, the timer's runtime has no thread, and may have been copied locked.
-        if self.timer.process == std::process::id() {
+        if self.timer.generation == fork::generation() {
             self.timer.task.abort();
         }
     }
@@ -41,28 +44,32 @@ impl Drop for Open {
 impl Open {
     /// When it closes if nothing happens, and why.
     fn expiry(&self) -> (Instant, &'static str, std::time::Duration) {
-        let idle_since = if self.calls > 0 { Instant::now() } else { self.last_used };
+        let idle_since = if self.line.is_empty() { self.last_used } else { Instant::now() };
         let policy::Sessions { idle, lifetime, .. } = self.limits;
         (idle_since + idle, "idle", idle).min((self.opened + lifetime, "lifetime", lifetime))
     }
 }
 
 impl Life {
-    pub fn start(state: Arc<State>, limits: policy::Sessions, share: Share) -> Result<Arc<Self>> {
+    pub fn start(
+        state: Arc<State>,
+        limits: policy::Sessions,
+        share: Share,
+        line: Line,
+    ) -> Result<Arc<Self>> {
         let runtime = background().map_err(Error::io("start the timer thread"))?;
         let life = Arc::new(Self(Mutex::new(Err(String::new()))));
-        let mut slot = life.lock();
+        let mut slot = lock(&life.0);
         let task = runtime.spawn(close_on_expiry(Arc::downgrade(&life))).abort_handle();
-        let (now, timer) = (Instant::now(), Timer { task, process: std::process::id() });
-        *slot =
-            Ok(Open { state, last_used: now, calls: 0, opened: now, limits, timer, _share: share });
+        let (now, timer) = (Instant::now(), Timer { task, generation: fork::generation() });
+        *slot = Ok(Open { state, last_used: now, line, opened: now, limits, timer, _share: share });
         drop(slot);
         Ok(life)
     }
 
     /// The error says why the session is closed.
     pub fn with<T>(&self, act: impl FnOnce(&mut Open) -> T) -> Result<T, String> {
-        let mut slot = self.lock();
+        let mut slot = lock(&self.0);
         if let Ok((when, setting, limit)) = slot.as_ref().map(Open::expiry)
             && when <= Instant::now()
         {
@@ -75,14 +82,10 @@ impl Life {
     }
 
     pub fn close(&self, why: &str) {
-        let mut slot = self.lock();
+        let mut slot = lock(&self.0);
         if slot.is_ok() {
             *slot = Err(why.into());
         }
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Result<Open, String>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -4,24 +4,45 @@
 //! it, and leaves a new, immutable [`State`]. So a checkpoint or a fork shares a pointer, and a
 //! rollback is not keeping the new state.
 
-mod budget;
+mod call;
 mod files;
 mod life;
 
 use std::fmt;
+use std::future::Future;
 use std::sync::Arc;
 use std::time::Instant;
 
-pub(crate) use budget::Budgets;
-use budget::Share;
+pub(crate) use call::wait_for;
 use life::Life;
 
 use crate::audit::Kind;
-use crate::executor::{block_on, unless_cancelled};
-use crate::python::{Continuation, Job, Pages, World};
+use crate::budget::{Budget, Share};
+use crate::executor::block_on;
+use crate::line::Line;
+use crate::outcome::sessions_full;
+use crate::process::fork;
+use crate::python::{Pages, World};
 use crate::sandbox::Attempt;
 use crate::units::format_size;
-use crate::{Error, Outcome, Request, Result, Sandbox, Status};
+use crate::{Error, Outcome, Policy, Request, Result, Sandbox};
+
+/// What all of a sandbox's sessions may hold together.
+pub(crate) struct Budgets {
+    sessions: Budget,
+    checkpoints: Budget,
+    memory: Budget,
+}
+
+impl Budgets {
+    pub fn new(policy: &Policy) -> Self {
+        Self {
+            sessions: Budget::new(policy.sessions.max.into()),
+            checkpoints: Budget::new(policy.sessions.checkpoints),
+            memory: Budget::new(policy.session_memory()),
+        }
+    }
+}
 
 #[derive(Clone)]
 pub(crate) struct State {
@@ -30,6 +51,21 @@ pub(crate) struct State {
     cells: u32,
     /// Set by a fork, and cleared by the next call.
     needs_entropy: bool,
+    /// Whether the interpreter may have standard input that it has not used.
+    may_hold_input: bool,
+    /// Of the process that made it. Any other needs new entropy.
+    generation: u64,
+    /// For the memory that `world` takes. Each page has a share of its own.
+    share: Option<Arc<Share>>,
+}
+
+impl State {
+    /// What dropping it would give back to the budget.
+    fn unshared_bytes(&self) -> u64 {
+        let pages = (Arc::strong_count(&self.pages) == 1).then(|| self.pages.unshared_bytes());
+        let share = self.share.as_ref().filter(|share| Arc::strong_count(share) == 1);
+        pages.unwrap_or(0) + share.map_or(0, |share| share.amount())
+    }
 }
 
 /// Variables, imports and files that last from one call to the next. Clones are the same session.
@@ -50,7 +86,7 @@ pub struct Session {
     sandbox: Sandbox,
     id: Arc<str>,
     life: Arc<Life>,
-    turn: Arc<tokio::sync::Mutex<()>>,
+    pub(crate) line: Line,
 }
 
 /// A session's memory and files at one moment. It counts against `sessions.checkpoints` until its
@@ -63,14 +99,23 @@ pub struct Checkpoint {
 }
 
 impl Session {
-    pub(crate) fn new(sandbox: &Sandbox) -> Result<Self> {
-        let world = sandbox.new_world(&Request::new(""));
-        Self::open(sandbox, State { world, pages: Arc::default(), cells: 0, needs_entropy: false })
+    pub(crate) fn new(sandbox: &Sandbox, line: Line) -> Result<Self> {
+        let state = State {
+            world: sandbox.new_world(&Request::new("")),
+            pages: Arc::default(),
+            cells: 0,
+            needs_entropy: false,
+            may_hold_input: false,
+            generation: fork::generation(),
+            share: None,
+        };
+        Self::open(sandbox, state, line)
     }
 
-    fn open(sandbox: &Sandbox, state: State) -> Result<Self> {
-        let limits = sandbox.policy().sessions;
-        let share = sandbox.0.budgets.sessions.take(1, limits.max.into()).ok_or_else(|| {
+    fn open(sandbox: &Sandbox, state: State, line: Line) -> Result<Self> {
+        fork::check()?;
+        let (limits, state) = (sandbox.policy().sessions, within_budget(sandbox, state)?);
+        let share = sandbox.0.budgets.sessions.take(1).ok_or_else(|| {
             Error::Session(format!(
                 "{} sessions are open; close one, or raise sessions.max in the policy",
                 limits.max
@@ -78,9 +123,8 @@ impl Session {
         })?;
         let mut random = [0; 16];
         crate::python::Entropy::System.fill(&mut random).map_err(Error::io("get random bytes"))?;
-        let (id, life) =
-            (crate::cache::hex(&random).into(), Life::start(Arc::new(state), limits, share)?);
-        Ok(Self { sandbox: sandbox.clone(), id, life, turn: Arc::default() })
+        let life = Life::start(state, limits, share, line.clone())?;
+        Ok(Self { sandbox: sandbox.clone(), id: crate::cache::hex(&random).into(), life, line })
     }
 
     /// Names the session in audit records. It cannot be guessed.
@@ -88,15 +132,28 @@ impl Session {
         &self.id
     }
 
-    /// Runs code after any earlier calls have ended, with the policy's limits for one run.
+    /// Runs code after any earlier calls have ended, with the policy's limits for one run. The call
+    /// takes its place in line when the future is first polled.
     ///
     /// A call that hits a limit, crashes, or is cancelled or dropped leaves the session as it was
     /// before, files included. An exception keeps what the code did, as in a notebook. A request's
     /// seed or fixed clock also holds for later calls.
     pub async fn run(&self, request: Request) -> Result<Outcome> {
-        let (mut attempt, job) = Attempt::begin(&self.sandbox, Kind::Run, request)?;
-        let outcome = self.take_turn(&mut attempt, job).await;
-        attempt.finish(outcome)
+        self.start(request).await
+    }
+
+    /// [`run`](Self::run), but the call takes its place now. Later calls wait until the future has
+    /// been polled to its end or dropped, on whichever task or thread.
+    pub fn start(&self, request: Request) -> impl Future<Output = Result<Outcome>> + Send + use<> {
+        fork::guarded(|| {
+            let (session, place) = (self.clone(), self.line.join());
+            let mut begun = Attempt::begin(&self.sandbox, Kind::Run, request);
+            begun.iter_mut().for_each(|(attempt, _)| attempt.set_session(&self.id));
+            async move {
+                let (attempt, job) = begun?;
+                session.call(place, attempt, job).await
+            }
+        })
     }
 
     /// [`run`](Self::run), on the calling thread.
@@ -109,7 +166,7 @@ impl Session {
         let state = self.state().map_err(Error::Session)?;
         let (limit, bytes) =
             (self.sandbox.policy().sessions.checkpoints, state.pages.bytes() + state.world.bytes());
-        let share = self.sandbox.0.budgets.checkpoint_bytes.take(bytes, limit).ok_or_else(|| {
+        let share = self.sandbox.0.budgets.checkpoints.take(bytes).ok_or_else(|| {
             Error::Session(format!(
                 "a checkpoint of {bytes} bytes does not fit the budget of {}; drop others, or raise \
                  sessions.checkpoints in the policy",
@@ -134,7 +191,8 @@ impl Session {
     /// An independent copy. It gets other random numbers, unless they were seeded.
     pub fn fork(&self) -> Result<Self> {
         let state = self.state().map_err(Error::Session)?;
-        Self::open(&self.sandbox, State { needs_entropy: true, ..State::clone(&state) })
+        let state = State { needs_entropy: true, ..State::clone(&state) };
+        Self::open(&self.sandbox, state, Line::default())
     }
 
     /// Frees its memory and files. Later calls are rejected. Dropping the last clone does the same.
@@ -144,7 +202,8 @@ impl Session {
 
     /// [`close`](Self::close), after the calls that are under way or waiting have ended.
     pub async fn close_when_idle(&self) {
-        let _turn = self.turn.lock().await;
+        let place = self.line.join();
+        place.wait().await;
         self.close();
     }
 
@@ -159,77 +218,14 @@ impl Session {
             open.state.clone()
         })
     }
-
-    async fn take_turn(&self, attempt: &mut Attempt<'_>, mut job: Job) -> Result<Outcome> {
-        attempt.draft.iter_mut().for_each(|draft| draft.set_session(&self.id));
-        let mut call = CallUnderWay::new(self);
-        let Some(_turn) = unless_cancelled(job.request.cancel.as_ref(), self.turn.lock()).await
-        else {
-            return Ok(Outcome::cancelled());
-        };
-        let before = match self.state() {
-            Ok(state) => state,
-            Err(why) => return Ok(Outcome::failed(Status::Rejected, "SessionClosed", why)),
-        };
-        let (mut world, cell) = (before.world.clone(), before.cells + 1);
-        world.apply_seed_and_clock(&job.request);
-        let needs_entropy = before.needs_entropy || job.request.seed.is_some();
-        job.continuation = Some(Continuation { pages: before.pages.clone(), cell, needs_entropy });
-
-        call.may_have_run = true;
-        let (mut outcome, kept) = attempt.execute(job, world).await?;
-        call.may_have_run = outcome.status != Status::Rejected && kept.is_none();
-        if let Some((world, pages)) = kept {
-            // A call in the microVM leaves the interpreter as it was.
-            let needs_entropy = needs_entropy && Arc::ptr_eq(&pages, &before.pages);
-            let after = State { world, pages, cells: cell, needs_entropy };
-            outcome.rolled_back = !self.commit(&before, after);
-        } else if call.may_have_run {
-            outcome.rolled_back = self.sandbox.policy().sessions.rollback;
-            outcome.warnings.extend((!outcome.rolled_back).then(|| ENDED.into()));
-        }
-        outcome.warnings.extend(outcome.rolled_back.then(|| ROLLED_BACK.into()));
-        Ok(outcome)
-    }
-
-    /// Fails if the session has been restored or closed since `before`.
-    fn commit(&self, before: &Arc<State>, mut after: State) -> bool {
-        after.world.workspace().close_handles();
-        let replace = |open: &mut life::Open| {
-            Arc::ptr_eq(&open.state, before).then(|| open.state = Arc::new(after))
-        };
-        self.life.with(replace).is_ok_and(|replaced| replaced.is_some())
-    }
 }
 
-const ROLLED_BACK: &str =
-    "the session was rolled back: its variables and files are as they were before this call";
-const ENDED: &str = "the session has ended, because a call was stopped midway and the policy's sessions.rollback is off";
-
-/// Keeps the session from counting as idle. It acts when dropped, as the call's future may be.
-struct CallUnderWay<'a> {
-    session: &'a Session,
-    /// Whether code may have run whose state was not kept.
-    may_have_run: bool,
-}
-
-impl<'a> CallUnderWay<'a> {
-    fn new(session: &'a Session) -> Self {
-        let _ = session.life.with(|open| open.calls += 1);
-        Self { session, may_have_run: false }
-    }
-}
-
-impl Drop for CallUnderWay<'_> {
-    fn drop(&mut self) {
-        let _ = self
-            .session
-            .life
-            .with(|open| (open.calls, open.last_used) = (open.calls - 1, Instant::now()));
-        if self.may_have_run && !self.session.sandbox.policy().sessions.rollback {
-            self.session.life.close(ENDED);
-        }
-    }
+/// A copy of a state shares its pages, and has a tree of files of its own.
+fn within_budget(sandbox: &Sandbox, state: State) -> Result<Arc<State>> {
+    let budget = &sandbox.0.budgets.memory;
+    let share = budget.take(state.world.memory_bytes());
+    let share = share.ok_or_else(|| Error::Session(sessions_full(budget.limit())))?;
+    Ok(Arc::new(State { share: Some(Arc::new(share)), ..state }))
 }
 
 impl fmt::Debug for Session {

@@ -1,10 +1,14 @@
 //! Python values that cross the boundary without loss.
 
+mod compact;
 mod json;
+mod parse;
 mod record;
 pub(crate) mod wire;
 
 use std::collections::{BTreeMap, HashMap};
+
+pub(crate) use compact::Compact;
 
 /// Containers may nest this deep, in both directions.
 pub const MAX_DEPTH: usize = 128;

@@ -47,6 +47,11 @@ impl Writer {
         self.bytes
     }
 
+    /// Appends what another writer has made.
+    pub fn encoded(&mut self, values: &[u8]) {
+        self.bytes.extend_from_slice(values);
+    }
+
     pub fn none(&mut self) {
         self.header(NONE, 0);
     }

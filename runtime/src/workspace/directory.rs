@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use cap_std::fs::Dir;
 use rustix::fs::{FlockOperation, Mode, OFlags};
 
+use crate::process::{Inheritable, fork};
+
 const PREFIX: &str = "wardian-workspace-";
 
 /// Its owner holds a lock on it, which the kernel drops however the owner ends.
@@ -15,7 +17,8 @@ const PREFIX: &str = "wardian-workspace-";
 pub(crate) struct PrivateDirectory {
     dir: Dir,
     path: PathBuf,
-    process: u32,
+    generation: u64,
+    _inheritable: Inheritable,
 }
 
 impl PrivateDirectory {
@@ -28,7 +31,8 @@ impl PrivateDirectory {
             let Some(locked) = lock(temporary.path())? else { continue };
             temporary.disable_cleanup(true);
             let (dir, path) = (Dir::from_std_file(locked), temporary.path().to_owned());
-            return Ok(Self { dir, path, process: std::process::id() });
+            let (generation, _inheritable) = (fork::generation(), Inheritable::new());
+            return Ok(Self { dir, path, generation, _inheritable });
         }
     }
 
@@ -38,7 +42,7 @@ impl PrivateDirectory {
 
     /// False in a forked child, which must leave its parent's files alone.
     pub fn is_ours(&self) -> bool {
-        self.process == std::process::id()
+        self.generation == fork::generation()
     }
 }
 

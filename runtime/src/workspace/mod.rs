@@ -20,7 +20,7 @@ pub(crate) use directory::{PrivateDirectory, sweep};
 pub(crate) use fault::{Errno, Fault};
 pub(crate) use mount::Mounted;
 use store::{Blob, Store};
-pub(crate) use transfer::Refusal;
+pub(crate) use transfer::{BYTES_PER_STEP, Refusal};
 
 use crate::policy;
 
@@ -109,6 +109,11 @@ impl Workspace {
             Kind::Mount(mounted) => return mounted.metadata(),
         };
         Ok(Metadata { is_folder, size, accessed: inode.accessed, modified: inode.modified })
+    }
+
+    /// About what the tree takes, with every name at its longest.
+    pub fn memory_bytes(&self) -> u64 {
+        (self.inodes.len() * (2 * size_of::<Inode>() + LONGEST_NAME + 64)) as u64
     }
 
     pub fn mounted(&self, id: InodeId) -> Option<&Mounted> {

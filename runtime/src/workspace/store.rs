@@ -4,26 +4,47 @@ use std::fs::File;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use cap_std::fs::{OpenOptions, OpenOptionsExt};
 
 use super::directory::PrivateDirectory;
+use crate::executor::background;
+use crate::process::Moment;
 
 /// However many files a guest opens, the host holds at most this many descriptors for them.
 const OPEN_HANDLES: usize = 4;
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 /// One file's bytes. Copies of a workspace share it until one of them writes.
 #[derive(Debug)]
 pub(super) struct Blob {
     directory: Arc<PrivateDirectory>,
     number: u64,
+    made: Moment,
 }
 
 impl Drop for Blob {
     fn drop(&mut self) {
-        if self.directory.is_ours() {
-            let _ = self.directory.dir().remove_file(self.number.to_string());
+        let (directory, name, made) = (self.directory.clone(), self.number.to_string(), self.made);
+        if !directory.is_ours() {
+            return;
         }
+        let remove = move || _ = directory.dir().remove_file(name);
+        if !made.has_heirs() {
+            return remove();
+        }
+        // A forked child may still read it. If this process ends first, a later sweep removes it.
+        let _ = background().map(|runtime| {
+            runtime.spawn(async move {
+                let mut pause = Duration::from_millis(10);
+                while made.has_heirs() {
+                    tokio::time::sleep(pause).await;
+                    pause = LONGEST_PAUSE.min(2 * pause);
+                }
+                remove();
+            })
+        });
     }
 }
 
@@ -48,7 +69,11 @@ impl Store {
             None => Arc::new(PrivateDirectory::create()?),
         };
         self.directory = Some(directory.clone());
-        let blob = Blob { directory, number: NEXT_NUMBER.fetch_add(1, Ordering::Relaxed) };
+        let blob = Blob {
+            directory,
+            number: NEXT_NUMBER.fetch_add(1, Ordering::Relaxed),
+            made: Moment::now(),
+        };
         self.open(&blob, true)?;
         Ok(Arc::new(blob))
     }
@@ -57,9 +82,9 @@ impl Store {
         self.open(blob, false)
     }
 
-    /// Whether writing to `blob` could be seen by no other workspace.
+    /// Whether writing to `blob` could be seen by no other workspace, here or in a forked child.
     pub fn is_exclusive(blob: &Arc<Blob>) -> bool {
-        Arc::strong_count(blob) == 1 && blob.directory.is_ours()
+        Arc::strong_count(blob) == 1 && blob.directory.is_ours() && !blob.made.has_heirs()
     }
 
     /// Closes the handle too, since an open one would keep the bytes on the disk.

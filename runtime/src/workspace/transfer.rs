@@ -5,9 +5,15 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use super::{Errno, Fault, InodeId, Kind, LONGEST_NAME, Mounted, Timestamp, WORK, Workspace};
-use crate::Artifact;
+use crate::executor::yield_now;
+use crate::process::headroom;
 use crate::request::InputFile;
 use crate::units::format_size;
+use crate::{Artifact, Error};
+
+/// Reading or hashing this much takes about a millisecond.
+pub(crate) const BYTES_PER_STEP: usize = 1 << 20;
+const READ: &str = "read a file of the workspace";
 
 /// Why a file did not go in.
 pub(crate) enum Refusal {
@@ -128,11 +134,11 @@ impl Workspace {
     }
 
     /// The files in the working directory that changed since [`start_run`](Self::start_run).
-    pub fn artifacts(&mut self) -> io::Result<Vec<Artifact>> {
+    pub async fn artifacts(&mut self) -> crate::Result<Vec<Artifact>> {
         let mut artifacts = Vec::new();
         for (path, id) in self.files() {
             if self.inodes[&id].changed_in == self.generation && self.mounted(id).is_none() {
-                artifacts.push(Artifact { path, content: self.read_whole(id)? });
+                artifacts.push(Artifact { path, content: self.read_in_steps(id).await? });
             }
         }
         Ok(artifacts)
@@ -169,9 +175,30 @@ impl Workspace {
     }
 
     pub fn read_whole(&mut self, id: InodeId) -> io::Result<Vec<u8>> {
-        let mut content = vec![0; self.metadata(id).map_or(0, |found| found.size) as usize];
-        match self.read_at(id, &mut content, 0) {
-            Ok(_) => Ok(content),
+        let mut content = self.buffer_for(id).map_err(io::Error::other)?;
+        self.fill(id, &mut content, 0).map(|()| content)
+    }
+
+    /// The same, but other tasks run in between.
+    pub async fn read_in_steps(&mut self, id: InodeId) -> crate::Result<Vec<u8>> {
+        let mut content = self.buffer_for(id)?;
+        for (index, step) in content.chunks_mut(BYTES_PER_STEP).enumerate() {
+            self.fill(id, step, index * BYTES_PER_STEP).map_err(Error::io(READ))?;
+            yield_now().await;
+        }
+        Ok(content)
+    }
+
+    fn buffer_for(&self, id: InodeId) -> crate::Result<Vec<u8>> {
+        let size = self.metadata(id).map_or(0, |found| found.size) as usize;
+        // Small files add up, and the application makes a copy of its own.
+        headroom::require((3 * size).max(headroom::SMALLEST_CHECKED), READ)?;
+        Ok(vec![0; size])
+    }
+
+    fn fill(&mut self, id: InodeId, buffer: &mut [u8], offset: usize) -> io::Result<()> {
+        match self.read_at(id, buffer, offset as u64) {
+            Ok(_) => Ok(()),
             Err(Fault::Host(error)) => Err(error),
             Err(Fault::Guest(errno)) => Err(io::Error::other(format!("{errno:?}"))),
         }

@@ -24,6 +24,10 @@ impl Memory {
     pub fn records(&self) -> Vec<Json> {
         self.records.lock().unwrap().clone()
     }
+
+    pub fn take(&self) -> Vec<Json> {
+        std::mem::take(&mut self.records.lock().unwrap())
+    }
 }
 
 impl AuditSink for Memory {
@@ -36,7 +40,7 @@ impl AuditSink for Memory {
     }
 }
 
-fn audited(policy: Policy) -> (Sandbox, Arc<Memory>) {
+pub fn audited(policy: Policy) -> (Sandbox, Arc<Memory>) {
     let sink = Arc::new(Memory::default());
     (Sandbox::builder(policy).audit(sink.clone()).build().unwrap(), sink)
 }

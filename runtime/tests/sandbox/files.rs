@@ -189,3 +189,21 @@ time.sleep(0.3)
     }
     assert_eq!(runs.join_all().await.len(), 200);
 }
+
+#[test]
+fn listings_of_a_folder_are_shared_or_count_as_the_guests_memory() {
+    let start = "import os
+for n in range(990): open(f'{n:0250}', 'w').close()
+held = []
+def hold(): held.append(os.scandir()); next(held[-1])\n";
+    let limited = |code| run(Request::new(format!("{start}{code}")).memory(48 << 20));
+    assert_eq!(limited("for _ in range(250): hold()\nlen([*held[0]])").repr(), "989");
+    let distinct = limited("for n in range(250): os.rename(f'{n:0250}', f'x{n:0250}'); hold()");
+    assert_contains(distinct.message(Status::OutOfMemory), "48MiB");
+}
+
+#[test]
+fn far_more_files_than_fit_are_refused_before_any_is_written() {
+    let request = (0..3000).fold(Request::new(""), |request, _| request.file("same", "x"));
+    assert_contains(run(request).message(Status::Rejected), "3000 files do not fit");
+}

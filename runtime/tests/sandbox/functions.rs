@@ -1,5 +1,6 @@
 //! Host functions and compiled code.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
@@ -168,4 +169,67 @@ fn compiled_code_costs_less_and_is_checked_by_any_other_sandbox() {
 
     let broken = lax.compile_blocking("print('ran'); x +").unwrap();
     assert_eq!(broken.failure().unwrap().error, lax.run_blocking(broken.request()).unwrap().error);
+}
+
+#[test]
+fn functions_that_hang_hold_up_no_others_and_none_starts_after_its_run() {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let gate = Arc::new(std::sync::RwLock::new(()));
+    let (closed, started) = (gate.write().unwrap(), Arc::new(AtomicUsize::new(0)));
+    let (inner, counter) = (gate.clone(), started.clone());
+    let hang = Function::new("hang", move |_| {
+        counter.fetch_add(1, Ordering::SeqCst);
+        Ok(inner.read().is_ok().into())
+    });
+    let [stuck, other] = [(); 2].map(|()| builder().function(hang.clone()).build().unwrap());
+    let count = || started.load(Ordering::SeqCst);
+    let hang_in = |sandbox: &Sandbox| {
+        let (cancel, before) = (wardian::Cancel::new(), count());
+        let run = runtime.spawn(sandbox.start(Request::new("hang()").cancel_with(&cancel)));
+        while count() == before && !run.is_finished() {
+            std::thread::yield_now();
+        }
+        cancel.cancel();
+    };
+    (0..512).for_each(|_| hang_in(&stuck));
+    let waiting = stuck.run_blocking(Request::new("hang()").timeout(Duration::from_millis(200)));
+    assert_eq!((waiting.unwrap().status, count()), (Status::Timeout, 512));
+    assert!(stuck.run_blocking(Request::new("echo()")).unwrap().ok());
+    hang_in(&other);
+    drop(closed);
+    assert_eq!(stuck.run_blocking(Request::new("hang()")).unwrap().repr(), "True");
+    assert_eq!(count(), 514);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_function_can_use_a_full_sandbox_and_a_full_pool_from_another_task() {
+    const RUNS: usize = 256;
+    let all_are_waiting = Arc::new(tokio::sync::Barrier::new(RUNS));
+    let nested = Function::new_async("nested", move |call| {
+        let all_are_waiting = all_are_waiting.clone();
+        async move {
+            all_are_waiting.wait().await;
+            let run = call.context::<Sandbox>().unwrap().start(Request::new("21"));
+            Ok(tokio::spawn(call.nesting().scope(run)).await??.result.unwrap())
+        }
+    });
+    let mut policy = Policy::default();
+    policy.limits.timeout = Duration::from_secs(300);
+    let sandbox = Sandbox::builder(policy).function(nested).concurrency(RUNS).build().unwrap();
+    let run = |_| sandbox.start(Request::new("2 * nested()").context(sandbox.clone()));
+    for outcome in (0..RUNS).map(run).collect::<tokio::task::JoinSet<_>>().join_all().await {
+        assert_eq!(outcome.unwrap().repr(), "42");
+    }
+}
+
+#[test]
+fn a_function_that_calls_its_own_session_is_refused_at_once() {
+    let again = Function::new("again", |call| {
+        let outcome =
+            call.context::<wardian::Session>().unwrap().run_blocking(Request::new("1"))?;
+        Ok(outcome.message(Status::Rejected).into())
+    });
+    let session = builder().function(again).build().unwrap().session().unwrap();
+    let outcome = session.run_blocking(Request::new("again()").context(session.clone())).unwrap();
+    assert_contains(outcome.repr(), "cannot use the session");
 }

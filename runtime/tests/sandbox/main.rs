@@ -11,8 +11,11 @@ mod functions;
 mod limits;
 #[cfg(all(feature = "dispatch", feature = "microvm"))]
 mod microvm;
+#[cfg(all(feature = "dispatch", feature = "microvm"))]
+mod order;
 mod policies;
 mod scripts;
 mod sessions;
 mod support;
+mod truth;
 mod values;

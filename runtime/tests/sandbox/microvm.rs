@@ -170,3 +170,11 @@ fn python_is_routed_before_it_runs_unless_it_needs_what_the_vm_lacks() {
         "[2]"
     );
 }
+
+#[test]
+fn an_input_named_result_is_not_the_result_there_either() {
+    let result =
+        |code| run(Request::new(format!("import subprocess\n{code}")).input("result", vec![1]));
+    assert_eq!(result("print(result)").repr(), "None");
+    assert_eq!(result("result.append(2)").repr(), "[1, 2]");
+}

@@ -134,3 +134,14 @@ fn static_checks_name_the_line_and_the_reason() {
     }
     assert_eq!(run("import (").error.unwrap().type_name, "SyntaxError");
 }
+
+#[test]
+fn serde_refuses_what_it_would_have_to_ignore() {
+    let error = |text| toml::from_str::<Policy>(text).unwrap_err().to_string();
+    assert_contains(&error("version = 1\nextends = 'pure'"), "use Policy::from_toml");
+    assert_contains(&error("version = 2"), "version is 2");
+    let mut pure = Policy::load("pure").unwrap();
+    pure.name = "default".into();
+    assert_eq!(serde_json::from_value::<Policy>(serde_json::json!(pure)).unwrap(), pure);
+    assert_eq!(toml::from_str::<Policy>("extends = 'default'").unwrap(), Policy::default());
+}

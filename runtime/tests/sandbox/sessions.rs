@@ -182,3 +182,75 @@ fn a_session_expires_when_idle_or_old_but_not_while_it_works() {
         "sessions.lifetime",
     );
 }
+
+#[test]
+fn a_calls_source_is_kept_only_while_its_code_is_alive() {
+    let session = sandbox_with(|policy| policy.limits.memory = 64 << 20).session().unwrap();
+    eval(&session, "import inspect\ndef first(): return 'first'");
+    let padding = "#".repeat(100_000);
+    let kinds = ["n = 1", "def f(): pass", "class A:\n def f(self): pass", "def g(): 1 / 0\ng()"];
+    for code in kinds.iter().flat_map(|code| [code; 400]) {
+        let outcome = session.run_blocking(Request::new(format!("{code}\n{padding}"))).unwrap();
+        assert!(outcome.usage.peak_memory_bytes < 48 << 20, "{code}: {outcome:?}");
+    }
+    assert_eq!(eval(&session, "inspect.getsource(first)"), "\"def first(): return 'first'\\n\"");
+}
+
+#[test]
+fn unread_input_ends_with_its_call() {
+    let session = sandbox().session().unwrap();
+    eval(&session, "import sys; read = sys.stdin.readline");
+    let given = |code, input| session.run_blocking(Request::new(code).stdin(input)).unwrap();
+    for earlier in
+        ["input()", "sys.stdin.buffer.read(1)", "next(sys.stdin)", "open(0).read()", "exit()"]
+    {
+        given(earlier, "old\nstale\n");
+        assert_eq!(
+            given("input(), read()", "a\r\nb\nstale\n").repr(),
+            "('a\\r', 'b\\n')",
+            "{earlier}"
+        );
+        assert_eq!(eval(&session, "sys.stdin.read(), sys.stdin.name"), "('', '<stdin>')");
+    }
+}
+
+#[test]
+fn sessions_share_a_budget_of_memory_in_which_shared_pages_count_once() {
+    let small = sandbox_with(|policy| policy.sessions.memory = Some(30 << 20));
+    let (first, second) = (small.session().unwrap(), small.session().unwrap());
+    let fill = |session: &Session, byte: u8| {
+        session
+            .run_blocking(Request::new(format!("data = bytearray([{byte}]) * (20 << 20)")))
+            .unwrap()
+    };
+    assert!(fill(&first, 1).ok());
+    eval(&first, "for at in range(0, len(data), 4096): data[at] = 2");
+    let twins: Vec<_> = (0..8).map(|_| first.fork().unwrap()).collect();
+    twins.iter().for_each(|twin| assert_eq!(eval(twin, "data[0]"), "2"));
+
+    let refused = fill(&second, 3);
+    assert_contains(refused.message(Status::OutOfMemory), "sessions.memory");
+    assert!(refused.rolled_back);
+    assert_eq!(eval(&second, "'data' in dir()"), "False");
+    drop((first, twins));
+    assert!(fill(&second, 3).ok());
+
+    let tiny = sandbox_with(|policy| policy.sessions.memory = Some(16 << 10));
+    let opened: Result<Vec<_>, _> = (0..100).map(|_| tiny.session()).collect();
+    assert_contains(&opened.unwrap_err().to_string(), "sessions.memory");
+}
+
+#[test]
+fn a_call_on_a_large_session_leaves_the_executor_to_others() {
+    let session = sandbox().session().unwrap();
+    eval(&session, "data = b'x' * (100 << 20)");
+    let (mut call, mut polls) = (std::pin::pin!(session.run(Request::new("1"))), 0);
+    while call
+        .as_mut()
+        .poll(&mut std::task::Context::from_waker(std::task::Waker::noop()))
+        .is_pending()
+    {
+        polls += 1;
+    }
+    assert!(polls > 20, "it took {polls} turns");
+}

@@ -22,7 +22,9 @@ def adapt(linecache: Any) -> None:
                 return []
             source = source.decode(encoding, "replace")
         lines = [line.rstrip("\n") + "\n" for line in io.StringIO(source, newline=None)]
-        linecache.cache[filename] = len(source), None, lines, filename
+        # A copy, since shim/sources.c takes a reference to the name for a use of the script.
+        name = "".join(list(filename))
+        linecache.cache[name] = len(source), None, lines, name
         return lines
 
     linecache.updatecache = updatecache

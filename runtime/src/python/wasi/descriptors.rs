@@ -3,6 +3,7 @@
 use super::memory::structure;
 use super::{Answer, Call};
 use crate::python::tree::{Device, FileType, Node, identity};
+use crate::python::watch::Stop;
 use crate::workspace::Errno;
 
 pub(super) const RIGHT_TO_READ: u64 = 1 << 1 | 1 << 14;
@@ -111,12 +112,15 @@ impl Call<'_> {
     ) -> Answer {
         let world = &mut self.guest.world;
         let descriptor = world.descriptors.get(fd)?;
-        let listing = match descriptor.listing.take().filter(|_| cookie > 0) {
+        let (earlier, node) = (descriptor.listing.take(), descriptor.node.clone());
+        let earlier = earlier.filter(|_| cookie > 0);
+        let is_new = earlier.is_none();
+        let listing = match earlier {
             Some(listing) => listing,
-            None => world.tree.list(&descriptor.node)?.into(),
+            None => world.descriptors.share_listing(world.tree.list(&node)?),
         };
         let mut room = self.memory.bytes_mut(at, length)?;
-        for (index, entry) in listing.iter().enumerate().skip(cookie as usize) {
+        for (index, entry) in listing.entries.iter().enumerate().skip(cookie as usize) {
             let header: [u8; 24] = structure(&[
                 (0, &(index as u64 + 1).to_le_bytes()),
                 (8, &entry.identity.to_le_bytes()),
@@ -131,7 +135,11 @@ impl Call<'_> {
             }
         }
         let used = length - room.len() as u32;
-        descriptor.listing = (used == length).then_some(listing);
+        world.descriptors.get(fd)?.listing = (used == length).then_some(listing);
+        // Not an error number, which `os.walk` and `glob` would take for an empty folder.
+        if is_new && !self.guest.has_room_for(self.guest.peak_memory) {
+            return Err(Stop::OutOfMemory.into());
+        }
         Ok(self.memory.write(out, &used.to_le_bytes())?)
     }
 

@@ -5,7 +5,10 @@ use std::future::poll_fn;
 use tokio::io::ReadBuf;
 
 use super::{Answer, Call, Failed};
+use crate::output::Capture;
+use crate::process::{fork, traps};
 use crate::python::tree::{Device, Node};
+use crate::python::watch::Stop;
 use crate::workspace::Errno;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -98,8 +101,12 @@ impl Call<'_> {
             Node::Device(Device::Stdin) => {
                 let Some(stdin) = &mut self.guest.stdin else { return Ok(0) };
                 let mut buffer = ReadBuf::new(buffer);
-                let read = poll_fn(|context| stdin.as_mut().poll_read(context, &mut buffer));
-                self.guest.watch.wait(read).await?.map_err(|_| Errno::Io)?;
+                let read = poll_fn(|context| {
+                    fork::allow(|| stdin.as_mut().poll_read(context, &mut buffer))
+                });
+                let read = self.guest.watch.wait(read).await?;
+                traps::reclaim().map_err(Stop::Host)?;
+                read.map_err(|_| Errno::Io)?;
                 return Ok(buffer.filled().len() as u32);
             }
             Node::Device(Device::Zero) => buffer.fill(0),
@@ -113,8 +120,8 @@ impl Call<'_> {
     fn write(&mut self, node: &Node, at: u32, length: u32, offset: u64) -> Answer {
         let (bytes, world) = (self.memory.bytes(at, length)?, &mut self.guest.world);
         match node {
-            Node::Device(Device::Stdout) => self.guest.stdout.write(bytes),
-            Node::Device(Device::Stderr) => self.guest.stderr.write(bytes),
+            Node::Device(Device::Stdout) => print(&mut self.guest.stdout, bytes)?,
+            Node::Device(Device::Stderr) => print(&mut self.guest.stderr, bytes)?,
             Node::Device(_) => {}
             Node::Private(id) => {
                 world.tree.workspace.write_at(*id, bytes, offset, world.clock.wall())?
@@ -123,4 +130,9 @@ impl Call<'_> {
         }
         Ok(())
     }
+}
+
+fn print(to: &mut Capture, bytes: &[u8]) -> Result<(), Stop> {
+    to.write(bytes).map_err(Stop::Host)?;
+    if to.has_listener() { traps::reclaim().map_err(Stop::Host) } else { Ok(()) }
 }

@@ -16,7 +16,13 @@ pub(crate) struct Descriptor {
     pub append: bool,
     pub offset: u64,
     /// A folder's entries as of the start of the listing, so that changes skip none of them.
-    pub listing: Option<Arc<[Listed]>>,
+    pub listing: Option<Arc<Listing>>,
+}
+
+#[derive(PartialEq)]
+pub(crate) struct Listing {
+    pub entries: Vec<Listed>,
+    bytes: u64,
 }
 
 impl Descriptor {
@@ -33,13 +39,43 @@ pub(crate) struct Table {
 
 impl Table {
     pub fn new(open_files: u32) -> Self {
-        let preopened: [_; PREOPENED] = [
-            Descriptor::new(Node::Device(Device::Stdin), true, false),
-            Descriptor::new(Node::Device(Device::Stdout), false, true),
-            Descriptor::new(Node::Device(Device::Stderr), false, true),
-            Descriptor::new(Node::Root, true, false),
-        ];
-        Self { slots: preopened.map(Some).into(), capacity: PREOPENED + open_files as usize }
+        let root = Some(Descriptor::new(Node::Root, true, false));
+        let slots = vec![None, None, None, root];
+        let mut table = Self { slots, capacity: PREOPENED + open_files as usize };
+        table.reopen_streams();
+        table
+    }
+
+    /// Each call has standard streams of its own, even if an earlier one closed its own.
+    pub fn reopen_streams(&mut self) {
+        for (slot, device) in
+            self.slots.iter_mut().zip([Device::Stdin, Device::Stdout, Device::Stderr])
+        {
+            let is_input = device == Device::Stdin;
+            slot.get_or_insert_with(|| Descriptor::new(Node::Device(device), is_input, !is_input));
+        }
+    }
+
+    /// The one that a descriptor already has, if that is the same.
+    pub fn share_listing(&self, entries: Vec<Listed>) -> Arc<Listing> {
+        let held = |entry: &Listed| (size_of::<Listed>() + 32 + entry.name.len()) as u64;
+        let listing = Listing { bytes: entries.iter().map(held).sum(), entries };
+        self.listings().find(|other| ***other == listing).cloned().unwrap_or_else(|| listing.into())
+    }
+
+    pub fn listing_bytes(&self) -> u64 {
+        let mut all: Vec<_> = self.listings().map(|one| (Arc::as_ptr(one), one.bytes)).collect();
+        all.sort_unstable();
+        all.dedup();
+        all.iter().map(|(_, bytes)| bytes).sum()
+    }
+
+    pub fn memory_bytes(&self) -> u64 {
+        size_of_val(&*self.slots) as u64 + self.listing_bytes()
+    }
+
+    fn listings(&self) -> impl Iterator<Item = &Arc<Listing>> {
+        self.slots.iter().flatten().filter_map(|descriptor| descriptor.listing.as_ref())
     }
 
     pub fn get(&mut self, number: u32) -> Result<&mut Descriptor, Errno> {
