@@ -55,8 +55,15 @@ def post(connection: HTTPConnection, route: str, body: object) -> tuple[HTTPResp
 
 
 def private_memory(pid: int) -> float:
-    """In MiB."""
-    return int(Path(f"/proc/{pid}/status").read_text().partition("RssAnon:")[2].split()[0]) / 1024
+    return _mebibytes(pid, "RssAnon")
+
+
+def peak_memory(pid: int) -> float:
+    return _mebibytes(pid, "VmHWM")
+
+
+def _mebibytes(pid: int, field: str) -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().partition(f"{field}:")[2].split()[0]) / 1024
 
 
 def descriptors(pid: int) -> int:

@@ -159,6 +159,15 @@ def test_a_cap_on_address_space():
     assert "42" in session.stdout, session
 
 
+@pytest.mark.parametrize("mebibytes", range(448, 1025, 64))
+def test_a_session_that_outgrows_the_address_space_gets_an_error(mebibytes):
+    product.run("prepare", before="ulimit -v 8000000")
+    code = "x = b'a' * (200 << 20)\nlen(x)\nprint(end='.' * 999999); x[:16_000_000]\n"
+    finished = product.run("repl", input=code, before=f"ulimit -v {mebibytes << 10}")
+    has_worked = finished.returncode == 0 and str(200 << 20) in finished.stdout
+    assert has_worked or fails_with(finished, f"capped at {mebibytes}MiB"), finished.stderr
+
+
 def test_a_reader_that_goes_away():
     with product.started("run", "-c", "while True: print(1)", stderr=subprocess.PIPE) as running:
         running.stdout.close()

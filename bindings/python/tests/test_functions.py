@@ -86,3 +86,38 @@ def test_a_function_may_call_the_same_sandbox():
 
     sandbox = wardian.Sandbox(functions={"factorial": factorial}, concurrency=1)
     assert factorial(5) == 120
+
+
+def test_async_functions_may_use_a_sandbox_that_their_runs_fill():
+    async def main():
+        inside, everyone = [], asyncio.Event()
+
+        async def square(n):
+            inside.append(n)
+            if len(inside) == 2:
+                everyone.set()
+            await everyone.wait()
+            return await sandbox.eval_async("n * n", n=n)
+
+        sandbox = wardian.Sandbox(functions={"square": square}, concurrency=2, timeout=60)
+        return await asyncio.gather(*(sandbox.eval_async("square(n)", n=n) for n in range(6)))
+
+    assert asyncio.run(main()) == [0, 1, 4, 9, 16, 25]
+
+
+def test_a_thread_keeps_its_python_state_from_one_call_to_the_next():
+    local, calls = threading.local(), {}
+
+    def count():
+        local.count = getattr(local, "count", 0) + 1
+        calls.setdefault(threading.get_native_id(), []).append(local.count)
+
+    wardian.Sandbox(functions={"count": count}).eval("for _ in range(999): count()")
+    assert all(counts == list(range(1, len(counts) + 1)) for counts in calls.values())
+    assert len(calls) < 999
+
+
+def test_an_audit_sink_that_uses_its_own_sandbox_is_refused():
+    sandbox = wardian.Sandbox(audit=lambda _: sandbox.eval("1"))
+    with pytest.raises(wardian.Error, match="a sink cannot use the sandbox"):
+        sandbox.eval("1")

@@ -33,3 +33,17 @@ def test_async_calls_keep_their_order(sandbox):
             return await session.eval_async("seen")
 
     assert asyncio.run(main()) == list(range(40))
+
+
+def test_async_calls_keep_their_order_when_one_is_cancelled_and_threads_are_few():
+    async def main():
+        async with wardian.Sandbox(concurrency=2).session() as session:
+            first = session.eval_async("seen = []; import time; time.sleep(0.5)")
+            calls = [first, *(session.eval_async("seen.append(n)", n=n) for n in range(20))]
+            tasks = list(map(asyncio.ensure_future, calls))
+            await asyncio.sleep(0)
+            tasks.pop(4).cancel()
+            await asyncio.gather(*tasks)
+            return await session.eval_async("seen")
+
+    assert asyncio.run(main()) == [n for n in range(20) if n != 3]
