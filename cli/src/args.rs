@@ -1,4 +1,7 @@
 //! The flags, as the user writes them.
+//!
+//! - Assumes: they come from the operator, so they may name the host's files and loosen limits.
+//! - Does not trust: that they are well formed.
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};

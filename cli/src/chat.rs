@@ -1,4 +1,7 @@
 //! A model behind an OpenAI-compatible Chat Completions endpoint.
+//!
+//! - Assumes: the operator named the endpoint.
+//! - Does not trust: its answers, their size, and its redirects.
 
 use std::time::Duration;
 

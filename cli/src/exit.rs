@@ -1,4 +1,7 @@
 //! Exit codes.
+//!
+//! - Assumes: scripts rely on them, so they never change.
+//! - Does not trust: a guest's own code, which may equal one of ours.
 
 use std::io;
 

@@ -1,4 +1,7 @@
 //! Ctrl-C and its kin stop the guests, and the process exits once their files are gone.
+//!
+//! - Assumes: each thread that runs a guest holds `busy`.
+//! - Does not trust: that the output drains.
 
 use std::io;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
@@ -20,13 +23,12 @@ pub struct Interrupt {
 impl Interrupt {
     pub fn install() -> io::Result<Self> {
         let (cancel, busy) = (Cancel::new(), Arc::<RwLock<()>>::default());
-        let parts = (cancel.clone(), busy.clone());
+        let stop = (cancel.clone(), busy.clone());
         let runtime = Signals::handle_on_a_thread(async move |mut signals| {
             signals.next().await;
-            let all = Self { cancel: parts.0, busy: parts.1, runtime: Handle::current() };
             // A second signal does not wait, in case the output is blocked.
             tokio::select! {
-                _ = tokio::task::spawn_blocking(move || all.stop_all()) => {}
+                _ = tokio::task::spawn_blocking(move || stop_all(&stop.0, &stop.1)) => {}
                 _ = signals.next() => {}
             }
             std::process::exit(exit::INTERRUPTED.into())
@@ -36,12 +38,16 @@ impl Interrupt {
 
     /// Cancels every run, and waits until they have cleaned up.
     pub fn stop_all(&self) {
-        self.cancel.cancel();
-        drop(self.busy.write());
+        stop_all(&self.cancel, &self.busy);
     }
 
     /// Puts off the exit for as long as the result lives.
     pub fn busy(&self) -> RwLockReadGuard<'_, ()> {
         self.busy.read().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn stop_all(cancel: &Cancel, busy: &RwLock<()>) {
+    cancel.cancel();
+    drop(busy.write());
 }

@@ -1,4 +1,7 @@
 //! The `wardian` command, as a library so that the Python package can ship it too.
+//!
+//! - Assumes: whoever runs it is the operator.
+//! - Does not trust: code, requests, a model's answers, and all that a guest prints.
 
 mod args;
 mod chat;
@@ -7,7 +10,6 @@ mod exit;
 mod interrupt;
 mod lines;
 mod runtime;
-mod server;
 mod setup;
 mod signals;
 mod terminal;
@@ -36,7 +38,7 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Tools(args) => commands::tools::tools(&args),
         Command::Call(args) => commands::tools::call(&args),
         Command::Mcp(args) => commands::mcp::mcp(&args),
-        Command::Serve(args) => server::serve(args),
+        Command::Serve(args) => commands::serve::serve(&args),
         Command::Agent(args) => commands::agent::agent(&args),
         Command::Completions { shell } => {
             let mut script = Vec::new();

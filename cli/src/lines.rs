@@ -1,10 +1,13 @@
 //! Answers the lines of a stream on several threads, in order and in constant memory.
+//!
+//! - Assumes: `start` returns quickly.
+//! - Does not trust: a line's length and encoding, and that the input ends.
 
-use std::collections::BTreeMap;
 use std::io::{self, BufRead, Read, Write};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, Condvar, Mutex, mpsc};
 
 use anyhow::{Context, Result};
+use wardian::internal::{InOrder, lock_while_blocking};
 
 use crate::interrupt::Interrupt;
 
@@ -65,18 +68,15 @@ fn is_blank(line: &[u8]) -> bool {
 
 struct Ordered<W> {
     output: W,
-    next: u64,
-    waiting: BTreeMap<u64, Vec<u8>>,
+    answers: InOrder<Vec<u8>>,
     waiting_bytes: usize,
 }
 
 impl<W: Write> Ordered<W> {
     fn put(&mut self, place: u64, answer: Vec<u8>) -> io::Result<()> {
         self.waiting_bytes += answer.len();
-        self.waiting.insert(place, answer);
-        while let Some(mut answer) = self.waiting.remove(&self.next) {
+        for mut answer in self.answers.put(place, answer) {
             self.waiting_bytes -= answer.len();
-            self.next += 1;
             answer.push(b'\n');
             self.output.write_all(&answer)?;
         }
@@ -84,7 +84,7 @@ impl<W: Write> Ordered<W> {
     }
 
     fn is_full(&self) -> bool {
-        self.waiting.len() >= MOST_WAITING_ANSWERS || self.waiting_bytes >= MOST_WAITING_BYTES
+        self.answers.waiting() >= MOST_WAITING_ANSWERS || self.waiting_bytes >= MOST_WAITING_BYTES
     }
 }
 
@@ -108,12 +108,7 @@ pub fn answer_all<Finish: FnOnce() -> Result<Vec<u8>>>(
 ) -> Result<()> {
     let shared = Arc::new(Shared {
         reader: Mutex::new(reader),
-        ordered: Mutex::new(Ordered {
-            output,
-            next: 0,
-            waiting: BTreeMap::new(),
-            waiting_bytes: 0,
-        }),
+        ordered: Mutex::new(Ordered { output, answers: InOrder::default(), waiting_bytes: 0 }),
         has_room: Condvar::new(),
         interrupt: interrupt.clone(),
         start,
@@ -134,8 +129,11 @@ impl<R: BufRead, W: Write, Finish: FnOnce() -> Result<Vec<u8>>, F: Fn(Line) -> F
 {
     fn work(&self) -> Result<()> {
         loop {
-            drop(self.has_room.wait_while(lock(&self.ordered), |ordered| ordered.is_full()));
-            let mut reader = lock(&self.reader);
+            drop(
+                self.has_room
+                    .wait_while(lock_while_blocking(&self.ordered), |ordered| ordered.is_full()),
+            );
+            let mut reader = lock_while_blocking(&self.reader);
             let next = reader.next().context("cannot read the input")?;
             let Some((place, line)) = next else { return Ok(()) };
             let _busy = self.interrupt.busy();
@@ -145,7 +143,7 @@ impl<R: BufRead, W: Write, Finish: FnOnce() -> Result<Vec<u8>>, F: Fn(Line) -> F
             let finish = (self.start)(line);
             drop(reader);
             let answer = finish()?;
-            let mut ordered = lock(&self.ordered);
+            let mut ordered = lock_while_blocking(&self.ordered);
             let was_full = ordered.is_full();
             ordered.put(place, answer)?;
             if was_full {
@@ -153,8 +151,4 @@ impl<R: BufRead, W: Write, Finish: FnOnce() -> Result<Vec<u8>>, F: Fn(Line) -> F
             }
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

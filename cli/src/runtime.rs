@@ -1,4 +1,7 @@
 //! The async runtime of the commands that serve many calls.
+//!
+//! - Assumes: dropping a task stops its guest.
+//! - Does not trust: that a blocked read ever ends.
 
 use std::future::Future;
 use std::io;

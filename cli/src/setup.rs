@@ -1,12 +1,17 @@
 //! From flags to a sandbox and its requests.
+//!
+//! - Assumes: the flags are the operator's.
+//! - Does not trust: the environment's word for who is asking.
 
+use std::cell::OnceCell;
 use std::io::IsTerminal;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle, WeakProgressBar};
 use wardian::audit::AuditFile;
+use wardian::internal::{Overrides, lock};
 use wardian::{Policy, Request, Sandbox, SandboxBuilder};
 
 use crate::args::{RequestArgs, SandboxArgs};
@@ -14,15 +19,10 @@ use crate::exit::Usage;
 use crate::terminal;
 
 impl SandboxArgs {
-    /// The operator's flags may loosen a limit as well as tighten it.
     pub fn policy(&self) -> Result<Policy> {
-        let mut policy =
-            self.policy.as_ref().map_or_else(|| Ok(Policy::default()), Policy::load)?;
-        policy.limits.timeout = self.timeout.unwrap_or(policy.limits.timeout);
-        policy.limits.fuel = self.fuel.unwrap_or(policy.limits.fuel);
-        policy.limits.memory = self.memory.unwrap_or(policy.limits.memory);
-        policy.validate()?;
-        Ok(policy)
+        let policy = self.policy.as_ref().map_or_else(|| Ok(Policy::default()), Policy::load)?;
+        Ok(Overrides { timeout: self.timeout, fuel: self.fuel, memory: self.memory }
+            .apply(policy)?)
     }
 
     /// On a terminal, it shows the steps of a first use until it is built.
@@ -31,7 +31,7 @@ impl SandboxArgs {
         if let Some(path) = &self.audit {
             builder = builder.audit(AuditFile::open(path)?);
         }
-        Ok(builder.on_progress(progress()))
+        Ok(builder.on_progress(progress()).on_warning(warn))
     }
 
     /// Shows the steps in a log too, for commands whose own output they cannot be mistaken for.
@@ -45,19 +45,24 @@ impl SandboxArgs {
     }
 }
 
+/// The spinner that is on the screen.
+static SPINNER: Mutex<Option<WeakProgressBar>> = Mutex::new(None);
+
+fn warn(warning: &str) {
+    let say = || terminal::note(&format!("warning: {warning}"));
+    let spinner = lock(&SPINNER).as_ref().and_then(WeakProgressBar::upgrade);
+    spinner.map_or_else(say, |spinner| spinner.suspend(say));
+}
+
 /// On a terminal, a spinner that appears at the first step and clears itself when it is dropped.
 pub fn progress() -> impl Fn(&str) + Send {
-    let shown = Arc::new(Mutex::new(None));
+    let shown = OnceCell::new();
     move |step| {
-        let mut shown = shown.lock().unwrap_or_else(PoisonError::into_inner);
-        if step.starts_with("warning: ") {
-            *shown = None;
-            return terminal::note(step);
-        }
-        let bar = shown.get_or_insert_with(|| {
+        let bar = shown.get_or_init(|| {
             let style = ProgressStyle::with_template("{spinner} First use: {msg} ({elapsed})");
             let bar = ProgressBar::new_spinner().with_style(style.expect("the template is valid"));
             bar.enable_steady_tick(Duration::from_millis(100));
+            *lock(&SPINNER) = Some(bar.downgrade());
             bar.with_finish(ProgressFinish::AndClear)
         });
         bar.set_message(step.to_owned());

@@ -1,4 +1,7 @@
 //! SIGINT and SIGTERM. Each command decides what they mean to it.
+//!
+//! - Assumes: the command owns the process.
+//! - Takes no untrusted input.
 
 use std::io;
 

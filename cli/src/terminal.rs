@@ -1,4 +1,7 @@
 //! Writes a guest's text so that it cannot drive the user's terminal.
+//!
+//! - Assumes: everything that a guest chose goes through here.
+//! - Does not trust: every byte, however the writes are split.
 
 use std::io::{self, IsTerminal, Write};
 

@@ -2,6 +2,8 @@
 //!
 //! The host trusts nothing that this says. Its limits are for clear errors; the host has its own.
 
+#![expect(clippy::disallowed_methods, reason = "it is a program of its own, without the library")]
+
 mod boot;
 mod command;
 mod files;

@@ -1,12 +1,12 @@
 /* One call. It stays in C unless something unusual happens, since Python would dirty more pages.
- * runtime/src/python/protocol.rs is the other side of the request and the reply. */
+ * runtime/src/run/protocol.rs is the other side of the request and the reply. */
 #include "shim.h"
 
 #include <marshal.h>
 
 enum Field { FLAGS, VALUE_LIMIT, SOURCE, FILENAME, INPUTS, BYTECODE, FUNCTIONS, SETTINGS };
 enum Flag { WANT_RESULT = 1, STAY_ALIVE = 2, ONLY_COMPILE = 4, NEW_ENTROPY = 8 };
-enum Ending { FINISHED, RAISED, EXITED, OUT_OF_MEMORY, REJECTED };
+enum Ending { FINISHED, RAISED, EXITED, OUT_OF_MEMORY, REJECTED, NEEDS_MICROVM };
 
 /* A reply is (ending, first, second, third, warnings), and this starts one. */
 static void open_reply(Frame *frame, size_t limit, enum Ending ending) {

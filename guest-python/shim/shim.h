@@ -21,7 +21,7 @@ IMPORT("abort") _Noreturn void host_abort(void);
 /* Gives the workspace's quota and the bytes in use. */
 IMPORT("space") void host_space(uint64_t total_and_used[2]);
 
-/* wire.c: the value encoding that runtime/src/value/wire.rs describes. */
+/* wire.c: the value encoding that runtime/src/data/value/wire.rs describes. */
 
 typedef struct {
     char *bytes;
@@ -77,9 +77,9 @@ extern PyObject *script_sources, *script_lines;
 int remember_source(PyObject *filename, PyObject *source, bool is_in_session);
 void forget_unused_sources(void);
 
-/* settle.c */
+/* heap_layout.c */
 
-void settle_heap(void);
+void arrange_heap(void);
 
 /* shortage.c */
 

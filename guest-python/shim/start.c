@@ -64,7 +64,7 @@ EXPORT("wardian_start") void start(void) {
 EXPORT("wardian_seal") void seal(void) {
     Py_DECREF(need(call_prelude("seal", NULL)));
     reserve = malloc(RESERVE_BYTES);
-    settle_heap();
+    arrange_heap();
     wardian_entropy_epoch++;
     remember_clean_state();
 }

@@ -12,6 +12,9 @@ pub const DIGEST: &str = include_str!(concat!(env!("OUT_DIR"), "/digest"));
 /// CPython's version, such as `3.13.5`.
 pub const PYTHON_VERSION: &str = include_str!(concat!(env!("OUT_DIR"), "/version"));
 
+/// The version of the protocol that `docs/architecture.md` describes.
+pub const PROTOCOL: u32 = 1;
+
 /// The size of the C stack, which starts at address 0.
 pub const STACK_BYTES: usize = include!(concat!(env!("OUT_DIR"), "/stack_bytes"));
 

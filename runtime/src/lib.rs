@@ -15,54 +15,45 @@
 // Parts of the core are there for the optional modules.
 #![cfg_attr(not(all(feature = "dispatch", feature = "microvm")), allow(dead_code, unused_imports))]
 
-pub mod audit;
-mod budget;
-mod cache;
-mod cancel;
+// The layers, from the bottom up. Each imports only from those before it.
+mod base;
+
+mod data;
+
+mod vfs;
+
+mod run;
+
+mod backends;
+
+mod sandbox;
+
 #[cfg(feature = "dispatch")]
 pub mod dispatch;
-mod doctor;
-mod error;
-mod executor;
-mod function;
+
 #[cfg(all(any(test, fuzzing), feature = "dispatch", feature = "microvm"))]
 pub mod fuzz;
-mod line;
-mod lock;
-#[cfg_attr(not(feature = "microvm"), path = "microvm/absent.rs")]
-mod microvm;
-mod outcome;
-mod output;
-pub mod policy;
-mod process;
-mod python;
-mod request;
-mod sandbox;
-mod session;
-pub mod units;
-pub mod value;
-mod workspace;
 
 /// For Wardian's own front ends. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::budget::{Budget, Share};
-    pub use crate::line::{Line, Place};
-    pub use crate::sandbox::KeptTurn;
+    pub use crate::base::budget::{Budget, Share};
+    pub use crate::base::in_order::{InOrder, all_in_order};
+    pub use crate::base::line::{Line, Place};
+    pub use crate::base::lock::{Guard, lock, lock_while_blocking};
+    pub use crate::base::turns::KeptTurn;
+    pub use crate::data::policy::overrides::Overrides;
 }
 
 #[cfg(doctest)]
 #[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
 struct ReadmeExamples;
 
-pub use cancel::Cancel;
-pub use doctor::{Finding, Health, diagnose};
-pub use error::{Error, Result};
-pub use function::{Call, Function, FunctionError, Nesting};
-pub use outcome::{Artifact, Failure, Isolation, Outcome, Status, Usage};
-pub use output::Stream;
-pub use policy::Policy;
-pub use request::{InvalidRequest, Request};
-pub use sandbox::{Compiled, Sandbox, SandboxBuilder};
-pub use session::{Checkpoint, Session};
-pub use value::Value;
+pub use base::{Cancel, Error, ErrorKind, Result, units};
+pub use data::{
+    Artifact, Failure, Finding, Health, InvalidRequest, Isolation, Outcome, Policy, Request,
+    Status, Stream, Usage, Value, policy, value,
+};
+pub use run::functions::{Call, Function, FunctionError, Nesting};
+pub use sandbox::session::{Checkpoint, Session};
+pub use sandbox::{Compiled, Sandbox, SandboxBuilder, audit, diagnose};

@@ -1,13 +1,18 @@
 //! Calls from the library into the application's Python code.
+//!
+//! - Assumes: they never run on a guest's fiber, where Python would misjudge its stack.
+//! - Does not trust: that Python is still alive, or that a callback returns.
 
 use std::io;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyTuple};
 use wardian::audit::{AuditSink, Record};
+use wardian::internal::lock;
 use wardian::{Call, Function, FunctionError, Request, Stream, Value};
 
+use crate::package::bridge;
 use crate::{from_python, thread_state, to_python};
 
 /// A run's `wardian._functions.Calls`, which knows the functions and the approver.
@@ -76,6 +81,13 @@ pub fn approve(call: Call) -> bool {
     ask(&call, "approve", |answer| answer.extract()).unwrap_or(false)
 }
 
+pub fn warn(warning: &str) {
+    Python::try_attach(|py| {
+        let logged = || bridge!(py, "warn").call1((warning,));
+        logged().map(drop).unwrap_or_else(|error| error.write_unraisable(py, None));
+    });
+}
+
 /// Takes each record as JSON text.
 pub struct PythonSink(pub Py<PyAny>);
 
@@ -105,7 +117,7 @@ impl Relay {
     pub fn listen_to(&self, request: Request) -> Request {
         let waiting = self.waiting.clone();
         request.on_output(move |stream, bytes| {
-            let mut waiting = waiting.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut waiting = lock(&waiting);
             match waiting.last_mut().filter(|(last, _)| *last == stream) {
                 Some((_, chunk)) => chunk.extend_from_slice(bytes),
                 None => waiting.push((stream, bytes.into())),
@@ -114,8 +126,7 @@ impl Relay {
     }
 
     pub fn deliver(&self) -> PyResult<()> {
-        let waiting =
-            std::mem::take(&mut *self.waiting.lock().unwrap_or_else(PoisonError::into_inner));
+        let waiting = std::mem::take(&mut *lock(&self.waiting));
         for (stream, chunk) in waiting {
             let name = if stream == Stream::Stdout { "stdout" } else { "stderr" };
             Python::try_attach(|py| {

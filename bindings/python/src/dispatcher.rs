@@ -1,4 +1,7 @@
 //! The dispatcher. Calls and results cross as JSON text.
+//!
+//! - Assumes: the Python side has encoded the call.
+//! - Does not trust: the call, which the library reads.
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -6,7 +9,7 @@ use wardian::dispatch::{Tool, ToolCall};
 
 use crate::callbacks::{self, Calls};
 use crate::drive::{Pending, drive};
-use crate::package::{bridge, host_error};
+use crate::package::host_error;
 use crate::request::Cancel;
 use crate::sandbox::Sandbox;
 
@@ -63,9 +66,7 @@ impl Started {
         let answer = self.0.take()?;
         let answer = drive(py, async { Ok(answer.await) }, || Ok(()))?;
         match answer.host_error() {
-            Some(error) => {
-                Err(PyErr::from_value(bridge!(py, "Error").call1((error.to_string(),))?))
-            }
+            Some(error) => Err(host_error(py, error)),
             None => Ok(answer.to_json()),
         }
     }

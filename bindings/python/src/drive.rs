@@ -1,4 +1,7 @@
 //! Runs a future on the calling thread without the GIL, and lets Ctrl-C stop it.
+//!
+//! - Assumes: the caller holds the GIL, and no lock.
+//! - Does not trust: that a guest ends before the user loses patience.
 
 use std::future::Future;
 use std::pin::{Pin, pin};
@@ -9,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use wardian::internal::lock;
 
 use crate::callbacks::Nesting;
 use crate::package::{bridge, host_error};
@@ -75,7 +79,7 @@ impl<T> Pending<T> {
     }
 
     pub fn take(&self) -> PyResult<Boxed<T>> {
-        let future = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let future = lock(&self.0).take();
         future.ok_or_else(|| PyValueError::new_err("it has been finished already"))
     }
 }

@@ -1,4 +1,7 @@
 //! The application's objects, as values for the guest.
+//!
+//! - Assumes: the objects are the application's.
+//! - Does not trust: their depth, their size, and that they do not contain themselves.
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;

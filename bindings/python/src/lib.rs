@@ -1,4 +1,7 @@
 //! `wardian._native`. It only translates; the package's public classes are in `../wardian/`.
+//!
+//! - Assumes: only the package's own Python code calls it.
+//! - Does not trust: what a guest returns.
 
 mod callbacks;
 mod dispatcher;
@@ -23,9 +26,9 @@ mod _native {
     #[pymodule_export]
     use crate::dispatcher::{Dispatcher, Started};
     #[pymodule_export]
-    use crate::request::Cancel;
+    use crate::request::{Cancel, Compiled};
     #[pymodule_export]
-    use crate::sandbox::{Checkpoint, Compiled, Sandbox, Session, StartedRun, resolve_policy};
+    use crate::sandbox::{Checkpoint, Sandbox, Session, StartedRun, resolve_policy};
 
     #[pyfunction]
     fn main(py: Python<'_>, args: Vec<OsString>) -> u8 {

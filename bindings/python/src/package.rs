@@ -1,4 +1,9 @@
 //! The parts of the package that are written in Python.
+//!
+//! - Assumes: `wardian._bridge` can be imported.
+//! - Takes no untrusted input.
+
+use std::borrow::Borrow;
 
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -20,14 +25,16 @@ pub fn look_up<'py>(
     cell.import(py, "wardian._bridge", name)
 }
 
-pub fn host_error(py: Python<'_>, error: wardian::Error) -> PyErr {
+pub fn host_error(py: Python<'_>, error: impl Borrow<wardian::Error>) -> PyErr {
+    let error = error.borrow();
     let raise = || {
         let class = match error {
             wardian::Error::Config(_) => bridge!(py, "ConfigError"),
             wardian::Error::Session(_) => bridge!(py, "SessionError"),
             _ => bridge!(py, "Error"),
         };
-        class.call1((error.to_string(),))
+        let exception = class.call1((error.to_string(),))?;
+        exception.setattr("kind", error.kind().as_str()).map(|()| exception)
     };
     raise().map_or_else(|failure| failure, PyErr::from_value)
 }

@@ -1,4 +1,7 @@
 //! From the arguments of `run` to a request.
+//!
+//! - Assumes: the arguments are the application's, so they may name the host's files.
+//! - Does not trust: their types.
 
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
@@ -10,7 +13,9 @@ use wardian::{Request, units};
 
 use crate::callbacks::{Calls, Relay};
 use crate::from_python;
-use crate::sandbox::Compiled;
+
+#[pyclass(frozen, module = "wardian._native")]
+pub struct Compiled(pub wardian::Compiled);
 
 #[pyclass(frozen, module = "wardian._native")]
 #[derive(Default)]

@@ -1,16 +1,21 @@
 //! The library's handles.
+//!
+//! - Assumes: anything that may wait is done without the GIL.
+//! - Does not trust: what a guest returns.
 
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use wardian::audit::AuditFile;
+use wardian::internal::Overrides;
 use wardian::{Outcome, Policy};
 
 use crate::callbacks::{self, PythonSink, Relay};
 use crate::drive::{Pending, drive};
 use crate::package::{bridge, host_error};
-use crate::{request, to_python};
+use crate::request::{self, Compiled};
+use crate::to_python;
 
 type Options<'a, 'py> = Option<&'a Bound<'py, PyDict>>;
 
@@ -23,12 +28,12 @@ pub fn resolve_policy(
     fuel: Option<u64>,
     memory: Option<Bound<'_, PyAny>>,
 ) -> PyResult<(String, String)> {
-    let mut policy = Policy::load(name_or_path).map_err(|error| host_error(py, error))?;
-    let limits = &mut policy.limits;
-    limits.timeout = timeout.as_ref().map_or(Ok(limits.timeout), request::duration)?;
-    limits.fuel = fuel.unwrap_or(limits.fuel);
-    limits.memory = memory.as_ref().map_or(Ok(limits.memory), request::size)?;
-    let text = policy.validate().and_then(|()| policy.to_toml());
+    let policy = Policy::load(name_or_path).map_err(|error| host_error(py, error))?;
+    let timeout = timeout.as_ref().map(request::duration).transpose()?;
+    let memory = memory.as_ref().map(request::size).transpose()?;
+    let policy = Overrides { timeout, fuel, memory }.apply(policy);
+    let policy = policy.map_err(|error| host_error(py, error))?;
+    let text = policy.to_toml();
     Ok((policy.name, text.map_err(|error| host_error(py, error))?))
 }
 
@@ -41,9 +46,6 @@ pub struct Session(wardian::Session);
 /// A session's memory and files at one moment, for `Session.restore`.
 #[pyclass(frozen, module = "wardian._native")]
 pub struct Checkpoint(wardian::Checkpoint);
-
-#[pyclass(frozen, module = "wardian._native")]
-pub struct Compiled(pub wardian::Compiled);
 
 #[pyclass(frozen, module = "wardian._native")]
 pub struct StartedRun {
@@ -67,6 +69,7 @@ impl Sandbox {
         let mut settings = Policy::from_toml(&policy.1).map_err(failed)?;
         settings.name = policy.0;
         let mut builder = wardian::Sandbox::builder(settings)
+            .on_warning(callbacks::warn)
             .concurrency(concurrency)
             .warm_microvms(warm_microvms);
         for listed in functions {

@@ -1,6 +1,9 @@
 //! Keeps Python's state for one of the library's threads until the thread ends.
 //!
 //! Python would otherwise make one for each callback, and map and unmap a stack for it.
+//!
+//! - Assumes: it is called only on the library's own threads.
+//! - Does not trust: that Python outlives them.
 
 use pyo3::ffi::{PyGILState_Ensure, PyGILState_Release, PyGILState_STATE};
 use pyo3::prelude::*;

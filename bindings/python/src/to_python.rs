@@ -1,4 +1,7 @@
 //! A guest's values and outcomes, as the application's objects.
+//!
+//! - Assumes: the library has bounded a value's size and depth.
+//! - Does not trust: that it is quick to build, or valid in Python.
 
 use std::time::{Duration, Instant};
 

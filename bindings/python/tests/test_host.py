@@ -109,3 +109,14 @@ def test_an_inherited_session_keeps_its_files_and_draws_its_own_numbers():
         """,
     ).stdout.splitlines()
     assert len(set(printed)) == 3 and all(line.startswith("kept 0.") for line in printed)
+
+
+def test_a_cache_that_cannot_be_written_is_a_warning_in_the_log(tmp_path):
+    tmp_path.chmod(0o777)
+    finished = passes(f"""
+        import logging
+        logging.basicConfig()
+        os.environ["WARDIAN_CACHE_DIR"] = {str(tmp_path)!r}
+        assert wardian.Sandbox().eval("6 * 7") == 42
+        """)
+    assert finished.stderr.startswith("WARNING:wardian:cannot write to the cache")

@@ -1,4 +1,5 @@
 import asyncio
+import pickle
 
 import pytest
 
@@ -47,3 +48,22 @@ def test_async_calls_keep_their_order_when_one_is_cancelled_and_threads_are_few(
             return await session.eval_async("seen")
 
     assert asyncio.run(main()) == [n for n in range(20) if n != 3]
+
+
+def test_errors_have_kinds(tmp_path):
+    def kind(act):
+        with pytest.raises(wardian.Error) as raised:
+            act()
+        return type(raised.value).__name__, pickle.loads(pickle.dumps(raised.value)).kind
+
+    (tmp_path / "policy").write_text("version = 1\nsessions.max = 1")
+    session = wardian.Sandbox(tmp_path / "policy").session()
+    assert kind(session.fork) == ("SessionError", "session_limit")
+    assert kind(lambda: session.eval("1 / 0")) == ("SandboxError", "no_value")
+    session.close()
+    assert kind(session.fork) == ("SessionError", "session_closed")
+    assert kind(lambda: wardian.Sandbox(fuel=0)) == ("ConfigError", "config")
+    unrecorded = wardian.Sandbox(audit=lambda _: 1 / 0)
+    assert kind(lambda: unrecorded.run("1")) == ("Error", "audit")
+    call = {"name": "run_python", "arguments": {"code": "1"}}
+    assert kind(lambda: wardian.Dispatcher(unrecorded).dispatch(call)) == ("Error", "audit")

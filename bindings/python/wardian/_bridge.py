@@ -1,5 +1,6 @@
 """What the native module leaves to Python: the rarer values, and the outcome's classes."""
 
+import logging
 import operator
 from collections.abc import Mapping
 from contextlib import suppress
@@ -28,6 +29,10 @@ __all__ = [
 _MOST_DIGITS = 1_000_000
 # Python lets its limit on int() be set this low, and no lower.
 _DIGITS_AT_ONCE = 640
+
+
+def warn(warning: str) -> None:
+    logging.getLogger("wardian").warning("%s", warning)
 
 
 def make_outcome(

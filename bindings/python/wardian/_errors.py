@@ -1,20 +1,31 @@
+"""The package's exceptions."""
+
 from ._outcome import Outcome
 
 
 class Error(Exception):
     """The base of Wardian's exceptions. Raised as itself, it means that the host failed."""
 
+    kind: str = "engine"
+    """What went wrong, such as `session_expired`. `docs/library.md` lists the kinds."""
+
 
 class ConfigError(Error, ValueError):
     """A policy or a setting cannot be used."""
+
+    kind = "config"
 
 
 class SessionError(Error):
     """A session is closed, or a limit on sessions or checkpoints has been reached."""
 
+    kind = "session_closed"
+
 
 class SandboxError(Error):
     """Code that was asked for a value did not give one. `outcome` says what it did."""
+
+    kind = "no_value"
 
     def __init__(self, outcome: Outcome) -> None:
         super().__init__(outcome)

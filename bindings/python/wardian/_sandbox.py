@@ -1,3 +1,5 @@
+"""Sandboxes, compiled code and sessions."""
+
 from __future__ import annotations
 
 import json

@@ -1,3 +1,8 @@
+//! One module for each command. Each turns its flags into calls of the library, and prints.
+//!
+//! - Assumes: the flags are the operator's.
+//! - Does not trust: what it reads from files and standard input, and what guests print.
+
 pub mod agent;
 pub mod batch;
 pub mod licenses;
@@ -6,4 +11,5 @@ pub mod policy;
 pub mod prepare;
 pub mod repl;
 pub mod run;
+pub mod serve;
 pub mod tools;

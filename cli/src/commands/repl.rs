@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use rustyline::DefaultEditor;
@@ -11,6 +11,8 @@ use rustyline::error::ReadlineError;
 use wardian::{Cancel, Outcome, Policy, Request, Sandbox, Session, Status, Value};
 
 use super::run::{Relay, print};
+use wardian::internal::lock;
+
 use crate::args::ReplArgs;
 use crate::signals::{Signal, Signals};
 use crate::{exit, setup, terminal};
@@ -128,7 +130,7 @@ impl CurrentCall {
     fn install(session: &Session) -> io::Result<Self> {
         let (current, session) = (Arc::new(Mutex::new(Cancel::new())), session.clone());
         let call = Self(current.clone());
-        let cancel = move || current.lock().unwrap_or_else(PoisonError::into_inner).cancel();
+        let cancel = move || lock(&current).cancel();
         Signals::handle_on_a_thread(async move |mut signals| {
             while signals.next().await == Signal::Interrupt {
                 cancel();
@@ -142,7 +144,7 @@ impl CurrentCall {
 
     fn next_call(&self) -> Cancel {
         let cancel = Cancel::new();
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = cancel.clone();
+        *lock(&self.0) = cancel.clone();
         cancel
     }
 }

@@ -3,9 +3,10 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
+use wardian::internal::lock_while_blocking;
 use wardian::{Cancel, Outcome, Request, Status, Stream};
 
 use crate::args::{EvalArgs, RunArgs, ShellArgs, SingleRunArgs};
@@ -110,7 +111,7 @@ impl Relay {
     pub fn listen_to(&self, request: Request) -> Request {
         let (outputs, cancel) = (self.outputs.clone(), self.cancel.clone());
         request.on_output(move |stream, bytes| {
-            let mut outputs = outputs.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut outputs = lock_while_blocking(&outputs);
             let Some(outputs) = outputs.as_mut() else { return };
             let to: &mut dyn Write = match stream {
                 Stream::Stdout => &mut outputs.stdout,
@@ -124,7 +125,7 @@ impl Relay {
     }
 
     pub fn finish(self) -> io::Result<()> {
-        let outputs = self.outputs.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let outputs = lock_while_blocking(&self.outputs).take();
         outputs.map_or(Ok(()), |outputs| outputs.written)
     }
 }

@@ -1,5 +1,7 @@
 //! Tests that drive the real binary.
 
+#![expect(clippy::disallowed_methods, reason = "tests lock as an application would")]
+
 mod agent;
 mod batch;
 mod cache;
@@ -12,5 +14,6 @@ mod run;
 mod serve;
 mod server;
 mod shell;
+mod stored;
 mod support;
 mod tools;

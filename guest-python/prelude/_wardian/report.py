@@ -16,7 +16,7 @@ from .values import Opaque, safe_repr, valid_text
 
 Description = tuple[int, object, object, object]
 
-FINISHED, RAISED, EXITED, OUT_OF_MEMORY, REJECTED = range(5)
+FINISHED, RAISED, EXITED, OUT_OF_MEMORY, REJECTED, NEEDS_MICROVM = range(6)
 
 _OUR_FILES = os.path.dirname(__file__) + "/"
 _LONGEST_TEXT = 32 * 1024
@@ -34,7 +34,7 @@ class NeedsMicrovm(BaseException):
 
 def describe_exception(error: BaseException) -> Description:
     if isinstance(error, NeedsMicrovm):
-        return REJECTED, "NeedsMicrovm", "", ""
+        return NEEDS_MICROVM, "NeedsMicrovm", "", ""
     if isinstance(error, Rejected):
         return REJECTED, "PolicyViolation", _bounded(str(error)), ""
     if isinstance(error, SystemExit):

@@ -1,4 +1,4 @@
-"""The rarer types of the wire format, as records. `runtime/src/value/record.rs` is the twin."""
+"""The wire format's rarer types, as records. `runtime/src/data/value/record.rs` is the twin."""
 
 import sys
 from collections.abc import Iterator

@@ -1,13 +1,19 @@
 //! A small agent loop: ask the model, run its tool calls, append the results, and repeat.
+//!
+//! - Assumes: the `Model` is the application's.
+//! - Does not trust: what the model says, and that it ever stops.
 
 use std::future::Future;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value as Json, json};
 
-use super::{Answer, Dispatcher, Format, ToolCall};
-use crate::executor::{race, sleep_until};
-use crate::{Cancel, Error};
+use super::Dispatcher;
+use super::answer::Answer;
+use super::call::ToolCall;
+use super::format::Format;
+use crate::base::executor::{race, sleep_until};
+use crate::base::{Cancel, Error};
 
 /// Why a model could not be asked.
 pub type ModelError = Box<dyn std::error::Error + Send + Sync>;

@@ -1,9 +1,13 @@
 //! A call's result, in the caller's own format.
+//!
+//! - Assumes: the content has been cut to the policy's size.
+//! - Does not trust: its text, which is only ever encoded.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::Format;
-use crate::{Error, Result, Value};
+use super::format::Format;
+use crate::base::{Error, Result};
+use crate::data::Value;
 
 const HOST_FAILED: &str =
     "the host failed while handling this call. That is not a fault of the call; tell the user";
@@ -14,13 +18,13 @@ pub(super) struct Content {
     pub text: String,
     /// The object that `text` is the JSON of, if it is.
     pub structured: Option<Value>,
-    pub images: Vec<Image>,
+    pub images: Vec<Picture>,
     pub is_error: bool,
     pub is_unknown_tool: bool,
 }
 
 #[derive(Debug)]
-pub(super) struct Image {
+pub(super) struct Picture {
     pub media_type: &'static str,
     pub bytes: Vec<u8>,
 }

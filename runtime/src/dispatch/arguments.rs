@@ -1,4 +1,7 @@
 //! Reads a model's arguments generously where only one reading exists, and strictly otherwise.
+//!
+//! - Assumes: the schema has been normalized.
+//! - Does not trust: the arguments.
 
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{ValidationError, Validator};
@@ -7,12 +10,12 @@ use serde_json::Value as Json;
 use super::answer::json_text;
 use super::portable;
 use super::render::brief;
-use crate::Value;
+use crate::data::Value;
 
 const MOST_PROBLEMS: usize = 5;
 
 pub(super) fn hash(arguments: &Value) -> Option<String> {
-    Some(crate::cache::sha256_hex(serde_json::to_vec(&arguments.as_json()?).ok()?))
+    Some(crate::base::hash::sha256_hex(serde_json::to_vec(&arguments.as_json()?).ok()?))
 }
 
 /// OpenAI sends the object as text, which some models then quote once more.

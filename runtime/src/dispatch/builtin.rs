@@ -1,15 +1,19 @@
 //! The tools that every dispatcher has.
+//!
+//! - Assumes: the arguments have passed the tool's schema.
+//! - Does not trust: their values.
 
 use std::time::{Duration, Instant};
 
 use super::answer::{Content, object};
+use super::call::ToolCall;
 use super::sessions::Ticket;
-use super::tool::{Body, Entry, Hints};
-use super::{Shared, ToolCall, arguments, describe, render};
-use crate::python::Job;
-use crate::sandbox::Attempt;
-use crate::workspace::Refusal;
-use crate::{Error, Outcome, Request, Result, Sandbox, Session, Status, Value};
+use super::{arguments, render};
+use crate::base::{Error, Result};
+use crate::data::{Language, Outcome, Request, Status, Value};
+use crate::run::Job;
+use crate::sandbox::{Attempt, Sandbox, Session};
+use crate::vfs::workspace::Refusal;
 
 pub(super) const SESSIONS: &str = "sessions";
 const REPLACED: &str =
@@ -26,7 +30,7 @@ pub(super) enum Builtin {
 }
 
 /// With their names and toolsets.
-const ALL: &[(Builtin, &str, &str)] = &[
+pub(super) const ALL: &[(Builtin, &str, &str)] = &[
     (Builtin::RunPython, "run_python", "python"),
     (Builtin::RunShell, "run_shell", "shell"),
     (Builtin::WriteFile, "write_file", "files"),
@@ -42,34 +46,6 @@ impl Builtin {
 
     pub fn runs_code(self) -> bool {
         matches!(self, Self::RunPython | Self::RunShell)
-    }
-
-    /// Those that the policy's grants allow.
-    pub fn entries(sandbox: &Sandbox) -> Result<Vec<Entry>> {
-        let (policy, functions) = (sandbox.policy(), &sandbox.0.functions.functions);
-        let is_granted = |tool: Self| match tool {
-            Self::RunPython => true,
-            Self::RunShell => policy.microvm.enabled && cfg!(feature = "microvm"),
-            Self::CloseSession => describe::has_sessions(policy),
-            _ => describe::has_sessions(policy) && policy.workspace.enabled,
-        };
-        let entry = |&(tool, name, toolset): &(Self, &str, &str)| {
-            let (description, schema) =
-                (describe::description(tool, sandbox), describe::schema(tool, policy));
-            let mut entry =
-                Entry::new(name.into(), description, toolset, &schema, Body::Builtin(tool))?;
-            let reaches_outside = tool == Self::RunPython && !functions.is_empty();
-            let is_destructive =
-                reaches_outside && functions.iter().any(|function| function.changes_state);
-            entry.hints = Hints {
-                is_read_only: matches!(tool, Self::ReadFile | Self::ListFiles),
-                is_destructive,
-                reaches_outside,
-            };
-            entry.output_schema = tool.runs_code().then(render::outcome_schema);
-            Ok(entry)
-        };
-        ALL.iter().filter(|(tool, ..)| is_granted(*tool)).map(entry).collect()
     }
 
     /// The coercions that no schema can express.
@@ -93,20 +69,21 @@ impl Builtin {
 
     /// For a tool that [runs code](Self::runs_code).
     pub fn request(self, call: &ToolCall, arguments: Value) -> Request {
-        Request { is_shell: self == Self::RunShell, ..request(call, arguments) }
+        let language = if self == Self::RunShell { Language::Shell } else { Language::Python };
+        Request { language, ..request(call, arguments) }
     }
 
     /// For any other.
     pub async fn on_a_session(
         self,
-        shared: &Shared,
+        sandbox: &Sandbox,
         call: &ToolCall,
         mut attempt: Attempt,
         arguments: &Value,
         mut ticket: Ticket,
     ) -> Result<Content> {
-        let (limit, cancel) = (shared.sandbox.policy().tools.output as usize, call.cancel.as_ref());
-        let starts_one = (self == Self::WriteFile).then_some(&shared.sandbox);
+        let (limit, cancel) = (sandbox.policy().tools.output as usize, call.cancel.as_ref());
+        let starts_one = (self == Self::WriteFile).then_some(sandbox);
         let (session, was_replaced) = match ticket.wait(cancel, starts_one).await {
             Ok(Ok(found)) => found,
             refused => return refuse(attempt, refused.map(|refused| *refused.unwrap_err())),
@@ -173,27 +150,25 @@ impl Builtin {
 }
 
 pub(super) async fn run_code(
-    shared: &Shared,
+    sandbox: &Sandbox,
     mut attempt: Attempt,
     job: Job,
     ticket: Option<Ticket>,
 ) -> Result<Content> {
     let outcome = match ticket {
         None => attempt.run(job).await?,
-        Some(mut ticket) => {
-            match ticket.wait(job.request.cancel.as_ref(), Some(&shared.sandbox)).await {
-                Ok(Ok((session, was_replaced))) => {
-                    attempt.warnings.extend(was_replaced.then(|| REPLACED.into()));
-                    session.call(ticket.place, attempt, job).await?
-                }
-                Ok(Err(stopped)) if stopped.status == Status::Cancelled => {
-                    attempt.finish(Ok(*stopped))?
-                }
-                refused => return refuse(attempt, refused.map(|refused| *refused.unwrap_err())),
+        Some(mut ticket) => match ticket.wait(job.request.cancel.as_ref(), Some(sandbox)).await {
+            Ok(Ok((session, was_replaced))) => {
+                attempt.warnings.extend(was_replaced.then(|| REPLACED.into()));
+                session.call(ticket.place, attempt, job).await?
             }
-        }
+            Ok(Err(stopped)) if stopped.status == Status::Cancelled => {
+                attempt.finish(Ok(*stopped))?
+            }
+            refused => return refuse(attempt, refused.map(|refused| *refused.unwrap_err())),
+        },
     };
-    Ok(render::outcome(&outcome, shared.sandbox.policy().tools.output as usize))
+    Ok(render::outcome(&outcome, sandbox.policy().tools.output as usize))
 }
 
 /// Records that a call did nothing, and tells the model why.

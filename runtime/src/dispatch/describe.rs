@@ -1,17 +1,21 @@
 //! What a model is told about the built-in tools. It comes from the policy, so it is true.
+//!
+//! - Assumes: the policy is valid.
+//! - Takes no untrusted input. It must show no secret, since a model reads it.
 
 use std::fmt::Write;
 
 use serde_json::{Value as Json, json};
 
 use super::builtin::{Builtin, SESSIONS};
-use crate::units::{format_duration, format_size};
-use crate::{Policy, Sandbox};
+use crate::base::units::{format_duration, format_size};
+use crate::data::Policy;
+use crate::sandbox::Sandbox;
 
 pub(super) fn description(tool: Builtin, sandbox: &Sandbox) -> String {
     match tool {
         Builtin::RunPython => python(sandbox),
-Builtin::RunShell => shell(sandbox.policy()),
+        Builtin::RunShell => shell(sandbox.policy()),
         Builtin::WriteFile => "Writes a text file in a session's working directory, starting the session if it is new.".into(),
         Builtin::ReadFile => "Reads a text file or an image from a session's working directory.".into(),
         Builtin::ListFiles => "Lists the files in a session's working directory.".into(),
@@ -26,7 +30,7 @@ fn python(sandbox: &Sandbox) -> String {
         "Runs Python {} in a sandbox. Returns what it prints, and the value of its last expression or else \
          of a variable named `result`. Limits: {}, {} of memory, {} characters of code. There is no network \
          and no subprocess, and nothing can be installed.",
-        wardian_guest_python::PYTHON_VERSION,
+        sandbox.0.wasm.guest.python_version,
         format_duration(limits.timeout),
         format_size(limits.memory),
         limits.source,

@@ -1,7 +1,10 @@
 //! Takes a tool call's arguments out of an MCP message, without building any of it.
 //!
 //! An MCP library takes many times a message's size to parse it, and rounds big integers. So a
-//! server gives it only the rest. The message is a client's, and may be anything.
+//! server gives it only the rest.
+//!
+//! - Assumes: the caller has bounded the message's size.
+//! - Does not trust: every byte.
 
 use std::ops::Range;
 

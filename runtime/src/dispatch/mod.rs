@@ -12,11 +12,17 @@
 //! assert!(answer.to_json().contains(r#""tool_use_id":"t1""#) && answer.text().contains("42"));
 //! # Ok::<(), wardian::Error>(())
 //! ```
+//!
+//! - Assumes: the application names the caller truly.
+//! - Does not trust: all of a call.
 
 pub mod agent;
 mod answer;
+mod application;
 mod arguments;
 mod builtin;
+mod call;
+mod catalog;
 mod describe;
 mod format;
 mod mcp_message;
@@ -25,26 +31,28 @@ mod render;
 mod sessions;
 mod tool;
 
+use crate::base::executor::block_on;
+use crate::base::in_order::all_in_order;
+use crate::base::{Error, Result, fork};
+use crate::data::{Outcome, Value};
+use crate::run::Job;
+use crate::run::functions::Nesting;
+use crate::sandbox::audit::Kind;
+use crate::sandbox::{Attempt, Sandbox, Session};
 use std::future::Future;
 use std::sync::Arc;
 
 pub use answer::Answer;
 use answer::Content;
 use builtin::Builtin;
-pub use format::{Format, ToolCall};
+pub use call::ToolCall;
+use catalog::{Body, Entry};
+pub use format::Format;
 #[doc(hidden)]
 pub use mcp_message::McpMessage;
 use serde_json::Value as Json;
 use sessions::{Sessions, Ticket};
 pub use tool::Tool;
-use tool::{Body, Entry};
-
-use crate::audit::Kind;
-use crate::executor::block_on;
-use crate::process::fork;
-use crate::python::Job;
-use crate::sandbox::Attempt;
-use crate::{Error, Nesting, Outcome, Result, Sandbox, Session, Value};
 
 /// A catalog of tools under one sandbox's policy. Clones are cheap and share everything.
 #[derive(Clone)]
@@ -125,14 +133,8 @@ impl Dispatcher {
 
     /// Runs calls concurrently, as tasks of the current tokio runtime, and answers in their order.
     pub async fn dispatch_all(&self, calls: impl IntoIterator<Item = ToolCall>) -> Vec<Answer> {
-        let mut tasks = tokio::task::JoinSet::new();
-        for (place, call) in calls.into_iter().enumerate() {
-            let answer = Nesting::current().scope(self.dispatch(call));
-            tasks.spawn(async move { (place, answer.await) });
-        }
-        let mut answers = tasks.join_all().await;
-        answers.sort_by_key(|(place, _)| *place);
-        answers.into_iter().map(|(_, answer)| answer).collect()
+        let start = |call| Nesting::current().scope(self.dispatch(call));
+        all_in_order(calls.into_iter().map(start)).await
     }
 
     /// The open session that `caller`'s tool calls know as `name`.
@@ -190,7 +192,7 @@ impl Shared {
         };
         let entry = &self.catalog[tool];
         call.arguments_sha256 =
-            self.sandbox.0.trail.as_ref().and_then(|_| arguments::hash(given.as_ref().ok()?));
+            self.sandbox.0.audit_log.as_ref().and_then(|_| arguments::hash(given.as_ref().ok()?));
         let checked = given.and_then(|given| entry.check(given));
         let arguments = checked.map_err(|why| Content::error(format!("{name}: {why}")))?;
         call.version = Some(entry.version.clone());
@@ -200,12 +202,14 @@ impl Shared {
     async fn route(&self, call: &ToolCall, accepted: Accepted) -> Result<Content> {
         let Accepted { attempt, work, ticket } = accepted;
         match work {
-            Work::Code(job) => builtin::run_code(self, attempt, *job, ticket).await,
+            Work::Code(job) => builtin::run_code(&self.sandbox, attempt, *job, ticket).await,
             Work::Other(tool, arguments) => match (&self.catalog[tool].body, ticket) {
-                (Body::Application(tool), _) => tool.run(self, call, attempt, arguments).await,
+                (Body::Application(tool), _) => {
+                    tool.run(&self.sandbox, call, attempt, arguments).await
+                }
                 (Body::Builtin(builtin), ticket) => {
                     let ticket = ticket.expect("their schemas require a session");
-                    builtin.on_a_session(self, call, attempt, &arguments, ticket).await
+                    builtin.on_a_session(&self.sandbox, call, attempt, &arguments, ticket).await
                 }
             },
         }

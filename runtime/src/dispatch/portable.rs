@@ -1,4 +1,7 @@
 //! Schemas as calls are validated against them, and as the vendors' strict modes accept them.
+//!
+//! - Assumes: calls are validated against the full schema, not the exported one.
+//! - Does not trust: that references in a schema resolve, or end.
 
 use serde_json::{Map, Value as Json, json};
 

@@ -1,9 +1,12 @@
 //! Fits an outcome into what a model can read.
+//!
+//! - Assumes: the outcome is within the policy's limits.
+//! - Does not trust: its text, and that a file is what its name says.
 
 use serde_json::{Value as Json, json};
 
-use super::answer::{Content, Image, object};
-use crate::{Outcome, Status, Value};
+use super::answer::{Content, Picture, object};
+use crate::data::{Outcome, Status, Value};
 
 const MOST_IMAGES: usize = 4;
 /// In base64 this is the 5 MB that the vendors accept.
@@ -56,7 +59,7 @@ fn fields(outcome: &Outcome, room: usize) -> Value {
     let mut fields = vec![("ok", outcome.ok().into()), ("status", outcome.status.as_str().into())];
     if let (Some(result), Some(repr)) = (&outcome.result, &outcome.result_repr) {
         let is_small = repr.len() <= room
-            && crate::value::wire::Writer::new().value(result, 8 * room as u64).is_ok();
+            && crate::data::value::wire::Writer::new().value(result, 8 * room as u64).is_ok();
         fields.push(match is_small && result.as_json().is_some() {
             true => ("result", result.clone()),
             false => ("result_repr", text(repr)),
@@ -123,7 +126,7 @@ pub(super) fn outcome_schema() -> Json {
 }
 
 /// By its first bytes, since the guest chose its name.
-pub(super) fn image(bytes: &[u8]) -> Option<Image> {
+pub(super) fn image(bytes: &[u8]) -> Option<Picture> {
     let media_type = match bytes {
         _ if bytes.len() > LARGEST_IMAGE => return None,
         [0x89, b'P', b'N', b'G', b'\r', b'\n', 0x1a, b'\n', ..] => "image/png",
@@ -132,5 +135,5 @@ pub(super) fn image(bytes: &[u8]) -> Option<Image> {
         [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "image/webp",
         _ => return None,
     };
-    Some(Image { media_type, bytes: bytes.into() })
+    Some(Picture { media_type, bytes: bytes.into() })
 }

@@ -1,12 +1,17 @@
 //! Sessions by the names that callers give them.
+//!
+//! - Assumes: the application names the caller truly.
+//! - Does not trust: the names, and how many there are.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use crate::line::{Line, Place};
-use crate::lock::lock;
-use crate::session::wait_for;
-use crate::{Cancel, Error, Outcome, Policy, Result, Sandbox, Session};
+use crate::base::line::{Line, Place};
+use crate::base::lock::lock;
+use crate::base::{Cancel, Error, Result};
+use crate::data::{Outcome, Policy};
+use crate::sandbox::session::wait_for;
+use crate::sandbox::{Sandbox, Session};
 
 #[derive(Default)]
 pub(super) struct Sessions(Mutex<HashMap<Key, Arc<Mutex<Slot>>>>);

@@ -1,17 +1,13 @@
-//! The catalog's entries, and the application's own tools.
+//! The application's own tools.
+//!
+//! - Assumes: they come from the application.
+//! - Does not trust: that their names and schemas are valid.
 
-use std::time::Instant;
-
-use jsonschema::Validator;
+use super::application::Application;
+use super::catalog::{Body, Entry, Hints, compile};
+use crate::base::{Error, Result};
+use crate::run::functions::Function;
 use serde_json::{Value as Json, json};
-
-use super::answer::{Content, json_text};
-use super::builtin::Builtin;
-use super::{Shared, ToolCall, arguments, portable, render};
-use crate::function::{Verdict, Worker};
-use crate::python::{Stop, Watch};
-use crate::sandbox::Attempt;
-use crate::{Call, Error, Function, Outcome, Result, Status, Value};
 
 /// One of the application's tools. It runs on the host, so treat its arguments as untrusted.
 ///
@@ -93,164 +89,5 @@ impl Tool {
             },
             ..Entry::new(name, description, &self.toolset, &self.schema, body)?
         })
-    }
-}
-
-fn compile(tool: &str, schema: &Json) -> Result<Validator> {
-    jsonschema::validator_for(schema).map_err(|why| bad_schema(tool, &why.to_string()))
-}
-
-fn bad_schema(tool: &str, why: &str) -> Error {
-    Error::Config(format!("cannot use the schema of the tool {tool:?}: {why}"))
-}
-
-pub(super) struct Entry {
-    pub name: String,
-    pub version: String,
-    pub description: String,
-    pub toolset: String,
-    pub schema: Json,
-    pub output_schema: Option<Json>,
-    pub hints: Hints,
-    pub body: Body,
-    validator: Validator,
-}
-
-#[derive(Default)]
-pub(super) struct Hints {
-    pub is_read_only: bool,
-    pub is_destructive: bool,
-    pub reaches_outside: bool,
-}
-
-pub(super) enum Body {
-    Builtin(Builtin),
-    Application(Box<Application>),
-}
-
-impl Entry {
-    pub fn new(
-        name: String,
-        description: String,
-        toolset: &str,
-        schema: &Json,
-        body: Body,
-    ) -> Result<Self> {
-        let schema = portable::normalize(schema).map_err(|why| bad_schema(&name, &why))?;
-        if schema["type"] != "object" {
-            return Err(bad_schema(&name, "its type must be \"object\""));
-        }
-        let (validator, version, toolset) = (compile(&name, &schema)?, "1".into(), toolset.into());
-        Ok(Self {
-            name,
-            version,
-            description,
-            toolset,
-            schema,
-            output_schema: None,
-            hints: Hints::default(),
-            body,
-            validator,
-        })
-    }
-
-    pub fn check(&self, given: Value) -> Result<Value, String> {
-        let mut given = arguments::into_object(given)?;
-        if let Body::Builtin(builtin) = self.body {
-            builtin.tidy(&mut given)?;
-        }
-        arguments::coerce(&mut given, &self.schema);
-        arguments::validate(&given, &self.validator, &self.schema).map(|()| given)
-    }
-}
-
-pub(super) struct Application {
-    function: Function,
-    output: Option<Validator>,
-}
-
-impl Application {
-    pub async fn run(
-        &self,
-        shared: &Shared,
-        call: &ToolCall,
-        attempt: Attempt,
-        arguments: Value,
-    ) -> Result<Content> {
-        let (worker, policy) = (Worker::new(None), shared.sandbox.policy());
-        let Value::Dict(pairs) = arguments else {
-            unreachable!("arguments are checked to be an object")
-        };
-        let kwargs = pairs
-            .into_iter()
-            .map(|(name, value)| (name.as_str().unwrap_or_default().into(), value))
-            .collect();
-        let (name, caller, context) =
-            (self.function.name.clone(), call.caller.clone(), call.context.clone());
-        let asked =
-            Call { name, args: Vec::new(), kwargs, caller, context, nesting: worker.nesting() };
-
-        let started = *attempt.progress.facts().started.insert(Instant::now());
-        let watch = Watch::new(started, policy.limits.timeout, call.cancel.clone());
-        let invoking = shared.sandbox.0.functions.invoke(&worker, &self.function, asked);
-        let limit = policy.tools.output as usize;
-        let verdict = watch.wait(invoking).await.and_then(|verdict| verdict);
-        // An async function can keep the thread past the deadline.
-        let ended = match verdict.and_then(|verdict| watch.check().map(|_| verdict)) {
-            Ok(Verdict::Returned(value)) => self
-                .present(value, limit)
-                .map_err(|why| Outcome::failed(Status::Exception, "InvalidOutput", why)),
-            Ok(Verdict::Raised(error)) => {
-                Err(Outcome::failed(Status::Exception, &error.type_name, error.message))
-            }
-            Ok(Verdict::Refused(error)) => Err(Outcome::forbidden(error.message)),
-            Err(Stop::Host(error)) => {
-                return attempt.finish(Err(error)).map(|_| Content::default());
-            }
-            Err(Stop::Timeout) => Err(Outcome::timed_out(policy.limits.timeout)),
-            Err(Stop::Cancelled) => Err(Outcome::cancelled()),
-            Err(other) => {
-                Err(Outcome::failed(Status::Crashed, "HostFunctionPanic", other.to_string()))
-            }
-        };
-        let outcome = ended.as_ref().err().cloned().unwrap_or_else(|| Outcome::new(Status::Ok));
-        let usage = attempt.progress.facts().usage_so_far();
-        attempt.finish(Ok(Outcome { usage, ..outcome }))?;
-        Ok(ended.unwrap_or_else(|failed| {
-            Content::error(render::cut(
-                &failed.error.map(|e| e.to_string()).unwrap_or_default(),
-                limit,
-            ))
-        }))
-    }
-
-    fn present(&self, value: Value, limit: usize) -> Result<Content, &'static str> {
-        let value = with_lists_for_tuples(value);
-        let json = value.as_json().and_then(|json| serde_json::to_value(json).ok());
-        let json = json.ok_or("the tool's result is not something that JSON can hold")?;
-        if self.output.as_ref().is_some_and(|schema| !schema.is_valid(&json)) {
-            return Err("the tool's result does not match its output schema");
-        }
-        let text = value.as_str().map_or_else(|| json_text(&value), String::from);
-        match value {
-            Value::Dict(_) if text.len() <= limit => Ok(Content::object(value)),
-            _ if text.len() > limit && self.output.is_some() => {
-                Err("the tool's result is larger than the policy's tools.output")
-            }
-            _ => Ok(Content { text: render::cut(&text, limit), ..Content::default() }),
-        }
-    }
-}
-
-/// A model reads the result, and to it the rows of a query are arrays.
-fn with_lists_for_tuples(value: Value) -> Value {
-    match value {
-        Value::List(items) | Value::Tuple(items) => {
-            Value::List(items.into_iter().map(with_lists_for_tuples).collect())
-        }
-        Value::Dict(pairs) => {
-            pairs.into_iter().map(|(key, value)| (key, with_lists_for_tuples(value))).collect()
-        }
-        other => other,
     }
 }

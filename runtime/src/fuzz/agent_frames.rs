@@ -1,14 +1,14 @@
 //! What a microVM's agent might send, if the guest owns it.
 
-use arbitrary::Result;
-use wardian_guest_linux::frame::{self, Kind};
-
 use super::generate::{bytes, damage, path, pick, several};
 use super::scene::Scene;
 use super::{Input, allocation};
-use crate::microvm::Report;
-use crate::python::{Stop, World};
-use crate::{Outcome, Request, Status};
+use crate::backends::microvm::Report;
+use crate::backends::wasm::test_modules;
+use crate::data::{Outcome, Request, Status};
+use crate::run::Stop;
+use arbitrary::Result;
+use wardian_guest_linux::frame::{self, Kind};
 
 fn one_frame(input: &mut Input<'_>, likely: &[Kind]) -> Result<Vec<u8>> {
     let wild = Kind::from_byte(input.arbitrary()?);
@@ -29,9 +29,9 @@ pub fn agent_frames(input: &mut Input<'_>) -> Result<()> {
 
     let scene = Scene::new();
     let (policy, request) = (scene.policy(), Request::new("").file("a/b", "given"));
-    let mut world = World::new(&policy, &request, None);
-    assert!(request.files.iter().all(|(name, file)| world.add_file(&policy, name, file).is_ok()));
-    world.workspace().start_run();
+    let mut os = test_modules::os(&policy, &request);
+    assert!(request.files.iter().all(|(name, file)| os.add_file(&policy, name, file).is_ok()));
+    os.workspace().start_run();
     let mut report = Report::new(&policy.limits, None, 0);
     let mut rest = stream.as_slice();
     allocation::within(1 << 20, || {
@@ -39,7 +39,7 @@ pub fn agent_frames(input: &mut Input<'_>) -> Result<()> {
             && let Some((kind, length)) = frame::read_header(*header)
             && let Some((payload, after)) = after.split_at_checked(length)
         {
-            match report.take(kind, payload, world.workspace()) {
+            match report.take(kind, payload, os.workspace()) {
                 Ok(()) => rest = after,
                 Err(Stop::Misbehaved(_)) => break,
                 Err(other) => panic!("a frame made the host fail: {other}"),
@@ -49,7 +49,7 @@ pub fn agent_frames(input: &mut Input<'_>) -> Result<()> {
 
     let mut outcome = Outcome::new(Status::Ok);
     outcome.add_output(report.stdout, report.stderr);
-    outcome.files = crate::executor::block_on(world.workspace().artifacts()).unwrap();
+    outcome.files = crate::base::executor::block_on(os.workspace().artifacts()).unwrap();
     scene.check(&outcome);
     Ok(())
 }

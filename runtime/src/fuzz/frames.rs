@@ -6,12 +6,11 @@ use arbitrary::Result;
 
 use super::generate::{damage, encoded, pick, several, text, value};
 use super::{Input, allocation, scene};
-use crate::audit::Progress;
-use crate::executor::block_on;
-use crate::function::{Door, Registry};
-use crate::python::Reply;
-use crate::value::wire::{Reader, WireError};
-use crate::{Function, Request, Value};
+use crate::base::executor::block_on;
+use crate::data::value::wire::{Reader, WireError};
+use crate::data::{Request, Value};
+use crate::run::functions::{Function, HostCalls, Registry};
+use crate::run::{ClaimedOutcome, Progress};
 
 /// What `docs/security.md` allows decoding a frame to take.
 fn decoding_bound(frame: &[u8]) -> usize {
@@ -50,7 +49,7 @@ pub fn round_trips(input: &mut Input<'_>) -> Result<()> {
 }
 
 pub fn outcomes(input: &mut Input<'_>) -> Result<()> {
-    let ending = input.int_in_range(0..=5)?;
+    let ending = input.int_in_range(0..=6)?;
     let mut fields = match ending {
         0 => [value(input, 3)?, text(input)?.into(), input.arbitrary::<bool>()?.into()],
         2 => [input.arbitrary::<i64>()?.into(), Value::None, Value::None],
@@ -62,8 +61,8 @@ pub fn outcomes(input: &mut Input<'_>) -> Result<()> {
     let warnings = several(input, 2, text)?.into();
     let reply = [ending.into()].into_iter().chain(fields).chain([warnings]).collect();
     let (frame, policy) = (damage(input, encoded(&Value::Tuple(reply)))?, scene::policy());
-    let decode = || Reply::decode(&frame, &policy.limits);
-    if let Ok(Reply(outcome)) = allocation::within(decoding_bound(&frame), decode) {
+    let decode = || ClaimedOutcome::decode(&frame, &policy.limits);
+    if let Ok(ClaimedOutcome { outcome, .. }) = allocation::within(decoding_bound(&frame), decode) {
         scene::check_outcome(&outcome, &policy);
         let endings = [outcome.ok(), outcome.exit_code.is_some(), outcome.error.is_some()];
         assert_eq!(endings.iter().filter(|is_so| **is_so).count(), 1, "{outcome:?}");
@@ -72,7 +71,7 @@ pub fn outcomes(input: &mut Input<'_>) -> Result<()> {
 }
 
 /// `echo` returns its arguments, and `unapproved` must never run.
-pub fn door() -> Door {
+pub fn two_functions() -> HostCalls {
     let echo = Function::new_async("echo", async |call| {
         let names: std::collections::HashSet<_> = call.kwargs.iter().map(|pair| &pair.0).collect();
         assert_eq!(names.len(), call.kwargs.len(), "a keyword came twice");
@@ -82,7 +81,7 @@ pub fn door() -> Door {
     let registry = Registry::new(vec![echo, unapproved], None, scene::policy().functions);
     let progress = Progress::default();
     progress.facts().calls = Some(Vec::new());
-    Door::new(Arc::new(registry.unwrap()), &Request::new(""), None, progress)
+    HostCalls::new(Arc::new(registry.unwrap()), &Request::new(""), None, progress)
 }
 
 pub fn call_frame(input: &mut Input<'_>) -> Result<Vec<u8>> {
@@ -92,18 +91,19 @@ pub fn call_frame(input: &mut Input<'_>) -> Result<Vec<u8>> {
 }
 
 pub fn host_calls(input: &mut Input<'_>) -> Result<()> {
-    let (mut door, limits) = (door(), scene::policy().functions);
+    let (mut host_calls, limits) = (two_functions(), scene::policy().functions);
     for earlier_calls in 0..limits.calls + 2 {
         let (index, frame) = (pick(input, &[0, 0, 0, 1])?, call_frame(input)?);
         // Whatever the frame's size. A panic in a function comes out as an error.
-        let answer = allocation::within(64 << 10, || block_on(door.answer(index, &frame))).unwrap();
+        let answer =
+            allocation::within(64 << 10, || block_on(host_calls.answer(index, &frame))).unwrap();
         let mut answer = Reader(&answer);
         answer.tuple(2).unwrap();
         let has_returned = answer.value(limits.size).unwrap() == Value::None;
         answer.value(limits.size).unwrap();
         assert!(!has_returned || (index == 0 && earlier_calls < limits.calls));
     }
-    assert!(block_on(door.answer(input.int_in_range(2..=u32::MAX)?, &[])).is_err());
+    assert!(block_on(host_calls.answer(input.int_in_range(2..=u32::MAX)?, &[])).is_err());
     Ok(())
 }
 

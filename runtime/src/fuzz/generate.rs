@@ -3,9 +3,9 @@
 use arbitrary::Result;
 
 use super::Input;
-use crate::Value;
-use crate::value::wire::Writer;
-use crate::value::{Date, Time};
+use crate::data::Value;
+use crate::data::value::wire::Writer;
+use crate::data::value::{Date, Time};
 
 pub fn pick<T: Copy>(input: &mut Input<'_>, choices: &[T]) -> Result<T> {
     input.choose(choices).copied()

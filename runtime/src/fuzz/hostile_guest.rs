@@ -1,16 +1,17 @@
 //! Generated modules in place of CPython, which call every import with whatever they like.
 
+use super::generate::{bytes, damage, encoded, path, pick, several};
+use super::scene::Scene;
+use super::{Input, allocation, frames, scene};
+use crate::backends::wasm::test_modules;
+use crate::backends::{Backend, Finished};
+use crate::base::executor::block_on;
+use crate::data::{Request, Value};
+use crate::run::Job;
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use arbitrary::Result;
-
-use super::generate::{bytes, damage, encoded, path, pick, several};
-use super::scene::{self, Scene};
-use super::{Input, allocation, frames};
-use crate::executor::block_on;
-use crate::python::{Job, World, stand_in};
-use crate::{Request, Value};
 
 /// Each import, and what its parameters are for. Most arguments are then plausible, and the rest
 /// get past the first checks. See [`Script::arguments`] for the letters.
@@ -198,7 +199,7 @@ static DECLARATIONS: LazyLock<String> = LazyLock::new(|| {
         let signature: String = parameters.chain(results).collect();
         format!("(import {module:?} {name:?} (func ${name} {signature}))")
     };
-    stand_in::imports().into_iter().map(declare).collect()
+    test_modules::imports().into_iter().map(declare).collect()
 });
 
 pub fn hostile_guest(input: &mut Input<'_>) -> Result<()> {
@@ -207,18 +208,18 @@ pub fn hostile_guest(input: &mut Input<'_>) -> Result<()> {
     (policy.limits.timeout, policy.limits.fuel) = (Duration::from_millis(30), 1_000_000);
     let request = Request::new("").stdin(bytes(input)?).file("a/b", "given");
     let request = request.mount("mount", scene.path("public"));
-    let mut world = World::new(&policy, &request, None);
-    assert!(request.files.iter().all(|(name, file)| world.add_file(&policy, name, file).is_ok()));
-    world.workspace().start_run();
+    let mut os = test_modules::os(&policy, &request);
+    assert!(request.files.iter().all(|(name, file)| os.add_file(&policy, name, file).is_ok()));
+    os.workspace().start_run();
     let mut job = Job::new(request, policy.limits, Default::default());
-    job.door = Some(frames::door());
+    job.host_calls = Some(frames::two_functions());
 
-    let image = stand_in::image(&module(input)?).unwrap();
-    let ran = allocation::within(4 << 20, || block_on(image.run(&mut job, world)));
-    let (mut outcome, mut world, _) = ran.unwrap();
+    let backend = test_modules::backend(&module(input)?).unwrap();
+    let ran = allocation::within(4 << 20, || block_on(backend.run(&mut job, os)));
+    let Finished { mut outcome, mut os, .. } = ran.unwrap();
     assert!(outcome.error.as_ref().is_none_or(|error| error.type_name != "HostFunctionPanic"));
-    assert!(world.bytes() <= policy.workspace.size);
-    outcome.files = block_on(world.workspace().artifacts()).unwrap();
+    assert!(os.bytes() <= policy.workspace.size);
+    outcome.files = block_on(os.workspace().artifacts()).unwrap();
     scene.check(&outcome);
     scene::check_next_run_is_clean();
     Ok(())

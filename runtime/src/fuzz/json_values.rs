@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 
 use super::generate::{damage, json, pick};
 use super::{Input, allocation};
-use crate::Value;
+use crate::data::Value;
 
 fn agree(ours: &Value, theirs: &Json) -> bool {
     // serde_json's floats may be off in the last digit.

@@ -5,7 +5,8 @@ use arbitrary::Result;
 use super::Input;
 use super::generate::{path, pick, several};
 use super::scene::Scene;
-use crate::{Request, Sandbox, Status};
+use crate::data::{Request, Status};
+use crate::sandbox::Sandbox;
 
 /// Reads, lists, writes and moves whatever it can. What it reads goes in the result.
 const EXPLORER: &str = "

@@ -6,7 +6,8 @@ use arbitrary::Result;
 
 use super::generate::{damage, pick, several};
 use super::{Input, allocation};
-use crate::{Error, Policy};
+use crate::base::Error;
+use crate::data::Policy;
 
 const VALUES: &str = r#"0 1 8 -1 1024 4294967296 9223372036854775807 0.5 1e300 nan inf true false
     "" "1.5s" "1ns" "400years" "1.5MiB" "1.0001MiB" "16EiB" "8EiB" "1e9" "~" "/srv" "é" 2025-01-01

@@ -7,7 +7,7 @@ use arbitrary::Result;
 use super::generate::{pick, several};
 use super::quota_model::{Model, Refused};
 use super::{Input, allocation, scene};
-use crate::{Outcome, Request, Status};
+use crate::data::{Outcome, Request, Status};
 
 const HELPERS: &str = "
 import errno, os, sys, _wardian_native
@@ -53,7 +53,7 @@ fn step(input: &mut Input<'_>, model: &mut Model) -> Result<String> {
         }
         7 => (format!("os.ftruncate(held[{number}], {size})"), model.resize(number, size)),
         8 => {
-            let content = model.read(number).map(crate::cache::hex);
+            let content = model.read(number).map(crate::base::hash::hex);
             (format!("holds({number}, {:?})", content.as_deref().unwrap_or("")), content.map(drop))
         }
         9 => (format!("os.close(held.pop({number}))"), model.close(number)),
@@ -73,7 +73,7 @@ fn steps(input: &mut Input<'_>, model: &mut Model, most: u8) -> Result<String> {
     Ok(several(input, most, |input| step(input, model))?.concat())
 }
 
-fn checked(run: impl FnOnce() -> crate::Result<Outcome>, status: Status) -> Outcome {
+fn checked(run: impl FnOnce() -> crate::base::Result<Outcome>, status: Status) -> Outcome {
     let outcome = run().unwrap();
     scene::check_outcome(&outcome, scene::sandbox().policy());
     assert_eq!(outcome.status, status, "{outcome:#?}");

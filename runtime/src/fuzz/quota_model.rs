@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::policy;
+use crate::data::policy;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Refused {

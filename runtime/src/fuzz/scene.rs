@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
-use crate::{Outcome, Policy, Request, Sandbox, Value};
+use crate::data::{Outcome, Policy, Request, Value};
+use crate::sandbox::Sandbox;
 
 const SECRET: &[u8] = b"what the canary holds";
 

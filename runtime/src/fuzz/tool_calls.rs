@@ -7,8 +7,9 @@ use serde_json::json;
 
 use super::generate::{damage, json, object, pick};
 use super::{Input, allocation, scene};
+use crate::data::{Request, Value};
 use crate::dispatch::{Dispatcher, Tool, ToolCall};
-use crate::{Function, Request, Value};
+use crate::run::functions::Function;
 
 /// Panics if it gets what its schema does not allow.
 fn typed_tool() -> Tool {

@@ -1,24 +1,30 @@
 //! The path that every request takes: the policy, its turn, its files, the guest, the record.
+//!
+//! - Assumes: a session's call is first in its line before it executes.
+//! - Does not trust: the request's sizes, and that its future is polled to the end.
 
+use super::audit::{AuditLog, Draft, Kind};
+use super::routing;
+use super::routing::Route;
+use super::shared::{Sandbox, no_microvm};
+use crate::backends::{Backend, Finished};
+use crate::base::executor::{unless_cancelled, yield_now};
+use crate::base::{Cancel, Error, Result};
+use crate::data::value::Compact;
+use crate::data::{Outcome, Request, Value};
+use crate::run::functions::{HostCalls, Nesting};
+use crate::run::{Job, OsState, Pages, Progress};
+use crate::vfs::workspace::Refusal;
 use std::sync::Arc;
 
 use tracing::field::Empty;
 use tracing::{Instrument, Span, debug_span};
 
-use super::{NO_MICROVM, Sandbox};
-use crate::audit::{Draft, Kind, Progress, Trail};
-use crate::executor::{unless_cancelled, yield_now};
-use crate::function::{Door, Nesting};
-use crate::python::{Job, Pages, World};
-use crate::value::Compact;
-use crate::workspace::Refusal;
-use crate::{Cancel, Error, Outcome, Request, Result, Status, Value};
-
 /// A request may name a file twice, so it may have this many more than fit.
 const SPARE_FILES: usize = 1000;
 
 /// What a session keeps of a call.
-type Kept = (World, Arc<Pages>);
+type Kept = (OsState, Arc<Pages>);
 
 /// One call, from its arrival. However it ends, even by being dropped, it leaves one record.
 pub(crate) struct Attempt {
@@ -39,10 +45,10 @@ impl Attempt {
     ) -> Result<Self> {
         let (policy, progress) = (&sandbox.0.policy.name, Progress::default());
         let span = tracing::info_span!("run", policy, caller, status = Empty, fuel = Empty);
-        let draft = |trail: &Arc<Trail>| {
-            trail.check().map(|()| Draft::new(trail, kind, id.as_ref(), caller, &progress))
+        let draft = |audit_log: &Arc<AuditLog>| {
+            audit_log.check().map(|()| Draft::new(audit_log, kind, id.as_ref(), caller, &progress))
         };
-        let draft = sandbox.0.trail.as_ref().map(draft).transpose()?;
+        let draft = sandbox.0.audit_log.as_ref().map(draft).transpose()?;
         let (sandbox, id) = (sandbox.clone(), id.map(Compact::from));
         Ok(Self { sandbox, id, warnings: Vec::new(), progress, draft, span })
     }
@@ -54,11 +60,12 @@ impl Attempt {
         attempt.warnings = std::mem::take(&mut request.warnings);
         let limits = request.limits.apply(&shared.policy.limits, &mut attempt.warnings);
         attempt.draft.iter_mut().for_each(|draft| draft.describe(&request, &limits));
-        if let Some(microvm) = shared.microvm.as_ref().filter(|_| request.is_shell) {
+        if let Route::Microvm(microvm) = Route::by_language(shared, &request) {
             attempt.progress.facts().isolation = Some(microvm.isolation());
         }
 
-        let is_checked = request.bytecode.as_ref().is_some_and(|code| code.was_checked_by(sandbox));
+        let checker = request.bytecode.as_ref().map(|code| code.checked_by.as_ptr());
+        let is_checked = checker.is_some_and(|it| std::ptr::addr_eq(it, Arc::as_ptr(shared)));
         let mut job = Job::new(request, limits, attempt.progress.clone());
         let settings =
             shared.settings.iter().filter(|(name, _)| !(is_checked && *name == "checks"));
@@ -72,8 +79,8 @@ impl Attempt {
 
     /// Runs a job that is in no session.
     pub async fn run(mut self, job: Job) -> Result<Outcome> {
-        let world = self.sandbox.new_world(&job.request);
-        let executed = self.execute(job, world).await;
+        let os = self.sandbox.new_os(&job.request);
+        let executed = self.execute(job, os).await;
         self.finish(executed.map(|(outcome, _)| outcome))
     }
 
@@ -82,7 +89,7 @@ impl Attempt {
     pub async fn execute(
         &mut self,
         mut job: Job,
-        mut world: World,
+        mut os: OsState,
     ) -> Result<(Outcome, Option<Kept>)> {
         let (sandbox, cancel) = (self.sandbox.clone(), job.request.cancel.clone());
         let shared = &sandbox.0;
@@ -95,19 +102,20 @@ impl Attempt {
             return Ok((Outcome::cancelled(), None));
         };
         // The log may have failed while this run waited.
-        shared.trail.as_deref().map(Trail::check).transpose()?;
-        if let Some(refused) = self.add_files(&job.request, &mut world).await? {
+        shared.audit_log.as_deref().map(AuditLog::check).transpose()?;
+        if let Some(refused) = self.add_files(&job.request, &mut os).await? {
             return Ok((refused, None));
         }
         if !shared.functions.functions.is_empty() {
             let session = job.continuation.as_ref().map(|continuation| &continuation.session);
             let (registry, session) = (shared.functions.clone(), session.cloned());
-            job.door = Some(Door::new(registry, &job.request, session, self.progress.clone()));
+            job.host_calls =
+                Some(HostCalls::new(registry, &job.request, session, self.progress.clone()));
         }
-        let running =
-            self.on_a_backend(&mut job, world).instrument(debug_span!(parent: &self.span, "guest"));
-        let (mut outcome, mut world, mut pages) = running.await?;
-        outcome.files = world.workspace().artifacts().await?;
+        let span = debug_span!(parent: &self.span, "guest");
+        let Finished { mut outcome, mut os, mut pages, .. } =
+            routing::run(shared, &mut job, os).instrument(span).await?;
+        outcome.files = os.workspace().artifacts().await?;
         if let Some(draft) = &mut self.draft {
             draft.describe_artifacts(&outcome.files).await;
         }
@@ -115,7 +123,7 @@ impl Attempt {
             outcome.end_as(Outcome::cancelled());
             pages = None;
         }
-        Ok((outcome, pages.map(|pages| (world, pages))))
+        Ok((outcome, pages.map(|pages| (os, pages))))
     }
 
     /// What can be refused without a turn.
@@ -126,8 +134,8 @@ impl Attempt {
             Outcome::forbidden(format!(
                 "the code is longer than the limit of {limit} characters; limits.source in the policy raises it"
             ))
-        } else if request.is_shell && shared.microvm.is_none() {
-            Outcome::forbidden(NO_MICROVM)
+        } else if matches!(Route::by_language(shared, request), Route::NotGranted) {
+            Outcome::forbidden(no_microvm())
         } else if request.files.len() > entries + SPARE_FILES {
             let count = request.files.len();
             Outcome::invalid(format!(
@@ -138,63 +146,21 @@ impl Attempt {
         })
     }
 
-    async fn on_a_backend(
-        &self,
-        job: &mut Job,
-        mut world: World,
-    ) -> Result<(Outcome, World, Option<Arc<Pages>>)> {
-        let shared = &self.sandbox.0;
-        let in_wasm = async |job: &mut Job, world| {
-            let (outcome, world, pages) = shared.image.run(job, world).await?;
-            Ok((outcome, world, pages.map(Arc::new)))
-        };
-        let may_route = || {
-            shared.policy.microvm.route_python
-                && !job.only_compiles
-                && job.request.source.as_bytes().windows(6).any(|word| word == b"import")
-        };
-        let Some(microvm) = shared.microvm.as_ref().filter(|_| job.request.is_shell || may_route())
-        else {
-            return in_wasm(job, world).await;
-        };
-        if !job.request.is_shell {
-            // The guest reads the imports after the static checks, and before any of the code runs.
-            job.settings.push(("microvm_modules", microvm.python_modules().await?.into()));
-            let tried = in_wasm(job, world.clone()).await?;
-            let Outcome { status, error, .. } = &tried.0;
-            if *status != Status::Rejected
-                || error.as_ref().is_none_or(|error| error.type_name != "NeedsMicrovm")
-            {
-                return Ok(tried);
-            }
-            let (isolation, mut facts) = (microvm.isolation(), self.progress.facts());
-            (facts.started, facts.usage, facts.isolation) = (None, <_>::default(), Some(isolation));
-        }
-        // Its future is large, and most runs never get here.
-        let (outcome, is_whole) = Box::pin(microvm.run(job, &mut world)).await?;
-        let pages = job
-            .continuation
-            .as_ref()
-            .filter(|_| is_whole)
-            .map(|continuation| continuation.pages.clone());
-        Ok((outcome, world, pages))
-    }
-
     /// Gives an outcome if a file is refused.
-    async fn add_files(&mut self, request: &Request, world: &mut World) -> Result<Option<Outcome>> {
+    async fn add_files(&mut self, request: &Request, os: &mut OsState) -> Result<Option<Outcome>> {
         for (index, (name, file)) in request.files.iter().enumerate() {
             if index > 0 {
                 yield_now().await;
             }
-            match world.add_file(&self.sandbox.0.policy, name, file) {
+            match os.add_file(&self.sandbox.0.policy, name, file) {
                 Ok(()) => {}
                 Err(Refusal::Request(why)) => return Ok(Some(Outcome::invalid(why))),
                 Err(Refusal::Host(cause)) => return Err(Error::io("fill the workspace")(cause)),
             }
         }
-        world.workspace().start_run();
+        os.workspace().start_run();
         if let Some(draft) = &mut self.draft {
-            draft.describe_copied_files(request, world.workspace()).await?;
+            draft.describe_copied_files(request, os.workspace()).await?;
         }
         Ok(None)
     }

@@ -1,15 +1,24 @@
+//! Makes a sandbox.
+//!
+//! - Assumes: it may block for a long time, on a first use.
+//! - Does not trust: that the policy and the settings are valid.
+
+use super::audit::{AuditLog, AuditSink};
+use super::budgets::Budgets;
+use super::packages;
+use super::shared::{Sandbox, Shared, WarningListener};
+use crate::backends::microvm::MicrovmBackend;
+use crate::backends::wasm::{Guest, WasmBackend};
+use crate::base::notices::Notices;
+use crate::base::turns::Turns;
+use crate::base::{Error, Result, fork};
+use crate::data::Policy;
+use crate::run::functions::{Call, Callback, Function, Registry};
+use crate::run::settings_for;
+use crate::vfs::workspace;
 use std::future::Future;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-
-use super::{Sandbox, Shared};
-use crate::audit::{AuditSink, Trail};
-use crate::function::{Callback, Registry};
-use crate::microvm::Microvm;
-use crate::process::{Turns, fork};
-use crate::python::{Image, POOL_SIZE, Pool, settings_for};
-use crate::session::Budgets;
-use crate::{Call, Error, Function, Policy, Result, workspace};
 
 const DEFAULT_CONCURRENCY: usize = 64;
 
@@ -17,26 +26,47 @@ const DEFAULT_CONCURRENCY: usize = 64;
 #[must_use]
 pub struct SandboxBuilder {
     policy: Policy,
+    guest: Arc<Guest>,
     concurrency: usize,
     warm_microvms: usize,
     progress: Box<dyn Fn(&str) + Send>,
+    on_warning: Option<WarningListener>,
     audit: Option<Box<dyn AuditSink>>,
     functions: Vec<Function>,
     approver: Option<Callback<bool>>,
 }
 
+impl Sandbox {
+    /// Blocks for some seconds if the interpreter is not in the cache yet.
+    pub fn new(policy: Policy) -> Result<Self> {
+        Self::builder(policy).build()
+    }
+
+    /// Starts setting up a sandbox with more than a policy.
+    pub fn builder(policy: Policy) -> SandboxBuilder {
+        SandboxBuilder::new(policy)
+    }
+}
+
 impl SandboxBuilder {
-    pub(super) fn new(policy: Policy) -> Self {
+    fn new(policy: Policy) -> Self {
         let (concurrency, progress) = (DEFAULT_CONCURRENCY, Box::new(|_: &str| {}));
         Self {
             policy,
+            guest: Guest::built_in(),
             concurrency,
             warm_microvms: 0,
             progress,
+            on_warning: None,
             audit: None,
             functions: Vec::new(),
             approver: None,
         }
+    }
+
+    pub(super) fn guest(mut self, guest: Arc<Guest>) -> Self {
+        self.guest = guest;
+        self
     }
 
     /// How many runs may be under way at once, from 1 to 256. Others wait their turn, and their
@@ -82,37 +112,53 @@ impl SandboxBuilder {
         self
     }
 
-    /// Hears each slow step of a first use, in words for a person. What starts with `warning: `
-    /// is no step, and is worth keeping on the screen.
+    /// Hears each slow step of a first use, in words for a person. Without
+    /// [`on_warning`](Self::on_warning) it hears those too, each after `warning: `.
     pub fn on_progress(mut self, listener: impl Fn(&str) + Send + 'static) -> Self {
         self.progress = Box::new(listener);
+        self
+    }
+
+    /// Hears what a person should know about the setup, such as a cache that cannot be written.
+    pub fn on_warning(mut self, listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        self.on_warning = Some(Box::new(listener));
         self
     }
 
     /// Blocks for some seconds if the interpreter is not in the cache yet.
     pub fn build(self) -> Result<Sandbox> {
         static HAS_SWEPT: AtomicBool = AtomicBool::new(false);
-        fork::watch();
+        fork::register_handlers();
         fork::check()?;
-        let Self { policy, concurrency, .. } = self;
+        let Self { policy, guest, concurrency, on_warning, .. } = self;
         policy.validate()?;
-        if !(1..=POOL_SIZE as usize).contains(&concurrency) {
+        let most = guest.engine.instances as usize;
+        if !(1..=most).contains(&concurrency) {
             return Err(Error::Config(format!(
-                "concurrency is {concurrency}, but must be from 1 to {POOL_SIZE}"
+                "concurrency is {concurrency}, but must be from 1 to {most}"
             )));
         }
         if !HAS_SWEPT.swap(true, Ordering::Relaxed) {
             workspace::sweep();
         }
+        let notices = Notices { on_step: &self.progress, on_warning: on_warning.as_deref() };
+        let plain = |policy| Sandbox::builder(policy).guest(guest.clone()).build();
+        let packages = || packages::load(&policy.python.packages, &guest, plain, notices);
         Ok(Sandbox(Arc::new(Shared {
             functions: Arc::new(Registry::new(self.functions, self.approver, policy.functions)?),
-            image: Image::get(&policy.python, &self.progress)?,
-            pool: Pool::shared()?,
+            wasm: WasmBackend::get(&guest, &policy.python, packages, notices)?,
             turns: Turns::new(concurrency),
             settings: settings_for(&policy),
-            trail: self.audit.map(|sink| Trail::new(sink, &policy).map(Arc::new)).transpose()?,
+            audit_log: self
+                .audit
+                .map(|sink| AuditLog::new(sink, &policy).map(Arc::new))
+                .transpose()?,
             budgets: Budgets::new(&policy),
-            microvm: policy.microvm.enabled.then(|| Microvm::new(&policy, self.warm_microvms)),
+            microvm: policy
+                .microvm
+                .enabled
+                .then(|| MicrovmBackend::new(&policy, self.warm_microvms)),
+            on_warning,
             policy,
         })))
     }

@@ -1,12 +1,16 @@
 //! Code that is parsed once and run many times.
+//!
+//! - Assumes: the bytecode only ever goes to a guest.
+//! - Does not trust: the bytecode, and that another sandbox's checks were the same.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
-use super::{Attempt, Sandbox, Shared};
-use crate::audit::Kind;
-use crate::executor::block_on;
-use crate::process::fork;
-use crate::{Outcome, Request, Result, Value};
+use super::attempt::Attempt;
+use super::audit::Kind;
+use super::shared::{Sandbox, Shared};
+use crate::base::executor::block_on;
+use crate::base::{Result, fork};
+use crate::data::{Bytecode, Outcome, Request, Value};
 
 /// Code from [`Sandbox::compile`]. Each of its requests still gets a fresh instance.
 ///
@@ -22,19 +26,6 @@ use crate::{Outcome, Request, Result, Value};
 pub struct Compiled {
     source: String,
     bytecode: Result<Bytecode, Box<Outcome>>,
-}
-
-/// It comes from a guest and only goes back to one. The host never looks inside.
-#[derive(Clone, Debug)]
-pub(crate) struct Bytecode {
-    pub bytes: Arc<[u8]>,
-    checked_by: Weak<Shared>,
-}
-
-impl Bytecode {
-    pub fn was_checked_by(&self, sandbox: &Sandbox) -> bool {
-        std::ptr::eq(self.checked_by.as_ptr(), Arc::as_ptr(&sandbox.0))
-    }
 }
 
 impl Compiled {
@@ -60,7 +51,7 @@ impl Sandbox {
         });
         let bytecode = match compiling.await? {
             Outcome { result: Some(Value::Bytes(bytes)), .. } => {
-                Ok(Bytecode { bytes: bytes.into(), checked_by: Arc::downgrade(&self.0) })
+                Ok(Bytecode { bytes: bytes.into(), checked_by: Arc::<Shared>::downgrade(&self.0) })
             }
             failed => Err(Box::new(failed)),
         };

@@ -1,8 +1,11 @@
 //! Tests of the public interface. They share one binary, since each binary embeds the guest.
 
+#![expect(clippy::disallowed_methods, reason = "tests lock as an application would")]
+
 mod audit;
 #[cfg(feature = "dispatch")]
 mod dispatch;
+mod errors;
 mod files;
 mod fixtures;
 mod freshness;

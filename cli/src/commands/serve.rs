@@ -1,0 +1,65 @@
+//! `wardian serve`.
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use wardian_server::{HttpServer, Quota, Settings, Stopped, callers_file};
+
+use crate::args::{SandboxArgs, ServeArgs};
+use crate::exit::{self, Usage};
+use crate::{runtime, terminal};
+
+pub fn serve(args: &ServeArgs) -> Result<u8> {
+    let settings = Settings {
+        listen: args.listen,
+        has_tokens: args.tokens.is_some(),
+        allow_hosts: args.allow_hosts.clone(),
+        allow_origins: args.allow_origins.clone(),
+        max_body: args.max_body,
+        max_connections: args.max_connections.get().into(),
+        client_timeout: args.client_timeout,
+    };
+    let usual = Quota {
+        concurrency: args.concurrency,
+        queue: args.queue,
+        calls_per_minute: None,
+        buffered: args.max_buffered.unwrap_or(Quota::usual_buffered(args.max_body)),
+    };
+    let mut server = HttpServer::new(settings, terminal::note)?;
+    match &args.tokens {
+        Some(path) => add_callers(&mut server, path, &args.sandbox, usual)?,
+        None => server.add_caller(None, "anonymous", args.sandbox.verbose_builder()?, usual)?,
+    }
+    Ok(match runtime::run(async { Ok(server.serve(runtime::stop_signal).await?) })? {
+        Stopped::Gracefully => exit::OK,
+        Stopped::Abruptly => exit::INTERRUPTED,
+    })
+}
+
+fn add_callers(
+    server: &mut HttpServer,
+    path: &Path,
+    flags: &SandboxArgs,
+    usual: Quota,
+) -> Result<()> {
+    let callers = callers_file::read(path)?;
+    let secrets: Vec<_> = callers.iter().filter_map(|(_, one)| one.token_env.clone()).collect();
+    for (hash, listed) in callers {
+        let policy = listed.policy.or(flags.policy.clone());
+        let (sandbox, name) = (SandboxArgs { policy, ..flags.clone() }, listed.name);
+        let passed = sandbox.policy()?.environment.pass;
+        if let Some(secret) = passed.iter().find(|name| secrets.contains(name)) {
+            bail!(Usage(format!(
+                "the policy of {name:?} passes the token in ${secret} to the guest"
+            )));
+        }
+        let quota = Quota {
+            concurrency: listed.concurrency.unwrap_or(usual.concurrency),
+            queue: listed.queue.unwrap_or(usual.queue),
+            calls_per_minute: listed.calls_per_minute.map(u32::from),
+            ..usual
+        };
+        server.add_caller(Some(hash), &name, sandbox.verbose_builder()?, quota)?;
+    }
+    Ok(())
+}

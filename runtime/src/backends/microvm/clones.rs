@@ -1,0 +1,224 @@
+//! A sandbox's template, and its clones that are warmed and waiting.
+//!
+//! - Assumes: no one's code has run in the template or in a clone that waits.
+//! - Does not trust: a clone once it has been given out. None comes back.
+
+use std::io;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, Instant};
+
+use wardian_guest_linux::frame::Kind;
+use wardian_guest_linux::image;
+
+use super::exchange::Exchange;
+use super::report::Report;
+use super::vmm::{Accelerator, Hardware, Template, Vm, Vmm};
+use super::{exchange, qemu};
+use crate::base::cache::Cache;
+use crate::base::error::phrase;
+use crate::base::executor::{block_on, spawn_blocking};
+use crate::base::hash::sha256_hex;
+use crate::base::lock::lock;
+use crate::base::notices::Notices;
+use crate::base::per_process::BuiltOnce;
+use crate::base::{Error, Result};
+use crate::data::{Policy, Request};
+use crate::run::Deadline;
+use crate::vfs::Workspace;
+
+/// For the kernel, the agent and the page cache.
+const SYSTEM_RAM: u64 = 160 << 20;
+/// Brings the usual programs into the template's page cache.
+const TEMPLATE_WARM_UP: &str = "echo 1 | cat | grep 1 | sed p | awk 1 | sort | jq . && python3 -c 'import ast, decimal, datetime, json, subprocess'";
+/// Under emulation, a clone's first command is slow because no code has been translated yet.
+const CLONE_WARM_UP: &str = "echo";
+
+pub(crate) struct Clones {
+    pub(super) policy: Policy,
+    template: BuiltOnce<Booted>,
+    warm: Mutex<Warm>,
+}
+
+struct Booted {
+    hardware: Hardware,
+    template: Box<dyn Template>,
+}
+
+#[derive(Default)]
+struct Warm {
+    paused: Vec<Box<dyn Vm>>,
+    wanted: usize,
+    /// The process that has a thread making more.
+    filler: Option<u32>,
+}
+
+impl Clones {
+    pub fn new(policy: Policy, warm: usize) -> Arc<Self> {
+        Arc::new(Self {
+            policy,
+            template: BuiltOnce::default(),
+            warm: Mutex::new(Warm { wanted: warm, ..Warm::default() }),
+        })
+    }
+
+    /// The image's folder. It is built if need be, so this may block for a minute.
+    pub fn image(&self, notices: Notices<'_>) -> Result<PathBuf> {
+        let settings = &self.policy.microvm;
+        if let Some(given) = &settings.image {
+            return match ["root.erofs", "vmlinux", "modules"]
+                .iter()
+                .find(|part| !given.join(part).exists())
+            {
+                Some(part) => Err(Error::Config(format!(
+                    "microvm.image is {}, which has no {part}",
+                    given.display()
+                ))),
+                None => Ok(given.clone()),
+            };
+        }
+        let name = format!(
+            "wardian-{}.image",
+            &sha256_hex(format!("{} {:?}", image::RECIPE_VERSION, settings.packages))[..32]
+        );
+        let built = Cache::get_or_build_folder(&name, notices, |out| {
+            image::build(&settings.packages, out, notices.on_step)
+        });
+        built.map_err(Error::io("build the microVM's image"))
+    }
+
+    fn template(&self, notices: Notices<'_>) -> Result<Arc<Booted>> {
+        self.template.get_or_build(|| self.make_template(notices))
+    }
+
+    /// What the template runs under, once there is one.
+    pub(super) fn booted(&self) -> Option<Accelerator> {
+        self.template.get().map(|booted| booted.hardware.accelerator)
+    }
+
+    fn make_template(&self, notices: Notices<'_>) -> Result<Booted> {
+        let policy = &self.policy;
+        if wardian_guest_linux::AGENT.is_empty() {
+            return Err(Error::Engine(format!(
+                "{}, which needs x86-64 Linux and a static libc",
+                phrase::MICROVM_NOT_BUILT
+            )));
+        }
+        let without_kvm = |why: &str| match policy.microvm.require_kvm {
+            true => Err(Error::Engine(format!("{}, but {why}", phrase::KVM_REQUIRED))),
+            false => Ok(()),
+        };
+        let has_kvm = Accelerator::check_kvm()
+            .map(|()| true)
+            .or_else(|why| without_kvm(why).map(|()| false))?;
+        let (image, vmm) = (self.image(notices)?, qemu::find(notices)?);
+        let ram_mib = (policy.limits.memory + SYSTEM_RAM + policy.workspace.size.min(4 << 30))
+            .div_ceil(2 << 20)
+            * 2;
+        let boot = |accelerator| {
+            let hardware = Hardware { accelerator, image: image.clone(), ram_mib };
+            let ready = |agent: &UnixStream, patience| {
+                wait_until_ready(agent, patience).and_then(|()| warm_up(agent, TEMPLATE_WARM_UP))
+            };
+            vmm.template(&hardware, &ready, notices).map(|template| Booted { hardware, template })
+        };
+        if has_kvm {
+            match boot(Accelerator::Kvm) {
+                Ok(template) => return Ok(template),
+                Err(error) => without_kvm(&error.to_string())?,
+            }
+        }
+        boot(Accelerator::Emulation)
+    }
+
+    /// A running clone that no one's code has touched. This blocks.
+    pub(super) fn take(&self) -> Result<Box<dyn Vm>> {
+        let booted = self.template(Notices::TRACED)?;
+        let waiting = lock(&self.warm).paused.pop().filter(|vm| vm.is_ours());
+        let resumed = waiting.and_then(|mut vm| vm.resume().is_ok().then_some(vm));
+        resumed
+            .map_or_else(|| booted.template.restore(), Ok)
+            .map_err(Error::io("start the microVM"))
+    }
+
+    /// Starts to replace the clones that have been taken.
+    pub fn refill(self: &Arc<Self>) {
+        let (mut warm, process) = (lock(&self.warm), Some(std::process::id()));
+        if warm.paused.len() < warm.wanted
+            && warm.filler != process
+            && let clones = Arc::downgrade(self)
+            && spawn_blocking(move || fill(&clones)).is_ok()
+        {
+            warm.filler = process;
+        }
+    }
+
+    /// Blocks until the template, and the clones that should be waiting, are there.
+    pub fn prepare(self: &Arc<Self>, notices: Notices<'_>) -> Result<PathBuf> {
+        let image = self.template(notices)?.hardware.image.clone();
+        self.refill();
+        while lock(&self.warm).filler == Some(std::process::id()) {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        Ok(image)
+    }
+}
+
+fn fill(clones: &Weak<Clones>) {
+    while let Some(clones) = clones.upgrade() {
+        let made = clones.template(Notices::TRACED).and_then(|booted| {
+            let warmed = booted.template.restore().and_then(|mut vm| {
+                warm_up(vm.agent(), CLONE_WARM_UP).and_then(|()| vm.pause()).map(|()| vm)
+            });
+            warmed.map_err(Error::io("start the microVM"))
+        });
+        let mut warm = lock(&clones.warm);
+        // The next command meets the same failure, and reports it.
+        let has_failed = made
+            .map(|vm| warm.paused.push(vm))
+            .inspect_err(|error| tracing::warn!(%error))
+            .is_err();
+        if has_failed || warm.paused.len() >= warm.wanted {
+            warm.filler = None;
+            return;
+        }
+    }
+}
+
+fn wait_until_ready(agent: &UnixStream, patience: Duration) -> io::Result<()> {
+    let (mut socket, deadline) =
+        (exchange::connect(agent)?, Deadline::new(Instant::now(), patience, None));
+    match block_on(deadline.wait(exchange::read_frame(&mut socket.split().0)))
+        .and_then(|frame| frame)
+    {
+        Ok((Kind::Ready, _)) => Ok(()),
+        other => Err(io::Error::other(format!(
+            "it did not boot ({})",
+            other.err().map(|stop| stop.to_string()).unwrap_or_default()
+        ))),
+    }
+}
+
+/// Under a policy of its own, so that no variable of a real one gets into the snapshot.
+fn warm_up(agent: &UnixStream, command: &str) -> io::Result<()> {
+    let (policy, mut request) = (Policy::default(), Request::new(command));
+    let limits = crate::data::policy::Limits { timeout: Duration::from_secs(120), ..policy.limits };
+    let (mut workspace, mut report) =
+        (Workspace::new(&policy.workspace, 0), Report::new(&limits, None, 0));
+    let exchange = Exchange {
+        policy: &policy,
+        limits,
+        request: &mut request,
+        python_request: None,
+        workspace: &mut workspace,
+    };
+    block_on(exchange.run(agent, &mut report))
+        .map_err(|stop| io::Error::other(stop.to_string()))?;
+    match report.exit {
+        Some(exit) if exit.code == 0 => Ok(()),
+        _ => {
+            Err(io::Error::other(format!("its first command failed: {}", report.stderr.finish().0)))
+        }
+    }
+}

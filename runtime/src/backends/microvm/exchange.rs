@@ -1,0 +1,221 @@
+//! One command's conversation with the agent.
+//!
+//! - Assumes: the VM is new, and is killed afterwards.
+//! - Does not trust: that the agent reads, answers, or stops at the deadline.
+
+use std::future::{pending, poll_fn};
+use std::io;
+use std::ops::ControlFlow::{Break, Continue};
+use std::os::unix::net::UnixStream as StdUnixStream;
+use std::time::{Duration, Instant, SystemTime};
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadBuf};
+use tokio::net::UnixStream;
+use tokio::net::unix::{ReadHalf, WriteHalf};
+use tokio::sync::Notify;
+use wardian_guest_linux::frame::{self, HEADER_BYTES, Kind, LARGEST_PAYLOAD};
+
+use super::report::Report;
+use crate::base::executor::{background, race, sleep_until};
+use crate::base::{Cancel, Error, fork};
+use crate::data::policy::Limits;
+use crate::data::{Policy, Request, Stdin};
+use crate::run::{Deadline, Entropy, Stop};
+use crate::vfs::Workspace;
+
+/// For the agent to kill a command at its deadline. After that the VM itself is killed.
+const TIME_TO_STOP: Duration = Duration::from_secs(3);
+/// Sending the files back may take this long, and more for a large workspace.
+const TIME_TO_COLLECT: Duration = Duration::from_secs(10);
+const SLOWEST_BYTES_PER_SECOND: u64 = 2 << 20;
+/// The agent holds standard input that the command has not read, so there is an end to it.
+pub(super) const MOST_STDIN: usize = 32 << 20;
+
+pub(super) struct Exchange<'a> {
+    pub policy: &'a Policy,
+    pub limits: Limits,
+    pub request: &'a mut Request,
+    /// For the Python runner, in place of a shell script.
+    pub python_request: Option<Vec<u8>>,
+    pub workspace: &'a mut Workspace,
+}
+
+fn ended(_: io::Error) -> Stop {
+    Stop::Misbehaved("it ended unexpectedly".into())
+}
+
+fn host(action: &'static str) -> impl FnOnce(io::Error) -> Stop {
+    move |cause| Stop::Host(Error::io(action)(cause))
+}
+
+pub(super) fn connect(agent: &StdUnixStream) -> io::Result<UnixStream> {
+    let (socket, runtime) = (agent.try_clone()?, background()?);
+    let _runtime = runtime.enter();
+    socket.set_nonblocking(true).and_then(|()| UnixStream::from_std(socket))
+}
+
+pub(super) async fn read_frame(from: &mut ReadHalf<'_>) -> Result<(Kind, Vec<u8>), Stop> {
+    let mut header = [0; HEADER_BYTES];
+    from.read_exact(&mut header).await.map_err(ended)?;
+    let (kind, length) = frame::read_header(header)
+        .ok_or_else(|| Stop::Misbehaved("its agent sent a malformed frame".into()))?;
+    let mut payload = vec![0; length];
+    from.read_exact(&mut payload).await.map_err(ended)?;
+    Ok((kind, payload))
+}
+
+async fn send(to: &mut WriteHalf<'_>, kind: Kind, payload: &[u8]) -> Result<(), Stop> {
+    to.write_all(&kind.frame(payload)).await.map_err(ended)
+}
+
+async fn send_data(
+    to: &mut WriteHalf<'_>,
+    kind: Kind,
+    name: &[u8],
+    content: &[u8],
+) -> Result<(), Stop> {
+    send(to, kind, name).await?;
+    for chunk in content.chunks(LARGEST_PAYLOAD) {
+        send(to, Kind::Data, chunk).await?;
+    }
+    Ok(())
+}
+
+impl Exchange<'_> {
+    /// A timeout is an error, but the report is then still as whole as the agent could make it.
+    pub async fn run(mut self, agent: &StdUnixStream, report: &mut Report) -> Result<(), Stop> {
+        let (started, cancel) = (Instant::now(), self.request.cancel.clone());
+        let mut socket = connect(agent).map_err(host("talk to the microVM"))?;
+        let (mut from, mut to) = socket.split();
+        Deadline::new(started, self.limits.timeout, cancel.clone())
+            .wait(self.send_command(&mut to))
+            .await??;
+
+        let (deadline, has_ended, mut stdin) =
+            (started + self.limits.timeout, Notify::new(), self.request.stdin.take());
+        let mut is_late = false;
+        let feeding = async {
+            is_late = feed(&mut to, stdin.as_mut(), &has_ended, deadline).await?;
+            send(&mut to, Kind::Stop, &[]).await?;
+            pending().await
+        };
+        let time_to_run = deadline.saturating_duration_since(Instant::now()) + TIME_TO_STOP;
+        let running = receive(
+            &mut from,
+            report,
+            self.workspace,
+            (time_to_run, &cancel),
+            &has_ended,
+            |report| report.exit.is_some(),
+        );
+        race(running, feeding).await?;
+
+        let time = TIME_TO_COLLECT
+            + Duration::from_secs(self.policy.workspace.size / SLOWEST_BYTES_PER_SECOND);
+        receive(&mut from, report, self.workspace, (time, &cancel), &has_ended, |report| {
+            report.is_done
+        })
+        .await?;
+        if is_late { Err(Stop::Timeout) } else { Ok(()) }
+    }
+
+    async fn send_command(&mut self, to: &mut WriteHalf<'_>) -> Result<(), Stop> {
+        let (policy, mut entropy) = (self.policy, [0; 32]);
+        Entropy::System.fill(&mut entropy).map_err(host("get random bytes"))?;
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
+        let entries = if policy.workspace.enabled { policy.workspace.entries } else { 0 };
+        let setup: frame::Setup = [
+            now,
+            self.limits.memory,
+            self.workspace.space().0,
+            entries.into(),
+            policy.microvm.processes.into(),
+        ];
+        send(to, Kind::Setup, &[&frame::write_numbers(&setup)[..], &entropy].concat()).await?;
+        for (name, value) in policy.environment.resolve() {
+            send(to, Kind::Variable, format!("{name}={value}").as_bytes()).await?;
+        }
+        for (path, id) in self.workspace.entries() {
+            if self.workspace.children(id).is_ok() {
+                send(to, Kind::Folder, path.as_bytes()).await?;
+            } else {
+                let content = self.workspace.read_whole(id).map_err(host("read the workspace"))?;
+                send_data(to, Kind::File, path.as_bytes(), &content).await?;
+            }
+        }
+        match &self.python_request {
+            Some(frame) => send_data(to, Kind::Python, &[], frame).await?,
+            None => send_data(to, Kind::Script, &[], &script(self.request)).await?,
+        }
+        let arguments: String =
+            self.request.arguments.iter().map(|argument| format!("{argument}\0")).collect();
+        send(to, Kind::Run, arguments.as_bytes()).await
+    }
+}
+
+/// To bash, the carriage return of a CRLF would be part of each line's last word.
+fn script(request: &Request) -> Vec<u8> {
+    String::from_utf8_lossy(request.source.as_bytes()).replace("\r\n", "\n").into_bytes()
+}
+
+/// Sends standard input until the command ends, and says whether the deadline came first.
+async fn feed(
+    to: &mut WriteHalf<'_>,
+    mut stdin: Option<&mut Stdin>,
+    has_ended: &Notify,
+    deadline: Instant,
+) -> Result<bool, Stop> {
+    let (mut buffer, mut sent, mut is_open) = (vec![0; 32 << 10], 0, true);
+    loop {
+        let reading = async {
+            let mut chunk = ReadBuf::new(&mut buffer);
+            match &mut stdin {
+                _ if !is_open => pending().await,
+                Some(stdin) => {
+                    let read = |context: &mut std::task::Context<'_>| {
+                        fork::allow(|| stdin.as_mut().poll_read(context, &mut chunk))
+                    };
+                    _ = poll_fn(read).await
+                }
+                None => {}
+            }
+            Continue(chunk.filled().len())
+        };
+        let ended = async {
+            has_ended.notified().await;
+            Break(Ok(false))
+        };
+        let late = async { Break(sleep_until(deadline).await.map(|()| true)) };
+        let count = match race(race(ended, late), reading).await {
+            Continue(count) => count,
+            Break(is_late) => return is_late.map_err(host("start the timer thread")),
+        };
+        (sent, is_open) = (sent + count, count > 0);
+        if sent > MOST_STDIN {
+            return Err(Stop::Misbehaved(
+                "its standard input is over 32MiB; give such data as a file".into(),
+            ));
+        }
+        send(to, Kind::Stdin, &buffer[..count]).await?;
+    }
+}
+
+async fn receive(
+    from: &mut ReadHalf<'_>,
+    report: &mut Report,
+    workspace: &mut Workspace,
+    (time, cancel): (Duration, &Option<Cancel>),
+    has_ended: &Notify,
+    is_enough: fn(&Report) -> bool,
+) -> Result<(), Stop> {
+    let mut deadline = Deadline::new(Instant::now(), time, cancel.clone());
+    while !is_enough(report) {
+        deadline.checkpoint().await?;
+        let (kind, payload) = deadline.wait(read_frame(from)).await??;
+        report.take(kind, &payload, workspace)?;
+        if kind == Kind::Stop {
+            has_ended.notify_one();
+        }
+    }
+    Ok(())
+}

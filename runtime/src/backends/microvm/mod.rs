@@ -1,0 +1,210 @@
+//! The microVM backend: a virtual machine with its own kernel, cloned afresh for every command.
+//!
+//! - Assumes: the VMM and its confinement hold the guest.
+//! - Does not trust: the guest's kernel, the agent and the command.
+
+mod clones;
+mod exchange;
+mod qemu;
+mod report;
+mod vmm;
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use clones::Clones;
+use exchange::Exchange;
+pub(crate) use report::Report;
+use vmm::Accelerator;
+use wardian_guest_linux::frame::LARGEST_PAYLOAD;
+
+use super::interface::{Backend, Finished};
+use crate::base::executor::{START_A_THREAD, spawn_blocking, unless_cancelled};
+use crate::base::notices::Notices;
+use crate::base::turns::Turns;
+use crate::base::{Error, Result};
+use crate::data::{Health, Isolation, Language, Outcome, Policy, Status, Usage};
+use crate::run::{ClaimedOutcome, Job, OsState, Stop};
+
+/// The parts of the standard library that need an operating system.
+const VM_ONLY_MODULES: &str = "fcntl grp mmap pty resource subprocess termios tty";
+const EMULATED: &str = "KVM is not available, so the microVM is emulated. That is slower and a weaker boundary; \
+    microvm.require_kvm in the policy refuses it";
+const LOST_FILES: &str = "some files did not come back: they exceed the workspace's quotas, or their names are not UTF-8";
+
+pub(crate) struct MicrovmBackend {
+    clones: Arc<Clones>,
+    turns: Turns,
+    modules: OnceLock<String>,
+}
+
+impl MicrovmBackend {
+    pub fn new(policy: &Policy, warm: usize) -> Self {
+        let clones = Clones::new(policy.clone(), warm);
+        clones.refill();
+        Self {
+            clones,
+            turns: Turns::new(policy.microvm.concurrency as usize),
+            modules: OnceLock::new(),
+        }
+    }
+
+    pub fn prepare(&self, notices: Notices<'_>) -> Result<PathBuf> {
+        self.clones.prepare(notices)
+    }
+
+    /// What only the VM's Python can import, between spaces.
+    pub async fn python_modules(&self) -> Result<&str> {
+        if let Some(modules) = self.modules.get() {
+            return Ok(modules);
+        }
+        let read = |clones: &Clones| match &clones.policy.microvm {
+            settings if settings.packages.is_empty() && settings.image.is_none() => {
+                Ok(String::new())
+            }
+            _ => std::fs::read_to_string(clones.image(Notices::TRACED)?.join("python-modules.txt"))
+                .map_err(Error::io("read the microVM's image")),
+        };
+        let listed = self.on_a_thread(read).await?;
+        Ok(self.modules.get_or_init(|| format!("{VM_ONLY_MODULES} {listed}")))
+    }
+
+    async fn on_a_thread<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Clones) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let clones = self.clones.clone();
+        let ended = spawn_blocking(move || work(&clones))?.await;
+        ended.map_err(|error| Error::io(START_A_THREAD)(error.into()))?
+    }
+}
+
+impl Backend for MicrovmBackend {
+    /// As far as is known without booting.
+    fn isolation(&self) -> Isolation {
+        let has_kvm = || Accelerator::check_kvm().is_ok();
+        let booted = self.clones.booted().map(|accelerator| accelerator == Accelerator::Kvm);
+        if booted.unwrap_or_else(has_kvm) { Isolation::Microvm } else { Isolation::MicrovmEmulated }
+    }
+
+    async fn run(&self, job: &mut Job, mut os: OsState) -> Result<Finished> {
+        let is_python = job.request.language == Language::Python;
+        let python_request = is_python.then(|| job.encode()).transpose()?.transpose();
+        let python_request =
+            match python_request.and_then(|frame| check(job, &mut os).map(|()| frame)) {
+                Ok(frame) => frame,
+                Err(why) => return Ok(Finished::new(Outcome::invalid(why), os)),
+            };
+        let starting = async { (self.turns.take().await, self.on_a_thread(Clones::take).await) };
+        let Some((_turn, taken)) = unless_cancelled(job.request.cancel.as_ref(), starting).await
+        else {
+            return Ok(Finished::new(Outcome::cancelled(), os));
+        };
+        let vm = taken?;
+
+        let (started, limits) = (Instant::now(), job.limits);
+        let isolation = self.isolation();
+        {
+            let mut facts = job.progress.facts();
+            (facts.started, facts.isolation) = (Some(started), Some(isolation));
+        }
+        let mut report = Report::new(&limits, job.request.listener.clone(), os.now());
+        let exchange = Exchange {
+            policy: &self.clones.policy,
+            limits,
+            request: &mut job.request,
+            python_request,
+            workspace: os.workspace(),
+        };
+        let ended = exchange.run(vm.agent(), &mut report).await;
+        drop(vm);
+        self.clones.refill();
+
+        let mut outcome = conclude(ended, &report, job, is_python)?;
+        let is_whole = outcome.status.leaves_a_state() && !report.has_lost_files;
+        outcome.add_output(report.stdout, report.stderr);
+        let peak_memory_bytes = report.exit.map_or(0, |exit| exit.peak_memory.min(limits.memory));
+        outcome.usage =
+            Usage { fuel: 0, peak_memory_bytes, wall_us: started.elapsed().as_micros() as u64 };
+        outcome.truncated |= report.has_lost_files;
+        outcome.warnings.extend(report.has_lost_files.then(|| LOST_FILES.into()));
+        if job.request.seed.is_some() || job.request.fixed_clock.is_some() {
+            outcome.warnings.push("a seed or a fixed clock has no effect in the microVM".into());
+        }
+        static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+        if isolation == Isolation::MicrovmEmulated && !HAS_WARNED.swap(true, Ordering::Relaxed) {
+            outcome.warnings.push(EMULATED.into());
+        }
+        // The session's interpreter has had no part in it.
+        let pages = job.continuation.as_ref().filter(|_| is_whole).map(|it| it.pages.clone());
+        Ok(Finished { pages, ..Finished::new(outcome, os) })
+    }
+}
+
+/// Refuses what the VM cannot be given.
+fn check(job: &Job, os: &mut OsState) -> Result<(), String> {
+    let (request, workspace, arguments) = (&job.request, os.workspace(), &job.request.arguments);
+    let why = if request.language == Language::Shell && job.has_inputs {
+        "a shell command takes no inputs; give it arguments, files or standard input"
+    } else if workspace.files().iter().any(|(_, id)| workspace.mounted(*id).is_some()) {
+        "mounts do not reach the microVM; copy the data in as a file"
+    } else if arguments.iter().map(|one| one.len() + 1).sum::<usize>() >= LARGEST_PAYLOAD
+        || arguments.iter().any(|one| one.contains('\0'))
+    {
+        "the arguments are over 128KiB, or have a NUL in them"
+    } else if request.stdin_bytes.as_ref().is_some_and(|bytes| bytes.len() > exchange::MOST_STDIN) {
+        "standard input is over 32MiB; give such data as a file"
+    } else {
+        return Ok(());
+    };
+    Err(why.into())
+}
+
+fn conclude(
+    ended: Result<(), Stop>,
+    report: &Report,
+    job: &Job,
+    is_python: bool,
+) -> Result<Outcome> {
+    let crashed = |how: String| {
+        Outcome::failed(Status::Crashed, "Crash", format!("the microVM failed: {how}"))
+    };
+    Ok(match (ended, &report.exit) {
+        (Err(Stop::Host(error)), _) => return Err(error),
+        (Err(Stop::Timeout), _) => Outcome::timed_out(job.limits.timeout),
+        (Err(Stop::Cancelled), _) => Outcome::cancelled(),
+        (Err(other), _) => crashed(other.to_string()),
+        (Ok(()), None) => crashed("it gave no exit code".into()),
+        (Ok(()), Some(exit)) if exit.lacked_memory && exit.code != 0 => {
+            Outcome::out_of_memory(&job.limits)
+        }
+        (Ok(()), Some(_)) if is_python && !report.python_reply.is_empty() => {
+            match ClaimedOutcome::decode(&report.python_reply, &job.limits) {
+                Ok(ClaimedOutcome { outcome, .. }) if outcome.status != Status::Rejected => outcome,
+                _ => crashed("its reply is malformed".into()),
+            }
+        }
+        (Ok(()), Some(exit)) if exit.code == 0 && !is_python => Outcome::new(Status::Ok),
+        (Ok(()), Some(exit)) => Outcome::exited(exit.code.into()),
+    })
+}
+
+/// Says what a VM here would be. It builds and boots nothing.
+pub(crate) fn diagnose() -> (Health, String) {
+    if wardian_guest_linux::AGENT.is_empty() {
+        return (Health::Limited, "not in this build".into());
+    } else if let Err(why) = wardian_guest_linux::image::check_buildable() {
+        return (Health::Limited, format!("no image can be built: {why}"));
+    }
+    let qemu = qemu::describe();
+    match Accelerator::check_kvm() {
+        Ok(()) => {
+            (Health::Ok, format!("KVM is offered, with {qemu}; `doctor --policy shell` tries it"))
+        }
+        Err(why) => {
+            (Health::Limited, format!("emulated by {qemu}, which is the weaker boundary: {why}"))
+        }
+    }
+}

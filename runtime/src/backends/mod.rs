@@ -1,0 +1,11 @@
+//! The places where code runs: a WebAssembly instance, and a microVM.
+//!
+//! - Assumes: the sandbox has chosen one, and has put the request's files in the workspace.
+//! - Does not trust: the whole guest, our own parts of it included.
+
+mod interface;
+#[cfg_attr(not(feature = "microvm"), path = "microvm/absent.rs")]
+pub(crate) mod microvm;
+pub(crate) mod wasm;
+
+pub(crate) use interface::{Backend, Finished};

@@ -1,0 +1,101 @@
+//! One guest's snapshot, linked and ready for calls. A process loads each once.
+//!
+//! - Assumes: the module has been metered.
+//! - Does not trust: that it has the exports and imports that it should.
+
+use super::compiled::Recipe;
+use super::guest::Guest;
+use super::host_state::HostState;
+use super::pool::Pool;
+use super::{imports, pool};
+use crate::base::lock::lock;
+use crate::base::notices::Notices;
+use crate::base::per_process::BuiltOnce;
+use crate::base::{Error, Result, fork, headroom};
+use crate::data::policy;
+use crate::vfs::{Packs, SharedBytes};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use wasmtime::{Engine, InstancePre, Linker, Module, ModuleExport, Store};
+
+pub(crate) struct WasmBackend {
+    pub(super) prepared: InstancePre<HostState>,
+    pub(super) memory_export: ModuleExport,
+    pub(super) run_export: ModuleExport,
+    pub guest: Arc<Guest>,
+    pub pool: &'static Pool,
+    pub packs: Arc<Packs>,
+    /// A copy of a fresh instance's memory, made when a session first needs it.
+    pub(super) pristine: OnceLock<Vec<u8>>,
+}
+
+impl WasmBackend {
+    /// The process's one backend for this guest with these preloads and packages.
+    pub fn get(
+        guest: &Arc<Guest>,
+        python: &policy::Python,
+        packages: impl FnOnce() -> Result<Option<SharedBytes>>,
+        notices: Notices<'_>,
+    ) -> Result<Arc<Self>> {
+        type Loaded = BTreeMap<String, Arc<BuiltOnce<WasmBackend>>>;
+        static LOADED: Mutex<Loaded> = Mutex::new(BTreeMap::new());
+
+        guest.check_protocol()?;
+        let recipe = Recipe { guest, python, pool: Pool::get(&guest.engine)? };
+        let slot = lock(&LOADED).entry(recipe.name()).or_default().clone();
+        slot.get_or_build(|| {
+            let packs = Packs { library: Some(guest.library.clone()), packages: packages()? };
+            let packs = Arc::new(packs);
+            let module = recipe.module(&packs, notices)?;
+            let _hold = fork::hold_off();
+            Self::link(guest.clone(), packs, &module)
+        })
+    }
+
+    /// Prepares the cache for other users and other CPUs.
+    pub fn share(&self, python: &policy::Python, notices: Notices<'_>) -> Result<()> {
+        Recipe { guest: &self.guest, python, pool: self.pool }.share(&self.packs, notices)
+    }
+
+    pub(super) fn copy_snapshot_once(&self) -> Result<()> {
+        if self.pristine.get().is_none() {
+            let (action, range) = ("start a session", self.prepared.module().image_range());
+            // The module twice, an instance of it, and the copy.
+            headroom::require(6 * (range.end.addr() - range.start.addr()), action)?;
+            let _ = self.pristine.set(self.copy_snapshot().map_err(Error::engine(action))?);
+        }
+        Ok(())
+    }
+
+    /// Reads it from an instance outside the pool. In a slot, every page would stay mapped, and
+    /// each later reset would have to scan them all.
+    fn copy_snapshot(&self) -> wasmtime::Result<Vec<u8>> {
+        let engine = Engine::new(&pool::config(&self.guest.engine, self.pool.is_pooled))?;
+        // SAFETY: These bytes come from a module that is already loaded.
+        let module = unsafe { Module::deserialize(&engine, self.prepared.module().serialize()?) }?;
+        let (mut store, mut linker) = (Store::new(&engine, ()), Linker::new(&engine));
+        store.set_fuel(u64::MAX)?;
+        linker.define_unknown_imports_as_traps(&module)?;
+        let memory = linker.instantiate(&mut store, &module)?.get_memory(&mut store, "memory");
+        Ok(memory.map(|memory| memory.data(&store).to_vec()).unwrap_or_default())
+    }
+
+    pub(super) fn link(guest: Arc<Guest>, packs: Arc<Packs>, module: &Module) -> Result<Self> {
+        let prepared =
+            imports::linker(module.engine()).and_then(|linker| linker.instantiate_pre(module));
+        let export = |name| {
+            let missing = || Error::Engine(format!("the guest does not export {name}"));
+            module.get_export_index(name).ok_or_else(missing)
+        };
+        Ok(Self {
+            prepared: prepared.map_err(Error::engine("link the interpreter"))?,
+            memory_export: export("memory")?,
+            run_export: export("wardian_run")?,
+            pool: Pool::get(&guest.engine)?,
+            guest,
+            packs,
+            pristine: OnceLock::new(),
+        })
+    }
+}

@@ -1,0 +1,88 @@
+//! Turns the way an instance ended into an outcome.
+//!
+//! - Assumes: the host's own counts of fuel, memory and time are right.
+//! - Does not trust: the guest's reply, above all its word that it never ran.
+
+use std::time::Instant;
+
+use wasmtime::{Store, Trap};
+
+use super::host_state::HostState;
+use super::reset;
+use crate::backends::interface::Finished;
+use crate::base::{Error, Result};
+use crate::data::{Outcome, Status, Usage};
+use crate::run::Stop;
+
+pub(super) fn usage_of(store: &Store<HostState>) -> Usage {
+    let HostState { limits, peak_memory, .. } = store.data();
+    let fuel = limits.fuel.saturating_sub(store.get_fuel().unwrap_or(0));
+    Usage { fuel, peak_memory_bytes: *peak_memory, wall_us: 0 }
+}
+
+/// Destroys the instance, and says what it did.
+pub(super) fn conclude(
+    store: Store<HostState>,
+    keeps_pages: bool,
+    ended: wasmtime::Result<()>,
+    started: Instant,
+) -> Result<Finished> {
+    let usage = usage_of(&store);
+    let mut host = reset::reset(store, keeps_pages);
+    let need = host.reply.as_ref().and_then(|claimed| claimed.need);
+    let mut outcome = match (ended, host.reply.take()) {
+        (Ok(()), Some(claimed)) => claimed.outcome,
+        (Ok(()), None) => crashed("it gave no reply"),
+        (Err(error), _) => stopped(error, &host)?,
+    };
+    // Otherwise it would be recorded as never run, or be run a second time in the microVM.
+    if outcome.status == Status::Rejected && host.has_begun {
+        outcome.status = Status::Exception;
+    }
+    let (limits, wall) = (&host.limits, started.elapsed());
+    if host.lacks_memory && (outcome.status.leaves_a_state() || outcome.status == Status::Rejected)
+    {
+        let traceback = outcome.error.take().map(|error| error.traceback);
+        outcome
+            .end_as(Outcome::out_of_memory(limits).with_traceback(traceback.unwrap_or_default()));
+    }
+    // The last step may have been a long one.
+    if wall > limits.timeout && outcome.status != Status::Cancelled {
+        outcome.end_as(Outcome::timed_out(limits.timeout));
+    }
+    outcome.add_output(host.stdout, host.stderr);
+    outcome.usage = Usage { wall_us: wall.as_micros() as u64, ..usage };
+    let need = need.filter(|_| outcome.status == Status::Rejected);
+    Ok(Finished { need, ..Finished::new(outcome, host.os) })
+}
+
+fn stopped(error: wasmtime::Error, host: &HostState) -> Result<Outcome> {
+    let limits = &host.limits;
+    let trap = error.downcast_ref::<Trap>().copied();
+    Ok(match (error.downcast::<Stop>(), trap) {
+        (Ok(Stop::Host(error)), _) => return Err(error),
+        (Ok(Stop::Timeout), _) => Outcome::timed_out(limits.timeout),
+        (Ok(Stop::Cancelled), _) => Outcome::cancelled(),
+        (Ok(Stop::Exit(code)), _) => Outcome::exited(code),
+        (Ok(Stop::OutOfMemory), _) => Outcome::out_of_memory(limits),
+        (Ok(Stop::SessionsFull(limit)), _) => Outcome::sessions_full(limit),
+        (Ok(Stop::Misbehaved(how)), _) => crashed(&how),
+        (Ok(panicked @ Stop::Panicked(_)), _) => {
+            Outcome::failed(Status::Crashed, "HostFunctionPanic", panicked.to_string())
+        }
+        (_, Some(Trap::OutOfFuel)) => Outcome::out_of_fuel(limits),
+        (_, Some(Trap::StackOverflow)) => {
+            Outcome::failed(Status::Crashed, "RecursionError", "the interpreter's stack overflowed")
+        }
+        // CPython aborts in the few places where it cannot raise MemoryError. Or the snapshot, or
+        // the session, is already larger than the limit.
+        _ if host.was_refused_memory => Outcome::out_of_memory(limits),
+        (Ok(Stop::Aborted), _) | (_, Some(Trap::UnreachableCodeReached)) => crashed("it aborted"),
+        (_, Some(trap)) => crashed(&trap.to_string()),
+        (Err(error), None) => return Err(Error::engine("run the guest")(error)),
+    })
+}
+
+fn crashed(how: &str) -> Outcome {
+    Outcome::failed(Status::Crashed, "Crash", format!("the interpreter crashed: {how}"))
+}

@@ -1,0 +1,86 @@
+//! A guest as a value. Any number can live in one process.
+//!
+//! - Assumes: its digest covers all of it.
+//! - Does not trust: its module, which only ever runs metered and in an instance.
+
+use std::sync::{Arc, LazyLock};
+
+use wasmtime::WasmFeatures;
+
+use crate::base::hash::sha256_hex;
+use crate::base::{Error, Result, fork};
+use crate::run::PROTOCOL_VERSIONS;
+use crate::vfs::SharedBytes;
+
+/// Everything that differs from one guest to another.
+#[derive(Clone)]
+pub(crate) struct Guest {
+    /// A WASI reactor that has not been started.
+    pub module: SharedBytes,
+    /// The pack that it sees as `/usr`.
+    pub library: SharedBytes,
+    /// The SHA-256 of those two, made with them since it would slow down every start.
+    pub content_sha256: String,
+    pub python_version: String,
+    pub protocol: u32,
+    /// Its C stack starts at address 0, and holds nothing between calls.
+    pub stack_bytes: usize,
+    pub engine: EngineSettings,
+}
+
+/// Guests whose settings are equal share an engine and its pool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct EngineSettings {
+    /// Beyond those that Wasmtime has on by default.
+    pub extra_features: WasmFeatures,
+    /// Alive at once in one process. An unused slot costs only address space.
+    pub instances: u32,
+    pub table_elements: usize,
+    /// Dirty pages up to this size are restored by copying, which is cheaper than faulting them in.
+    pub keep_resident: usize,
+}
+
+impl Guest {
+    /// The one in the binary.
+    pub fn built_in() -> Arc<Self> {
+        static BUILT_IN: LazyLock<Arc<Guest>> = LazyLock::new(|| {
+            Arc::new(Guest {
+                module: Arc::new(wardian_guest_python::WASM),
+                library: Arc::new(wardian_guest_python::LIBRARY),
+                content_sha256: wardian_guest_python::DIGEST.into(),
+                python_version: wardian_guest_python::PYTHON_VERSION.into(),
+                protocol: wardian_guest_python::PROTOCOL,
+                stack_bytes: wardian_guest_python::STACK_BYTES,
+                engine: EngineSettings {
+                    extra_features: WasmFeatures::empty(),
+                    instances: 256,
+                    table_elements: 32_768,
+                    keep_resident: 4 << 20,
+                },
+            })
+        });
+        let _hold = fork::hold_off();
+        BUILT_IN.clone()
+    }
+
+    /// Names it. Guests that differ in anything have different digests.
+    pub fn digest(&self) -> String {
+        let Self { content_sha256, python_version, protocol, stack_bytes, engine, .. } = self;
+        let EngineSettings { extra_features, instances, table_elements, keep_resident } = engine;
+        let features = extra_features.bits();
+        sha256_hex(format!(
+            "{content_sha256} {python_version} {protocol} {stack_bytes} {features} {instances} \
+             {table_elements} {keep_resident}"
+        ))
+    }
+
+    pub(super) fn check_protocol(&self) -> Result<()> {
+        if PROTOCOL_VERSIONS.contains(&self.protocol) {
+            return Ok(());
+        }
+        Err(Error::Config(format!(
+            "the guest speaks version {} of the protocol, and this Wardian {PROTOCOL_VERSIONS:?}",
+            self.protocol
+        )))
+    }
+}

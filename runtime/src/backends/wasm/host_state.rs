@@ -1,0 +1,121 @@
+//! Everything that the host holds for one instance.
+//!
+//! - Assumes: the store asks it before any memory or table grows.
+//! - Does not trust: the flags and the reply that the guest sets.
+
+use std::time::Instant;
+
+use wasmtime::{Engine, Memory, ResourceLimiter, Store};
+
+use super::guest::Guest;
+use crate::base::error::memory_cap;
+use crate::base::{Error, headroom};
+use crate::data::policy::Limits;
+use crate::data::{Stdin, Stream};
+use crate::run::functions::HostCalls;
+use crate::run::{Capture, ClaimedOutcome, Deadline, Job, OsState, Stop};
+
+/// About 100 µs of work. The deadline is checked, and other tasks get a turn, this often.
+const FUEL_PER_SLICE: u64 = 1_000_000;
+const GROW: &str = "grow the guest's memory";
+
+pub(crate) struct HostState {
+    pub os: OsState,
+    pub deadline: Deadline,
+    pub limits: Limits,
+    pub memory: Option<Memory>,
+    pub peak_memory: u64,
+    pub was_refused_memory: bool,
+    /// The guest's word that an allocation failed, and that the program has not caught that.
+    pub lacks_memory: bool,
+    pub stdin: Option<Stdin>,
+    pub stdout: Capture,
+    pub stderr: Capture,
+    /// What the guest's next `receive` gets.
+    pub message: Vec<u8>,
+    /// Whether the request's code may have run.
+    pub has_begun: bool,
+    pub reply: Option<ClaimedOutcome>,
+    pub host_calls: Option<HostCalls>,
+    most_table_elements: usize,
+}
+
+impl HostState {
+    pub fn new(guest: &Guest, os: OsState, job: &mut Job, started: Instant) -> Self {
+        let (limits, request) = (job.limits, &mut job.request);
+        Self {
+            os,
+            deadline: Deadline::new(started, limits.timeout, request.cancel.clone()),
+            limits,
+            memory: None,
+            peak_memory: 0,
+            was_refused_memory: false,
+            lacks_memory: false,
+            stdin: request.stdin.take(),
+            stdout: Capture::new(Stream::Stdout, limits.output, request.listener.clone()),
+            stderr: Capture::new(Stream::Stderr, limits.output, request.listener.clone()),
+            message: Vec::new(),
+            has_begun: false,
+            reply: None,
+            host_calls: job.host_calls.take(),
+            most_table_elements: guest.engine.table_elements,
+        }
+    }
+
+    /// The listings of folders that the host holds for it count against its limit.
+    pub fn has_room_for(&self, own_memory: u64) -> bool {
+        own_memory.saturating_add(self.os.descriptors.listing_bytes()) <= self.limits.memory
+    }
+
+    /// A store that enforces this guest's fuel and memory limits.
+    pub fn into_store(self, engine: &Engine) -> wasmtime::Result<Store<Self>> {
+        let fuel = self.limits.fuel;
+        let mut store = Store::new(engine, self);
+        store.limiter(|host| host);
+        store.fuel_async_yield_interval(Some(FUEL_PER_SLICE))?;
+        store.set_fuel(fuel)?;
+        Ok(store)
+    }
+}
+
+impl ResourceLimiter for HostState {
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        if !self.has_room_for(desired as u64) {
+            self.was_refused_memory = true;
+            return Ok(false);
+        }
+        if current > 0 {
+            let growth = (desired - current).max(headroom::SMALLEST_CHECKED);
+            headroom::require(growth, GROW).map_err(Stop::Host)?;
+        }
+        self.peak_memory = desired as u64;
+        Ok(true)
+    }
+
+    /// The guest would blame its own limit.
+    fn memory_grow_failed(&mut self, cause: wasmtime::Error) -> wasmtime::Result<()> {
+        memory_cap().map_or(Ok(()), |_| Err(Stop::Host(Error::engine(GROW)(cause)).into()))
+    }
+
+    fn table_growing(
+        &mut self,
+        _: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        Ok(desired <= self.most_table_elements)
+    }
+
+    fn memories(&self) -> usize {
+        1
+    }
+
+    fn tables(&self) -> usize {
+        1
+    }
+}

@@ -1,0 +1,30 @@
+//! The WebAssembly backend: CPython on WASI, in a fresh Wasmtime instance for every call.
+//!
+//! - Assumes: Wasmtime keeps a guest inside its memory.
+//! - Does not trust: the whole guest, our shim and prelude included.
+
+mod backend;
+mod bulk;
+mod compiled;
+mod conclusion;
+mod guest;
+mod host_state;
+#[cfg(test)]
+mod hostile_tests;
+mod imports;
+mod metering;
+mod pages;
+mod pool;
+mod reset;
+mod run;
+#[cfg(test)]
+mod signal_tests;
+mod snapshot;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod test_modules;
+mod traps;
+mod wasi;
+
+pub(crate) use backend::WasmBackend;
+pub(crate) use guest::Guest;
+pub(crate) use pool::Pool;

@@ -1,0 +1,139 @@
+//! Starts the interpreter once, and saves it as a module whose memory begins in that state.
+//!
+//! - Assumes: with a fixed clock and fixed entropy, the start-up repeats exactly.
+//! - Does not trust: preloaded packages, so the start-up has limits too.
+
+use super::conclusion::conclude;
+use super::guest::Guest;
+use super::host_state::HostState;
+use super::{imports, metering, pool, traps};
+use crate::base::budget::Budget;
+use crate::base::executor::block_on;
+use crate::base::{Error, Result};
+use crate::data::policy::Limits;
+use crate::data::{Outcome, Policy, Request, Status, policy};
+use crate::run::{Continuation, Job, OsState, Progress};
+use crate::vfs::Packs;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use wasmtime::{Engine, Instance, Module, OptLevel, RegallocAlgorithm, Store, Val};
+use wasmtime_wizer::{InstanceState, SnapshotVal, ValType, Wizer};
+
+/// Compiles on threads that end with the call, so that the host process can still fork safely.
+pub(super) fn on_all_cores<T: Send>(
+    compile: impl FnOnce() -> wasmtime::Result<T> + Send,
+) -> Result<T> {
+    let threads = rayon::ThreadPoolBuilder::new().build();
+    let compiled =
+        threads.map_err(wasmtime::Error::from).and_then(|threads| threads.install(compile));
+    compiled.map_err(Error::engine("compile the interpreter"))
+}
+
+/// Returns the snapshot as WebAssembly. It is the same on every machine, and so is fuel use.
+pub(super) fn take(guest: &Guest, python: &policy::Python, packs: Arc<Packs>) -> Result<Vec<u8>> {
+    let mut wizer = Wizer::new();
+    wizer.init_func("wardian_start");
+    let unreadable = || Error::engine("read the interpreter");
+    let metered = metering::add_fuel_charges((*guest.module).as_ref()).map_err(unreadable())?;
+    let (context, wasm) = wizer.instrument(&metered).map_err(unreadable())?;
+    // This copy runs once, so compiling it quickly matters more than compiling it well.
+    let module = on_all_cores(|| {
+        let mut config = pool::config(&guest.engine, false);
+        config.cranelift_opt_level(OptLevel::None);
+        config.cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass);
+        Module::new(&Engine::new(&config)?, &wasm)
+    })?;
+
+    let request = Request::new("").seed(0).fixed_clock(SystemTime::UNIX_EPOCH);
+    let os = OsState::new(&Policy::default(), &request, packs);
+    let mut job = Job::new(request, start_up_limits(), Progress::default());
+    job.settings.push(("preload", python.preload.clone().into()));
+    job.settings.push((
+        "packages",
+        python.packages.iter().map(ToString::to_string).collect::<Vec<_>>().into(),
+    ));
+    job.continuation = Some(Continuation {
+        pages: Arc::default(),
+        cell: 0,
+        needs_entropy: false,
+        session: "".into(),
+        budget: Budget::new(0),
+    });
+    let message = job.encode()?.map_err(Error::Config)?;
+
+    let started = Instant::now();
+    let host = HostState::new(guest, os, &mut job, started);
+    let deadline = host.deadline.clone();
+    let mut store = host.into_store(module.engine()).map_err(Error::engine("start Python"))?;
+    let mut snapshot = Vec::new();
+    let ended = block_on(traps::supervise(deadline, async {
+        let instance = start(&mut store, &module, message).await?;
+        snapshot = wizer.snapshot(&context, &mut Started { store: &mut store, instance }).await?;
+        Ok(())
+    }));
+    match conclude(store, false, ended, started)?.outcome {
+        outcome if outcome.ok() => Ok(snapshot),
+        outcome if outcome.status == Status::Exception && !python.preload.is_empty() => {
+            Err(Error::Config(format!("cannot import python.preload: {}", explain(&outcome))))
+        }
+        outcome => Err(Error::Engine(format!("cannot start Python: {}", explain(&outcome)))),
+    }
+}
+
+/// Preloaded packages are third-party code, so even the start-up is limited.
+fn start_up_limits() -> Limits {
+    Limits {
+        timeout: Duration::from_secs(600),
+        fuel: 1 << 42,
+        memory: 1 << 30,
+        ..Limits::default()
+    }
+}
+
+fn explain(outcome: &Outcome) -> String {
+    let error =
+        outcome.error.as_ref().map_or_else(|| outcome.status.to_string(), |e| e.to_string());
+    format!("{error}\n{}", outcome.stderr).trim_end().to_owned()
+}
+
+async fn start(
+    store: &mut Store<HostState>,
+    module: &Module,
+    message: Vec<u8>,
+) -> wasmtime::Result<Instance> {
+    let instance = imports::linker(module.engine())?.instantiate_async(&mut *store, module).await?;
+    store.data_mut().memory = instance.get_memory(&mut *store, "memory");
+    let call = async |store: &mut Store<HostState>, name, arguments: &[Val]| {
+        let function = instance.get_func(&mut *store, name);
+        let function = function.ok_or_else(|| wasmtime::format_err!("the guest has no {name}"))?;
+        function.call_async(store, arguments, &mut []).await
+    };
+    call(store, "_initialize", &[]).await?;
+    call(store, "wardian_start", &[]).await?;
+    let length = Val::I32(message.len().try_into()?);
+    store.data_mut().message = message;
+    call(store, "wardian_run", &[length]).await?;
+    call(store, "wardian_seal", &[]).await?;
+    Ok(instance)
+}
+
+struct Started<'a> {
+    store: &'a mut Store<HostState>,
+    instance: Instance,
+}
+
+impl InstanceState for Started<'_> {
+    async fn global_get(&mut self, name: &str, _: ValType) -> SnapshotVal {
+        let global = self.instance.get_global(&mut *self.store, name);
+        let value = global.and_then(|global| global.get(&mut *self.store).i32());
+        SnapshotVal::I32(
+            value.expect("Wizer exports each global, and C has only the stack pointer"),
+        )
+    }
+
+    async fn memory_contents(&mut self, name: &str, contents: impl FnOnce(&[u8]) + Send) {
+        let memory = self.instance.get_memory(&mut *self.store, name);
+        contents(memory.expect("Wizer exports each memory").data(&*self.store));
+    }
+}

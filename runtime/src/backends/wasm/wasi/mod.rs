@@ -1,0 +1,121 @@
+//! The WASI calls that the guest needs, and no others. `guest-python/shim/absent.c` answers the
+//! rest inside the guest.
+//!
+//! - Assumes: each call is linked by `link!`, which checks the deadline.
+//! - Does not trust: every argument.
+
+mod descriptors;
+mod memory;
+mod paths;
+mod streams;
+mod system;
+
+pub(crate) use memory::GuestMemory;
+use wasmtime::{Caller, Linker};
+
+use super::host_state::HostState;
+use crate::base::Error;
+use crate::run::Stop;
+use crate::vfs::{Errno, Fault};
+
+const MODULE: &str = "wasi_snapshot_preview1";
+
+/// A call fails either with a number for the guest to handle, or by ending the guest.
+pub(crate) enum Failed {
+    Errno(Errno),
+    Stop(Stop),
+}
+
+type Answer<T = ()> = Result<T, Failed>;
+
+impl From<Errno> for Failed {
+    fn from(errno: Errno) -> Self {
+        Self::Errno(errno)
+    }
+}
+
+impl From<Stop> for Failed {
+    fn from(stop: Stop) -> Self {
+        Self::Stop(stop)
+    }
+}
+
+impl From<Fault> for Failed {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Guest(errno) => Self::Errno(errno),
+            Fault::Host(cause) => Stop::Host(Error::io("use the workspace on disk")(cause)).into(),
+        }
+    }
+}
+
+/// What every call works with.
+pub(crate) struct Syscall<'a> {
+    pub memory: GuestMemory<'a>,
+    pub host: &'a mut HostState,
+}
+
+impl<'a> Syscall<'a> {
+    pub fn new(caller: &'a mut Caller<'_, HostState>) -> Result<Self, Stop> {
+        let memory = caller.data().memory;
+        let memory =
+            memory.ok_or_else(|| Stop::Misbehaved("it called the host too early".into()))?;
+        let (memory, host) = memory.data_and_store_mut(caller);
+        Ok(Self { memory: GuestMemory(memory), host })
+    }
+}
+
+/// Every call goes through here, so none can skip the deadline.
+macro_rules! link {
+    ($linker:ident, $($name:ident($($argument:ident: $type:ty),*) $(.$suffix:tt)?;)*) => {$(
+        $linker.func_wrap_async(
+            MODULE,
+            stringify!($name),
+            |mut caller: Caller<'_, HostState>, ($($argument,)*): ($($type,)*)| Box::new(async move {
+                let mut call = Syscall::new(&mut caller)?;
+                call.host.deadline.checkpoint().await?;
+                match call.$name($($argument),*)$(.$suffix)? {
+                    Ok(()) => Ok(0),
+                    Err(Failed::Errno(errno)) => Ok(errno as i32),
+                    Err(Failed::Stop(stop)) => Err(wasmtime::Error::from(stop)),
+                }
+            }),
+        )?;
+    )*};
+}
+
+pub(crate) fn add_to(linker: &mut Linker<HostState>) -> wasmtime::Result<()> {
+    link! { linker,
+        clock_res_get(clock: u32, out: u32);
+        clock_time_get(clock: u32, precision: u64, out: u32);
+        poll_oneoff(subscriptions: u32, events: u32, count: u32, out: u32).await;
+        random_get(at: u32, length: u32).await;
+
+        fd_read(fd: u32, buffers: u32, count: u32, out: u32).await;
+        fd_pread(fd: u32, buffers: u32, count: u32, offset: u64, out: u32).await;
+        fd_write(fd: u32, buffers: u32, count: u32, out: u32).await;
+        fd_pwrite(fd: u32, buffers: u32, count: u32, offset: u64, out: u32).await;
+
+        fd_close(fd: u32);
+        fd_fdstat_get(fd: u32, out: u32);
+        fd_fdstat_set_flags(fd: u32, flags: u32);
+        fd_filestat_get(fd: u32, out: u32);
+        fd_filestat_set_size(fd: u32, size: u64);
+        fd_filestat_set_times(fd: u32, accessed: u64, modified: u64, which: u32);
+        fd_readdir(fd: u32, at: u32, length: u32, cookie: u64, out: u32);
+        fd_seek(fd: u32, distance: i64, whence: u32, out: u32);
+        fd_tell(fd: u32, out: u32);
+
+        path_create_directory(fd: u32, at: u32, length: u32);
+        path_filestat_get(fd: u32, lookup: u32, at: u32, length: u32, out: u32);
+        path_filestat_set_times(fd: u32, lookup: u32, at: u32, length: u32, accessed: u64, modified: u64, which: u32);
+        path_open(fd: u32, lookup: u32, at: u32, length: u32, how: u32, rights: u64, inherited: u64, flags: u32, out: u32);
+        path_remove_directory(fd: u32, at: u32, length: u32);
+        path_rename(fd: u32, at: u32, length: u32, to_fd: u32, to_at: u32, to_length: u32);
+        path_unlink_file(fd: u32, at: u32, length: u32);
+    }
+    linker.func_wrap(MODULE, "proc_exit", |code: i32| -> wasmtime::Result<()> {
+        Err(Stop::Exit(code).into())
+    })?;
+    Ok(())
+}

@@ -1,0 +1,138 @@
+//! Reading and writing.
+//!
+//! - Assumes: standard input and listeners are the application's code.
+//! - Does not trust: the buffers' number and size, so a long transfer goes in steps.
+
+use std::future::poll_fn;
+
+use tokio::io::ReadBuf;
+
+use super::{Answer, Failed, Syscall};
+use crate::backends::wasm::traps;
+use crate::base::fork;
+use crate::run::{Capture, Stop};
+use crate::vfs::{Device, Errno, Node};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Direction {
+    Read,
+    Write,
+}
+
+impl Syscall<'_> {
+    pub(super) async fn fd_read(&mut self, fd: u32, buffers: u32, count: u32, out: u32) -> Answer {
+        self.transfer(Direction::Read, fd, (buffers, count), None, out).await
+    }
+
+    pub(super) async fn fd_pread(
+        &mut self,
+        fd: u32,
+        buffers: u32,
+        count: u32,
+        offset: u64,
+        out: u32,
+    ) -> Answer {
+        self.transfer(Direction::Read, fd, (buffers, count), Some(offset), out).await
+    }
+
+    pub(super) async fn fd_write(&mut self, fd: u32, buffers: u32, count: u32, out: u32) -> Answer {
+        self.transfer(Direction::Write, fd, (buffers, count), None, out).await
+    }
+
+    pub(super) async fn fd_pwrite(
+        &mut self,
+        fd: u32,
+        buffers: u32,
+        count: u32,
+        offset: u64,
+        out: u32,
+    ) -> Answer {
+        self.transfer(Direction::Write, fd, (buffers, count), Some(offset), out).await
+    }
+
+    async fn transfer(
+        &mut self,
+        direction: Direction,
+        fd: u32,
+        (buffers, count): (u32, u32),
+        at_offset: Option<u64>,
+        out: u32,
+    ) -> Answer {
+        let os = &mut self.host.os;
+        let descriptor = os.descriptors.get(fd)?;
+        let node = descriptor.node.clone();
+        let start = match direction {
+            Direction::Read if descriptor.readable => at_offset.unwrap_or(descriptor.offset),
+            Direction::Write if descriptor.writable && descriptor.append => {
+                os.tree.metadata(&node)?.size
+            }
+            Direction::Write if descriptor.writable => at_offset.unwrap_or(descriptor.offset),
+            _ => return Err(Errno::BadDescriptor.into()),
+        };
+        let mut done = 0u32;
+        for (at, length) in self.memory.steps(buffers, count)? {
+            if done > 0 {
+                self.host.deadline.checkpoint().await?;
+            }
+            let offset = start.saturating_add(done.into());
+            let step = match direction {
+                Direction::Read => self.read(&node, at, length, offset).await,
+                Direction::Write => self.write(&node, at, length, offset).map(|()| length),
+            };
+            let moved = match step {
+                // As on Linux, what went through counts, and the next call gets the error.
+                Err(Failed::Errno(_)) if done > 0 => 0,
+                other => other?,
+            };
+            done += moved;
+            if moved < length {
+                break;
+            }
+        }
+        if at_offset.is_none() {
+            self.host.os.descriptors.get(fd)?.offset = start.saturating_add(done.into());
+        }
+        Ok(self.memory.write(out, &done.to_le_bytes())?)
+    }
+
+    async fn read(&mut self, node: &Node, at: u32, length: u32, offset: u64) -> Answer<u32> {
+        let buffer = self.memory.bytes_mut(at, length)?;
+        // A script's coding line can make the compiler import one of the request's files.
+        self.host.has_begun |= matches!(node, Node::Private(_) | Node::Mounted(_));
+        match node {
+            Node::Device(Device::Stdin) => {
+                let Some(stdin) = &mut self.host.stdin else { return Ok(0) };
+                let mut buffer = ReadBuf::new(buffer);
+                let read = poll_fn(|context| {
+                    fork::allow(|| stdin.as_mut().poll_read(context, &mut buffer))
+                });
+                let read = self.host.deadline.wait(read).await?;
+                traps::reclaim().map_err(Stop::Host)?;
+                read.map_err(|_| Errno::Io)?;
+                return Ok(buffer.filled().len() as u32);
+            }
+            Node::Device(Device::Zero) => buffer.fill(0),
+            Node::Device(Device::Random) => self.fill_random(at, length)?,
+            Node::Device(_) => return Ok(0),
+            file => return Ok(self.host.os.tree.read_at(file, buffer, offset)? as u32),
+        }
+        Ok(length)
+    }
+
+    fn write(&mut self, node: &Node, at: u32, length: u32, offset: u64) -> Answer {
+        let (bytes, os) = (self.memory.bytes(at, length)?, &mut self.host.os);
+        match node {
+            Node::Device(Device::Stdout) => print(&mut self.host.stdout, bytes)?,
+            Node::Device(Device::Stderr) => print(&mut self.host.stderr, bytes)?,
+            Node::Device(_) => {}
+            Node::Private(id) => os.tree.workspace.write_at(*id, bytes, offset, os.clock.wall())?,
+            _ => return Err(Errno::ReadOnly.into()),
+        }
+        Ok(())
+    }
+}
+
+fn print(to: &mut Capture, bytes: &[u8]) -> Result<(), Stop> {
+    to.write(bytes).map_err(Stop::Host)?;
+    if to.has_listener() { traps::reclaim().map_err(Stop::Host) } else { Ok(()) }
+}

@@ -1,0 +1,15 @@
+//! SHA-256, and hexadecimal.
+//!
+//! - Assumes: the caller splits up what would take long.
+//! - Takes no untrusted input.
+
+use sha2::{Digest, Sha256};
+
+pub(crate) fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {
+    hex(&Sha256::digest(bytes))
+}
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
+}

@@ -1,0 +1,57 @@
+//! Limits on how many do something at once.
+//!
+//! - Assumes: a turn is given back by dropping it.
+//! - Does not trust: turns that a parent's threads held at a fork.
+
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::error::Result;
+use super::fork;
+use super::lock::lock;
+use super::per_process::PerProcess;
+
+/// A limit on how many do something at once. The others wait, in order.
+pub(crate) struct Turns {
+    count: usize,
+    /// Whether a turn stands for something that stays taken in a forked child.
+    is_inherited: bool,
+    semaphore: PerProcess<Semaphore>,
+}
+
+impl Turns {
+    /// A forked child has all of them free.
+    pub fn new(count: usize) -> Self {
+        Self { count, is_inherited: false, semaphore: PerProcess::new() }
+    }
+
+    /// A forked child has only those that were free at the fork.
+    pub fn inherited(count: usize) -> Self {
+        Self { is_inherited: true, ..Self::new(count) }
+    }
+
+    pub async fn take(&self) -> Result<OwnedSemaphorePermit> {
+        let semaphore = self.semaphore.get_or(|parents| {
+            let parents = parents.filter(|_| self.is_inherited);
+            let own = Semaphore::new(parents.map_or(self.count, Semaphore::available_permits));
+            if own.available_permits() == 0 {
+                own.close();
+            }
+            own
+        });
+        let taken = semaphore.acquire_owned().await;
+        taken.map_err(|_| fork::refusal("its parent was using every instance when it forked"))
+    }
+}
+
+/// Makes a run count against its sandbox's concurrency until this is dropped too. A server keeps
+/// it until the outcome has left its memory, so that outcomes cannot pile up.
+#[derive(Clone, Default)]
+pub struct KeptTurn(Arc<Mutex<Option<OwnedSemaphorePermit>>>);
+
+impl KeptTurn {
+    pub(crate) fn keep(&self, turn: Option<OwnedSemaphorePermit>) {
+        *lock(&self.0) = turn;
+    }
+}

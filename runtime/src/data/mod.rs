@@ -1,0 +1,24 @@
+//! What goes into a run and what comes out. Nothing here runs code.
+//!
+//! - Assumes: nothing of the layers above.
+//! - Does not trust: all of a request but its paths of the host, and all that a guest put into an
+//!   outcome.
+
+mod file_name;
+mod finding;
+mod outcome;
+pub mod policy;
+mod request;
+mod stream;
+pub mod value;
+
+pub(crate) use file_name::{LONGEST_NAME, split_name};
+pub use finding::{Finding, Health};
+pub(crate) use outcome::sessions_full;
+pub use outcome::{Artifact, Failure, Isolation, Outcome, Status, Usage};
+pub use policy::Policy;
+pub(crate) use request::{Bytecode, Context, InputFile, Language, Source, Stdin, ToolUse};
+pub use request::{InvalidRequest, Request};
+pub(crate) use stream::Listener;
+pub use stream::Stream;
+pub use value::Value;

@@ -1,0 +1,341 @@
+//! What a run did, and its JSON.
+//!
+//! - Assumes: a backend has bounded each part by the policy's limits.
+//! - Does not trust: the result, the output, the error and the files, all of which a guest chose.
+
+mod save;
+
+use std::fmt;
+use std::time::Duration;
+
+use base64::display::Base64Display;
+use base64::prelude::BASE64_STANDARD;
+use serde::ser::{Serialize, SerializeMap, Serializer};
+
+use super::policy::Limits;
+use super::value::Value;
+use crate::base::error::phrase;
+use crate::base::units::{format_duration, format_size};
+
+/// What a run did. It serializes as the JSON that `wardian batch` prints.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The request's id, unchanged.
+    pub id: Option<Value>,
+    /// How the run ended.
+    pub status: Status,
+    /// The value of the final expression. If there is none or it is `None`, that of a variable
+    /// named `result`.
+    pub result: Option<Value>,
+    /// The `repr` of the result.
+    pub result_repr: Option<String>,
+    /// What was written to descriptor 1, with U+FFFD for bytes that are not UTF-8.
+    pub stdout: String,
+    /// What was written to descriptor 2, likewise.
+    pub stderr: String,
+    /// Whether a size limit cut the output or the result.
+    pub truncated: bool,
+    /// The program's own code, when the status is [`Status::Exited`].
+    pub exit_code: Option<i32>,
+    /// What went wrong, for every status but [`Status::Ok`] and [`Status::Exited`].
+    pub error: Option<Failure>,
+    /// Things to know that did not stop the run.
+    pub warnings: Vec<String>,
+    /// The files that the run made or changed, sorted by path.
+    pub files: Vec<Artifact>,
+    /// Whether this call's changes to its session were undone. JSON has it only when it is true.
+    pub rolled_back: bool,
+    /// The boundary that the code ran behind.
+    pub isolation: Isolation,
+    /// What the run used.
+    pub usage: Usage,
+}
+
+/// How a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Status {
+    /// It ran to its end.
+    Ok,
+    /// It raised an exception that nothing caught.
+    Exception,
+    /// It exited by itself, with any code.
+    Exited,
+    /// It reached the time limit.
+    Timeout,
+    /// It spent its fuel.
+    OutOfFuel,
+    /// It needed more than the memory limit.
+    OutOfMemory,
+    /// The caller stopped it.
+    Cancelled,
+    /// It never ran.
+    Rejected,
+    /// The interpreter itself broke down.
+    Crashed,
+}
+
+/// Why a run did not reach its end. It names no path of the host.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Failure {
+    /// The exception's class, or the kind of limit or refusal.
+    #[serde(rename = "type")]
+    pub type_name: String,
+    /// For a limit, this gives its value and the setting that raises it.
+    pub message: String,
+    /// As Python would print it, or empty if there is none.
+    pub traceback: String,
+}
+
+/// A file that a run left in its working directory.
+#[derive(Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Artifact {
+    /// Relative to the working directory, with `/` between its parts.
+    pub path: String,
+    /// The whole file.
+    pub content: Vec<u8>,
+}
+
+/// The boundary that code ran behind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Isolation {
+    /// A WebAssembly instance.
+    Wasm,
+    /// A virtual machine under KVM.
+    Microvm,
+    /// An emulated virtual machine, which is the weaker boundary.
+    MicrovmEmulated,
+}
+
+/// What a run used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Usage {
+    /// Units of fuel.
+    pub fuel: u64,
+    /// The size that the guest's memory reached, the interpreter's own share included.
+    pub peak_memory_bytes: u64,
+    /// Microseconds from the start of the instance to its end, without any wait for a turn.
+    pub wall_us: u64,
+}
+
+impl Outcome {
+    /// True for [`Status::Ok`] alone, so an early `exit(0)` never looks like passed tests.
+    pub fn ok(&self) -> bool {
+        self.status == Status::Ok
+    }
+
+    pub(crate) fn new(status: Status) -> Self {
+        Self {
+            id: None,
+            status,
+            result: None,
+            result_repr: None,
+            stdout: String::new(),
+            stderr: String::new(),
+            truncated: false,
+            exit_code: None,
+            error: None,
+            warnings: Vec::new(),
+            files: Vec::new(),
+            rolled_back: false,
+            isolation: Isolation::Wasm,
+            usage: Usage::default(),
+        }
+    }
+
+    pub(crate) fn failed(status: Status, type_name: &str, message: impl Into<String>) -> Self {
+        let (type_name, message) = (type_name.into(), message.into());
+        let error = Some(Failure { type_name, message, traceback: String::new() });
+        Self { error, ..Self::new(status) }
+    }
+
+    /// Replaces how it ended, and keeps what it printed, made and used.
+    pub(crate) fn end_as(&mut self, ending: Self) {
+        if self.result_repr.take().is_some() {
+            // They were about the result.
+            self.warnings.retain(|warning| !warning.starts_with("the result is only"));
+        }
+        (self.status, self.error) = (ending.status, ending.error);
+        (self.result, self.exit_code) = (None, None);
+    }
+
+    pub(crate) fn with_traceback(mut self, traceback: String) -> Self {
+        if let Some(error) = &mut self.error {
+            error.traceback = traceback;
+        }
+        self
+    }
+
+    pub(crate) fn exited(code: i32) -> Self {
+        Self { exit_code: Some(code), ..Self::new(Status::Exited) }
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::failed(Status::Rejected, "InvalidRequest", message)
+    }
+
+    pub(crate) fn forbidden(message: impl Into<String>) -> Self {
+        Self::failed(Status::Rejected, "PolicyViolation", message)
+    }
+
+    pub(crate) fn cancelled() -> Self {
+        Self::failed(Status::Cancelled, "Cancelled", "the caller cancelled the run")
+    }
+
+    pub(crate) fn timed_out(limit: Duration) -> Self {
+        let message = limit_message("time", &format_duration(limit), "timeout");
+        Self::failed(Status::Timeout, "Timeout", message)
+    }
+
+    pub(crate) fn out_of_fuel(limits: &Limits) -> Self {
+        let message = limit_message("fuel", &limits.fuel.to_string(), "fuel");
+        Self::failed(Status::OutOfFuel, "OutOfFuel", message)
+    }
+
+    pub(crate) fn out_of_memory(limits: &Limits) -> Self {
+        let message = limit_message("memory", &format_size(limits.memory), "memory");
+        Self::failed(Status::OutOfMemory, "MemoryError", message)
+    }
+
+    pub(crate) fn sessions_full(limit: u64) -> Self {
+        Self::failed(Status::OutOfMemory, "MemoryError", sessions_full(limit))
+    }
+}
+
+pub(crate) fn sessions_full(limit: u64) -> String {
+    format!(
+        "all sessions together would hold more than {}; close some, or {}",
+        format_size(limit),
+        phrase::SESSIONS_FULL
+    )
+}
+
+fn limit_message(limit: &str, value: &str, setting: &str) -> String {
+    format!(
+        "the run reached its {limit} limit of {value}; \
+         limits.{setting} in the policy, or --{setting}, raises it"
+    )
+}
+
+impl Status {
+    /// Whether the code came to an end by itself, so that a session can go on from there.
+    pub(crate) fn leaves_a_state(self) -> bool {
+        matches!(self, Self::Ok | Self::Exception | Self::Exited)
+    }
+
+    /// The name in JSON, such as `out_of_fuel`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Exception => "exception",
+            Self::Exited => "exited",
+            Self::Timeout => "timeout",
+            Self::OutOfFuel => "out_of_fuel",
+            Self::OutOfMemory => "out_of_memory",
+            Self::Cancelled => "cancelled",
+            Self::Rejected => "rejected",
+            Self::Crashed => "crashed",
+        }
+    }
+}
+
+impl Isolation {
+    /// The name in JSON, such as `wasm`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Wasm => "wasm",
+            Self::Microvm => "microvm",
+            Self::MicrovmEmulated => "microvm-emulated",
+        }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.type_name, self.message)
+    }
+}
+
+impl fmt::Debug for Artifact {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} ({} bytes)", self.path, self.content.len())
+    }
+}
+
+#[derive(serde::Serialize)]
+struct JsonFile<'a> {
+    path: &'a str,
+    size: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    content_base64: Option<Base64<'a>>,
+}
+
+struct Base64<'a>(&'a [u8]);
+
+impl Serialize for Base64<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&Base64Display::new(self.0, &BASE64_STANDARD))
+    }
+}
+
+impl Serialize for Outcome {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.write_json(serializer, false)
+    }
+}
+
+impl Outcome {
+    /// Its usual JSON, with a `content_base64` for each file.
+    pub fn to_json_with_contents(&self) -> String {
+        let mut json = Vec::new();
+        let written = self.write_json_with_contents(&mut json);
+        written.ok().and_then(|()| String::from_utf8(json).ok()).unwrap_or_default()
+    }
+
+    /// The same, written piece by piece.
+    pub fn write_json_with_contents(&self, to: impl std::io::Write) -> std::io::Result<()> {
+        Ok(self.write_json(&mut serde_json::Serializer::new(to), true)?)
+    }
+
+    fn write_json<S: Serializer>(
+        &self,
+        serializer: S,
+        with_contents: bool,
+    ) -> Result<S::Ok, S::Error> {
+        let files = self.files.iter().map(|Artifact { path, content }| JsonFile {
+            path,
+            size: content.len(),
+            content_base64: with_contents.then_some(Base64(content)),
+        });
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("id", &self.id.as_ref().and_then(Value::as_json))?;
+        map.serialize_entry("ok", &self.ok())?;
+        map.serialize_entry("status", self.status.as_str())?;
+        map.serialize_entry("result", &self.result.as_ref().and_then(Value::as_json))?;
+        map.serialize_entry("result_repr", &self.result_repr)?;
+        map.serialize_entry("stdout", &self.stdout)?;
+        map.serialize_entry("stderr", &self.stderr)?;
+        map.serialize_entry("truncated", &self.truncated)?;
+        map.serialize_entry("exit_code", &self.exit_code)?;
+        map.serialize_entry("error", &self.error)?;
+        map.serialize_entry("warnings", &self.warnings)?;
+        map.serialize_entry("files", &files.collect::<Vec<_>>())?;
+        if self.rolled_back {
+            map.serialize_entry("rolled_back", &true)?;
+        }
+        map.serialize_entry("isolation", self.isolation.as_str())?;
+        map.serialize_entry("usage", &self.usage)?;
+        map.end()
+    }
+}

@@ -1,0 +1,77 @@
+//! Builds a value from JSON that serde_json has found well formed, in one pass.
+//!
+//! serde_json's own pass would round big integers. Its `arbitrary_precision` keeps them, but changes
+//! how every other crate in the user's program sees numbers.
+//!
+//! - Assumes: the syntax is right.
+//! - Does not trust: the depth, and the size of numbers.
+
+use serde::de::Error as _;
+use serde_json::value::RawValue;
+use serde_json::{Error, Result};
+
+use super::{MAX_DEPTH, Value};
+
+pub(super) fn parse(json: &RawValue) -> Result<Value> {
+    Rest(json.get()).value(0)
+}
+
+struct Rest<'a>(&'a str);
+
+impl<'a> Rest<'a> {
+    fn value(&mut self, depth: usize) -> Result<Value> {
+        Ok(match self.peek() {
+            Some(b'[' | b'{') if depth >= MAX_DEPTH => {
+                return Err(Error::custom(format!("a value nests over {MAX_DEPTH} deep")));
+            }
+            Some(b'[') => Value::List(self.items(|rest| rest.value(depth + 1))?),
+            Some(b'{') => {
+                Value::Dict(self.items(|rest| Ok((rest.value(depth)?, rest.value(depth + 1)?)))?)
+            }
+            Some(b'"') => {
+                let mut strings = serde_json::Deserializer::from_str(self.0).into_iter();
+                let text = strings.next().transpose()?.unwrap_or_default();
+                self.take(strings.byte_offset());
+                Value::Str(text)
+            }
+            _ => {
+                let is_after = |byte| matches!(byte, b',' | b']' | b'}' | ..=b' ');
+                word(self.take(self.0.bytes().position(is_after).unwrap_or(self.0.len())))?
+            }
+        })
+    }
+
+    fn items<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        let mut all = Vec::new();
+        self.take(1);
+        while !matches!(self.peek(), Some(b']' | b'}')) {
+            all.push(item(self)?);
+        }
+        self.take(1);
+        all.shrink_to_fit();
+        Ok(all)
+    }
+
+    /// Separators say nothing in text that is well formed.
+    fn peek(&mut self) -> Option<u8> {
+        self.0 = self.0.trim_start_matches([',', ':', ' ', '\t', '\r', '\n']);
+        self.0.bytes().next()
+    }
+
+    fn take(&mut self, bytes: usize) -> &'a str {
+        let taken;
+        (taken, self.0) = self.0.split_at(bytes);
+        taken
+    }
+}
+
+fn word(text: &str) -> Result<Value> {
+    Ok(match text {
+        "null" => Value::None,
+        "true" | "false" => Value::Bool(text == "true"),
+        _ if text.is_empty() || text.contains(['.', 'e', 'E']) => {
+            Value::Float(text.parse().map_err(Error::custom)?)
+        }
+        _ => text.parse().map_or_else(|_| Value::BigInt(text.into()), Value::Int),
+    })
+}

@@ -1,0 +1,108 @@
+//! Runs one of the application's tools.
+//!
+//! - Assumes: the arguments have passed the tool's schema.
+//! - Does not trust: that it returns in time, or with what its output schema says.
+
+use std::time::Instant;
+
+use jsonschema::Validator;
+
+use super::answer::{Content, json_text};
+use super::call::ToolCall;
+use super::render;
+use crate::base::Result;
+use crate::data::{Outcome, Status, Value};
+use crate::run::functions::{Call, Function, Verdict, Worker};
+use crate::run::{Deadline, Stop};
+use crate::sandbox::{Attempt, Sandbox};
+
+pub(super) struct Application {
+    pub function: Function,
+    pub output: Option<Validator>,
+}
+
+impl Application {
+    pub async fn run(
+        &self,
+        sandbox: &Sandbox,
+        call: &ToolCall,
+        attempt: Attempt,
+        arguments: Value,
+    ) -> Result<Content> {
+        let (worker, policy) = (Worker::new(None), sandbox.policy());
+        let Value::Dict(pairs) = arguments else {
+            unreachable!("arguments are checked to be an object")
+        };
+        let kwargs = pairs
+            .into_iter()
+            .map(|(name, value)| (name.as_str().unwrap_or_default().into(), value))
+            .collect();
+        let (name, caller, context) =
+            (self.function.name.clone(), call.caller.clone(), call.context.clone());
+        let asked =
+            Call { name, args: Vec::new(), kwargs, caller, context, nesting: worker.nesting() };
+
+        let started = *attempt.progress.facts().started.insert(Instant::now());
+        let deadline = Deadline::new(started, policy.limits.timeout, call.cancel.clone());
+        let invoking = sandbox.0.functions.invoke(&worker, &self.function, asked);
+        let limit = policy.tools.output as usize;
+        let verdict = deadline.wait(invoking).await.and_then(|verdict| verdict);
+        // An async function can keep the thread past the deadline.
+        let ended = match verdict.and_then(|verdict| deadline.check().map(|_| verdict)) {
+            Ok(Verdict::Returned(value)) => self
+                .present(value, limit)
+                .map_err(|why| Outcome::failed(Status::Exception, "InvalidOutput", why)),
+            Ok(Verdict::Raised(error)) => {
+                Err(Outcome::failed(Status::Exception, &error.type_name, error.message))
+            }
+            Ok(Verdict::Refused(error)) => Err(Outcome::forbidden(error.message)),
+            Err(Stop::Host(error)) => {
+                return attempt.finish(Err(error)).map(|_| Content::default());
+            }
+            Err(Stop::Timeout) => Err(Outcome::timed_out(policy.limits.timeout)),
+            Err(Stop::Cancelled) => Err(Outcome::cancelled()),
+            Err(other) => {
+                Err(Outcome::failed(Status::Crashed, "HostFunctionPanic", other.to_string()))
+            }
+        };
+        let outcome = ended.as_ref().err().cloned().unwrap_or_else(|| Outcome::new(Status::Ok));
+        let usage = attempt.progress.facts().usage_so_far();
+        attempt.finish(Ok(Outcome { usage, ..outcome }))?;
+        Ok(ended.unwrap_or_else(|failed| {
+            Content::error(render::cut(
+                &failed.error.map(|e| e.to_string()).unwrap_or_default(),
+                limit,
+            ))
+        }))
+    }
+
+    fn present(&self, value: Value, limit: usize) -> Result<Content, &'static str> {
+        let value = with_lists_for_tuples(value);
+        let json = value.as_json().and_then(|json| serde_json::to_value(json).ok());
+        let json = json.ok_or("the tool's result is not something that JSON can hold")?;
+        if self.output.as_ref().is_some_and(|schema| !schema.is_valid(&json)) {
+            return Err("the tool's result does not match its output schema");
+        }
+        let text = value.as_str().map_or_else(|| json_text(&value), String::from);
+        match value {
+            Value::Dict(_) if text.len() <= limit => Ok(Content::object(value)),
+            _ if text.len() > limit && self.output.is_some() => {
+                Err("the tool's result is larger than the policy's tools.output")
+            }
+            _ => Ok(Content { text: render::cut(&text, limit), ..Content::default() }),
+        }
+    }
+}
+
+/// A model reads the result, and to it the rows of a query are arrays.
+fn with_lists_for_tuples(value: Value) -> Value {
+    match value {
+        Value::List(items) | Value::Tuple(items) => {
+            Value::List(items.into_iter().map(with_lists_for_tuples).collect())
+        }
+        Value::Dict(pairs) => {
+            pairs.into_iter().map(|(key, value)| (key, with_lists_for_tuples(value))).collect()
+        }
+        other => other,
+    }
+}

@@ -1,0 +1,133 @@
+//! Reads a model's call, in any format.
+//!
+//! - Assumes: the caller has bounded the text's size.
+//! - Does not trust: every byte.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::value::RawValue;
+
+use super::format::Format;
+use crate::base::turns::KeptTurn;
+use crate::base::{Cancel, Result};
+use crate::data::{Context, ToolUse, Value};
+
+/// A model's call, read as far as it could be. What is wrong with it becomes its answer.
+#[must_use]
+pub struct ToolCall {
+    pub(super) format: Format,
+    pub(super) id: Option<Value>,
+    pub(super) name: Result<String, String>,
+    pub(super) arguments: Result<Value, String>,
+    pub(super) caller: Option<String>,
+    pub(super) cancel: Option<Cancel>,
+    pub(super) context: Option<Context>,
+    pub(super) kept_turn: Option<KeptTurn>,
+    pub(super) version: Option<String>,
+    pub(super) arguments_sha256: Option<String>,
+}
+
+type Envelope<'a> = BTreeMap<String, &'a RawValue>;
+
+impl ToolCall {
+    /// Reads a call in any [`Format`], which its answer will have too. Text that is in none is
+    /// answered as MCP, the one format that needs no id.
+    pub fn parse(json: impl AsRef<[u8]>) -> Self {
+        let json = json.as_ref();
+        match serde_json::from_slice(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json)) {
+            Ok(envelope) => Self::from_envelope(&envelope),
+            Err(why) => Self::unreadable(format!("the tool call is not a JSON object: {why}")),
+        }
+    }
+
+    /// A call that could not even be received, to be answered and recorded like any other.
+    pub fn unreadable(why: impl Into<String>) -> Self {
+        Self {
+            format: Format::Mcp,
+            id: None,
+            name: Err(why.into()),
+            arguments: Ok(Value::None),
+            caller: None,
+            cancel: None,
+            context: None,
+            kept_turn: None,
+            version: None,
+            arguments_sha256: None,
+        }
+    }
+
+    /// Envelopes gain fields often, so those that are not known are ignored.
+    fn from_envelope(envelope: &Envelope<'_>) -> Self {
+        let text =
+            |of: &Envelope<'_>, key: &str| serde_json::from_str::<String>(of.get(key)?.get()).ok();
+        let (kind, has) = (text(envelope, "type"), |key| envelope.contains_key(key));
+        let (format, id_key, arguments_key) = match kind.as_deref() {
+            Some("function_call") => (Format::Responses, "call_id", "arguments"),
+            Some("tool_use") => (Format::Anthropic, "id", "input"),
+            Some("function") => (Format::OpenAi, "id", "arguments"),
+            _ if has("function") => (Format::OpenAi, "id", "arguments"),
+            _ if has("call_id") => (Format::Responses, "call_id", "arguments"),
+            _ if has("input") => (Format::Anthropic, "id", "input"),
+            _ => (Format::Mcp, "id", "arguments"),
+        };
+        let nested = envelope
+            .get("function")
+            .and_then(|raw| serde_json::from_str::<Envelope<'_>>(raw.get()).ok());
+        let inner = nested.as_ref().unwrap_or(envelope);
+        let arguments =
+            inner.get(arguments_key).map_or(Ok(Value::None), |raw| serde_json::from_str(raw.get()));
+        // A call waits with its id parsed, and a container takes many times its text.
+        let is_large_container = |id: &str| id.starts_with(['[', '{']) && id.len() > 1024;
+        let id = envelope.get(id_key).filter(|raw| !is_large_container(raw.get()));
+        Self {
+            format,
+            id: id.and_then(|raw| serde_json::from_str(raw.get()).ok()),
+            name: text(inner, "name").ok_or_else(|| "the tool call has no name".into()),
+            arguments: arguments.map_err(|why| format!("the arguments cannot be read: {why}")),
+            ..Self::unreadable("")
+        }
+    }
+
+    /// Who is asking. It goes in the audit record, and each caller has sessions of its own.
+    pub fn caller(mut self, caller: impl Into<String>) -> Self {
+        self.caller = Some(caller.into());
+        self
+    }
+
+    /// As [`Request::cancel_with`](crate::Request::cancel_with).
+    pub fn cancel_with(mut self, cancel: &Cancel) -> Self {
+        self.cancel = Some(cancel.clone());
+        self
+    }
+
+    /// As [`Request::context`](crate::Request::context), for the application's tools too.
+    pub fn context(mut self, context: impl std::any::Any + Send + Sync) -> Self {
+        self.context = Some(Arc::new(context));
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn keep_turn(mut self, turn: &KeptTurn) -> Self {
+        self.kept_turn = Some(turn.clone());
+        self
+    }
+
+    pub(super) fn for_audit(&self) -> ToolUse {
+        let name = self.name.as_deref().ok().map(super::render::brief);
+        ToolUse {
+            name,
+            version: self.version.clone(),
+            arguments_sha256: self.arguments_sha256.clone(),
+        }
+    }
+}
+
+impl std::fmt::Debug for ToolCall {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ToolCall")
+            .field("id", &self.id)
+            .field("name", &self.name)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,150 @@
+//! The catalog's entries: what each checks, and how it is shown to a model.
+//!
+//! - Assumes: schemas come from the application.
+//! - Does not trust: that they are valid, and any arguments.
+
+use jsonschema::Validator;
+use serde_json::{Value as Json, json};
+
+use super::application::Application;
+use super::builtin::{ALL, Builtin};
+use super::format::Format;
+use super::{arguments, describe, portable, render};
+use crate::base::{Error, Result};
+use crate::data::Value;
+use crate::sandbox::Sandbox;
+
+pub(super) fn compile(tool: &str, schema: &Json) -> Result<Validator> {
+    jsonschema::validator_for(schema).map_err(|why| bad_schema(tool, &why.to_string()))
+}
+
+fn bad_schema(tool: &str, why: &str) -> Error {
+    Error::Config(format!("cannot use the schema of the tool {tool:?}: {why}"))
+}
+
+pub(super) struct Entry {
+    pub name: String,
+    pub version: String,
+    pub description: String,
+    pub toolset: String,
+    pub schema: Json,
+    pub output_schema: Option<Json>,
+    pub hints: Hints,
+    pub body: Body,
+    pub validator: Validator,
+}
+
+#[derive(Default)]
+pub(super) struct Hints {
+    pub is_read_only: bool,
+    pub is_destructive: bool,
+    pub reaches_outside: bool,
+}
+
+pub(super) enum Body {
+    Builtin(Builtin),
+    Application(Box<Application>),
+}
+
+impl Entry {
+    pub fn new(
+        name: String,
+        description: String,
+        toolset: &str,
+        schema: &Json,
+        body: Body,
+    ) -> Result<Self> {
+        let schema = portable::normalize(schema).map_err(|why| bad_schema(&name, &why))?;
+        if schema["type"] != "object" {
+            return Err(bad_schema(&name, "its type must be \"object\""));
+        }
+        let (validator, version, toolset) = (compile(&name, &schema)?, "1".into(), toolset.into());
+        Ok(Self {
+            name,
+            version,
+            description,
+            toolset,
+            schema,
+            output_schema: None,
+            hints: Hints::default(),
+            body,
+            validator,
+        })
+    }
+
+    pub fn check(&self, given: Value) -> Result<Value, String> {
+        let mut given = arguments::into_object(given)?;
+        if let Body::Builtin(builtin) = self.body {
+            builtin.tidy(&mut given)?;
+        }
+        arguments::coerce(&mut given, &self.schema);
+        arguments::validate(&given, &self.validator, &self.schema).map(|()| given)
+    }
+}
+
+impl Builtin {
+    /// Those that the policy's grants allow.
+    pub fn entries(sandbox: &Sandbox) -> Result<Vec<Entry>> {
+        let (policy, functions) = (sandbox.policy(), &sandbox.0.functions.functions);
+        let is_granted = |tool: Self| match tool {
+            Self::RunPython => true,
+            Self::RunShell => policy.microvm.enabled && cfg!(feature = "microvm"),
+            Self::CloseSession => describe::has_sessions(policy),
+            _ => describe::has_sessions(policy) && policy.workspace.enabled,
+        };
+        let entry = |&(tool, name, toolset): &(Self, &str, &str)| {
+            let (description, schema) =
+                (describe::description(tool, sandbox), describe::schema(tool, policy));
+            let mut entry =
+                Entry::new(name.into(), description, toolset, &schema, Body::Builtin(tool))?;
+            let reaches_outside = tool == Self::RunPython && !functions.is_empty();
+            let is_destructive =
+                reaches_outside && functions.iter().any(|function| function.changes_state);
+            entry.hints = Hints {
+                is_read_only: matches!(tool, Self::ReadFile | Self::ListFiles),
+                is_destructive,
+                reaches_outside,
+            };
+            entry.output_schema = tool.runs_code().then(render::outcome_schema);
+            Ok(entry)
+        };
+        ALL.iter().filter(|(tool, ..)| is_granted(*tool)).map(entry).collect()
+    }
+}
+
+impl Format {
+    pub(super) fn definition(self, entry: &Entry) -> Json {
+        let Entry { name, description, .. } = entry;
+        let schema =
+            portable::export(&entry.schema, matches!(self, Self::OpenAi | Self::Responses));
+        match self {
+            Self::OpenAi => json!({
+                "type": "function",
+                "function": {"name": name, "description": description, "parameters": schema, "strict": true},
+            }),
+            Self::Responses => json!({
+                "type": "function", "name": name, "description": description, "parameters": schema, "strict": true,
+            }),
+            Self::Anthropic => {
+                json!({"name": name, "description": description, "input_schema": schema})
+            }
+            Self::Mcp => {
+                let mut tool = json!({
+                    "name": name, "description": description, "inputSchema": schema,
+                    "annotations": {
+                        "readOnlyHint": entry.hints.is_read_only,
+                        "destructiveHint": entry.hints.is_destructive,
+                        "openWorldHint": entry.hints.reaches_outside,
+                    },
+                    "_meta": {"wardian/version": entry.version, "wardian/toolset": entry.toolset},
+                });
+                if let Some(output) =
+                    entry.output_schema.as_ref().filter(|schema| schema["type"] == "object")
+                {
+                    tool["outputSchema"] = output.clone();
+                }
+                tool
+            }
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! The deadline and cancellation.
+//!
+//! Running code is checked whenever it has spent a slice of fuel, and host calls check on entry and
+//! while they wait. So there is no timer thread, and no second kind of check in the guest's code.
+//!
+//! - Assumes: every loop and wait of the host that a guest can cause goes through here.
+//! - Does not trust: that a guest ever yields, or that a wait ends.
+
+use std::future::{Future, poll_fn};
+use std::pin::pin;
+use std::time::{Duration, Instant};
+
+use super::stop::Stop;
+use crate::base::executor::{race, sleep_until, unless_cancelled, yield_now};
+use crate::base::{Cancel, Error};
+
+/// How long a guest that makes host calls may keep the executor's thread.
+const TIME_SLICE: Duration = Duration::from_micros(500);
+
+#[derive(Clone)]
+pub(crate) struct Deadline {
+    end: Instant,
+    slice_end: Instant,
+    cancel: Option<Cancel>,
+}
+
+impl Deadline {
+    pub fn new(started: Instant, timeout: Duration, cancel: Option<Cancel>) -> Self {
+        Self { end: started + timeout, slice_end: started + TIME_SLICE, cancel }
+    }
+
+    pub fn check(&self) -> Result<Instant, Stop> {
+        let now = Instant::now();
+        if self.cancel.as_ref().is_some_and(Cancel::is_cancelled) {
+            Err(Stop::Cancelled)
+        } else if now >= self.end {
+            Err(Stop::Timeout)
+        } else {
+            Ok(now)
+        }
+    }
+
+    /// Goes before each piece of host work, since that burns no fuel.
+    pub async fn checkpoint(&mut self) -> Result<(), Stop> {
+        if self.check()? >= self.slice_end {
+            yield_now().await;
+            self.slice_end = self.check()? + TIME_SLICE;
+        }
+        Ok(())
+    }
+
+    /// Waits for `work`, but not past the deadline or a cancellation.
+    pub async fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T, Stop> {
+        let stopped = async {
+            match unless_cancelled(self.cancel.as_ref(), sleep_until(self.end)).await {
+                None => Err(Stop::Cancelled),
+                Some(Ok(())) => Err(Stop::Timeout),
+                Some(Err(error)) => Err(no_timer(error)),
+            }
+        };
+        let mut work = pin!(work);
+        let in_time = poll_fn(|context| {
+            self.check()?;
+            work.as_mut().poll(context).map(Ok)
+        });
+        race(in_time, stopped).await
+    }
+
+    pub async fn sleep(&self, duration: Duration) -> Result<(), Stop> {
+        match Instant::now().checked_add(duration).filter(|wake| *wake < self.end) {
+            Some(_) if duration.is_zero() => Ok(()),
+            Some(wake) => self.wait(sleep_until(wake)).await?.map_err(no_timer),
+            None => self.wait(std::future::pending()).await,
+        }
+    }
+}
+
+fn no_timer(error: std::io::Error) -> Stop {
+    Stop::Host(Error::io("start the timer thread")(error))
+}

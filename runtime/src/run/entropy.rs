@@ -1,0 +1,32 @@
+//! The guest's source of random bytes.
+//!
+//! - Assumes: a seed is the caller's wish for numbers that repeat.
+//! - Takes no untrusted input. The caller bounds each buffer.
+
+use std::io;
+
+use rand_chacha::ChaCha20Rng;
+use rand_chacha::rand_core::{Rng, SeedableRng};
+
+#[derive(Clone)]
+pub(crate) enum Entropy {
+    /// Keeps no state, so copies of it never repeat each other.
+    System,
+    Seeded(Box<ChaCha20Rng>),
+}
+
+impl Entropy {
+    pub fn new(seed: Option<u64>) -> Self {
+        seed.map_or(Self::System, |seed| Self::Seeded(Box::new(ChaCha20Rng::seed_from_u64(seed))))
+    }
+
+    pub fn fill(&mut self, buffer: &mut [u8]) -> io::Result<()> {
+        match self {
+            Self::System => {
+                getrandom::fill(buffer).map_err(|why| io::Error::other(why.to_string()))?
+            }
+            Self::Seeded(generator) => generator.fill_bytes(buffer),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,197 @@
+//! Functions of the application that guest code may call. They are the only way out of the sandbox.
+//!
+//! - Assumes: a function checks its own arguments.
+//! - Does not trust: the arguments.
+
+mod host_calls;
+mod nesting;
+mod registry;
+mod worker;
+
+use std::any::Any;
+use std::fmt;
+use std::future::Future;
+use std::pin::Pin;
+use std::sync::Arc;
+
+pub(crate) use host_calls::HostCalls;
+pub use nesting::Nesting;
+pub(crate) use registry::{Registry, Verdict};
+pub(crate) use worker::Worker;
+
+use crate::base::turns::Turns;
+use crate::data::{Context, Value};
+
+/// How many calls of one sync function may hold a thread, those that outlived their runs included.
+const MOST_THREADS: usize = 512;
+
+pub(crate) type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+
+/// The application's code, of either kind.
+pub(crate) enum Callback<T> {
+    Sync(Arc<dyn Fn(Call) -> T + Send + Sync>, Arc<Turns>),
+    Async(Arc<dyn Fn(Call) -> BoxFuture<T> + Send + Sync>),
+}
+
+impl<T> Clone for Callback<T> {
+    fn clone(&self) -> Self {
+        match self {
+            Self::Sync(body, threads) => Self::Sync(body.clone(), threads.clone()),
+            Self::Async(body) => Self::Async(body.clone()),
+        }
+    }
+}
+
+impl<T> Callback<T> {
+    pub fn from_sync(body: Arc<dyn Fn(Call) -> T + Send + Sync>) -> Self {
+        Self::Sync(body, Arc::new(Turns::new(MOST_THREADS)))
+    }
+
+    pub fn from_async<F>(body: impl Fn(Call) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = T> + Send + 'static,
+    {
+        Self::Async(Arc::new(move |call| Box::pin(body(call))))
+    }
+}
+
+/// A function that guest code calls by name, like any other.
+///
+/// ```
+/// use wardian::{Function, Policy, Request, Sandbox};
+///
+/// let price = Function::new("price", |call| match call.arg(0, "item")?.as_str() {
+///     Some("tea") => Ok(3.into()),
+///     _ => Err(wardian::FunctionError::new("KeyError", "no such item")),
+/// });
+/// let sandbox = Sandbox::builder(Policy::default()).function(price).build()?;
+/// let outcome = sandbox.run_blocking(Request::new("2 * price(item='tea')"))?;
+/// assert_eq!(outcome.result, Some(6.into()));
+/// # Ok::<(), wardian::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Function {
+    pub(crate) name: String,
+    pub(crate) description: String,
+    pub(crate) changes_state: bool,
+    body: Callback<Result<Value, FunctionError>>,
+}
+
+impl Function {
+    /// `body` runs on another thread and may block. If the run ends first, its answer is dropped.
+    pub fn new(
+        name: impl Into<String>,
+        body: impl Fn(Call) -> Result<Value, FunctionError> + Send + Sync + 'static,
+    ) -> Self {
+        Self::with_body(name.into(), Callback::from_sync(Arc::new(body)))
+    }
+
+    /// The future is polled with the run, and dropped if the run ends first.
+    pub fn new_async<F>(
+        name: impl Into<String>,
+        body: impl Fn(Call) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Value, FunctionError>> + Send + 'static,
+    {
+        Self::with_body(name.into(), Callback::from_async(body))
+    }
+
+    fn with_body(name: String, body: Callback<Result<Value, FunctionError>>) -> Self {
+        Self { name, description: String::new(), changes_state: false, body }
+    }
+
+    /// A clone that hangs in one sandbox must not hold up another.
+    pub(crate) fn with_own_threads(self) -> Self {
+        match self.body {
+            Callback::Sync(body, _) => Self { body: Callback::from_sync(body), ..self },
+            Callback::Async(_) => self,
+        }
+    }
+
+    /// What a model is told about it. Give the parameters, like `price(item) -> cents`.
+    pub fn description(mut self, description: impl Into<String>) -> Self {
+        self.description = description.into();
+        self
+    }
+
+    /// Makes each call need a yes from [`SandboxBuilder::approve`](crate::SandboxBuilder::approve).
+    pub fn changes_state(mut self) -> Self {
+        self.changes_state = true;
+        self
+    }
+}
+
+impl fmt::Debug for Function {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Function").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+/// One call of a [`Function`]. Its arguments come from untrusted code, so check them.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Call {
+    /// The function's name.
+    pub name: String,
+    /// The positional arguments.
+    pub args: Vec<Value>,
+    /// The keyword arguments, in the order given.
+    pub kwargs: Vec<(String, Value)>,
+    /// The request's [`caller`](crate::Request::caller).
+    pub caller: Option<String>,
+    pub(crate) context: Option<Context>,
+    pub(crate) nesting: Nesting,
+}
+
+impl Call {
+    /// The argument at `position` or else the one called `name`, or a `TypeError` for the guest.
+    pub fn arg(&self, position: usize, name: &str) -> Result<&Value, FunctionError> {
+        let by_name = self.kwargs.iter().find(|(key, _)| key == name).map(|(_, value)| value);
+        let problem = match (self.args.get(position), by_name) {
+            (Some(value), None) | (None, Some(value)) => return Ok(value),
+            (None, None) => "is missing the argument",
+            (Some(_), Some(_)) => "got two values for",
+        };
+        Err(FunctionError::new("TypeError", format!("{}() {problem} '{name}'", self.name)))
+    }
+
+    /// For using a sandbox from another thread or task, on this call's behalf.
+    pub fn nesting(&self) -> Nesting {
+        self.nesting.clone()
+    }
+
+    /// The request's [`context`](crate::Request::context), if it has one of this type.
+    pub fn context<T: Any>(&self) -> Option<&T> {
+        self.context.as_ref()?.downcast_ref()
+    }
+}
+
+/// An exception for the guest, which can catch it. The guest sees the message, so keep secrets out.
+///
+/// `?` turns any error into one of the type `HostError`, which is a `RuntimeError`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FunctionError {
+    pub(crate) type_name: String,
+    pub(crate) message: String,
+}
+
+impl FunctionError {
+    /// `type_name` is one of Python's built-in exceptions. Any other name becomes `HostError`.
+    pub fn new(type_name: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { type_name: type_name.into(), message: message.into() }
+    }
+}
+
+impl<E: std::error::Error> From<E> for FunctionError {
+    fn from(error: E) -> Self {
+        Self::new("HostError", error.to_string())
+    }
+}
+
+impl fmt::Display for FunctionError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.type_name, self.message)
+    }
+}

@@ -1,0 +1,76 @@
+//! What an operating system would keep for a guest: files, descriptors, the clock and entropy.
+//!
+//! - Assumes: a copy is cheap, and shares nothing that can change.
+//! - Does not trust: the request's files.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::clock::Clock;
+use super::entropy::Entropy;
+use crate::base::Result;
+use crate::data::{InputFile, Policy, Request};
+use crate::vfs::workspace::Refusal;
+use crate::vfs::{Descriptors, Packs, Tree, Workspace};
+
+/// What a guest can observe outside its own memory.
+#[derive(Clone)]
+pub(crate) struct OsState {
+    pub tree: Tree,
+    pub descriptors: Descriptors,
+    pub clock: Clock,
+    pub entropy: Entropy,
+}
+
+impl OsState {
+    pub fn new(policy: &Policy, request: &Request, packs: Arc<Packs>) -> Self {
+        let clock =
+            request.fixed_clock.map_or_else(Clock::new, |time| Clock::fixed(time, Duration::ZERO));
+        Self {
+            tree: Tree { workspace: Workspace::new(&policy.workspace, clock.wall()), packs },
+            descriptors: Descriptors::new(policy.workspace.open_files),
+            clock,
+            entropy: Entropy::new(request.seed),
+        }
+    }
+
+    /// For a later call of a session.
+    pub fn start_next_call(&mut self, request: &Request) {
+        self.descriptors.reopen_streams();
+        if request.seed.is_some() {
+            self.entropy = Entropy::new(request.seed);
+        }
+        if let Some(time) = request.fixed_clock {
+            // Whole seconds, so that the same calls see the same times.
+            self.clock =
+                Clock::fixed(time, Duration::from_secs(self.clock.elapsed().as_secs() + 1));
+        }
+    }
+
+    pub fn now(&self) -> u64 {
+        self.clock.wall()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.tree.workspace.space().1
+    }
+
+    /// About what it takes of the host's memory. The files' contents are on the disk.
+    pub fn memory_bytes(&self) -> u64 {
+        self.tree.workspace.memory_bytes() + self.descriptors.memory_bytes()
+    }
+
+    pub fn workspace(&mut self) -> &mut Workspace {
+        &mut self.tree.workspace
+    }
+
+    pub fn add_file(
+        &mut self,
+        policy: &Policy,
+        name: &str,
+        file: &InputFile,
+    ) -> Result<(), Refusal> {
+        let (roots, now) = (&policy.workspace.mount_roots, self.clock.wall());
+        self.tree.workspace.add(name, file, roots, now).map(drop)
+    }
+}

@@ -1,0 +1,29 @@
+//! The parts of a policy that the prelude applies at the start of each run.
+//!
+//! - Assumes: the policy is valid.
+//! - Does not trust: that the guest applies them. They are no boundary.
+
+use crate::data::policy::Checks;
+use crate::data::{Policy, Value};
+
+/// Empty for a policy that needs no Python code to run before the user's.
+pub(crate) fn settings_for(policy: &Policy) -> Vec<(&'static str, Value)> {
+    let mut settings = Vec::new();
+    let environment = policy.environment.resolve();
+    if !environment.is_empty() {
+        settings.push(("environment", environment.into()));
+    }
+    let checks = &policy.checks;
+    if *checks != Checks::default() {
+        // Joined, because one string is quicker to decode than a list of them.
+        let words = |words: &Vec<String>| Value::from(words.join(" "));
+        let rules = vec![
+            checks.allow_imports.as_ref().map(words).into(),
+            words(&checks.deny_imports),
+            words(&checks.deny_names),
+            checks.allow_private_attributes.into(),
+        ];
+        settings.push(("checks", Value::Tuple(rules)));
+    }
+    settings
+}

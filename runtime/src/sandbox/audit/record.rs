@@ -1,0 +1,272 @@
+//! A record, and how it is filled in as its call goes on.
+//!
+//! - Assumes: fields are only ever added to version 1.
+//! - Does not trust: the length of any text that a caller or a guest chose.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+use sha2::{Digest, Sha256};
+
+use super::AuditLog;
+use crate::base::Result;
+use crate::base::executor::yield_now;
+use crate::base::hash::{hex, sha256_hex};
+use crate::data::policy::Limits;
+use crate::data::value::wire::Writer;
+use crate::data::{
+    Artifact, InputFile, Isolation, Language, Outcome, Request, Status, ToolUse, Usage, Value,
+};
+use crate::run::{LoggedCall, Progress};
+use crate::vfs::Workspace;
+use crate::vfs::workspace::BYTES_PER_STEP;
+
+const FORMAT_VERSION: u32 = 1;
+/// Text that the caller or the guest chose is cut to this many characters.
+const LONGEST_LABEL: usize = 1024;
+
+/// What happened in one run. It serializes as the line that [`AuditFile`](super::AuditFile) writes,
+/// and holds no input's value, no output and no error message.
+#[derive(Clone, Debug, Serialize)]
+pub struct Record {
+    version: u32,
+    kind: Kind,
+    id: Option<Box<RawValue>>,
+    caller: Option<String>,
+    session: Option<String>,
+    tool: Option<ToolUse>,
+    started_at: String,
+    ended_at: String,
+    status: &'static str,
+    exit_code: Option<i32>,
+    error_type: Option<String>,
+    backend: &'static str,
+    policy: Hashed,
+    code_sha256: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    code: Option<String>,
+    inputs: Vec<Hashed>,
+    stdin_sha256: Option<String>,
+    files: Vec<HashedFile>,
+    artifacts: Vec<HashedFile>,
+    calls: Vec<LoggedCall>,
+    rolled_back: bool,
+    usage: Usage,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Kind {
+    Run,
+    Compile,
+    Shell,
+    /// A tool call that ran no code.
+    Tool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Hashed {
+    name: String,
+    sha256: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct HashedFile {
+    path: String,
+    size: Option<u64>,
+    sha256: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mounted_from: Option<String>,
+}
+
+impl Record {
+    /// Who asked, if the request said.
+    pub fn caller(&self) -> Option<&str> {
+        self.caller.as_deref()
+    }
+
+    /// The outcome's status, or `host_error` if there was no outcome.
+    pub fn status(&self) -> &str {
+        self.status
+    }
+}
+
+impl HashedFile {
+    fn new(path: &str, content: Option<&[u8]>) -> Self {
+        let size = content.map(|content| content.len() as u64);
+        Self { path: path.into(), size, sha256: content.map(sha256_hex), mounted_from: None }
+    }
+
+    /// Lets other tasks run in between.
+    async fn in_steps(path: &str, content: &[u8]) -> Self {
+        let mut hasher = Sha256::new();
+        for step in content.chunks(BYTES_PER_STEP) {
+            hasher.update(step);
+            yield_now().await;
+        }
+        let (size, sha256) = (Some(content.len() as u64), Some(hex(&hasher.finalize())));
+        Self { size, sha256, ..Self::new(path, None) }
+    }
+}
+
+/// The record of a run that is under way. Dropping it records the run as cancelled.
+pub(crate) struct Draft {
+    audit_log: Arc<AuditLog>,
+    record: Option<Record>,
+    progress: Progress,
+}
+
+impl Draft {
+    pub fn new(
+        audit_log: &Arc<AuditLog>,
+        kind: Kind,
+        id: Option<&Value>,
+        caller: Option<&str>,
+        progress: &Progress,
+    ) -> Self {
+        progress.facts().calls = Some(Vec::new());
+        let id = id.filter(|id| Writer::new().value(id, LONGEST_LABEL as u64).is_ok());
+        let record = Record {
+            version: FORMAT_VERSION,
+            kind,
+            id: id
+                .and_then(Value::as_json)
+                .and_then(|id| serde_json::value::to_raw_value(&id).ok()),
+            caller: caller.map(label),
+            session: None,
+            tool: None,
+            started_at: now(),
+            ended_at: String::new(),
+            status: Status::Cancelled.as_str(),
+            exit_code: None,
+            error_type: None,
+            backend: Isolation::Wasm.as_str(),
+            policy: Hashed {
+                name: audit_log.policy_name.clone(),
+                sha256: Some(audit_log.policy_hash.clone()),
+            },
+            code_sha256: None,
+            code: None,
+            inputs: Vec::new(),
+            stdin_sha256: None,
+            files: Vec::new(),
+            artifacts: Vec::new(),
+            calls: Vec::new(),
+            rolled_back: false,
+            usage: Usage::default(),
+        };
+        Self { audit_log: audit_log.clone(), record: Some(record), progress: progress.clone() }
+    }
+
+    pub fn set_tool(&mut self, tool: ToolUse) {
+        self.record.iter_mut().for_each(|record| record.tool = Some(tool.clone()));
+    }
+
+    pub fn set_session(&mut self, id: &str) {
+        self.record.iter_mut().for_each(|record| record.session = Some(id.into()));
+    }
+
+    pub fn describe(&mut self, request: &Request, limits: &Limits) {
+        let Some(record) = &mut self.record else { return };
+        if request.language == Language::Shell {
+            record.kind = Kind::Shell;
+        }
+        record.tool = request.tool.clone();
+        let code = request.source.as_bytes();
+        record.code_sha256 = Some(sha256_hex(code));
+        if self.audit_log.includes_code && !request.source.is_longer_than(limits.source) {
+            record.code = Some(String::from_utf8_lossy(code).into());
+        }
+        let input = |(name, value): &(String, Value)| Hashed {
+            name: label(name),
+            sha256: hash_value(value, limits),
+        };
+        record.inputs = request.inputs.iter().map(input).collect();
+        record.stdin_sha256 = request.stdin_bytes.as_ref().map(sha256_hex);
+        let file = |(name, file): &(String, InputFile)| match file {
+            InputFile::Bytes(content) => HashedFile::new(&label(name), Some(content)),
+            InputFile::Copied(_) => HashedFile::new(&label(name), None),
+            InputFile::Mounted(path) => HashedFile {
+                mounted_from: Some(path.display().to_string()),
+                ..HashedFile::new(&label(name), None)
+            },
+        };
+        record.files = request.files.iter().map(file).collect();
+    }
+
+    /// Hashes the copies, since the originals may have changed.
+    pub async fn describe_copied_files(
+        &mut self,
+        request: &Request,
+        workspace: &mut Workspace,
+    ) -> Result<()> {
+        let described = self.record.iter_mut().flat_map(|record| &mut record.files);
+        for (entry, (name, file)) in described.zip(&request.files) {
+            if let (InputFile::Copied(_), Some(id)) = (file, workspace.find(name)) {
+                let content = workspace.read_in_steps(id).await?;
+                *entry = HashedFile::in_steps(&entry.path, &content).await;
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn describe_artifacts(&mut self, artifacts: &[Artifact]) {
+        let Some(record) = &mut self.record else { return };
+        for Artifact { path, content } in artifacts {
+            record.artifacts.push(HashedFile::in_steps(path, content).await);
+        }
+    }
+
+    /// With no outcome, the host has failed.
+    pub fn finish(mut self, outcome: Option<&Outcome>) -> Result<()> {
+        let Some(mut record) = self.take_so_far() else { return Ok(()) };
+        record.status = outcome.map_or("host_error", |outcome| outcome.status.as_str());
+        if let Some(outcome) = outcome {
+            record.exit_code = outcome.exit_code;
+            record.error_type = outcome.error.as_ref().map(|error| label(&error.type_name));
+            (record.usage, record.rolled_back) = (outcome.usage, outcome.rolled_back);
+        }
+        self.audit_log.submit(record)
+    }
+
+    fn take_so_far(&mut self) -> Option<Record> {
+        let (record, mut facts) = (self.record.take()?, self.progress.facts());
+        Some(Record {
+            ended_at: now(),
+            backend: facts.isolation.unwrap_or(Isolation::Wasm).as_str(),
+            calls: facts.calls.take().unwrap_or_default(),
+            rolled_back: facts.rolled_back,
+            usage: facts.usage_so_far(),
+            ..record
+        })
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        let Some(record) = self.take_so_far() else { return };
+        let error_type = Outcome::cancelled().error.map(|error| error.type_name);
+        // The audit_log keeps a record that fails, and the next run reports that.
+        if let Err(error) = self.audit_log.submit(Record { error_type, ..record }) {
+            tracing::error!(%error, "a cancelled run is not recorded yet");
+        }
+    }
+}
+
+/// Of its compact JSON where it has one, so that an auditor can compute it too.
+fn hash_value(value: &Value, limits: &Limits) -> Option<String> {
+    let mut wire = Writer::new();
+    wire.value(value, limits.value).ok()?;
+    let json = value.as_json().and_then(|json| serde_json::to_vec(&json).ok());
+    Some(sha256_hex(json.unwrap_or_else(|| wire.finish())))
+}
+
+fn label(text: &str) -> String {
+    text.chars().take(LONGEST_LABEL).collect()
+}
+
+fn now() -> String {
+    humantime::format_rfc3339_micros(SystemTime::now()).to_string()
+}

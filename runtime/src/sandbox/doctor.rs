@@ -1,0 +1,106 @@
+//! Says what works on this machine, and why.
+//!
+//! - Assumes: the operator reads the findings.
+//! - Does not trust: that anything works before it has been tried.
+
+use super::builder::SandboxBuilder;
+use super::shared::Sandbox;
+use crate::backends::wasm::{Guest, Pool};
+use crate::base::cache::{self, Cache};
+use crate::data::{Finding, Health, Isolation, Request, Value};
+use crate::vfs::workspace::PrivateDirectory;
+
+/// Checks this machine, and runs a program in the sandbox that `builder` describes.
+pub fn diagnose(builder: SandboxBuilder) -> Vec<Finding> {
+    let sandbox = builder.build();
+    let checks = [
+        (
+            "python",
+            sandbox.as_ref().map_or_else(|error| (Health::Broken, error.to_string()), python),
+        ),
+        ("instances", instances()),
+        ("cache", cache()),
+        ("workspace", workspace()),
+        (
+            "microvm",
+            sandbox
+                .ok()
+                .filter(|sandbox| sandbox.policy().microvm.enabled)
+                .map_or_else(crate::backends::microvm::diagnose, microvm),
+        ),
+    ];
+    checks.map(|(subject, (health, detail))| Finding { subject, health, detail }).into()
+}
+
+fn microvm(sandbox: Sandbox) -> (Health, String) {
+    match sandbox.run_blocking(Request::shell("uname -sr")) {
+        Ok(outcome) if outcome.ok() => {
+            let kernel = outcome.stdout.trim();
+            match outcome.isolation {
+                Isolation::Microvm => (Health::Ok, format!("{kernel} runs under KVM")),
+                _ => (
+                    Health::Limited,
+                    format!("{kernel} runs emulated, which is the weaker boundary"),
+                ),
+            }
+        }
+        Ok(outcome) => {
+            (Health::Broken, format!("`uname` ended with the status {}", outcome.status))
+        }
+        Err(error) => (Health::Broken, error.to_string()),
+    }
+}
+
+fn python(sandbox: &Sandbox) -> (Health, String) {
+    match sandbox.run_blocking(Request::new("6 * 7")) {
+        Ok(outcome) if outcome.result == Some(Value::Int(42)) => {
+            let version = &sandbox.0.wasm.guest.python_version;
+            (Health::Ok, format!("CPython {version} runs on WebAssembly"))
+        }
+        Ok(outcome) => {
+            let why = outcome.error.map_or_else(|| outcome.status.to_string(), |e| e.to_string());
+            (Health::Broken, format!("`6 * 7` ended with {why}"))
+        }
+        Err(error) => (Health::Broken, error.to_string()),
+    }
+}
+
+fn instances() -> (Health, String) {
+    let (health, detail) = match Pool::get(&Guest::built_in().engine) {
+        Err(error) => return (Health::Broken, error.to_string()),
+        Ok(pool) if pool.scans_pages => (Health::Ok, "pooled, copy-on-write, reset by page scan"),
+        Ok(pool) if pool.is_pooled => (
+            Health::Limited,
+            "pooled, but slower to reset: page scan is off or needs Linux 6.7 or later",
+        ),
+        Ok(_) => {
+            (Health::Limited, "not pooled, so slower: the address space is capped (ulimit -v)")
+        }
+    };
+    (health, detail.into())
+}
+
+fn cache() -> (Health, String) {
+    match Cache::open().and_then(|cache| tempfile::tempfile_in(cache.folder()).map(|_| cache)) {
+        Ok(cache) => (Health::Ok, cache.folder().display().to_string()),
+        Err(error) => (
+            Health::Limited,
+            format!(
+                "cannot write to {} ({error}), so a process may have to compile Python when it \
+                 starts; WARDIAN_CACHE_DIR names another folder",
+                cache::location().unwrap_or_else(|| "a cache".into()).display()
+            ),
+        ),
+    }
+}
+
+fn workspace() -> (Health, String) {
+    let folder = std::env::temp_dir();
+    match PrivateDirectory::create() {
+        Ok(_) => (Health::Ok, format!("private directories go in {}", folder.display())),
+        Err(error) => (
+            Health::Broken,
+            format!("code cannot write files: {error}; TMPDIR names another folder"),
+        ),
+    }
+}

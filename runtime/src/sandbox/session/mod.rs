@@ -1,0 +1,241 @@
+//! State that lasts from one call to the next.
+//!
+//! A session holds no instance. Each call gets a fresh one with the session's pages written over
+//! it, and leaves a new, immutable [`State`]. So a checkpoint or a fork shares a pointer, and a
+//! rollback is not keeping the new state.
+//!
+//! - Assumes: a state never changes once it is shared.
+//! - Does not trust: the state's contents, which a guest made.
+
+mod call;
+mod files;
+mod lifetime;
+
+use std::fmt;
+use std::future::Future;
+use std::sync::Arc;
+use std::time::Instant;
+
+pub(crate) use call::wait_for;
+use lifetime::Lifetime;
+
+use super::attempt::Attempt;
+use super::audit::Kind;
+use super::shared::Sandbox;
+use crate::base::budget::Share;
+use crate::base::error::phrase;
+use crate::base::executor::block_on;
+use crate::base::line::Line;
+use crate::base::units::format_size;
+use crate::base::{Error, Result, fork};
+use crate::data::{Outcome, Request, sessions_full};
+use crate::run::{OsState, Pages};
+
+#[derive(Clone)]
+pub(crate) struct State {
+    pub os: OsState,
+    pages: Arc<Pages>,
+    cells: u32,
+    /// Set by a fork, and cleared by the next call.
+    needs_entropy: bool,
+    /// Whether the interpreter may have standard input that it has not used.
+    may_hold_input: bool,
+    /// Of the process that made it. Any other needs new entropy.
+    generation: u64,
+    /// For the memory that `os` takes. Each page has a share of its own.
+    share: Option<Arc<Share>>,
+}
+
+impl State {
+    /// What dropping it would give back to the budget.
+    fn unshared_bytes(&self) -> u64 {
+        let pages = (Arc::strong_count(&self.pages) == 1).then(|| self.pages.unshared_bytes());
+        let share = self.share.as_ref().filter(|share| Arc::strong_count(share) == 1);
+        pages.unwrap_or(0) + share.map_or(0, |share| share.amount())
+    }
+}
+
+/// Variables, imports and files that last from one call to the next. Clones are the same session.
+///
+/// ```
+/// use wardian::{Policy, Request, Sandbox};
+///
+/// let session = Sandbox::new(Policy::default())?.session()?;
+/// session.run_blocking(Request::new("n = 1"))?;
+/// let mark = session.checkpoint()?;
+/// session.run_blocking(Request::new("n += 1"))?;
+/// session.restore(&mark)?;
+/// assert_eq!(session.run_blocking(Request::new("n"))?.result, Some(1.into()));
+/// # Ok::<(), wardian::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Session {
+    sandbox: Sandbox,
+    id: Arc<str>,
+    lifetime: Arc<Lifetime>,
+    pub(crate) line: Line,
+}
+
+/// A session's memory and files at one moment. It counts against `sessions.checkpoints` until its
+/// last clone is dropped.
+#[derive(Clone)]
+pub struct Checkpoint {
+    state: Arc<State>,
+    sandbox: Sandbox,
+    _share: Arc<Share>,
+}
+
+impl Sandbox {
+    /// Starts a session, unless the policy's `sessions.max` are open.
+    pub fn session(&self) -> Result<Session> {
+        Session::new(self, Line::default())
+    }
+}
+
+impl Session {
+    pub(crate) fn new(sandbox: &Sandbox, line: Line) -> Result<Self> {
+        let state = State {
+            os: sandbox.new_os(&Request::new("")),
+            pages: Arc::default(),
+            cells: 0,
+            needs_entropy: false,
+            may_hold_input: false,
+            generation: fork::generation(),
+            share: None,
+        };
+        Self::open(sandbox, state, line)
+    }
+
+    fn open(sandbox: &Sandbox, state: State, line: Line) -> Result<Self> {
+        fork::check()?;
+        let (limits, state) = (sandbox.policy().sessions, within_budget(sandbox, state)?);
+        let share = sandbox.0.budgets.sessions.take(1).ok_or_else(|| {
+            Error::Session(format!(
+                "{} sessions are open; close one, or {}",
+                limits.max,
+                phrase::TOO_MANY_SESSIONS
+            ))
+        })?;
+        let mut random = [0; 16];
+        crate::run::Entropy::System.fill(&mut random).map_err(Error::io("get random bytes"))?;
+        let lifetime = Lifetime::start(state, limits, share, line.clone())?;
+        Ok(Self {
+            sandbox: sandbox.clone(),
+            id: crate::base::hash::hex(&random).into(),
+            lifetime,
+            line,
+        })
+    }
+
+    /// Names the session in audit records. It cannot be guessed.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// Runs code after any earlier calls have ended, with the policy's limits for one run. The call
+    /// takes its place in line when the future is first polled.
+    ///
+    /// A call that hits a limit, crashes, or is cancelled or dropped leaves the session as it was
+    /// before, files included. An exception keeps what the code did, as in a notebook. A request's
+    /// seed or fixed clock also holds for later calls.
+    pub async fn run(&self, request: Request) -> Result<Outcome> {
+        self.start(request).await
+    }
+
+    /// [`run`](Self::run), but the call takes its place now. Later calls wait until the future has
+    /// been polled to its end or dropped, on whichever task or thread.
+    pub fn start(&self, request: Request) -> impl Future<Output = Result<Outcome>> + Send + use<> {
+        fork::guarded(|| {
+            let (session, place) = (self.clone(), self.line.join());
+            let mut begun = Attempt::begin(&self.sandbox, Kind::Run, request);
+            begun.iter_mut().for_each(|(attempt, _)| attempt.set_session(&self.id));
+            async move {
+                let (attempt, job) = begun?;
+                session.call(place, attempt, job).await
+            }
+        })
+    }
+
+    /// [`run`](Self::run), on the calling thread.
+    pub fn run_blocking(&self, request: Request) -> Result<Outcome> {
+        block_on(self.run(request))
+    }
+
+    /// Captures the state after the last call that has ended.
+    pub fn checkpoint(&self) -> Result<Checkpoint> {
+        let state = self.state().map_err(Error::Session)?;
+        let (limit, bytes) =
+            (self.sandbox.policy().sessions.checkpoints, state.pages.bytes() + state.os.bytes());
+        let share = self.sandbox.0.budgets.checkpoints.take(bytes).ok_or_else(|| {
+            Error::Session(format!(
+                "a checkpoint of {bytes} bytes does not fit the budget of {}; drop others, or {}",
+                format_size(limit),
+                phrase::CHECKPOINTS_FULL
+            ))
+        })?;
+        Ok(Checkpoint { state, sandbox: self.sandbox.clone(), _share: Arc::new(share) })
+    }
+
+    /// Goes to a checkpoint of any session of the same sandbox. A call under way is rolled back.
+    pub fn restore(&self, checkpoint: &Checkpoint) -> Result<()> {
+        if !Arc::ptr_eq(&checkpoint.sandbox.0, &self.sandbox.0) {
+            return Err(Error::Session(phrase::FOREIGN_CHECKPOINT.into()));
+        }
+        // A copy, so that a call under way can tell that its starting state has been replaced.
+        let state = Arc::new(State::clone(&checkpoint.state));
+        self.lifetime
+            .with(|open| (open.state, open.last_used) = (state, Instant::now()))
+            .map_err(Error::Session)
+    }
+
+    /// An independent copy. It gets other random numbers, unless they were seeded.
+    pub fn fork(&self) -> Result<Self> {
+        let state = self.state().map_err(Error::Session)?;
+        let state = State { needs_entropy: true, ..State::clone(&state) };
+        Self::open(&self.sandbox, state, Line::default())
+    }
+
+    /// Frees its memory and files. Later calls are rejected. Dropping the last clone does the same.
+    pub fn close(&self) {
+        self.lifetime.close("the session is closed");
+    }
+
+    /// [`close`](Self::close), after the calls that are under way or waiting have ended.
+    pub async fn close_when_idle(&self) {
+        let place = self.line.join();
+        place.wait().await;
+        self.close();
+    }
+
+    /// False once it has been closed or has expired.
+    pub fn is_open(&self) -> bool {
+        self.lifetime.with(|_| ()).is_ok()
+    }
+
+    pub(crate) fn state(&self) -> Result<Arc<State>, String> {
+        self.lifetime.with(|open| {
+            open.last_used = Instant::now();
+            open.state.clone()
+        })
+    }
+}
+
+/// A copy of a state shares its pages, and has a tree of files of its own.
+fn within_budget(sandbox: &Sandbox, state: State) -> Result<Arc<State>> {
+    let budget = &sandbox.0.budgets.memory;
+    let share = budget.take(state.os.memory_bytes());
+    let share = share.ok_or_else(|| Error::Session(sessions_full(budget.limit())))?;
+    Ok(Arc::new(State { share: Some(Arc::new(share)), ..state }))
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Session").field("id", &self.id).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Checkpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Checkpoint").field("calls", &self.state.cells).finish_non_exhaustive()
+    }
+}

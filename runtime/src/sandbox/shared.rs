@@ -1,0 +1,76 @@
+//! The `Sandbox` handle, and what its clones share.
+//!
+//! - Assumes: the builder has validated all of it.
+//! - Takes no untrusted input.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::audit::AuditLog;
+use super::budgets::Budgets;
+use crate::backends::microvm::MicrovmBackend;
+use crate::backends::wasm::WasmBackend;
+use crate::base::error::phrase;
+use crate::base::notices::Notices;
+use crate::base::turns::Turns;
+use crate::base::{Error, Result};
+use crate::data::{Policy, Request, Value};
+use crate::run::OsState;
+use crate::run::functions::Registry;
+
+pub(super) fn no_microvm() -> String {
+    format!("{}; use the policy `shell`, or set microvm.enabled", phrase::NO_MICROVM)
+}
+
+pub(super) type WarningListener = Box<dyn Fn(&str) + Send + Sync>;
+
+/// Runs code under one policy. Clones are cheap and share everything.
+#[derive(Clone)]
+pub struct Sandbox(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub policy: Policy,
+    pub wasm: Arc<WasmBackend>,
+    pub turns: Turns,
+    pub settings: Vec<(&'static str, Value)>,
+    pub audit_log: Option<Arc<AuditLog>>,
+    pub functions: Arc<Registry>,
+    pub budgets: Budgets,
+    /// If the policy grants it.
+    pub microvm: Option<MicrovmBackend>,
+    pub on_warning: Option<WarningListener>,
+}
+
+impl Sandbox {
+    /// The policy that every run is under.
+    pub fn policy(&self) -> &Policy {
+        &self.0.policy
+    }
+
+    /// Builds the microVM's image and boots it, unless that is cached, and makes the warm
+    /// clones. The first command does the same if need be. Gives the image's folder.
+    pub fn prepare_microvm(&self, progress: impl Fn(&str)) -> Result<std::path::PathBuf> {
+        let microvm = self.0.microvm.as_ref().ok_or_else(|| Error::Config(no_microvm()))?;
+        microvm.prepare(self.notices(&progress))
+    }
+
+    /// Prepares the cache for an image: every user may read it, and it gets the interpreter
+    /// compiled for any CPU of this architecture, which processes use if they find none for their own.
+    pub fn share_cache(&self, progress: impl Fn(&str)) -> Result<()> {
+        self.0.wasm.share(&self.0.policy.python, self.notices(&progress))
+    }
+
+    fn notices<'a>(&'a self, on_step: &'a dyn Fn(&str)) -> Notices<'a> {
+        Notices { on_step, on_warning: self.0.on_warning.as_deref() }
+    }
+
+    pub(crate) fn new_os(&self, request: &Request) -> OsState {
+        OsState::new(&self.0.policy, request, self.0.wasm.packs.clone())
+    }
+}
+
+impl fmt::Debug for Sandbox {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sandbox").field("policy", &self.0.policy).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,48 @@
+//! How a file operation fails.
+//!
+//! - Assumes: callers keep the two kinds apart.
+//! - Takes no untrusted input.
+
+use std::io;
+
+/// An error that the guest can handle, with WASI's number for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Errno {
+    Access = 2,
+    BadDescriptor = 8,
+    Busy = 10,
+    Exists = 20,
+    BadAddress = 21,
+    NotUtf8 = 25,
+    Invalid = 28,
+    Io = 29,
+    IsFolder = 31,
+    TooManyOpen = 33,
+    NameTooLong = 37,
+    NotFound = 44,
+    NoSpace = 51,
+    NotFolder = 54,
+    NotEmpty = 55,
+    NotPermitted = 63,
+    ReadOnly = 69,
+    NotSeekable = 70,
+}
+
+#[derive(Debug)]
+pub(crate) enum Fault {
+    Guest(Errno),
+    /// The host's own disk failed. The guest must not take that for its quota and carry on.
+    Host(io::Error),
+}
+
+impl From<Errno> for Fault {
+    fn from(errno: Errno) -> Self {
+        Self::Guest(errno)
+    }
+}
+
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Self {
+        Self::Host(error)
+    }
+}

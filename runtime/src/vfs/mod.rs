@@ -1,0 +1,15 @@
+//! The files that a guest sees, its descriptors, and its quotas.
+//!
+//! - Assumes: one run uses a tree at a time. A session copies it for each call.
+//! - Does not trust: every path, offset, size and descriptor's number.
+
+mod descriptors;
+mod fault;
+mod pack;
+mod tree;
+pub(crate) mod workspace;
+
+pub(crate) use descriptors::{Descriptor, Descriptors};
+pub(crate) use fault::{Errno, Fault};
+pub(crate) use tree::{Device, FileType, Location, Node, Packs, SharedBytes, Tree, identity};
+pub(crate) use workspace::Workspace;

@@ -1,0 +1,95 @@
+"""The runtime's imports point down, its modules form no cycle, and each says what it is for."""
+
+import graphlib
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+LAYERS = ["base", "data", "vfs", "run", "backends", "sandbox", "dispatch", "fuzz"]
+ONLY_FOR_TESTS = re.compile(r"/fuzz/|_tests\.rs|test_modules\.rs|own_process\.rs")
+
+
+def expand(tree):
+    """The paths in `a::{b, c::{d}}`."""
+    tree = re.sub(r"\s+as\s+\w+|\s", "", tree)
+    while group := re.search(r"([\w:]*)\{([^{}]*)\}", tree):
+        members = ",".join(group[1] + member for member in group[2].split(",") if member)
+        tree = tree[: group.start()] + members + tree[group.end() :]
+    return [tuple(path.split("::")) for path in tree.split(",")]
+
+
+class Crate:
+    def __init__(self, folder):
+        self.code = {}
+        for file in folder.rglob("*.rs"):
+            parts = file.relative_to(folder).with_suffix("").parts
+            module = parts[:-1] if parts[-1] in ("mod", "lib") else parts
+            outside_tests = file.read_text().split("\nmod tests {")[0]
+            self.code[module] = re.sub(r"//.*|pub\([\w: ]+\)", "", outside_tests)
+
+    def paths(self, module):
+        code = self.code[module]
+        used = [path for tree in re.findall(r"\buse ([^;]+);", code) for path in expand(tree)]
+        inline = re.findall(r"\b(?:crate|super)(?:::\w+)+", re.sub(r"\buse [^;]+;", "", code))
+        return used + [tuple(path.split("::")) for path in inline]
+
+    def home(self, module, path):
+        """The module that defines what `path` names, through any re-exports."""
+        for index, name in enumerate(path):
+            if name in ("crate", "super"):
+                module = () if name == "crate" else module[:-1]
+            elif (*module, name) in self.code:
+                module = (*module, name)
+            else:
+                # A first name that is not a module's is another crate's.
+                origins = [other for other in self.paths(module) if index and other[-1] == name]
+                is_imported = origins and origins[0] != path
+                return self.home(module, origins[0]) if is_imported else module
+        return module
+
+    def imports(self):
+        for module in self.code:
+            for path in self.paths(module):
+                yield module, self.home(module, path)
+
+    def check_for_cycles(self):
+        """Among the children of each module. A parent and its child are one unit."""
+        needs = defaultdict(set)
+        for importer, imported in self.imports():
+            pairs = enumerate(zip(importer, imported, strict=False), 1)
+            if depth := next((depth for depth, (one, other) in pairs if one != other), None):
+                needs[importer[:depth]].add(imported[:depth])
+        graphlib.TopologicalSorter(needs).prepare()
+
+
+def test_imports_point_down():
+    crate = Crate(ROOT / "runtime/src")
+    assert {module[0] for module in crate.code if module} == set(LAYERS)
+    across = {(one, other) for one, other in crate.imports() if one and other}
+    assert len(across) > 300, "the imports were found"
+    assert not {pair for pair in across if LAYERS.index(pair[0][0]) < LAYERS.index(pair[1][0])}
+
+
+@pytest.mark.parametrize("crate", ["runtime", "server", "cli", "bindings/python"])
+def test_no_module_is_in_a_cycle(crate):
+    Crate(ROOT / crate / "src").check_for_cycles()
+
+
+def test_a_cycle_through_a_re_export_is_found(tmp_path):
+    (tmp_path / "a").mkdir()
+    (tmp_path / "lib.rs").write_text("pub use a::One;")
+    (tmp_path / "a/mod.rs").write_text("pub use one::One;")
+    (tmp_path / "a/one.rs").write_text("use super::{two::Two as Other};")
+    (tmp_path / "a/two.rs").write_text("fn f() -> crate::One {}")
+    with pytest.raises(graphlib.CycleError):
+        Crate(tmp_path).check_for_cycles()
+
+
+def test_each_module_of_the_boundary_says_what_it_assumes_and_does_not_trust():
+    files = [*ROOT.glob("runtime/src/*/**/*.rs"), *ROOT.glob("server/src/**/*.rs")]
+    header = re.compile(r"(//!.*\n)+//! - Assumes: (.*\n//!)+ - (Does not trust|Takes no untr)")
+    lacking = [file for file in files if not header.match(file.read_text())]
+    assert files and not [file for file in lacking if not ONLY_FOR_TESTS.search(str(file))]

@@ -1,0 +1,36 @@
+"""What is published holds all that building it reads, and the licence."""
+
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+POLICIES = {f"policies/{file.name}" for file in ROOT.glob("policies/*.toml")}
+
+
+def output(*command):
+    return subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+@pytest.mark.parametrize(
+    ("crate", "needed"),
+    [
+        ("wardian", {"NOTICE", "README.md", *POLICIES}),
+        ("wardian-guest-python", {"NOTICE", "config.site", "training/profile.txt"}),
+        ("wardian-guest-linux", {"runner.py", "agent/main.rs"}),
+        ("wardian-server", {"src/openapi.json"}),
+        ("wardian-cli", {"NOTICE"}),
+    ],
+)
+def test_a_crate(crate, needed):
+    files = output("cargo", "package", "--list", "--allow-dirty", "--package", crate).splitlines()
+    assert {"LICENSE", *needed} <= set(files)
+
+
+def test_the_sdist(tmp_path):
+    output("maturin", "sdist", "--out", tmp_path)
+    with tarfile.open(next(tmp_path.iterdir())) as sdist:
+        files = {entry.name.partition("/")[2] for entry in sdist if entry.isfile()}
+    assert POLICIES and {"LICENSE", "NOTICE", *(f"runtime/{name}" for name in POLICIES)} <= files
