@@ -27,8 +27,9 @@ class Crate:
         for file in folder.rglob("*.rs"):
             parts = file.relative_to(folder).with_suffix("").parts
             module = parts[:-1] if parts[-1] in ("mod", "lib") else parts
-            outside_tests = file.read_text().split("\nmod tests {")[0]
-            self.code[module] = re.sub(r"//.*|pub\([\w: ]+\)", "", outside_tests)
+            code, _, tests = file.read_text().partition("\nmod tests {")
+            code += tests.replace("super::", "self::")
+            self.code[module] = re.sub(r"//.*|pub\([\w: ]+\)", "", code)
 
     def paths(self, module):
         code = self.code[module]

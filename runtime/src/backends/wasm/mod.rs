@@ -16,6 +16,8 @@ mod metering;
 mod pages;
 mod pool;
 mod reset;
+#[cfg(all(test, target_os = "linux"))]
+mod reset_tests;
 mod run;
 #[cfg(test)]
 mod signal_tests;
