@@ -1,6 +1,6 @@
 //! One caller of a server: its sandbox, its sessions and its quota.
 //!
-//! - Assumes: the gate has told who is calling.
+//! - Assumes: the transport has established who is calling.
 //! - Does not trust: how much it sends, and that it waits for its answers.
 
 use std::sync::{Arc, Mutex};
@@ -55,7 +55,7 @@ pub struct Caller {
     pub arrivals: Line,
     /// A large body takes many times its size while it is parsed, so only one is at a time.
     parsing: Arc<Semaphore>,
-    places: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
     capacity: u32,
     /// Each call that has no answer yet holds a clone.
     unanswered: Arc<()>,
@@ -73,7 +73,7 @@ pub struct Reserved {
 /// What a call holds of its caller's quota, until the last clone is dropped.
 #[derive(Clone)]
 pub struct Admitted {
-    pub place: Arc<OwnedSemaphorePermit>,
+    pub permit: Arc<OwnedSemaphorePermit>,
     pub turn: KeptTurn,
     _rest: Arc<(Reserved, InFlight, Arc<()>)>,
 }
@@ -119,7 +119,7 @@ impl Caller {
             buffered: Budget::new(quota.buffered),
             arrivals: Line::default(),
             parsing: Arc::new(Semaphore::new(1)),
-            places: Arc::new(Semaphore::new(capacity as usize)),
+            permits: Arc::new(Semaphore::new(capacity as usize)),
             capacity,
             unanswered: Arc::default(),
             rate,
@@ -136,20 +136,20 @@ impl Caller {
 
     /// All or none.
     pub fn admit_several(&self, calls: u32, reserved: &Reserved) -> Result<Vec<Admitted>, Busy> {
-        let mut places =
-            self.places.clone().try_acquire_many_owned(calls).map_err(|_| QUEUE_IS_FULL)?;
+        let mut permits =
+            self.permits.clone().try_acquire_many_owned(calls).map_err(|_| QUEUE_IS_FULL)?;
         self.spend_rate(calls, true)?;
-        let admitted = |place| Admitted {
-            place: Arc::new(place),
+        let admitted = |permit| Admitted {
+            permit: Arc::new(permit),
             turn: KeptTurn::default(),
             _rest: Arc::new((reserved.clone(), self.metrics.start(), self.unanswered.clone())),
         };
-        Ok(std::iter::from_fn(|| places.split(1)).map(admitted).collect())
+        Ok(std::iter::from_fn(|| permits.split(1)).map(admitted).collect())
     }
 
     /// Whether [`admit`](Self::admit) would take one call now.
     pub fn check_room(&self) -> Result<(), Busy> {
-        if self.places.available_permits() == 0 {
+        if self.permits.available_permits() == 0 {
             Err(QUEUE_IS_FULL)
         } else {
             self.spend_rate(1, false)
@@ -219,7 +219,7 @@ impl Caller {
 
     /// Admits no more calls, and waits until those under way have their answers.
     pub async fn drain(&self) {
-        self.places.close();
+        self.permits.close();
         while Arc::strong_count(&self.unanswered) > 1 {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }

@@ -18,7 +18,7 @@ use crate::body::{self, BodyLimits};
 use crate::callers_file;
 use crate::connections::Connection;
 use crate::problem::{Cause, Problem};
-use crate::state::{Server, Tenant};
+use crate::state::{HttpCaller, Server};
 
 const PUBLIC_ROUTES: [&str; 2] = ["/health", "/openapi.json"];
 const CALLING_ROUTES: [&str; 3] = ["/v1/run", "/v1/call", "/v1/sessions/{id}/run"];
@@ -27,14 +27,14 @@ pub async fn gate(State(server): State<Arc<Server>>, mut request: Request, next:
     let route = request.extensions().get::<MatchedPath>().cloned();
     let route = route.as_ref().map_or("other", MatchedPath::as_str);
     let connection = request.extensions_mut().remove::<Arc<Connection>>();
-    let tenant = check_host_and_origin(&server, request.headers()).and_then(|()| {
+    let who = check_host_and_origin(&server, request.headers()).and_then(|()| {
         let is_public = PUBLIC_ROUTES.contains(&route);
         (!is_public).then(|| authenticate(&server, request.headers())).transpose()
     });
-    let response = match tenant {
-        Ok(Some(tenant)) => {
+    let response = match who {
+        Ok(Some(who)) => {
             let serving = connection.map(Connection::serve_caller);
-            let response = match with_its_body(&server, tenant, route, request).await {
+            let response = match with_its_body(&server, who, route, request).await {
                 Ok(request) => next.run(request).await,
                 Err(problem) => problem.into_response(),
             };
@@ -58,7 +58,7 @@ pub async fn gate(State(server): State<Arc<Server>>, mut request: Request, next:
 
 async fn with_its_body(
     server: &Server,
-    tenant: Arc<Tenant>,
+    who: Arc<HttpCaller>,
     route: &str,
     request: Request,
 ) -> Result<Request, Problem> {
@@ -66,9 +66,9 @@ async fn with_its_body(
     let limits =
         BodyLimits { largest: server.settings.max_body, time: server.settings.client_timeout };
     let (bytes, reserved) =
-        body::read(&tenant.caller, body, CALLING_ROUTES.contains(&route), limits).await?;
+        body::read(&who.caller, body, CALLING_ROUTES.contains(&route), limits).await?;
     head.extensions.insert(reserved);
-    head.extensions.insert(tenant);
+    head.extensions.insert(who);
     Ok(Request::from_parts(head, Body::from(bytes)))
 }
 
@@ -104,7 +104,7 @@ fn check_host_and_origin(server: &Server, headers: &HeaderMap) -> Result<(), Pro
     }
 }
 
-fn authenticate(server: &Server, headers: &HeaderMap) -> Result<Arc<Tenant>, Problem> {
+fn authenticate(server: &Server, headers: &HeaderMap) -> Result<Arc<HttpCaller>, Problem> {
     let credentials =
         headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let token = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
@@ -117,5 +117,5 @@ fn authenticate(server: &Server, headers: &HeaderMap) -> Result<Arc<Tenant>, Pro
             "send a known token, as `Authorization: Bearer TOKEN`",
         )
     };
-    server.tenants.get(&hash).cloned().ok_or_else(refused)
+    server.callers_by_token.get(&hash).cloned().ok_or_else(refused)
 }

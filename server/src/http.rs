@@ -13,7 +13,7 @@ use wardian::{Error, Result, SandboxBuilder};
 use crate::caller::{Caller, Quota};
 use crate::mcp_http::McpOverHttp;
 use crate::metrics::{Log, Metrics};
-use crate::state::{Server, Settings, Tenant};
+use crate::state::{HttpCaller, Server, Settings};
 use crate::{listener, routes};
 
 /// One that is not listening yet.
@@ -64,12 +64,12 @@ impl HttpServer {
         next_signal: impl Fn() -> io::Result<F>,
     ) -> io::Result<Stopped> {
         let Self { settings, metrics, callers } = self;
-        let tenant = |(hash, caller)| {
+        let with_mcp = |(hash, caller)| {
             let caller = Arc::<Caller>::new(caller);
-            (hash, Arc::new(Tenant { mcp: McpOverHttp::new(caller.clone()), caller }))
+            (hash, Arc::new(HttpCaller { mcp: McpOverHttp::new(caller.clone()), caller }))
         };
-        let (log, tenants) = (metrics.log, callers.into_iter().map(tenant).collect());
-        let server = Arc::new(Server { settings, metrics, tenants });
+        let (log, callers_by_token) = (metrics.log, callers.into_iter().map(with_mcp).collect());
+        let server = Arc::new(Server { settings, metrics, callers_by_token });
 
         let (listener, stop) = (listen(&server.settings)?, next_signal()?);
         log(&format!("listening on http://{}", listener.local_addr()?));
@@ -78,8 +78,8 @@ impl HttpServer {
 
         log("finishing the calls under way; a second signal stops them");
         let calls_end = async {
-            for tenant in server.tenants.values() {
-                tenant.caller.drain().await;
+            for who in server.callers_by_token.values() {
+                who.caller.drain().await;
             }
             tokio::time::sleep(server.settings.client_timeout).await;
         };

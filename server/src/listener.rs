@@ -35,7 +35,7 @@ pub async fn accept_until(
     log: Log,
     stop: impl Future<Output = ()>,
 ) -> GracefulShutdown {
-    let (most_connections, patience) = (settings.max_connections, settings.client_timeout);
+    let (most_connections, timeout) = (settings.max_connections, settings.client_timeout);
     // Half of the descriptors stay free for workspaces and the audit log.
     let descriptors = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
     let most = descriptors.map_or(most_connections, |limit| most_connections.min(limit / 2));
@@ -49,7 +49,7 @@ pub async fn accept_until(
         };
         let stream =
             match accepted.and_then(|(stream, _)| stream.set_nodelay(true).map(|()| stream)) {
-                Ok(stream) => WriteTimeout { stream, patience, stalled: None },
+                Ok(stream) => WriteTimeout { stream, timeout, stalled: None },
                 Err(error) => {
                     log(&format!("cannot accept a connection: {error}"));
                     sleep(Duration::from_millis(100)).await;
@@ -57,7 +57,7 @@ pub async fn accept_until(
                 }
             };
         let mut http = http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(BUFFER_BYTES);
+        http.timer(TokioTimer::new()).header_read_timeout(timeout).max_buf_size(BUFFER_BYTES);
         let (routes, own) = (TowerToHyperService::new(router.clone()), place.clone());
         let service = service_fn(move |mut request: hyper::Request<_>| {
             request.extensions_mut().insert(own.clone());
@@ -76,7 +76,7 @@ pub async fn accept_until(
 /// Fails a write that the client leaves unread for too long.
 struct WriteTimeout {
     stream: TcpStream,
-    patience: Duration,
+    timeout: Duration,
     stalled: Option<Pin<Box<Sleep>>>,
 }
 
@@ -96,13 +96,13 @@ impl AsyncWrite for WriteTimeout {
         context: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        let (written, patience) =
-            (Pin::new(&mut self.stream).poll_write(context, bytes), self.patience);
+        let (written, timeout) =
+            (Pin::new(&mut self.stream).poll_write(context, bytes), self.timeout);
         if written.is_ready() {
             self.stalled = None;
             return written;
         }
-        let stalled = self.stalled.get_or_insert_with(|| Box::pin(sleep(patience)));
+        let stalled = self.stalled.get_or_insert_with(|| Box::pin(sleep(timeout)));
         stalled.as_mut().poll(context).map(|()| Err(io::ErrorKind::TimedOut.into()))
     }
 

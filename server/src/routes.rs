@@ -24,14 +24,14 @@ use crate::caller::{Admitted, Caller, Reserved, SMALL, off_the_executor};
 use crate::gate;
 use crate::problem::{Problem, json_response};
 use crate::spool::Spool;
-use crate::state::{Server, Tenant};
+use crate::state::{HttpCaller, Server};
 
-type Who = Extension<Arc<Tenant>>;
+type Who = Extension<Arc<HttpCaller>>;
 type Answered = Result<Response, Problem>;
 
 /// A request that the gate has let through and read.
 struct Received {
-    tenant: Arc<Tenant>,
+    who: Arc<HttpCaller>,
     head: Parts,
     body: Bytes,
     reserved: Reserved,
@@ -43,8 +43,8 @@ impl<S: Send + Sync> FromRequest<S> for Received {
     async fn from_request(request: axum::extract::Request, _: &S) -> Result<Self, Problem> {
         let (mut head, body) = request.into_parts();
         let body = axum::body::to_bytes(body, usize::MAX).await.ok();
-        let (tenant, reserved) = (head.extensions.remove(), head.extensions.remove());
-        let received = || Some(Self { tenant: tenant?, head, body: body?, reserved: reserved? });
+        let (who, reserved) = (head.extensions.remove(), head.extensions.remove());
+        let received = || Some(Self { who: who?, head, body: body?, reserved: reserved? });
         received().ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, "the route is not public"))
     }
 }
@@ -88,12 +88,12 @@ async fn run(received: Received) -> Answered {
 }
 
 async fn run_in_session(Path(id): Path<String>, received: Received) -> Answered {
-    let session = find_session(&received.tenant.caller, &id)?;
+    let session = find_session(&received.who.caller, &id)?;
     run_request(received, Some(session)).await
 }
 
 async fn run_request(received: Received, session: Option<Session>) -> Answered {
-    let caller = received.tenant.caller.clone();
+    let caller = received.who.caller.clone();
     let admitted = caller.admit(received.reserved)?;
     let (own, place) = (caller.clone(), session.as_ref().map(|_| caller.arrivals.join()));
     let start = move |json: &[u8]| {
@@ -127,17 +127,14 @@ fn is_large(outcome: &Outcome) -> bool {
     texts.map(String::len).chain(files).sum::<usize>() > SMALL
 }
 
-async fn tools(Extension(tenant): Who, Query(query): Query<HashMap<String, String>>) -> Answered {
+async fn tools(Extension(who): Who, Query(query): Query<HashMap<String, String>>) -> Answered {
     let format = query.get("format").map_or("openai", String::as_str).parse();
     let format = format.map_err(|why: String| Problem::new(StatusCode::BAD_REQUEST, why))?;
-    Ok(json_response(
-        StatusCode::OK,
-        json!(tenant.caller.dispatcher.definitions(format)).to_string(),
-    ))
+    Ok(json_response(StatusCode::OK, json!(who.caller.dispatcher.definitions(format)).to_string()))
 }
 
 async fn call(received: Received) -> Answered {
-    let (caller, reserved) = (received.tenant.caller.clone(), received.reserved);
+    let (caller, reserved) = (received.who.caller.clone(), received.reserved);
     let (first, own) = (caller.admit(reserved.clone())?, caller.clone());
     let start = move |json: &[u8]| {
         let several = serde_json::from_slice::<Vec<&RawValue>>(json).ok();
@@ -188,19 +185,19 @@ fn answer(
     }
 }
 
-async fn open_session(Extension(tenant): Who) -> Answered {
-    let _admitted = tenant.caller.admit(Reserved::default())?;
-    Ok(adopt(&tenant.caller, tenant.caller.dispatcher.sandbox().session()?))
+async fn open_session(Extension(who): Who) -> Answered {
+    let _admitted = who.caller.admit(Reserved::default())?;
+    Ok(adopt(&who.caller, who.caller.dispatcher.sandbox().session()?))
 }
 
-async fn fork_session(Extension(tenant): Who, Path(id): Path<String>) -> Answered {
-    let session = find_session(&tenant.caller, &id)?;
-    let _admitted = tenant.caller.admit(Reserved::default())?;
-    Ok(adopt(&tenant.caller, session.fork()?))
+async fn fork_session(Extension(who): Who, Path(id): Path<String>) -> Answered {
+    let session = find_session(&who.caller, &id)?;
+    let _admitted = who.caller.admit(Reserved::default())?;
+    Ok(adopt(&who.caller, session.fork()?))
 }
 
-async fn close_session(Extension(tenant): Who, Path(id): Path<String>) -> Answered {
-    let session = find_session(&tenant.caller, &id)?;
+async fn close_session(Extension(who): Who, Path(id): Path<String>) -> Answered {
+    let session = find_session(&who.caller, &id)?;
     off_the_executor(true, move || session.close()).await;
     Ok(StatusCode::NO_CONTENT.into_response())
 }
@@ -219,5 +216,5 @@ fn find_session(caller: &Caller, id: &str) -> Result<Session, Problem> {
 }
 
 async fn mcp(received: Received) -> Answered {
-    received.tenant.mcp.handle(received.head, received.body, received.reserved).await
+    received.who.mcp.handle(received.head, received.body, received.reserved).await
 }

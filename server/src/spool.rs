@@ -23,8 +23,8 @@ use crate::caller::{Admitted, SMALL};
 pub struct Spool {
     pieces: VecDeque<Piece>,
     length: u64,
-    /// A large answer keeps its call's place, which bounds the disk too.
-    places: Vec<Arc<OwnedSemaphorePermit>>,
+    /// A large answer keeps its call's permit, which bounds the disk too.
+    permits: Vec<Arc<OwnedSemaphorePermit>>,
     /// One that fits neither the budget nor the disk keeps its call's turn.
     turns: Vec<KeptTurn>,
 }
@@ -50,7 +50,7 @@ impl Spool {
         let (spool, unstored) = (Self::default(), Vec::new());
         let mut writer = Writer { spool, unstored, budget, has_disk_failed: false };
         write(&mut writer).and_then(|()| writer.flush())?;
-        writer.spool.places.push(call.place.clone());
+        writer.spool.permits.push(call.permit.clone());
         writer.spool.turns.extend(writer.has_disk_failed.then(|| call.turn.clone()));
         Ok(writer.spool)
     }
@@ -63,14 +63,14 @@ impl Spool {
     pub fn append(&mut self, other: Self) {
         self.length += other.length;
         self.pieces.extend(other.pieces);
-        self.places.extend(other.places);
+        self.permits.extend(other.permits);
         self.turns.extend(other.turns);
     }
 
     pub fn into_json_response(mut self, status: StatusCode) -> Response {
         let length = [(header::CONTENT_LENGTH, self.length)];
         if self.length <= SMALL as u64 {
-            self.places.clear();
+            self.permits.clear();
         }
         let body = Body::from_stream(futures_util::stream::iter(self));
         (status, [(header::CONTENT_TYPE, "application/json")], length, body).into_response()

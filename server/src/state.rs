@@ -34,11 +34,11 @@ pub struct Server {
     pub settings: Settings,
     pub metrics: Arc<Metrics>,
     /// By the hash of the token, which is `None` if the server has no tokens.
-    pub tenants: HashMap<Option<String>, Arc<Tenant>>,
+    pub callers_by_token: HashMap<Option<String>, Arc<HttpCaller>>,
 }
 
 /// A caller, with its MCP connections.
-pub struct Tenant {
+pub struct HttpCaller {
     pub caller: Arc<Caller>,
     pub mcp: McpOverHttp,
 }

@@ -1,4 +1,4 @@
-//! `wardian eval` and `wardian run`.
+//! `wardian eval`, `run` and `shell`.
 
 use std::fs::File;
 use std::io::{self, Read, Write};

@@ -1,7 +1,7 @@
 //! SHA-256, and hexadecimal.
 //!
 //! - Assumes: the caller splits up what would take long.
-//! - Takes no untrusted input.
+//! - Does not trust: the bytes, which it only hashes.
 
 use sha2::{Digest, Sha256};
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::answer::{Content, object};
 use super::call::ToolCall;
-use super::sessions::Ticket;
+use super::sessions::NamedPlace;
 use super::{arguments, render};
 use crate::base::{Error, Result};
 use crate::data::{Language, Outcome, Request, Status, Value};
@@ -80,11 +80,11 @@ impl Builtin {
         call: &ToolCall,
         mut attempt: Attempt,
         arguments: &Value,
-        mut ticket: Ticket,
+        mut named_place: NamedPlace,
     ) -> Result<Content> {
         let (limit, cancel) = (sandbox.policy().tools.output as usize, call.cancel.as_ref());
         let starts_one = (self == Self::WriteFile).then_some(sandbox);
-        let (session, was_replaced) = match ticket.wait(cancel, starts_one).await {
+        let (session, was_replaced) = match named_place.wait(cancel, starts_one).await {
             Ok(Ok(found)) => found,
             refused => return refuse(attempt, refused.map(|refused| *refused.unwrap_err())),
         };
@@ -92,7 +92,7 @@ impl Builtin {
         attempt.progress.facts().started = Some(Instant::now());
         let done = self.on_files(&session, arguments, was_replaced, limit);
         if self == Self::CloseSession {
-            ticket.forget();
+            named_place.forget();
         }
         let usage = attempt.progress.facts().usage_so_far();
         match done {
@@ -141,10 +141,11 @@ impl Builtin {
                     ])
                 })
             }
-            _ => {
+            Self::CloseSession => {
                 session.close();
                 Content::object(object([("closed", true.into())]))
             }
+            Self::RunPython | Self::RunShell => unreachable!("they go to `run_code`"),
         })
     }
 }
@@ -153,20 +154,22 @@ pub(super) async fn run_code(
     sandbox: &Sandbox,
     mut attempt: Attempt,
     job: Job,
-    ticket: Option<Ticket>,
+    named_place: Option<NamedPlace>,
 ) -> Result<Content> {
-    let outcome = match ticket {
+    let outcome = match named_place {
         None => attempt.run(job).await?,
-        Some(mut ticket) => match ticket.wait(job.request.cancel.as_ref(), Some(sandbox)).await {
-            Ok(Ok((session, was_replaced))) => {
-                attempt.warnings.extend(was_replaced.then(|| REPLACED.into()));
-                session.call(ticket.place, attempt, job).await?
+        Some(mut named_place) => {
+            match named_place.wait(job.request.cancel.as_ref(), Some(sandbox)).await {
+                Ok(Ok((session, was_replaced))) => {
+                    attempt.warnings.extend(was_replaced.then(|| REPLACED.into()));
+                    session.call(named_place.place, attempt, job).await?
+                }
+                Ok(Err(stopped)) if stopped.status == Status::Cancelled => {
+                    attempt.finish(Ok(*stopped))?
+                }
+                refused => return refuse(attempt, refused.map(|refused| *refused.unwrap_err())),
             }
-            Ok(Err(stopped)) if stopped.status == Status::Cancelled => {
-                attempt.finish(Ok(*stopped))?
-            }
-            refused => return refuse(attempt, refused.map(|refused| *refused.unwrap_err())),
-        },
+        }
     };
     Ok(render::outcome(&outcome, sandbox.policy().tools.output as usize))
 }

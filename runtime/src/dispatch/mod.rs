@@ -51,7 +51,7 @@ pub use format::Format;
 #[doc(hidden)]
 pub use mcp_message::McpMessage;
 use serde_json::Value as Json;
-use sessions::{Sessions, Ticket};
+use sessions::{NamedPlace, Sessions};
 pub use tool::Tool;
 
 /// A catalog of tools under one sandbox's policy. Clones are cheap and share everything.
@@ -69,7 +69,7 @@ struct Shared {
 struct Accepted {
     attempt: Attempt,
     work: Work,
-    ticket: Option<Ticket>,
+    named_place: Option<NamedPlace>,
 }
 
 enum Work {
@@ -160,9 +160,9 @@ impl Shared {
         };
         let body = &self.catalog[tool].body;
         let session = arguments.get("session").and_then(Value::as_str);
-        let ticket = session
+        let named_place = session
             .filter(|_| matches!(body, Body::Builtin(_)))
-            .map(|name| self.sessions.ticket(call.caller.as_deref(), name, self.sandbox.policy()));
+            .map(|name| self.sessions.join(call.caller.as_deref(), name, self.sandbox.policy()));
         let (mut attempt, work) = match body {
             Body::Builtin(builtin) if builtin.runs_code() => {
                 let request = builtin.request(call, arguments);
@@ -171,10 +171,10 @@ impl Shared {
             }
             _ => (self.attempt(call)?, Work::Other(tool, arguments)),
         };
-        if let Some(session) = ticket.as_ref().and_then(Ticket::existing) {
+        if let Some(session) = named_place.as_ref().and_then(NamedPlace::existing) {
             attempt.set_session(session.id());
         }
-        Ok(Ok(Accepted { attempt, work, ticket }))
+        Ok(Ok(Accepted { attempt, work, named_place }))
     }
 
     /// Finds the tool, and coerces and validates its arguments.
@@ -200,16 +200,18 @@ impl Shared {
     }
 
     async fn route(&self, call: &ToolCall, accepted: Accepted) -> Result<Content> {
-        let Accepted { attempt, work, ticket } = accepted;
+        let Accepted { attempt, work, named_place } = accepted;
         match work {
-            Work::Code(job) => builtin::run_code(&self.sandbox, attempt, *job, ticket).await,
-            Work::Other(tool, arguments) => match (&self.catalog[tool].body, ticket) {
+            Work::Code(job) => builtin::run_code(&self.sandbox, attempt, *job, named_place).await,
+            Work::Other(tool, arguments) => match (&self.catalog[tool].body, named_place) {
                 (Body::Application(tool), _) => {
                     tool.run(&self.sandbox, call, attempt, arguments).await
                 }
-                (Body::Builtin(builtin), ticket) => {
-                    let ticket = ticket.expect("their schemas require a session");
-                    builtin.on_a_session(&self.sandbox, call, attempt, &arguments, ticket).await
+                (Body::Builtin(builtin), named_place) => {
+                    let named_place = named_place.expect("their schemas require a session");
+                    builtin
+                        .on_a_session(&self.sandbox, call, attempt, &arguments, named_place)
+                        .await
                 }
             },
         }

@@ -14,30 +14,30 @@ use crate::sandbox::session::wait_for;
 use crate::sandbox::{Sandbox, Session};
 
 #[derive(Default)]
-pub(super) struct Sessions(Mutex<HashMap<Key, Arc<Mutex<Slot>>>>);
+pub(super) struct Sessions(Mutex<HashMap<Key, Arc<Mutex<Named>>>>);
 
 /// The caller and the name.
 type Key = (Option<String>, String);
 
 #[derive(Default)]
-struct Slot {
+struct Named {
     session: Option<Session>,
     /// The session's own. Calls join it before the session exists, and after it has ended.
     line: Line,
 }
 
 /// A call's place in the line for one name.
-pub(super) struct Ticket {
-    slot: Arc<Mutex<Slot>>,
+pub(super) struct NamedPlace {
+    named: Arc<Mutex<Named>>,
     name: String,
     pub place: Place,
 }
 
 impl Sessions {
-    pub fn ticket(&self, caller: Option<&str>, name: &str, policy: &Policy) -> Ticket {
-        let slot = self.slot(caller, name, policy);
-        let place = lock(&slot).line.join();
-        Ticket { slot, name: name.into(), place }
+    pub fn join(&self, caller: Option<&str>, name: &str, policy: &Policy) -> NamedPlace {
+        let named = self.named(caller, name, policy);
+        let place = lock(&named).line.join();
+        NamedPlace { named, name: name.into(), place }
     }
 
     pub fn find(&self, caller: Option<&str>, name: &str) -> Option<Session> {
@@ -45,29 +45,29 @@ impl Sessions {
     }
 
     pub fn put(&self, caller: Option<&str>, name: &str, session: Session, policy: &Policy) {
-        let slot = Slot { line: session.line.clone(), session: Some(session) };
-        *lock(&self.slot(caller, name, policy)) = slot;
+        let named = Named { line: session.line.clone(), session: Some(session) };
+        *lock(&self.named(caller, name, policy)) = named;
     }
 
-    fn slot(&self, caller: Option<&str>, name: &str, policy: &Policy) -> Arc<Mutex<Slot>> {
-        let mut slots = lock(&self.0);
+    fn named(&self, caller: Option<&str>, name: &str, policy: &Policy) -> Arc<Mutex<Named>> {
+        let mut names = lock(&self.0);
         // Names outlive their sessions for a while, so that a model can be told about an expiry.
-        if slots.len() >= 2 * policy.sessions.max as usize + 64 {
-            slots.retain(|_, slot| Arc::strong_count(slot) > 1 || lock(slot).open().is_some());
+        if names.len() >= 2 * policy.sessions.max as usize + 64 {
+            names.retain(|_, named| Arc::strong_count(named) > 1 || lock(named).open().is_some());
         }
-        slots.entry((caller.map(String::from), name.into())).or_default().clone()
+        names.entry((caller.map(String::from), name.into())).or_default().clone()
     }
 }
 
-impl Slot {
+impl Named {
     fn open(&self) -> Option<Session> {
         self.session.clone().filter(Session::is_open)
     }
 }
 
-impl Ticket {
+impl NamedPlace {
     pub fn existing(&self) -> Option<Session> {
-        lock(&self.slot).open()
+        lock(&self.named).open()
     }
 
     /// Gives the session when the call's turn has come, or else the call's outcome. With a sandbox,
@@ -102,15 +102,15 @@ impl Ticket {
     }
 
     fn existing_or_new(&self, sandbox: &Sandbox) -> Result<(Session, bool)> {
-        let mut slot = lock(&self.slot);
-        if let Some(session) = slot.open() {
+        let mut named = lock(&self.named);
+        if let Some(session) = named.open() {
             return Ok((session, false));
         }
-        let session = Session::new(sandbox, slot.line.clone())?;
-        Ok((session.clone(), slot.session.replace(session).is_some()))
+        let session = Session::new(sandbox, named.line.clone())?;
+        Ok((session.clone(), named.session.replace(session).is_some()))
     }
 
     pub fn forget(&self) {
-        lock(&self.slot).session = None;
+        lock(&self.named).session = None;
     }
 }

@@ -1,7 +1,7 @@
 //! The deadline and cancellation.
 //!
 //! Running code is checked whenever it has spent a slice of fuel, and host calls check on entry and
-//! while they wait. So there is no timer thread, and no second kind of check in the guest's code.
+//! while they wait. So only a wait needs a timer, and the guest's code has one kind of check.
 //!
 //! - Assumes: every loop and wait of the host that a guest can cause goes through here.
 //! - Does not trust: that a guest ever yields, or that a wait ends.

@@ -1,7 +1,7 @@
 //! A session's interpreter between two calls, as the pages that differ from the snapshot.
 //!
 //! - Assumes: they only ever go back into an instance of that same snapshot.
-//! - Does not trust: their contents, which the host never reads.
+//! - Does not trust: their contents, which the host never interprets.
 
 use std::sync::Arc;
 

@@ -86,7 +86,7 @@ impl Descriptors {
     }
 
     /// The lowest free number, and its slot.
-    pub fn vacancy(&mut self) -> Result<(u32, &mut Option<Descriptor>), Errno> {
+    pub fn lowest_free(&mut self) -> Result<(u32, &mut Option<Descriptor>), Errno> {
         let number = self.slots.iter().position(Option::is_none).unwrap_or(self.slots.len());
         if number >= self.capacity {
             return Err(Errno::TooManyOpen);

@@ -118,8 +118,8 @@ impl Clones {
             * 2;
         let boot = |accelerator| {
             let hardware = Hardware { accelerator, image: image.clone(), ram_mib };
-            let ready = |agent: &UnixStream, patience| {
-                wait_until_ready(agent, patience).and_then(|()| warm_up(agent, TEMPLATE_WARM_UP))
+            let ready = |agent: &UnixStream, timeout| {
+                wait_until_ready(agent, timeout).and_then(|()| warm_up(agent, TEMPLATE_WARM_UP))
             };
             vmm.template(&hardware, &ready, notices).map(|template| Booted { hardware, template })
         };
@@ -186,9 +186,9 @@ fn fill(clones: &Weak<Clones>) {
     }
 }
 
-fn wait_until_ready(agent: &UnixStream, patience: Duration) -> io::Result<()> {
+fn wait_until_ready(agent: &UnixStream, timeout: Duration) -> io::Result<()> {
     let (mut socket, deadline) =
-        (exchange::connect(agent)?, Deadline::new(Instant::now(), patience, None));
+        (exchange::connect(agent)?, Deadline::new(Instant::now(), timeout, None));
     match block_on(deadline.wait(exchange::read_frame(&mut socket.split().0)))
         .and_then(|frame| frame)
     {

@@ -1,6 +1,6 @@
 //! Wasmtime's configuration, and a pool of slots for instances.
 //!
-//! - Assumes: whoever makes an instance holds a slot.
+//! - Assumes: whoever makes an instance with the pool's engine holds a slot.
 //! - Does not trust: that the process has the address space for a pool.
 
 use std::sync::Mutex;

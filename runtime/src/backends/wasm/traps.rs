@@ -1,8 +1,8 @@
 //! Keeps Wasmtime's signal handler in front of the application's.
 //!
 //! A guest's trap is a hardware fault, and kills the process unless Wasmtime sees it. So before each
-//! slice of a guest, a handler that someone else has installed is displaced by a front, which asks
-//! Wasmtime first. Each displaced handler has a front of its own. Code that saves the current
+//! slice of a guest, a handler that someone else has installed is displaced by a forwarder, which
+//! asks Wasmtime first. Each displaced handler has a forwarder of its own. Code that saves the current
 //! handler and restores it later, as `faulthandler` does, thereby restores the whole chain.
 //!
 //! - Assumes: Wasmtime installs its handler once, with the first engine.
@@ -29,13 +29,13 @@ const OUR_FLAGS: c_int = SA_SIGINFO | SA_NODEFER | SA_ONSTACK;
 
 type Function = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
 
-macro_rules! fronts {
+macro_rules! forwarders {
     ($($index:literal)*) => {
-        static FRONTS: &[Function] = &[$(front::<$index>),*];
+        static FORWARDERS: &[Function] = &[$(forwarder::<$index>),*];
         static DISPLACED: [OnceLock<Handler>; [$($index),*].len()] = [const { OnceLock::new() }; _];
     };
 }
-fronts!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
+forwarders!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
 
 static WASMTIME: [OnceLock<Handler>; SIGNALS.len()] = [const { OnceLock::new() }; _];
 
@@ -92,11 +92,15 @@ impl Handler {
 
 /// Wasmtime passes on to this what is not a guest's trap.
 extern "C" fn decline(_: c_int, info: *mut siginfo_t, _: *mut c_void) {
-    // SAFETY: It is the copy that `front` made, or the kernel's own, and both may be written to.
+    // SAFETY: It is the copy that `forwarder` made, or the kernel's own, and both may be written to.
     unsafe { (*info).si_signo = 0 };
 }
 
-extern "C" fn front<const INDEX: usize>(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
+extern "C" fn forwarder<const INDEX: usize>(
+    signal: c_int,
+    info: *mut siginfo_t,
+    context: *mut c_void,
+) {
     // SAFETY: The handler is installed with SA_SIGINFO, so the kernel has filled this in.
     let info = unsafe { &mut *info };
     let position = SIGNALS.iter().position(|known| *known == signal);
@@ -128,22 +132,22 @@ fn around_first_engine() -> Result<()> {
         // If nothing was installed, the application had made an engine of its own already.
         let installed = Some(Handler::swap(*signal, None)).filter(|now| *now != declining);
         wasmtime.get_or_init(|| installed.unwrap_or(before));
-        Handler::swap(*signal, Some(front_for(before)?));
+        Handler::swap(*signal, Some(forwarder_for(before)?));
     }
     engine.map(drop).map_err(Error::engine("start Wasmtime"))
 }
 
-fn front_for(handler: Handler) -> Result<Handler> {
+fn forwarder_for(handler: Handler) -> Result<Handler> {
     let is_it = |function: &&Function| Handler::ours(**function).address == handler.address;
-    let own = FRONTS.iter().find(is_it).or_else(|| {
-        let mut pairs = FRONTS.iter().zip(&DISPLACED);
+    let own = FORWARDERS.iter().find(is_it).or_else(|| {
+        let mut pairs = FORWARDERS.iter().zip(&DISPLACED);
         Some(pairs.find(|(_, displaced)| *displaced.get_or_init(|| handler) == handler)?.0)
     });
     own.map(|function| Handler::ours(*function)).ok_or_else(|| {
         Error::Engine(format!(
             "cannot catch a guest's traps: the application has installed over {} different \
              handlers for SIGSEGV, SIGILL and SIGFPE",
-            FRONTS.len()
+            FORWARDERS.len()
         ))
     })
 }
@@ -154,16 +158,16 @@ pub(super) fn reclaim() -> Result<()> {
         let mut theirs = Handler::swap(*signal, None);
         let mut expected = theirs;
         loop {
-            let front = front_for(theirs)?;
-            if front == expected {
+            let forwarder = forwarder_for(theirs)?;
+            if forwarder == expected {
                 break;
             }
             // Another thread may have installed one in between, which must not be lost.
-            let found = Handler::swap(*signal, Some(front));
+            let found = Handler::swap(*signal, Some(forwarder));
             if found == expected {
                 break;
             }
-            (theirs, expected) = (found, front);
+            (theirs, expected) = (found, forwarder);
         }
     }
     Ok(())

@@ -1,6 +1,6 @@
 //! The rules that a policy's values must meet, beyond their types.
 //!
-//! - Assumes: the rest of the library relies on these ranges.
+//! - Assumes: the values have the right types.
 //! - Does not trust: every value, since a program can set any field.
 
 use std::time::Duration;

@@ -19,12 +19,12 @@ use crate::base::lock::lock;
 use crate::base::{Error, Result, fork};
 
 /// Waking a thread takes about this long, so each side first waits that long without sleeping.
-const PATIENCE: Duration = Duration::from_micros(60);
+const SPIN_TIME: Duration = Duration::from_micros(60);
 
 #[derive(Debug)]
 pub(crate) struct Panicked;
 
-fn shielded<T>(nesting: &Nesting, callback: impl FnOnce() -> T) -> Result<T, Panicked> {
+fn catching_panics<T>(nesting: &Nesting, callback: impl FnOnce() -> T) -> Result<T, Panicked> {
     let run = || catch_unwind(AssertUnwindSafe(callback));
     nesting.enter(|| fork::allow(run)).map_err(|_| Panicked)
 }
@@ -62,7 +62,7 @@ impl Worker {
                 let thread = threads.take().await?;
                 self.on_a_thread(move || {
                     let _thread = thread;
-                    shielded(&nesting, || body(call))
+                    catching_panics(&nesting, || body(call))
                 })
                 .await
             }
@@ -73,7 +73,7 @@ impl Worker {
                 let mut future = Box::pin(async move { body(call).await });
                 let polled = poll_fn(|context| {
                     let _runtime = runtime.enter();
-                    let polled = shielded(&nesting, || future.as_mut().poll(context));
+                    let polled = catching_panics(&nesting, || future.as_mut().poll(context));
                     polled.map_or_else(|panicked| Poll::Ready(Err(panicked)), |poll| poll.map(Ok))
                 });
                 Ok(polled.await)
@@ -126,7 +126,7 @@ fn briefly<T>(mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
     let started = Instant::now();
     loop {
         let found = attempt();
-        if found.is_some() || started.elapsed() > PATIENCE {
+        if found.is_some() || started.elapsed() > SPIN_TIME {
             return found;
         }
         std::thread::yield_now();

@@ -58,13 +58,13 @@ impl Session {
     ) -> Result<Outcome> {
         attempt.set_session(&self.id);
         let outcome = match self.wait_in_line(&mut place, job.request.cancel.as_ref()).await {
-            Ok(()) => self.take_turn(&mut attempt, job).await,
+            Ok(()) => self.run_and_keep(&mut attempt, job).await,
             Err(outcome) => Ok(*outcome),
         };
         attempt.finish(outcome)
     }
 
-    async fn take_turn(&self, attempt: &mut Attempt, mut job: Job) -> Result<Outcome> {
+    async fn run_and_keep(&self, attempt: &mut Attempt, mut job: Job) -> Result<Outcome> {
         let before = match self.state() {
             Ok(state) => state,
             Err(why) => return Ok(Outcome::failed(Status::Rejected, "SessionClosed", why)),

@@ -26,7 +26,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 /// Without the last two, boots under emulation stall while the kernel calibrates its clock.
 const KERNEL_OPTIONS: &str = "console=ttyS0 quiet reboot=t panic=-1 no_timer_check cryptomgr.notests pci=off \
     i8042.noaux i8042.nokbd audit=0 cgroup.memory=nosocket tsc=reliable tsc_early_khz=";
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug)]
 struct Machine {

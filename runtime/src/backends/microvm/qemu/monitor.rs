@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 use serde_json::{Value as Json, json};
 
-use super::PATIENCE;
+use super::TIMEOUT;
 
 const LONGEST_LINE: u64 = 64 << 10;
 
@@ -24,7 +24,7 @@ pub(super) struct Monitor {
 
 impl Monitor {
     pub fn new(socket: UnixStream) -> io::Result<Self> {
-        socket.set_read_timeout(Some(PATIENCE))?;
+        socket.set_read_timeout(Some(TIMEOUT))?;
         Ok(Self { socket: BufReader::new(socket), has_greeted: false })
     }
 
@@ -46,7 +46,7 @@ impl Monitor {
             match progress["status"].as_str() {
                 Some("completed") => return Ok(()),
                 Some("failed") => return Err(io::Error::other(progress["error-desc"].to_string())),
-                _ if started.elapsed() > PATIENCE => return Err(io::ErrorKind::TimedOut.into()),
+                _ if started.elapsed() > TIMEOUT => return Err(io::ErrorKind::TimedOut.into()),
                 _ => std::thread::sleep(Duration::from_millis(1)),
             }
         }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use rustix::fs::{SealFlags, SeekFrom, fcntl_add_seals};
 
 use super::program::Program;
-use super::{Machine, PATIENCE, memory_file, program};
+use super::{Machine, TIMEOUT, memory_file, program};
 use crate::backends::microvm::vmm::{Accelerator, Hardware, Template, Vm, Vmm, WarmUp};
 use crate::base::cache::Cache;
 use crate::base::hash::sha256_hex;
@@ -19,7 +19,7 @@ use crate::base::notices::Notices;
 use crate::base::{Error, Result};
 
 /// A machine where KVM works boots in well under a second.
-const KVM_PATIENCE: Duration = Duration::from_secs(10);
+const KVM_TIMEOUT: Duration = Duration::from_secs(10);
 const CHUNK: usize = 16 << 10;
 const END: u64 = u64::MAX;
 
@@ -91,9 +91,9 @@ impl Machine {
     fn boot_and_save(&self, warm_up: WarmUp<'_>) -> io::Result<Vec<u8>> {
         let (ram, mut state) = (self.empty_ram()?, memory_file(&[])?);
         let mut vm = self.start(&ram, true)?;
-        let patience =
-            if self.hardware.accelerator == Accelerator::Kvm { KVM_PATIENCE } else { PATIENCE };
-        let saved = warm_up(&vm.agent, patience)
+        let timeout =
+            if self.hardware.accelerator == Accelerator::Kvm { KVM_TIMEOUT } else { TIMEOUT };
+        let saved = warm_up(&vm.agent, timeout)
             .and_then(|()| vm.pause())
             .and_then(|()| vm.monitor.migrate("migrate", &state));
         saved.map_err(|error| vm.explain(error))?;

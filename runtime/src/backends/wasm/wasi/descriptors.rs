@@ -4,7 +4,7 @@
 //! - Does not trust: descriptors, offsets, cookies and addresses.
 
 use super::memory::structure;
-use super::{Answer, Syscall};
+use super::{Handled, Syscall};
 use crate::run::Stop;
 use crate::vfs::{Device, Errno, FileType, Node, identity};
 
@@ -18,7 +18,7 @@ fn is_stream(node: &Node) -> bool {
 }
 
 impl Syscall<'_> {
-    pub(super) fn fd_close(&mut self, fd: u32) -> Answer {
+    pub(super) fn fd_close(&mut self, fd: u32) -> Handled {
         if let Node::Private(id) = self.host.os.descriptors.remove(fd)?.node {
             self.host.os.tree.workspace.release(id);
         }
@@ -27,7 +27,7 @@ impl Syscall<'_> {
 
     /// Rights only tell libc how the descriptor was opened. It takes a device that has the right
     /// to seek for no terminal.
-    pub(super) fn fd_fdstat_get(&mut self, fd: u32, out: u32) -> Answer {
+    pub(super) fn fd_fdstat_get(&mut self, fd: u32, out: u32) -> Handled {
         let descriptor = self.host.os.descriptors.get(fd)?;
         let withheld = if descriptor.readable { 0 } else { RIGHT_TO_READ }
             | if descriptor.writable { 0 } else { RIGHT_TO_WRITE };
@@ -40,17 +40,17 @@ impl Syscall<'_> {
         Ok(self.memory.write(out, &stat)?)
     }
 
-    pub(super) fn fd_fdstat_set_flags(&mut self, fd: u32, flags: u32) -> Answer {
+    pub(super) fn fd_fdstat_set_flags(&mut self, fd: u32, flags: u32) -> Handled {
         self.host.os.descriptors.get(fd)?.append = flags & APPEND != 0;
         Ok(())
     }
 
-    pub(super) fn fd_filestat_get(&mut self, fd: u32, out: u32) -> Answer {
+    pub(super) fn fd_filestat_get(&mut self, fd: u32, out: u32) -> Handled {
         let node = self.node(fd)?;
         self.write_filestat(&node, out)
     }
 
-    pub(super) fn write_filestat(&mut self, node: &Node, out: u32) -> Answer {
+    pub(super) fn write_filestat(&mut self, node: &Node, out: u32) -> Handled {
         let tree = &self.host.os.tree;
         let metadata = tree.metadata(node)?;
         let stat: [u8; 64] = structure(&[
@@ -66,7 +66,7 @@ impl Syscall<'_> {
         Ok(self.memory.write(out, &stat)?)
     }
 
-    pub(super) fn fd_filestat_set_size(&mut self, fd: u32, size: u64) -> Answer {
+    pub(super) fn fd_filestat_set_size(&mut self, fd: u32, size: u64) -> Handled {
         let os = &mut self.host.os;
         let descriptor = os.descriptors.get(fd)?;
         match descriptor.node {
@@ -83,7 +83,7 @@ impl Syscall<'_> {
         accessed: u64,
         modified: u64,
         which: u32,
-    ) -> Answer {
+    ) -> Handled {
         let node = self.node(fd)?;
         self.set_times(&node, accessed, modified, which)
     }
@@ -95,7 +95,7 @@ impl Syscall<'_> {
         accessed: u64,
         modified: u64,
         which: u32,
-    ) -> Answer {
+    ) -> Handled {
         let Node::Private(id) = node else { return Err(Errno::ReadOnly.into()) };
         let now = self.host.os.clock.wall();
         let choose =
@@ -111,7 +111,7 @@ impl Syscall<'_> {
         length: u32,
         cookie: u64,
         out: u32,
-    ) -> Answer {
+    ) -> Handled {
         let os = &mut self.host.os;
         let descriptor = os.descriptors.get(fd)?;
         let (earlier, node) = (descriptor.listing.take(), descriptor.node.clone());
@@ -145,7 +145,7 @@ impl Syscall<'_> {
         Ok(self.memory.write(out, &used.to_le_bytes())?)
     }
 
-    pub(super) fn fd_seek(&mut self, fd: u32, distance: i64, whence: u32, out: u32) -> Answer {
+    pub(super) fn fd_seek(&mut self, fd: u32, distance: i64, whence: u32, out: u32) -> Handled {
         let os = &mut self.host.os;
         let descriptor = os.descriptors.get(fd)?;
         if is_stream(&descriptor.node) {
@@ -165,7 +165,7 @@ impl Syscall<'_> {
         Ok(self.memory.write(out, &descriptor.offset.to_le_bytes())?)
     }
 
-    pub(super) fn fd_tell(&mut self, fd: u32, out: u32) -> Answer {
+    pub(super) fn fd_tell(&mut self, fd: u32, out: u32) -> Handled {
         self.fd_seek(fd, 0, 1, out)
     }
 

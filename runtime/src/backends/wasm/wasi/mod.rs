@@ -1,7 +1,7 @@
-//! The WASI calls that the guest needs, and no others. `guest-python/shim/absent.c` answers the
-//! rest inside the guest.
+//! The WASI calls that the guest needs, and no others. `guest-python/shim/absent.c` answers some
+//! others inside the guest.
 //!
-//! - Assumes: each call is linked by `link!`, which checks the deadline.
+//! - Assumes: each call that returns is linked by `link!`, which checks the deadline.
 //! - Does not trust: every argument.
 
 mod descriptors;
@@ -26,7 +26,7 @@ pub(crate) enum Failed {
     Stop(Stop),
 }
 
-type Answer<T = ()> = Result<T, Failed>;
+type Handled<T = ()> = Result<T, Failed>;
 
 impl From<Errno> for Failed {
     fn from(errno: Errno) -> Self {

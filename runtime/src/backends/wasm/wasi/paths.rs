@@ -4,7 +4,7 @@
 //! - Does not trust: paths, flags and addresses.
 
 use super::descriptors::{APPEND, RIGHT_TO_READ, RIGHT_TO_WRITE};
-use super::{Answer, Syscall};
+use super::{Handled, Syscall};
 use crate::run::OsState;
 use crate::vfs::{Descriptor, Errno, FileType, Location, Node};
 
@@ -30,7 +30,7 @@ impl Syscall<'_> {
         at: u32,
         length: u32,
         out: u32,
-    ) -> Answer {
+    ) -> Handled {
         let node = self.find(fd, at, length)?;
         self.write_filestat(&node, out)
     }
@@ -45,7 +45,7 @@ impl Syscall<'_> {
         accessed: u64,
         modified: u64,
         which: u32,
-    ) -> Answer {
+    ) -> Handled {
         let node = self.find(fd, at, length)?;
         self.set_times(&node, accessed, modified, which)
     }
@@ -62,12 +62,12 @@ impl Syscall<'_> {
         _inherited: u64,
         flags: u32,
         out: u32,
-    ) -> Answer {
+    ) -> Handled {
         let os = &mut self.host.os;
         let location = locate(os, fd, self.memory.path(at, length)?)?;
         // Whatever can fail goes first, so that a refused open changes nothing.
         self.memory.bytes(out, 4)?;
-        let (number, slot) = os.descriptors.vacancy()?;
+        let (number, slot) = os.descriptors.lowest_free()?;
         let (tree, now) = (&mut os.tree, os.clock.wall());
         let node = match tree.at(&location) {
             Ok(_) if how & CREATE != 0 && how & EXCLUSIVE != 0 => return Err(Errno::Exists.into()),
@@ -102,7 +102,7 @@ impl Syscall<'_> {
         Ok(self.memory.write(out, &number.to_le_bytes())?)
     }
 
-    pub(super) fn path_create_directory(&mut self, fd: u32, at: u32, length: u32) -> Answer {
+    pub(super) fn path_create_directory(&mut self, fd: u32, at: u32, length: u32) -> Handled {
         let os = &mut self.host.os;
         let location = locate(os, fd, self.memory.path(at, length)?)?;
         if os.tree.at(&location).is_ok() {
@@ -113,15 +113,15 @@ impl Syscall<'_> {
         Ok(())
     }
 
-    pub(super) fn path_remove_directory(&mut self, fd: u32, at: u32, length: u32) -> Answer {
+    pub(super) fn path_remove_directory(&mut self, fd: u32, at: u32, length: u32) -> Handled {
         self.remove(fd, at, length, true)
     }
 
-    pub(super) fn path_unlink_file(&mut self, fd: u32, at: u32, length: u32) -> Answer {
+    pub(super) fn path_unlink_file(&mut self, fd: u32, at: u32, length: u32) -> Handled {
         self.remove(fd, at, length, false)
     }
 
-    fn remove(&mut self, fd: u32, at: u32, length: u32, expect_folder: bool) -> Answer {
+    fn remove(&mut self, fd: u32, at: u32, length: u32, expect_folder: bool) -> Handled {
         let os = &mut self.host.os;
         let location = locate(os, fd, self.memory.path(at, length)?)?;
         os.tree.at(&location)?;
@@ -137,7 +137,7 @@ impl Syscall<'_> {
         to_fd: u32,
         to_at: u32,
         to_length: u32,
-    ) -> Answer {
+    ) -> Handled {
         let os = &mut self.host.os;
         let from = locate(os, fd, self.memory.path(at, length)?)?;
         let to = locate(os, to_fd, self.memory.path(to_at, to_length)?)?;

@@ -7,7 +7,7 @@ use std::future::poll_fn;
 
 use tokio::io::ReadBuf;
 
-use super::{Answer, Failed, Syscall};
+use super::{Failed, Handled, Syscall};
 use crate::backends::wasm::traps;
 use crate::base::fork;
 use crate::run::{Capture, Stop};
@@ -20,7 +20,7 @@ enum Direction {
 }
 
 impl Syscall<'_> {
-    pub(super) async fn fd_read(&mut self, fd: u32, buffers: u32, count: u32, out: u32) -> Answer {
+    pub(super) async fn fd_read(&mut self, fd: u32, buffers: u32, count: u32, out: u32) -> Handled {
         self.transfer(Direction::Read, fd, (buffers, count), None, out).await
     }
 
@@ -31,11 +31,17 @@ impl Syscall<'_> {
         count: u32,
         offset: u64,
         out: u32,
-    ) -> Answer {
+    ) -> Handled {
         self.transfer(Direction::Read, fd, (buffers, count), Some(offset), out).await
     }
 
-    pub(super) async fn fd_write(&mut self, fd: u32, buffers: u32, count: u32, out: u32) -> Answer {
+    pub(super) async fn fd_write(
+        &mut self,
+        fd: u32,
+        buffers: u32,
+        count: u32,
+        out: u32,
+    ) -> Handled {
         self.transfer(Direction::Write, fd, (buffers, count), None, out).await
     }
 
@@ -46,7 +52,7 @@ impl Syscall<'_> {
         count: u32,
         offset: u64,
         out: u32,
-    ) -> Answer {
+    ) -> Handled {
         self.transfer(Direction::Write, fd, (buffers, count), Some(offset), out).await
     }
 
@@ -57,7 +63,7 @@ impl Syscall<'_> {
         (buffers, count): (u32, u32),
         at_offset: Option<u64>,
         out: u32,
-    ) -> Answer {
+    ) -> Handled {
         let os = &mut self.host.os;
         let descriptor = os.descriptors.get(fd)?;
         let node = descriptor.node.clone();
@@ -95,7 +101,7 @@ impl Syscall<'_> {
         Ok(self.memory.write(out, &done.to_le_bytes())?)
     }
 
-    async fn read(&mut self, node: &Node, at: u32, length: u32, offset: u64) -> Answer<u32> {
+    async fn read(&mut self, node: &Node, at: u32, length: u32, offset: u64) -> Handled<u32> {
         let buffer = self.memory.bytes_mut(at, length)?;
         // A script's coding line can make the compiler import one of the request's files.
         self.host.has_begun |= matches!(node, Node::Private(_) | Node::Mounted(_));
@@ -119,7 +125,7 @@ impl Syscall<'_> {
         Ok(length)
     }
 
-    fn write(&mut self, node: &Node, at: u32, length: u32, offset: u64) -> Answer {
+    fn write(&mut self, node: &Node, at: u32, length: u32, offset: u64) -> Handled {
         let (bytes, os) = (self.memory.bytes(at, length)?, &mut self.host.os);
         match node {
             Node::Device(Device::Stdout) => print(&mut self.host.stdout, bytes)?,

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use super::memory::{split, structure};
-use super::{Answer, Syscall};
+use super::{Handled, Syscall};
 use crate::base::Error;
 use crate::run::Stop;
 use crate::vfs::Errno;
@@ -25,12 +25,12 @@ struct Event {
 }
 
 impl Syscall<'_> {
-    pub(super) fn clock_res_get(&mut self, clock: u32, out: u32) -> Answer {
+    pub(super) fn clock_res_get(&mut self, clock: u32, out: u32) -> Handled {
         self.now(clock)?;
         Ok(self.memory.write(out, &1u64.to_le_bytes())?)
     }
 
-    pub(super) fn clock_time_get(&mut self, clock: u32, _precision: u64, out: u32) -> Answer {
+    pub(super) fn clock_time_get(&mut self, clock: u32, _precision: u64, out: u32) -> Handled {
         Ok(self.memory.write(out, &self.now(clock)?.to_le_bytes())?)
     }
 
@@ -42,7 +42,7 @@ impl Syscall<'_> {
         }
     }
 
-    pub(super) async fn random_get(&mut self, at: u32, length: u32) -> Answer {
+    pub(super) async fn random_get(&mut self, at: u32, length: u32) -> Handled {
         self.memory.bytes(at, length)?;
         for (at, length) in split(at, length) {
             self.host.deadline.checkpoint().await?;
@@ -51,7 +51,7 @@ impl Syscall<'_> {
         Ok(())
     }
 
-    pub(super) fn fill_random(&mut self, at: u32, length: u32) -> Answer {
+    pub(super) fn fill_random(&mut self, at: u32, length: u32) -> Handled {
         let filled = self.host.os.entropy.fill(self.memory.bytes_mut(at, length)?);
         Ok(filled.map_err(Error::io("get random bytes")).map_err(Stop::Host)?)
     }
@@ -63,7 +63,7 @@ impl Syscall<'_> {
         events: u32,
         count: u32,
         out: u32,
-    ) -> Answer {
+    ) -> Handled {
         if !(1..=MOST_SUBSCRIPTIONS).contains(&count) {
             return Err(Errno::Invalid.into());
         }
