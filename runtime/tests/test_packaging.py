@@ -10,8 +10,8 @@ ROOT = Path(__file__).parents[2]
 POLICIES = {f"policies/{file.name}" for file in ROOT.glob("policies/*.toml")}
 
 
-def output(*command):
-    return subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=True).stdout
+def output(*command, cwd=ROOT):
+    return subprocess.run(command, cwd=cwd, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
 @pytest.mark.parametrize(
@@ -33,4 +33,10 @@ def test_the_sdist(tmp_path):
     output("maturin", "sdist", "--out", tmp_path)
     with tarfile.open(next(tmp_path.iterdir())) as sdist:
         files = {entry.name.partition("/")[2] for entry in sdist if entry.isfile()}
+        sdist.extractall(tmp_path / "unpacked")
     assert POLICIES and {"LICENSE", "NOTICE", *(f"runtime/{name}" for name in POLICIES)} <= files
+
+    [source] = (tmp_path / "unpacked").iterdir()
+    output("maturin", "pep517", "write-dist-info", "--metadata-directory", tmp_path, cwd=source)
+    before, after = (set((at / "Cargo.lock").read_text().splitlines()) for at in (ROOT, source))
+    assert {line for line in after - before if line.startswith("checksum")} == set()
