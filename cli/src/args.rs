@@ -48,7 +48,7 @@ pub enum Command {
     Prepare(PrepareArgs),
     /// Say what works on this machine, and why
     Doctor(DoctorArgs),
-    /// Show or check a policy
+    /// Show or check a policy, or add packages to one
     #[command(subcommand)]
     Policy(PolicyCommand),
     /// Print a completion script for a shell
@@ -63,6 +63,13 @@ pub enum PolicyCommand {
     Show {
         #[arg(value_name = "NAME_OR_PATH", default_value = "default")]
         policy: PathBuf,
+    },
+    /// Pin packages and their dependencies in a policy file, which is made if need be
+    Add {
+        file: PathBuf,
+        /// Such as sympy or "sympy<1.14"
+        #[arg(value_name = "NAME", required = true)]
+        packages: Vec<String>,
     },
     /// Say whether a policy is valid
     Check {

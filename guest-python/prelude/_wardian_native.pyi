@@ -11,6 +11,10 @@ def unfinalized_objects() -> list[object]: ...
 def space() -> tuple[int, int]:
     """The workspace's quota in bytes, and how many are in use."""
 
+def scrypt_mix(block: bytes, cost: int, /) -> bytes: ...
+def set_time_zone(find_offset: Callable[[int, int], tuple[bool, int, int, str]] | None, /) -> None:
+    """None is UTC."""
+
 def new_thread(function: Callable[[], None], /) -> object: ...
 def give_turn(thread: object, /) -> bool:
     """Runs a thread until it pauses, or ends and must not be used again, which gives True."""

@@ -10,6 +10,9 @@ from .toolchain import Toolchain
 
 _SHIM = Path(__file__).parent.parent / "shim"
 _INCLUDES = (".", "Include", "Include/internal", "libraries/include")
+# The linker takes a function from libc as soon as an object needs it. So these come first, each
+# before those that use it.
+_IN_PLACE_OF_LIBC = ["libc", "times", "paths", "strftime"]
 # Enough for a cached function to recurse as deep as on Linux.
 STACK_BYTES = 12 << 20
 
@@ -24,7 +27,7 @@ def build(toolchain: Toolchain, tree: Path, optimized: Path) -> Path:
 
 def command(toolchain: Toolchain, tree: Path, main: Path, out: Path) -> None:
     """Links a program for any WASI runtime."""
-    shim = [source for source in _SHIM.glob("*.c") if source.name != "absent.c"]
+    shim = [source for source in _SHIM.glob("*.c") if source.stem not in ("absent", "paths")]
     _link(toolchain, tree, [main, *shim], libpython.ARCHIVES, out)
 
 
@@ -41,8 +44,7 @@ def _link(
     toolchain.run(
         "wasi-cc",
         "-O3",
-        # The linker takes a function from libc as soon as an object needs it.
-        *sorted(objects, key=lambda file: file.stem != "libc"),
+        *sorted(objects, key=lambda file: [*_IN_PLACE_OF_LIBC, file.stem].index(file.stem)),
         *inputs,
         *sorted(tree.glob("libraries/lib/*.a")),
         *(f"-lwasi-emulated-{part}" for part in ("signal", "getpid", "process-clocks")),

@@ -39,6 +39,8 @@ static PyObject *with_wide_twin(PyObject *module, PyObject *twins) {
 static PyMethodDef methods[] = {
     {"finalize", finalize, METH_O},
     {"request_shutdown", request_shutdown, METH_NOARGS},
+    {"scrypt_mix", scrypt_mix, METH_VARARGS},
+    {"set_time_zone", set_time_zone, METH_O},
     {"space", space, METH_NOARGS},
     {"unfinalized_objects", unfinalized_objects, METH_NOARGS},
     {"with_wide_twin", with_wide_twin, METH_VARARGS},

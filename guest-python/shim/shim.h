@@ -81,6 +81,14 @@ void forget_unused_sources(void);
 
 void arrange_heap(void);
 
+/* scrypt.c */
+
+PyObject *scrypt_mix(PyObject *module, PyObject *args);
+
+/* times.c */
+
+PyObject *set_time_zone(PyObject *module, PyObject *function);
+
 /* shortage.c */
 
 void note_refused_memory(void);

@@ -43,6 +43,7 @@ pub mod internal {
     pub use crate::base::lock::{Guard, lock, lock_while_blocking};
     pub use crate::base::turns::KeptTurn;
     pub use crate::data::policy::overrides::Overrides;
+    pub use crate::sandbox::resolve_packages;
 }
 
 #[cfg(doctest)]

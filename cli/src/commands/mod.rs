@@ -8,6 +8,7 @@ pub mod batch;
 pub mod licenses;
 pub mod mcp;
 pub mod policy;
+mod policy_add;
 pub mod prepare;
 pub mod repl;
 pub mod run;

@@ -10,6 +10,7 @@ use crate::{exit, terminal};
 
 pub fn policy(command: &PolicyCommand) -> Result<u8> {
     match command {
+        PolicyCommand::Add { file, packages } => return super::policy_add::add(file, packages),
         PolicyCommand::Show { policy } => {
             write!(terminal::stdout(), "{}", Policy::load(policy)?.to_toml()?)?
         }

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
+use rustix::fs::FileType;
 use wardian::internal::lock_while_blocking;
 use wardian::{Cancel, Outcome, Request, Status, Stream};
 
@@ -57,8 +58,12 @@ fn run(request: Request, args: &SingleRunArgs, needs_vm: bool) -> Result<u8> {
     }
     let interrupt = Interrupt::install()?;
     let (_busy, _runtime) = (interrupt.busy(), interrupt.runtime.enter());
-    let request =
-        args.request.apply(request).stdin_from(tokio::io::stdin()).cancel_with(&interrupt.cancel);
+    let request = args
+        .request
+        .apply(request)
+        .stdin_from(tokio::io::stdin())
+        .stdin_size(stdin_size())
+        .cancel_with(&interrupt.cancel);
     let outcome = if args.json {
         let outcome = sandbox.run_blocking(request)?;
         writeln!(terminal::stdout(), "{}", serde_json::to_string(&outcome)?)?;
@@ -72,6 +77,11 @@ fn run(request: Request, args: &SingleRunArgs, needs_vm: bool) -> Result<u8> {
     };
     args.request.out.as_ref().map(|out| outcome.save_files(out)).transpose()?;
     Ok(exit::code_for(&outcome))
+}
+
+fn stdin_size() -> Option<u64> {
+    let found = rustix::fs::fstat(io::stdin()).ok()?;
+    FileType::from_raw_mode(found.st_mode).is_file().then_some(found.st_size as u64)
 }
 
 /// Prints what a person wants to know beyond the program's own output.

@@ -9,6 +9,7 @@ mod containment;
 mod mcp;
 mod misbehaving_clients;
 mod packages;
+mod policy_add;
 mod repl;
 mod run;
 mod serve;

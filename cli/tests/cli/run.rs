@@ -114,3 +114,12 @@ fn the_binary_carries_the_notices_of_what_it_embeds() {
         assert!(printed.success().contains(notice), "{notice}");
     }
 }
+
+#[test]
+fn standard_input_from_a_file_has_its_size_and_a_pipe_has_none() {
+    let input = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&input, "x".repeat(3_000_000)).unwrap();
+    let command = || wardian(&["eval", "import os; len(os.read(0, os.fstat(0).st_size))"]);
+    let redirected = command().stdin(input.reopen().unwrap()).output().unwrap();
+    assert_eq!((&*redirected.stdout, command().feed("abc").success()), (&b"3000000\n"[..], "0\n"));
+}

@@ -15,10 +15,7 @@ NO_PROCESSES = (
 NO_SIGNALS = "the sandbox has no timer signals; it enforces its own time limit"
 _NO_SCREEN = "the sandbox has no screen or terminal; print text or write a file"
 
-_WHY_MISSING = {
-    **dict.fromkeys(("ssl", "_ssl"), NO_NETWORK),
-    **dict.fromkeys(("tkinter", "turtle", "curses", "termios", "readline"), _NO_SCREEN),
-}
+_WHY_MISSING = dict.fromkeys(("tkinter", "turtle", "curses", "termios", "readline"), _NO_SCREEN)
 
 # The approved packages, by name and version.
 packages: list[str] = []
@@ -33,7 +30,7 @@ def explain_missing_module(name: str) -> str:
     return (
         f"the sandbox has the standard library and {', '.join(packages) or 'no other packages'}. "
         "Code cannot install anything: use what is here, or ask the operator to add a "
-        "pure-Python wheel to python.packages in the policy"
+        "pure-Python wheel to python.packages in the policy, with `wardian policy add`"
     )
 
 

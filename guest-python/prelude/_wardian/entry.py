@@ -1,6 +1,7 @@
 """Every function that the shim calls."""
 
 import os
+import time
 from typing import Any
 
 from .awaiting import run_with_await
@@ -10,7 +11,7 @@ from .report import bounded_repr, describe_bad_input, describe_exception, descri
 from .routing import route
 from .scheduler import let_other_threads_run
 from .shutdown import shut_down
-from .snapshot import name_script, preload, seal
+from .snapshot import name_script, preload, seal, use_packages
 from .stdin import renew_stdin
 from .threads import join_threads
 from .values import flatten, rebuild
@@ -44,6 +45,10 @@ def configure(
         name_script(filename, settings["arguments"])
     if "environment" in settings:
         os.environ.update(settings["environment"])
+        if "TZ" in settings["environment"]:
+            time.tzset()
+    if "packages" in settings:
+        use_packages(settings["packages"])
     if "checks" in settings:
         check(source, filename, inputs, *settings["checks"])
     if "microvm_modules" in settings:

@@ -5,7 +5,9 @@ import gc
 import importlib
 import linecache
 import os
+import site
 import sys
+import time
 from collections.abc import Iterable
 
 from _wardian_native import sources
@@ -32,13 +34,21 @@ def preload(modules: Iterable[str], packages: list[str]) -> None:
     sys.maxsize = 2**63 - 1
     threads.install()
     vars(builtins)["HostError"] = HostError
-    if packages:
-        absent.packages += packages
-        sys.path.append("/opt")
-    for name in (*_COMMON_MODULES.split(), *modules):
+    for name in _COMMON_MODULES.split():
+        importlib.import_module(name)
+    vars(time)["tzset"] = importlib.import_module("_wardian.time_zone").tzset
+    use_packages(packages)
+    for name in modules:
         importlib.import_module(name)
     # Imported late, because it imports modules that need the threads above.
     importlib.import_module("_wardian.warm_up").warm_up()
+
+
+def use_packages(packages: list[str]) -> None:
+    """Once for the snapshot, or else once for each run or session. It follows `.pth` files."""
+    if packages and not absent.packages:
+        absent.packages += packages
+        site.addsitedir("/opt", set())
 
 
 def name_script(filename: str, arguments: list[str]) -> None:

@@ -8,6 +8,7 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use rustix::fs::{Access, AtFlags, CWD, StatVfsMountFlags};
 use rustix::io::Errno;
@@ -15,8 +16,11 @@ use rustix::io::Errno;
 use super::error::{Error, Result};
 use super::notices::Notices;
 
-/// Entries of one kind beyond this many are removed, oldest first.
+/// Entries of one kind beyond this many are removed, the longest unused first.
 const ENTRIES_KEPT: usize = 16;
+const DAY: Duration = Duration::from_secs(24 * 3600);
+/// When an entry is added, files that have been unused for this long are removed.
+const LONG_UNUSED: Duration = DAY.saturating_mul(30);
 
 pub(crate) struct Cache {
     folder: PathBuf,
@@ -181,7 +185,12 @@ impl Cache {
     /// Checks the file that was opened, so that swapping the folder gains nothing.
     fn read(&self, name: &str) -> io::Result<File> {
         let file = File::open(self.folder.join(name))?;
-        require_private(&file.metadata()?)?;
+        let found = file.metadata()?;
+        require_private(&found)?;
+        // Its time of change stands for its last use, since many mounts do not keep that.
+        if unused_for(&found) > DAY {
+            let _ = file.set_modified(SystemTime::now());
+        }
         Ok(file)
     }
 
@@ -217,8 +226,15 @@ impl Cache {
             let name = name.to_string_lossy();
             if name.starts_with(partial_prefix) {
                 fs::remove_file(path)?;
-            } else if name.starts_with("wardian-") && path.extension() == Some(kind) {
-                entries.push((entry.metadata()?.modified()?, path));
+            } else if let Some(found) = entry.metadata().ok().filter(fs::Metadata::is_file)
+                && name.starts_with("wardian-")
+            {
+                if unused_for(&found) > LONG_UNUSED {
+                    // Another process may be removing it too.
+                    let _ = fs::remove_file(path);
+                } else if path.extension() == Some(kind) {
+                    entries.push((found.modified()?, path));
+                }
             }
         }
         entries.sort();
@@ -228,4 +244,28 @@ impl Cache {
 
 fn add_mode(path: &Path, bits: u32) -> io::Result<()> {
     fs::set_permissions(path, fs::Permissions::from_mode(fs::metadata(path)?.mode() | bits))
+}
+
+fn unused_for(entry: &fs::Metadata) -> Duration {
+    entry.modified().ok().and_then(|time| time.elapsed().ok()).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_has_long_been_unused_is_removed_when_an_entry_is_added() {
+        let home = tempfile::tempdir().unwrap();
+        let cache = Cache::at(Some(home.path().join("cache"))).unwrap();
+        let names = ["wardian-idle.pack", "wardian-used.pack", "someone-elses"];
+        for name in names {
+            let file = File::create(cache.folder.join(name)).unwrap();
+            file.set_permissions(fs::Permissions::from_mode(0o600)).unwrap();
+            file.set_modified(SystemTime::now() - 2 * LONG_UNUSED).unwrap();
+        }
+        cache.read("wardian-used.pack").unwrap();
+        cache.write("wardian-new.cwasm", b"").unwrap();
+        assert_eq!(names.map(|name| cache.folder.join(name).exists()), [false, true, true]);
+    }
 }

@@ -58,3 +58,29 @@ fn since_1970(time: SystemTime) -> Duration {
 fn nanoseconds(duration: Duration) -> u64 {
     duration.as_nanos().try_into().unwrap_or(u64::MAX)
 }
+
+/// The time that a guest has spent running, and not asleep or waiting, over all of its calls.
+#[derive(Clone, Default)]
+pub(crate) struct ProcessorTime {
+    earlier: Duration,
+    running_since: Option<Instant>,
+}
+
+impl ProcessorTime {
+    /// Under a fixed clock, running takes no time.
+    pub fn resume(&mut self, clock: &Clock) {
+        self.running_since = matches!(clock, Clock::Real { .. }).then(Instant::now);
+    }
+
+    pub fn pause(&mut self) {
+        (self.earlier, self.running_since) = (self.so_far(), None);
+    }
+
+    pub fn now(&self) -> Timestamp {
+        nanoseconds(self.so_far())
+    }
+
+    fn so_far(&self) -> Duration {
+        self.earlier + self.running_since.map_or(Duration::ZERO, |since| since.elapsed())
+    }
+}

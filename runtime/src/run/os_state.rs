@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::clock::Clock;
+use super::clock::{Clock, ProcessorTime};
 use super::entropy::Entropy;
 use crate::base::Result;
 use crate::data::{InputFile, Policy, Request};
@@ -19,6 +19,7 @@ pub(crate) struct OsState {
     pub tree: Tree,
     pub descriptors: Descriptors,
     pub clock: Clock,
+    pub processor_time: ProcessorTime,
     pub entropy: Entropy,
 }
 
@@ -30,6 +31,7 @@ impl OsState {
             tree: Tree { workspace: Workspace::new(&policy.workspace, clock.wall()), packs },
             descriptors: Descriptors::new(policy.workspace.open_files),
             clock,
+            processor_time: ProcessorTime::default(),
             entropy: Entropy::new(request.seed),
         }
     }
@@ -45,6 +47,14 @@ impl OsState {
             self.clock =
                 Clock::fixed(time, Duration::from_secs(self.clock.elapsed().as_secs() + 1));
         }
+    }
+
+    /// Stops the processor's time for a wait.
+    pub async fn while_idle<T>(&mut self, wait: impl Future<Output = T>) -> T {
+        self.processor_time.pause();
+        let output = wait.await;
+        self.processor_time.resume(&self.clock);
+        output
     }
 
     pub fn now(&self) -> u64 {

@@ -13,6 +13,12 @@ pub(crate) fn settings_for(policy: &Policy) -> Vec<(&'static str, Value)> {
     if !environment.is_empty() {
         settings.push(("environment", environment.into()));
     }
+    let python = &policy.python;
+    // A snapshot that preloads modules has the packages already.
+    if python.preload.is_empty() && !python.packages.is_empty() {
+        let names: Vec<_> = python.packages.iter().map(ToString::to_string).collect();
+        settings.push(("packages", names.into()));
+    }
     let checks = &policy.checks;
     if *checks != Checks::default() {
         // Joined, because one string is quicker to decode than a list of them.

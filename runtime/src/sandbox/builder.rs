@@ -13,8 +13,10 @@ use crate::base::notices::Notices;
 use crate::base::turns::Turns;
 use crate::base::{Error, Result, fork};
 use crate::data::Policy;
+use crate::data::policy::Python;
 use crate::run::functions::{Call, Callback, Function, Registry};
 use crate::run::settings_for;
+use crate::vfs::Packs;
 use crate::vfs::workspace;
 use std::future::Future;
 use std::sync::Arc;
@@ -144,9 +146,18 @@ impl SandboxBuilder {
         let notices = Notices { on_step: &self.progress, on_warning: on_warning.as_deref() };
         let plain = |policy| Sandbox::builder(policy).guest(guest.clone()).build();
         let packages = || packages::load(&policy.python.packages, &guest, plain, notices);
+        // With nothing to preload, the packages have no part in the snapshot, which is then shared.
+        let (wasm, packs) = if policy.python.preload.is_empty() {
+            let packs = Packs { library: Some(guest.library.clone()), packages: packages()? };
+            (WasmBackend::get(&guest, &Python::default(), || Ok(None), notices)?, Arc::new(packs))
+        } else {
+            let wasm = WasmBackend::get(&guest, &policy.python, packages, notices)?;
+            (wasm.clone(), wasm.packs.clone())
+        };
         Ok(Sandbox(Arc::new(Shared {
             functions: Arc::new(Registry::new(self.functions, self.approver, policy.functions)?),
-            wasm: WasmBackend::get(&guest, &policy.python, packages, notices)?,
+            wasm,
+            packs,
             turns: Turns::new(concurrency),
             settings: settings_for(&policy),
             audit_log: self

@@ -22,5 +22,6 @@ pub(crate) use attempt::Attempt;
 pub use builder::SandboxBuilder;
 pub use compiled::Compiled;
 pub use doctor::diagnose;
+pub use packages::resolve_packages;
 pub(crate) use session::Session;
 pub use shared::Sandbox;

@@ -17,6 +17,7 @@ use crate::base::{Error, Result};
 use crate::data::{Policy, Request, Value};
 use crate::run::OsState;
 use crate::run::functions::Registry;
+use crate::vfs::Packs;
 
 pub(super) fn no_microvm() -> String {
     format!("{}; use the policy `shell`, or set microvm.enabled", phrase::NO_MICROVM)
@@ -31,6 +32,7 @@ pub struct Sandbox(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub policy: Policy,
     pub wasm: Arc<WasmBackend>,
+    pub packs: Arc<Packs>,
     pub turns: Turns,
     pub settings: Vec<(&'static str, Value)>,
     pub audit_log: Option<Arc<AuditLog>>,
@@ -57,7 +59,7 @@ impl Sandbox {
     /// Prepares the cache for an image: every user may read it, and it gets the interpreter
     /// compiled for any CPU of this architecture, which processes use if they find none for their own.
     pub fn share_cache(&self, progress: impl Fn(&str)) -> Result<()> {
-        self.0.wasm.share(&self.0.policy.python, self.notices(&progress))
+        self.0.wasm.share(self.notices(&progress))
     }
 
     fn notices<'a>(&'a self, on_step: &'a dyn Fn(&str)) -> Notices<'a> {
@@ -65,7 +67,7 @@ impl Sandbox {
     }
 
     pub(crate) fn new_os(&self, request: &Request) -> OsState {
-        OsState::new(&self.0.policy, request, self.0.wasm.packs.clone())
+        OsState::new(&self.0.policy, request, self.0.packs.clone())
     }
 }
 

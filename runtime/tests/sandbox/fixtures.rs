@@ -96,3 +96,8 @@ fn the_standard_library_works_or_says_why_not() {
 fn threads_and_asyncio_take_turns() {
     check_group("threads", |request| request);
 }
+
+#[test]
+fn programs_see_what_they_would_on_linux() {
+    check_group("linux", |request| request);
+}

@@ -145,3 +145,10 @@ fn serde_refuses_what_it_would_have_to_ignore() {
     assert_eq!(serde_json::from_value::<Policy>(serde_json::json!(pure)).unwrap(), pure);
     assert_eq!(toml::from_str::<Policy>("extends = 'default'").unwrap(), Policy::default());
 }
+
+#[test]
+fn the_time_zone_is_the_one_that_the_policy_sets() {
+    let sandbox = Sandbox::new(policy("environment.set.TZ = 'Asia/Tokyo'").unwrap()).unwrap();
+    let outcome = sandbox.run_blocking(Request::new("import time; time.ctime(0)")).unwrap();
+    assert_eq!(outcome.repr(), "'Thu Jan  1 09:00:00 1970'");
+}

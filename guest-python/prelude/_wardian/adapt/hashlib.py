@@ -1,7 +1,12 @@
-"""Adds PBKDF2 (RFC 8018), which CPython takes from OpenSSL."""
+"""Adds PBKDF2 (RFC 8018) and scrypt (RFC 7914), which CPython takes from OpenSSL."""
 
 from collections.abc import Buffer
 from typing import Any
+
+from _wardian_native import scrypt_mix
+
+# OpenSSL's.
+_USUAL_MAXMEM = 32 << 20
 
 
 def adapt(hashlib: Any) -> None:
@@ -34,5 +39,24 @@ def adapt(hashlib: Any) -> None:
             derived += mixed.to_bytes(outer.digest_size)
         return derived[:length]
 
-    hashlib.pbkdf2_hmac = pbkdf2_hmac
+    def scrypt(
+        password: Buffer, *, salt: Buffer, n: int, r: int, p: int, maxmem: int = 0, dklen: int = 64
+    ) -> bytes:
+        """Derives a key from a password, at a cost in memory."""
+        size = 128 * r
+        if n < 2 or n & (n - 1):
+            raise ValueError("n must be a power of 2.")
+        if not 0 <= maxmem < 1 << 31:
+            raise ValueError("maxmem must be positive and smaller than 2147483647")
+        if not 0 < dklen < 1 << 31:
+            raise ValueError("dklen must be greater than 0 and smaller than 2147483647")
+        if r < 1 or p < 1 or n.bit_length() > 16 * r:
+            raise ValueError("Invalid parameter combination for n, r, p, maxmem.")
+        if size * (n + 2 + p) > (maxmem or _USUAL_MAXMEM):
+            raise ValueError("memory limit exceeded")
+        blocks = pbkdf2_hmac("sha256", password, salt, 1, size * p)
+        mixed = [scrypt_mix(blocks[at : at + size], n) for at in range(0, size * p, size)]
+        return pbkdf2_hmac("sha256", password, b"".join(mixed), 1, dklen)
+
+    hashlib.pbkdf2_hmac, hashlib.scrypt = pbkdf2_hmac, scrypt
     hashlib.__all__ += ("pbkdf2_hmac",)

@@ -1,5 +1,6 @@
 """Adds the everyday functions that WASI lacks, and explains those that cannot exist."""
 
+import operator
 import pwd
 from typing import Any
 
@@ -16,12 +17,19 @@ def adapt(os: Any) -> None:
     os.getuid = os.geteuid = lambda: user.pw_uid
     os.getgid = os.getegid = lambda: user.pw_gid
     os.getlogin = lambda: user.pw_name
-    change_folder, mask = os.chdir, 0o022
+    mask = 0o022
 
-    def chdir(path: Any) -> None:
-        change_folder(path)
-        # libc keeps the path as it was written, with any `..` in it.
-        change_folder(os.path.normpath(os.getcwd()))
+    def chmod(
+        path: Any, mode: int, *, dir_fd: int | None = None, follow_symlinks: bool = True
+    ) -> None:
+        """Files have no modes. It fails where changing one would."""
+        operator.index(mode)
+        found = os.stat(path, dir_fd=dir_fd)
+        if not isinstance(path, int):
+            try:
+                os.utime(path, ns=(found.st_atime_ns, found.st_mtime_ns), dir_fd=dir_fd)
+            except OSError as error:
+                raise OSError(error.errno, error.strerror, path) from None
 
     def statvfs(path: Any) -> Any:
         os.stat(path)
@@ -34,5 +42,5 @@ def adapt(os: Any) -> None:
         old, mask = mask, new & 0o777
         return old
 
-    os.chdir, os.statvfs, os.umask = chdir, statvfs, umask
+    os.chmod, os.statvfs, os.umask = chmod, statvfs, umask
     explain_attributes(os, dict.fromkeys(_PROCESS_FUNCTIONS.split(), NO_PROCESSES))

@@ -25,7 +25,9 @@ pub(crate) struct WasmBackend {
     pub(super) run_export: ModuleExport,
     pub guest: Arc<Guest>,
     pub pool: &'static Pool,
+    /// What the snapshot was started with.
     pub packs: Arc<Packs>,
+    python: policy::Python,
     /// A copy of a fresh instance's memory, made when a session first needs it.
     pub(super) pristine: OnceLock<Vec<u8>>,
 }
@@ -49,13 +51,14 @@ impl WasmBackend {
             let packs = Arc::new(packs);
             let module = recipe.module(&packs, notices)?;
             let _hold = fork::hold_off();
-            Self::link(guest.clone(), packs, &module)
+            Ok(Self { python: python.clone(), ..Self::link(guest.clone(), packs, &module)? })
         })
     }
 
     /// Prepares the cache for other users and other CPUs.
-    pub fn share(&self, python: &policy::Python, notices: Notices<'_>) -> Result<()> {
-        Recipe { guest: &self.guest, python, pool: self.pool }.share(&self.packs, notices)
+    pub fn share(&self, notices: Notices<'_>) -> Result<()> {
+        Recipe { guest: &self.guest, python: &self.python, pool: self.pool }
+            .share(&self.packs, notices)
     }
 
     pub(super) fn copy_snapshot_once(&self) -> Result<()> {
@@ -95,6 +98,7 @@ impl WasmBackend {
             pool: Pool::get(&guest.engine)?,
             guest,
             packs,
+            python: policy::Python::default(),
             pristine: OnceLock::new(),
         })
     }

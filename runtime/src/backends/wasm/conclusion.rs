@@ -29,6 +29,7 @@ pub(super) fn conclude(
 ) -> Result<Finished> {
     let usage = usage_of(&store);
     let mut host = reset::reset(store, keeps_pages);
+    host.os.processor_time.pause();
     let need = host.reply.as_ref().and_then(|claimed| claimed.need);
     let mut outcome = match (ended, host.reply.take()) {
         (Ok(()), Some(claimed)) => claimed.outcome,

@@ -29,6 +29,8 @@ pub(crate) struct HostState {
     /// The guest's word that an allocation failed, and that the program has not caught that.
     pub lacks_memory: bool,
     pub stdin: Option<Stdin>,
+    /// If it comes from a file, or was given whole.
+    pub stdin_size: Option<u64>,
     pub stdout: Capture,
     pub stderr: Capture,
     /// What the guest's next `receive` gets.
@@ -41,7 +43,8 @@ pub(crate) struct HostState {
 }
 
 impl HostState {
-    pub fn new(guest: &Guest, os: OsState, job: &mut Job, started: Instant) -> Self {
+    pub fn new(guest: &Guest, mut os: OsState, job: &mut Job, started: Instant) -> Self {
+        os.processor_time.resume(&os.clock);
         let (limits, request) = (job.limits, &mut job.request);
         Self {
             os,
@@ -52,6 +55,7 @@ impl HostState {
             was_refused_memory: false,
             lacks_memory: false,
             stdin: request.stdin.take(),
+            stdin_size: request.stdin_size,
             stdout: Capture::new(Stream::Stdout, limits.output, request.listener.clone()),
             stderr: Capture::new(Stream::Stderr, limits.output, request.listener.clone()),
             message: Vec::new(),

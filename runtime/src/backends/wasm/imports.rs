@@ -78,14 +78,14 @@ fn reply(call: Syscall<'_>, at: u32, length: u32) -> Result<(), Stop> {
 }
 
 async fn call_function(call: Syscall<'_>, index: u32, at: u32, length: u32) -> Result<u32, Stop> {
-    let HostState { host_calls, deadline, message, has_begun, .. } = call.host;
+    let HostState { host_calls, deadline, message, has_begun, os, .. } = call.host;
     *has_begun = true;
     let host_calls =
         host_calls.as_mut().ok_or_else(|| misbehaved("it called a function, and has none"))?;
     let frame = call.memory.bytes(at, length).map_err(bad_address)?;
     deadline.checkpoint().await?;
     require_room_to_decode(frame)?;
-    *message = deadline.wait(host_calls.answer(index, frame)).await??;
+    *message = os.while_idle(deadline.wait(host_calls.answer(index, frame))).await??;
     traps::reclaim().map_err(Stop::Host)?;
     Ok(message.len() as u32)
 }

@@ -108,11 +108,11 @@ impl Environment {
 pub struct Python {
     /// Modules to import into the snapshot. Each different list is compiled and cached apart.
     pub preload: Vec<String>,
-    /// Wheels that code may import. List their dependencies too.
+    /// Wheels that code may import. `wardian policy add` finds them and their dependencies.
     pub packages: Vec<Package>,
 }
 
-/// A pure-Python wheel, which the host fetches with pip when it is not in the cache.
+/// A wheel that needs no native code, which the host fetches with pip when it is not in the cache.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table with name, version and sha256")]
 #[non_exhaustive]
@@ -133,6 +133,12 @@ impl Package {
         sha256: impl Into<String>,
     ) -> Self {
         Self { name: name.into(), version: version.into(), sha256: sha256.into() }
+    }
+
+    /// As an index compares names.
+    pub(crate) fn is_named(&self, name: &str) -> bool {
+        let plain = |name: &str| name.to_ascii_lowercase().replace(['_', '.'], "-");
+        plain(&self.name) == plain(name)
     }
 }
 

@@ -41,6 +41,7 @@ pub struct Request {
     pub(crate) stdin: Option<Stdin>,
     /// All of standard input, if it is known ahead.
     pub(crate) stdin_bytes: Option<Arc<[u8]>>,
+    pub(crate) stdin_size: Option<u64>,
     pub(crate) files: Vec<(String, InputFile)>,
     pub(crate) seed: Option<u64>,
     pub(crate) fixed_clock: Option<SystemTime>,
@@ -134,6 +135,7 @@ impl Request {
             inputs: Vec::new(),
             stdin: None,
             stdin_bytes: None,
+            stdin_size: None,
             files: Vec::new(),
             seed: None,
             fixed_clock: None,
@@ -186,13 +188,25 @@ impl Request {
     /// The whole of standard input, which is empty by default.
     pub fn stdin(self, bytes: impl Into<Vec<u8>>) -> Self {
         let bytes = Arc::<[u8]>::from(bytes.into());
-        Self { stdin_bytes: Some(bytes.clone()), ..self.stdin_from(std::io::Cursor::new(bytes)) }
+        let stdin_size = Some(bytes.len() as u64);
+        Self {
+            stdin_bytes: Some(bytes.clone()),
+            stdin_size,
+            ..self.stdin_from(std::io::Cursor::new(bytes))
+        }
     }
 
     /// Standard input that is read as the code asks for it. Waiting counts against the time limit.
     pub fn stdin_from(mut self, reader: impl AsyncRead + Send + Sync + 'static) -> Self {
         self.stdin = Some(Box::pin(reader));
-        self.stdin_bytes = None;
+        (self.stdin_bytes, self.stdin_size) = (None, None);
+        self
+    }
+
+    /// What `fstat` says of [streamed](Self::stdin_from) input that comes from a file.
+    #[doc(hidden)]
+    pub fn stdin_size(mut self, bytes: Option<u64>) -> Self {
+        self.stdin_size = bytes;
         self
     }
 

@@ -53,12 +53,17 @@ impl Syscall<'_> {
     pub(super) fn write_filestat(&mut self, node: &Node, out: u32) -> Handled {
         let tree = &self.host.os.tree;
         let metadata = tree.metadata(node)?;
+        // As when a shell redirects it from a file. Programs size their one read by this.
+        let (file_type, size) = match (node, self.host.stdin_size) {
+            (Node::Device(Device::Stdin), Some(size)) => (FileType::File, size),
+            _ => (tree.file_type(node)?, metadata.size),
+        };
         let stat: [u8; 64] = structure(&[
             (0, &1u64.to_le_bytes()),
             (8, &identity(node).to_le_bytes()),
-            (16, &[tree.file_type(node)? as u8]),
+            (16, &[file_type as u8]),
             (24, &1u64.to_le_bytes()),
-            (32, &metadata.size.to_le_bytes()),
+            (32, &size.to_le_bytes()),
             (40, &metadata.accessed.to_le_bytes()),
             (48, &metadata.modified.to_le_bytes()),
             (56, &metadata.modified.to_le_bytes()),

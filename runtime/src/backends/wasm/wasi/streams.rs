@@ -112,7 +112,7 @@ impl Syscall<'_> {
                 let read = poll_fn(|context| {
                     fork::allow(|| stdin.as_mut().poll_read(context, &mut buffer))
                 });
-                let read = self.host.deadline.wait(read).await?;
+                let read = self.host.os.while_idle(self.host.deadline.wait(read)).await?;
                 traps::reclaim().map_err(Stop::Host)?;
                 read.map_err(|_| Errno::Io)?;
                 return Ok(buffer.filled().len() as u32);

@@ -37,7 +37,8 @@ impl Syscall<'_> {
     fn now(&self, clock: u32) -> Result<Timestamp, Errno> {
         match clock {
             0 => Ok(self.host.os.clock.wall()),
-            1..=3 => Ok(self.host.os.clock.monotonic()),
+            1 => Ok(self.host.os.clock.monotonic()),
+            2 | 3 => Ok(self.host.os.processor_time.now()),
             _ => Err(Errno::Invalid),
         }
     }
@@ -71,7 +72,7 @@ impl Syscall<'_> {
         let mut due: Vec<_> = wanted.as_chunks().0.iter().map(|one| self.event(one)).collect();
         let soonest = due.iter().map(|event| event.after).min().unwrap_or_default();
         due.retain(|event| event.after == soonest);
-        self.host.deadline.sleep(soonest).await?;
+        self.host.os.while_idle(self.host.deadline.sleep(soonest)).await?;
         self.host.os.clock.note_sleep(soonest);
 
         let written = self.memory.bytes_mut(events, (due.len() * EVENT_BYTES) as u32)?;

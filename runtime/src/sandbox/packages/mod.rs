@@ -3,11 +3,14 @@
 //! - Assumes: the policy's hashes are the operator's word for the wheels.
 //! - Does not trust: what pip fetches, and all code in a wheel.
 
-use std::path::Path;
-use std::process::{Command, Stdio};
+mod pip;
+mod resolve;
+
 use std::sync::Arc;
 use std::time::Duration;
-use std::{fs, io};
+
+use pip::Pip;
+pub use resolve::resolve_packages;
 
 use super::shared::Sandbox;
 use crate::backends::wasm::Guest;
@@ -16,11 +19,11 @@ use crate::base::hash::sha256_hex;
 use crate::base::notices::Notices;
 use crate::base::{Error, Result};
 use crate::data::policy::Package;
-use crate::data::{Policy, Request};
+use crate::data::{Policy, Request, Status};
 use crate::vfs::SharedBytes;
 
 /// Change this with what the prelude's `wheels.py` or `pack.py` produce.
-const PACK_VERSION: u32 = 1;
+const PACK_VERSION: u32 = 2;
 /// Ends a cached pack, to tell a whole one from a truncated one.
 const TRAILER: &[u8] = b"end of a Wardian pack";
 const OUTPUT: &str = "packages.pack";
@@ -43,12 +46,14 @@ pub(super) fn load(
         let mapped = unsafe { memmap2::Mmap::map(&file) }.ok()?;
         mapped.ends_with(TRAILER).then(|| Arc::new(mapped) as SharedBytes)
     };
-    let build = || Ok([&build(packages, make_sandbox, notices)?, TRAILER].concat());
+    let pip = Pip { python_version: &guest.python_version };
+    let build = || Ok([&build(packages, &pip, make_sandbox, notices)?, TRAILER].concat());
     Cache::get_or_build(&name, notices, map, build, |bytes| Ok(Arc::new(bytes))).map(Some)
 }
 
 fn build(
     packages: &[Package],
+    pip: &Pip<'_>,
     make_sandbox: impl FnOnce(Policy) -> Result<Sandbox>,
     notices: Notices<'_>,
 ) -> Result<Vec<u8>> {
@@ -56,7 +61,7 @@ fn build(
     let mut names = Vec::new();
     for package in packages {
         notices.step(&format!("Fetching {package}"));
-        request = request.file(package.to_string(), fetch(package)?);
+        request = request.file(package.to_string(), fetch(package, pip)?);
         names.push(package.to_string());
     }
 
@@ -65,7 +70,12 @@ fn build(
     (policy.limits.timeout, policy.limits.fuel) = (Duration::from_secs(3600), 1 << 50);
     let request = request.input("wheels", names).input("output", OUTPUT);
     let mut outcome = make_sandbox(policy)?.run_blocking(request)?;
-    match (outcome.error, outcome.files.pop()) {
+    let pack = outcome
+        .files
+        .drain(..)
+        .find(|file| file.path == OUTPUT)
+        .filter(|_| outcome.status == Status::Ok);
+    match (outcome.error, pack) {
         (None, Some(pack)) => Ok(pack.content),
         (error, _) => {
             let why = error.map_or_else(|| outcome.status.to_string(), |error| error.message);
@@ -74,20 +84,8 @@ fn build(
     }
 }
 
-fn fetch(package: &Package) -> Result<Vec<u8>> {
-    let failed = |cause| Error::io(format!("fetch {package} with pip"))(cause);
-    let folder = tempfile::tempdir().map_err(failed)?;
-    let pure = ["--platform=any", "--implementation=py", "--abi=none", "--python-version=3.13"];
-    let wheel = match download(package, &pure, folder.path()) {
-        Ok(wheel) => wheel,
-        Err(_) if download(package, &[], folder.path()).is_ok() => {
-            return Err(Error::Config(format!(
-                "cannot use python.packages: {package} has native code, which cannot run here; \
-                 only pure-Python wheels can"
-            )));
-        }
-        Err(cause) => return Err(failed(cause)),
-    };
+fn fetch(package: &Package, pip: &Pip<'_>) -> Result<Vec<u8>> {
+    let wheel = pip.fetch(&package.name, &package.version)?;
     let actual = sha256_hex(&wheel);
     if !actual.eq_ignore_ascii_case(&package.sha256) {
         return Err(Error::Config(format!(
@@ -96,24 +94,4 @@ fn fetch(package: &Package) -> Result<Vec<u8>> {
         )));
     }
     Ok(wheel)
-}
-
-/// Wheels only, since pip would run a source distribution's build script on the host.
-fn download(package: &Package, options: &[&str], into: &Path) -> io::Result<Vec<u8>> {
-    let python = std::env::var_os("WARDIAN_PYTHON").unwrap_or_else(|| "python3".into());
-    let mut pip = Command::new(&python);
-    // In an empty folder, so that no `pip.py` in the user's own is taken for pip.
-    pip.current_dir(into).stdin(Stdio::null()).args(["-m", "pip", "download", "--quiet"]);
-    pip.args(["--no-deps", "--only-binary=:all:"]).args(options);
-    let output =
-        pip.arg(format!("{}=={}", package.name, package.version)).output().map_err(|error| {
-            let python = python.display();
-            io::Error::other(format!(
-                "`{python}` did not start ({error}); WARDIAN_PYTHON names another Python"
-            ))
-        })?;
-    match fs::read_dir(into)?.next() {
-        Some(wheel) if output.status.success() => fs::read(wheel?.path()),
-        _ => Err(io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned())),
-    }
 }

@@ -1,0 +1,68 @@
+//! From names to pins, with pip's resolver.
+//!
+//! - Assumes: the operator chose the names.
+//! - Does not trust: that they are only names, or the names of the files that pip fetches.
+
+use std::path::Path;
+
+use super::pip::{Pip, Wheels};
+use crate::backends::wasm::Guest;
+use crate::base::hash::sha256_hex;
+use crate::base::{Error, Result};
+use crate::data::Policy;
+use crate::data::policy::Package;
+
+/// The policy's pins, with those for `wanted` and its dependencies. A pin stays as it is unless
+/// `wanted` names it. Each of `wanted` is like `sympy` or `sympy<1.14`.
+pub fn resolve_packages(policy: &Policy, wanted: &[String]) -> Result<Vec<Package>> {
+    let named = wanted.iter().map(|one| name_in(one)).collect::<Result<Vec<_>>>()?;
+    let mut pins = policy.python.packages.clone();
+    let kept = pins.iter().filter(|pin| !named.iter().any(|name| pin.is_named(name)));
+    let kept = kept.map(|pin| format!("{}=={}", pin.name, pin.version));
+    let requirements: Vec<_> = kept.chain(wanted.iter().cloned()).collect();
+
+    let guest = Guest::built_in();
+    let pip = Pip { python_version: &guest.python_version };
+    let unresolved = |why| Error::Config(format!("cannot resolve {}: {why}", wanted.join(", ")));
+    let folder = tempfile::tempdir().map_err(Error::io("make a temp folder"))?;
+    let mut wheels =
+        pip.download(Wheels::AlsoNative, &requirements, folder.path()).map_err(unresolved)?;
+    wheels.sort();
+    for wheel in wheels {
+        let (name, version) = identify(&wheel)?;
+        let earlier = pins.iter().position(|pin| pin.is_named(name));
+        if earlier.is_some() && !named.iter().any(|one| Package::new(name, "", "").is_named(one)) {
+            continue;
+        }
+        // The resolver prefers a native wheel to a pure one, and a sandbox the other way round.
+        let content = match wheel.to_string_lossy().ends_with("-none-any.whl") {
+            true => std::fs::read(&wheel).map_err(Error::io("read a wheel"))?,
+            false => pip.fetch(name, version)?,
+        };
+        let (version, sha256) = (version.to_owned(), sha256_hex(content));
+        match earlier {
+            Some(index) => (pins[index].version, pins[index].sha256) = (version, sha256),
+            None => pins.push(Package::new(name.replace('_', "-"), version, sha256)),
+        }
+    }
+    Ok(pins)
+}
+
+fn name_in(requirement: &str) -> Result<&str> {
+    let is_in_a_name = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    let is_plain = requirement.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && requirement.chars().all(|c| is_in_a_name(c) || "[]<>=!~,*+ ".contains(c));
+    let name = requirement.split(|c| !is_in_a_name(c)).next().filter(|_| is_plain);
+    name.ok_or_else(|| {
+        Error::Config(format!(
+            "{requirement:?} is not a package on the index; write it like sympy or \"sympy<1.14\""
+        ))
+    })
+}
+
+/// A wheel's file is named `NAME-VERSION-TAGS.whl`.
+fn identify(wheel: &Path) -> Result<(&str, &str)> {
+    let mut parts = wheel.file_name().and_then(|name| name.to_str()).unwrap_or_default().split('-');
+    let unexpected = || Error::Config(format!("pip fetched {wheel:?}, which is not a wheel"));
+    parts.next().zip(parts.next()).ok_or_else(unexpected)
+}
