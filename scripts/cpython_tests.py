@@ -18,12 +18,12 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 SUITE = ROOT / "fixtures/cpython"
-REQUIRED_SHARE = 0.99
+REQUIRED_SHARE = 0.999
 POLICY = """
 version = 1
 extends = "data"
 limits = {{ timeout = "10min", fuel = 10_000_000_000_000, output = "64MiB" }}
-workspace = {{ depth = 256, mount_roots = [{root}] }}
+workspace = {{ size = "4GiB", depth = 256, mount_roots = [{root}] }}
 """
 
 

@@ -1,6 +1,7 @@
-"""Types of the module in `shim/native.c` and `shim/threads.c`."""
+"""Types of the module in `shim/native.c`, to which other parts of the shim add."""
 
 from collections.abc import Callable
+from typing import Any
 
 sources: dict[str, str | bytes]
 warnings: list[str]
@@ -16,11 +17,35 @@ def set_time_zone(find_offset: Callable[[int, int], tuple[bool, int, int, str]] 
     """None is UTC."""
 
 def new_thread(function: Callable[[], None], /) -> object: ...
-def give_turn(thread: object, /) -> bool:
+def give_turn(thread: object, main_only_joins: bool, /) -> bool:
     """Runs a thread until it pauses, or ends and must not be used again, which gives True."""
 
-def set_jumps_left(jumps: int | None, /) -> None:
-    """Ends the turn after that many backward jumps. 0 is never, and None is a whole turn."""
+def start_turn() -> None: ...
+def hold_turn() -> None:
+    """Until the next `start_turn`, the turn does not end and no signal handler runs."""
 
-def with_wide_twin(narrow: Callable[..., int], wide: Callable[..., int], /) -> Callable[..., int]:
+def end_turn_at_next_jump() -> None: ...
+def take_missed_pause() -> bool:
+    """Whether C code has kept a thread from pausing, since the last call."""
+
+def set_next_timer(monotonic_time: float, /) -> None: ...
+def run_signal_handlers() -> bool:
+    """While the turn is held. Says whether any signal had arrived."""
+
+def add_twin(original: object, twin: Callable[..., Any], only_for_iterators: bool, /) -> None: ...
+def defer_code(
+    builtin: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], /
+) -> tuple[Callable[[], Any] | None, Any]:
+    """Calls `exec` or `eval`. Gives a function that runs the code, or else None and the result."""
+
+def memory_size() -> int: ...
+def limit_memory(size: int, /) -> None: ...
+def limit_files(descriptors: int, file_bytes: int, /) -> None: ...
+def descriptor_limit() -> int: ...
+def duplicate_from(fd: int, lowest: int, /) -> int: ...
+def file_flags(fd: int, new: int = ..., /) -> int: ...
+def try_lock(fd: int, kind: int, /) -> bool:
+    """0 unlocks, 1 is shared and 2 exclusive. False if another open file has it."""
+
+def with_wide_form(narrow: Callable[..., int], wide: Callable[..., int], /) -> Callable[..., int]:
     """A function that calls `narrow` if its first argument is a list or a tuple, else `wide`."""

@@ -8,36 +8,14 @@ import shutil
 import sys
 from pathlib import Path
 
-from . import (
-    cache,
-    configure,
-    libpython,
-    libraries,
-    link,
-    native,
-    optimize,
-    pins,
-    profile,
-    sources,
-    stdlib,
-)
+from . import cache, link, pins, sources, stages, stdlib
 from .commands import BuildError
-from .toolchain import Toolchain
 from .unpack import unpacked
 
 
-def prepare() -> tuple[Path, Toolchain, Path]:
-    build_python, toolchain = native.build(), Toolchain()
-    configured = configure.build(toolchain, build_python, libraries.build(toolchain))
-    return build_python, toolchain, configured
-
-
 def build(out: Path) -> None:
-    build_python, toolchain, configured = prepare()
-    # The profile has no sizes of copies, which the compiler would warn about.
-    flags = f"-flto -fprofile-use={profile.build()} -Wno-backend-plugin {optimize.INLINING}"
-    tree = libpython.build(toolchain, configured, flags)
-    wasm = link.build(toolchain, tree, optimize.build(toolchain, tree)) / "guest.wasm"
+    build_python, toolchain, tree, optimized = stages.interpreter()
+    wasm = link.build(toolchain, tree, optimized) / "guest.wasm"
     library = stdlib.build(build_python, tree) / "library.pack"
     shutil.copy(wasm, out)
     shutil.copy(library, out)
@@ -63,7 +41,7 @@ def main() -> None:
             # Only this command needs a package that is not in the standard library.
             from .train import train
 
-            train(*prepare()[1:])
+            train(*stages.configured()[1:])
             return
         args.folder.mkdir(parents=True, exist_ok=True)
         if args.command == "build":

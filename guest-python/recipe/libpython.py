@@ -34,6 +34,6 @@ def build(toolchain: Toolchain, configured: Path, flags: str) -> Path:
 
 def _apply(edit: edits.Edit, tree: Path) -> None:
     text = (tree / edit.file).read_text(encoding="utf-8")
-    if text.count(edit.old) != 1:
+    if text.count(edit.old) != edit.times:
         raise BuildError(f"{edit.file} has {text.count(edit.old)} matches for {edit.old!r}")
     (tree / edit.file).write_text(text.replace(edit.old, edit.new), encoding="utf-8")

@@ -12,7 +12,8 @@ _SHIM = Path(__file__).parent.parent / "shim"
 _INCLUDES = (".", "Include", "Include/internal", "libraries/include")
 # The linker takes a function from libc as soon as an object needs it. So these come first, each
 # before those that use it.
-_IN_PLACE_OF_LIBC = ["libc", "times", "paths", "strftime"]
+_IN_PLACE_OF_LIBC = ["libc", "status", "mappings", "modes", "times", "paths", "strftime"]
+_ONLY_FOR_OUR_HOST = ("absent", "libc", "paths", "status")
 # Enough for a cached function to recurse as deep as on Linux.
 STACK_BYTES = 12 << 20
 
@@ -22,12 +23,16 @@ def build(toolchain: Toolchain, tree: Path, optimized: Path) -> Path:
         inputs: list[str | Path] = ["-mexec-model=reactor", optimized / "python.o"]
         _link(toolchain, tree, _SHIM.glob("*.c"), inputs, out / "guest.wasm")
 
-    return cache.stage("wasm", link, optimized, cache.contents(_SHIM))
+    return cache.stage("wasm", link, optimized, shim_digest())
+
+
+def shim_digest() -> bytes:
+    return cache.contents(_SHIM)
 
 
 def command(toolchain: Toolchain, tree: Path, main: Path, out: Path) -> None:
     """Links a program for any WASI runtime."""
-    shim = [source for source in _SHIM.glob("*.c") if source.stem not in ("absent", "paths")]
+    shim = [source for source in _SHIM.glob("*.c") if source.stem not in _ONLY_FOR_OUR_HOST]
     _link(toolchain, tree, [main, *shim], libpython.ARCHIVES, out)
 
 

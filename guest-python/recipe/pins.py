@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 class Pin(NamedTuple):
     """A file to fetch. It has several hashes when each platform has its own file."""
 
-    origin: Literal["cpython", "pypi", "crates"]
+    origin: Literal["cpython", "pypi", "sdist", "crates"]
     name: str
     version: str
     hashes: tuple[str, ...]

@@ -7,7 +7,7 @@ import struct
 from pathlib import Path
 from typing import NamedTuple
 
-from . import cache
+from . import cache, configure, edits, pins
 
 TEXT = Path(__file__).parent.parent / "training/profile.txt"
 
@@ -42,15 +42,21 @@ def name_hash(name: str) -> int:
     return int.from_bytes(hashlib.md5(name.encode(), usedforsecurity=False).digest()[:8], "little")
 
 
+def origin() -> str:
+    """The profile's first line. The compiler silently drops the counts of code that has changed."""
+    inputs = (pins.CPYTHON, pins.ZIG, edits.ALL, configure.settings())
+    return f"# trained on {hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]}"
+
+
 def build() -> Path:
     """Gives the file for `-fprofile-use`."""
 
     def convert(out: Path) -> None:
-        functions = [Function.from_line(line) for line in text.splitlines()]
+        functions = [Function.from_line(line) for line in lines]
         (out / "python.profdata").write_bytes(_indexed(functions))
 
-    text = TEXT.read_text(encoding="utf-8")
-    return cache.stage("profile", convert, text) / "python.profdata"
+    lines = TEXT.read_text(encoding="utf-8").splitlines()[1:]
+    return cache.stage("profile", convert, *lines) / "python.profdata"
 
 
 def _words(*numbers: int) -> bytes:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 import shutil
 import sys
 import tempfile
 import urllib.request
 from pathlib import Path
+from urllib.parse import urljoin
 
 from . import cache, pins
 from .commands import BuildError, run
@@ -25,7 +27,12 @@ def fetch(pin: Pin) -> Path:
     downloads = cache.root() / "downloads"
     downloads.mkdir(exist_ok=True)
     if not _candidates(pin, downloads):
-        download = {"cpython": _download_cpython, "pypi": _download_wheel, "crates": _copy_crate}
+        download = {
+            "cpython": _download_cpython,
+            "pypi": _download_wheel,
+            "sdist": _download_sdist,
+            "crates": _copy_crate,
+        }
         with tempfile.TemporaryDirectory(dir=cache.root()) as scratch:
             download[pin.origin](pin, Path(scratch))
             checked = _find(pin, Path(scratch))
@@ -38,6 +45,7 @@ def _patterns(pin: Pin) -> list[str]:
     return {
         "cpython": [f"{stem}.tar.xz", f"python{pins.PYTHON_SERIES}_{pin.version}.orig.tar.xz"],
         "pypi": [f"{stem}-*.whl"],
+        "sdist": [f"{stem}.tar.gz"],
         "crates": [f"{stem}.crate"],
     }[pin.origin]
 
@@ -120,10 +128,29 @@ def _download_debian_source(mirror: str, into: Path) -> None:
 
 def _download_wheel(pin: Pin, into: Path) -> None:
     options = ["--no-deps", "--only-binary=:all:", "--dest", str(into)]
+    if len(pin.hashes) == 1:
+        options += ["--platform=any", f"--python-version={pins.PYTHON_SERIES}"]
     _pip("download", *options, f"{pin.name}=={pin.version}")
 
 
-def _pip(*args: str) -> None:
+def _download_sdist(pin: Pin, into: Path) -> None:
+    """From the index that pip is set to use. pip itself would build it, to learn its metadata."""
+    settings = re.findall(r"\.index-url='([^']+)'", _pip("config", "list"))
+    default = re.findall(r"\(default\s+(http[^)]+)\)", _pip("download", "--help"))
+    index = "".join([*default, *settings][-1].split())
+    page, name = f"{index.rstrip('/')}/{pin.name}/", _patterns(pin)[0]
+    try:
+        with urllib.request.urlopen(page, timeout=60) as response:
+            links = re.findall(rf'href="([^"#]*{re.escape(name)})[#"]', response.read().decode())
+        for link in links[:1]:
+            with urllib.request.urlopen(urljoin(page, link), timeout=60) as response:
+                (into / name).write_bytes(response.read())
+    except (OSError, ValueError) as error:
+        advice = "put it in a folder with the others, and name that in WARDIAN_SOURCES"
+        raise BuildError(f"cannot fetch {name} ({error}); {advice}") from error
+
+
+def _pip(*args: str) -> str:
     """Build isolation hides the environment's pip, and supplies its own through PYTHONPATH.
 
     A virtual environment may have none, while the Python that it was made from has.
@@ -135,8 +162,7 @@ def _pip(*args: str) -> None:
             run(python, "-m", "pip", "--version", env=env)
         except (BuildError, OSError):
             continue
-        run(python, "-m", "pip", *args, env=env)
-        return
+        return run(python, "-m", "pip", *args, env=env)
     raise BuildError(f"pip is needed, but {sys.executable} has no module named pip")
 
 

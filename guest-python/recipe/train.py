@@ -31,6 +31,15 @@ _MOST_CALLEES = 3
 _FUEL_PER_TEST = 30_000_000_000
 # LLVM 20's record of a function on wasm32, up to its number of indirect calls.
 _RECORD = struct.Struct("<QQi4xI4xIH10x")
+_NOT_SUPPORTED = 58
+# For the calls of our host that the tests reach.
+_HOST_ANSWERS = {
+    "lacks_memory": None,
+    "fd_set_mode": 0,
+    "path_set_mode": 0,
+    "fd_duplicate": _NOT_SUPPORTED,
+    "fd_pipe": _NOT_SUPPORTED,
+}
 _EDGE = struct.Struct("<IIQQ")
 
 
@@ -43,13 +52,15 @@ def train(toolchain: Toolchain, configured: Path) -> None:
         module = wasmtime.Module.from_file(_engine(), out / "python.wasm")
         (out / "python.cwasm").write_bytes(module.serialize())
 
-    program = cache.stage("counting", build, tree, main.read_bytes()) / "python.cwasm"
+    program = (
+        cache.stage("counting", build, tree, main.read_bytes(), link.shim_digest()) / "python.cwasm"
+    )
     tests = runpy.run_path(str(unpacked(pins.CPYTHON) / "Lib/test/libregrtest/pgo.py"))["PGO_TESTS"]
     with ProcessPoolExecutor(JOBS) as pool:
         runs = list(pool.map(partial(_run, program, tree), tests))
     functions = (_merged(alike) for alike in zip(*runs))
     lines = sorted(f.to_line() for f in functions if max(f.counts) >= _FEWEST_RUNS)
-    profile.TEXT.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    profile.TEXT.write_text("\n".join([profile.origin(), *lines, ""]), encoding="utf-8")
 
 
 def _engine() -> wasmtime.Engine:
@@ -75,8 +86,11 @@ def _run(program: Path, tree: Path, test: str) -> list[Function]:
         store.set_fuel(_FUEL_PER_TEST)
         module = wasmtime.Module.deserialize_file(engine, str(program))
         linker.define_wasi()
-        takes_a_flag = wasmtime.FuncType([wasmtime.ValType.i32()], [])
-        linker.define_func("wardian", "lacks_memory", takes_a_flag, lambda _: None)
+        for wanted in module.imports:
+            if wanted.module == "wardian" and wanted.name in _HOST_ANSWERS:
+                assert isinstance(wanted.type, wasmtime.FuncType)
+                answer = _HOST_ANSWERS[wanted.name]
+                linker.define_func("wardian", wanted.name, wanted.type, lambda *_, a=answer: a)
         linker.define_unknown_imports_as_traps(module)
         exports = linker.instantiate(store, module).exports(store)
         start, bounds, memory = (exports[name] for name in ("_start", "profile_bounds", "memory"))

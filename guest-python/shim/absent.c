@@ -1,5 +1,5 @@
 /* The WASI calls that the host does not link. Defining libc's import symbols here keeps them out
- * of the module's imports, so there is no socket or link call on the host to get wrong. */
+ * of the module's imports, so there is no socket call on the host to get wrong. */
 #include <stdint.h>
 #include <wasi/api.h>
 
@@ -14,9 +14,6 @@ ANSWER(sock_recv, __WASI_ERRNO_NOTSOCK, i32, i32, i32, i32, i32, i32)
 ANSWER(sock_send, __WASI_ERRNO_NOTSOCK, i32, i32, i32, i32, i32)
 ANSWER(sock_shutdown, __WASI_ERRNO_NOTSOCK, i32, i32)
 
-ANSWER(path_link, __WASI_ERRNO_PERM, i32, i32, i32, i32, i32, i32, i32)
-ANSWER(path_symlink, __WASI_ERRNO_PERM, i32, i32, i32, i32, i32)
-
 /* Nothing in a workspace outlives the host process, so there is nothing to sync. */
 ANSWER(fd_sync, 0, i32)
 ANSWER(fd_datasync, 0, i32)
@@ -28,12 +25,6 @@ ANSWER(environ_get, 0, i32, i32)
 i32 __imported_wasi_snapshot_preview1_environ_sizes_get(size_t *count, size_t *bytes) {
     *count = *bytes = 0;
     return 0;
-}
-
-/* No path is a link. */
-i32 __imported_wasi_snapshot_preview1_path_readlink(i32 fd, const char *path, i32, i32, i32, i32) {
-    __wasi_filestat_t unused;
-    return __wasi_path_filestat_get(fd, 0, path, &unused) ?: __WASI_ERRNO_INVAL;
 }
 
 /* Descriptor 3 is the root of the guest's file tree, and the only preopen. */

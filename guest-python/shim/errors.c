@@ -3,6 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
+/* WASI has no such error. recipe/edits/ gives it this number. */
+enum { SHUTDOWN = 77 };
+
 static const unsigned char LINUX_NUMBERS[] = {
     [E2BIG] = 7, [EACCES] = 13, [EADDRINUSE] = 98, [EADDRNOTAVAIL] = 99, [EAFNOSUPPORT] = 97,
     [EAGAIN] = 11, [EALREADY] = 114, [EBADF] = 9, [EBADMSG] = 74, [EBUSY] = 16, [ECANCELED] = 125,
@@ -18,6 +21,7 @@ static const unsigned char LINUX_NUMBERS[] = {
     [ENXIO] = 6, [EOVERFLOW] = 75, [EOWNERDEAD] = 130, [EPERM] = 1, [EPIPE] = 32, [EPROTO] = 71,
     [EPROTONOSUPPORT] = 93, [EPROTOTYPE] = 91, [ERANGE] = 34, [EROFS] = 30, [ESPIPE] = 29,
     [ESRCH] = 3, [ESTALE] = 116, [ETIMEDOUT] = 110, [ETXTBSY] = 26, [EXDEV] = 18,
+    [SHUTDOWN] = 108,
 };
 enum { COUNT = sizeof LINUX_NUMBERS, BEYOND_LINUX = 1000 };
 
@@ -37,6 +41,7 @@ char *wardian_strerror(int linux_errno) {
         case ENAMETOOLONG: return "File name too long";
         case ERANGE: return "Numerical result out of range";
         case ESPIPE: return "Illegal seek";
+        case SHUTDOWN: return "Cannot send after transport endpoint shutdown";
         default: return strerror(wasi_errno);
         }
     }

@@ -2,6 +2,7 @@
 #include "shim.h"
 
 PyObject *outcome_warnings;
+uint64_t most_memory = UINT64_MAX;
 
 static PyObject *finalize(PyObject *module, PyObject *object) {
     PyObject_CallFinalizer(object);
@@ -19,31 +20,42 @@ static PyObject *space(PyObject *module, PyObject *unused) {
     return Py_BuildValue("KK", bytes[0], bytes[1]);
 }
 
-/* Only a sequence that is computed, like a range, can have more items than a C size can count. */
-static PyObject *call_twin(PyObject *twins, PyObject *const *args, Py_ssize_t count, PyObject *names) {
-    bool is_stored = count && (PyList_Check(args[0]) || PyTuple_Check(args[0]));
-    return PyObject_Vectorcall(PyTuple_GET_ITEM(twins, !is_stored), args, count, names);
+static PyObject *memory_size(PyObject *module, PyObject *unused) {
+    return PyLong_FromVoidPtr(sbrk(0));
 }
 
-static PyObject *with_wide_twin(PyObject *module, PyObject *twins) {
+static PyObject *limit_memory(PyObject *module, PyObject *bytes) {
+    most_memory = PyLong_AsUnsignedLongLongMask(bytes);
+    return PyErr_Occurred() ? NULL : Py_None;
+}
+
+/* Only a sequence that is computed, like a range, can have more items than a C size can count. */
+static PyObject *call_narrow_or_wide(PyObject *pair, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+    bool is_stored = count && (PyList_Check(args[0]) || PyTuple_Check(args[0]));
+    return PyObject_Vectorcall(PyTuple_GET_ITEM(pair, !is_stored), args, count, names);
+}
+
+static PyObject *with_wide_form(PyObject *module, PyObject *pair) {
     PyObject *narrow, *wide;
-    if (!PyArg_ParseTuple(twins, "O!O", &PyCFunction_Type, &narrow, &wide)) return NULL;
+    if (!PyArg_ParseTuple(pair, "O!O", &PyCFunction_Type, &narrow, &wide)) return NULL;
     PyMethodDef *definition = PyMem_Malloc(sizeof *definition);
     if (!definition) return PyErr_NoMemory();
     *definition = *((PyCFunctionObject *)narrow)->m_ml;
-    definition->ml_meth = _PyCFunction_CAST(call_twin);
+    definition->ml_meth = _PyCFunction_CAST(call_narrow_or_wide);
     definition->ml_flags = METH_FASTCALL | METH_KEYWORDS;
-    return PyCFunction_NewEx(definition, twins, ((PyCFunctionObject *)narrow)->m_module);
+    return PyCFunction_NewEx(definition, pair, ((PyCFunctionObject *)narrow)->m_module);
 }
 
 static PyMethodDef methods[] = {
     {"finalize", finalize, METH_O},
+    {"limit_memory", limit_memory, METH_O},
+    {"memory_size", memory_size, METH_NOARGS},
     {"request_shutdown", request_shutdown, METH_NOARGS},
     {"scrypt_mix", scrypt_mix, METH_VARARGS},
     {"set_time_zone", set_time_zone, METH_O},
     {"space", space, METH_NOARGS},
     {"unfinalized_objects", unfinalized_objects, METH_NOARGS},
-    {"with_wide_twin", with_wide_twin, METH_VARARGS},
+    {"with_wide_form", with_wide_form, METH_VARARGS},
     {NULL},
 };
 
@@ -55,6 +67,8 @@ PyObject *init_native_module(void) {
     outcome_warnings = PyList_New(0);
     script_sources = PyDict_New();
     if (PyModule_AddFunctions(module, thread_methods) < 0 ||
+        PyModule_AddFunctions(module, twin_methods) < 0 ||
+        PyModule_AddFunctions(module, descriptor_methods) < 0 ||
         PyModule_AddObjectRef(module, "warnings", outcome_warnings) < 0 ||
         PyModule_AddObjectRef(module, "sources", script_sources) < 0) {
         Py_CLEAR(module);

@@ -10,7 +10,7 @@ enum { ROOT = 3, LONGEST_PATH = 4096 };
 
 /* getcwd reads it. */
 extern char *__wasilibc_cwd;
-static char working_directory[LONGEST_PATH + 2];
+static char working_directory[LONGEST_PATH];
 
 /* Every function that takes a path comes here for a descriptor, and the path from there. */
 int __wasilibc_find_relpath_alloc(const char *path, const char **prefix, char **buffer,
@@ -32,20 +32,9 @@ int chdir(const char *path) {
     struct stat found;
     if (stat(path, &found) < 0) return -1;
     if (!S_ISDIR(found.st_mode)) return errno = ENOTDIR, -1;
-
-    /* The path that stat has accepted is no shorter. With no links, `..` undoes the last name. */
-    char *end = working_directory + (*path == '/' ? 0 : strlen(working_directory));
-    if (end == working_directory + 1) end--;
-    for (size_t length; *path; path += length + (path[length] == '/')) {
-        length = strcspn(path, "/");
-        if (length == 2 && !strncmp(path, "..", 2)) {
-            while (end > working_directory && *--end != '/') {}
-        } else if (length > 1 || (length == 1 && *path != '.')) {
-            *end++ = '/';
-            end = (char *)memcpy(end, path, length) + length;
-        }
-    }
-    strcpy(end, end == working_directory ? "/" : "");
+    char resolved[LONGEST_PATH];
+    if (access(path, X_OK) < 0 || !realpath(path, resolved)) return -1;
+    strcpy(working_directory, resolved);
     __wasilibc_cwd = working_directory;
     return 0;
 }

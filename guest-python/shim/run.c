@@ -104,10 +104,10 @@ static int run_and_report(PyObject *parts, int flags, size_t limit) {
     EarlierResult earlier = note_earlier_result(statements, flags & STAY_ALIVE, limit);
     start_turn();
     PyObject *value = execute(statements, expression);
-    wardian_jumps_left = 0;
     if (value && wardian_thread_count && !(flags & STAY_ALIVE)) {
         if (!call_prelude("join_threads", NULL)) Py_CLEAR(value);
     }
+    wardian_steps_left = 0;
     if (value == Py_None) value = own_result(earlier, statements, limit) ?: Py_None;
     bool has_result = flags & WANT_RESULT && (value != Py_None || expression != Py_None);
     int status = value ? report_result(has_result ? value : NULL, limit) : -1;
@@ -151,7 +151,9 @@ EXPORT("wardian_run") void run(size_t request_length) {
     if (flags & STAY_ALIVE) {
         Py_DECREF(request);
         forget_unused_sources();
+        end_timers();
     } else {
         shut_down();
     }
+    store_mappings();
 }

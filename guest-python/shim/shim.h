@@ -20,6 +20,8 @@ IMPORT("lacks_memory") void host_lacks_memory(bool is_so);
 IMPORT("abort") _Noreturn void host_abort(void);
 /* Gives the workspace's quota and the bytes in use. */
 IMPORT("space") void host_space(uint64_t total_and_used[2]);
+/* One more than the highest number that a descriptor can have. */
+IMPORT("descriptor_limit") uint32_t host_descriptor_limit(void);
 
 /* wire.c: the value encoding that runtime/src/data/value/wire.rs describes. */
 
@@ -108,14 +110,31 @@ void configure_sqlite(void);
 /* threads.c */
 
 extern PyMethodDef thread_methods[];
-extern int wardian_jumps_left, wardian_thread_count;
-/* Lets the running thread be interrupted again, if there are others. */
+extern int wardian_steps_left, wardian_thread_count;
+/* Lets the running thread be interrupted again, if there are others or a timer is set. */
 void start_turn(void);
+/* Between a session's calls nothing runs that could take a signal. */
+void end_timers(void);
+
+/* twins.c */
+
+extern PyMethodDef twin_methods[];
+extern int wardian_prefers_twins;
+
+/* descriptors.c */
+
+extern PyMethodDef descriptor_methods[];
+
+/* mappings.c */
+
+void store_mappings(void);
 
 /* native.c */
 
 PyObject *init_native_module(void);
 extern PyObject *outcome_warnings;
+/* The program's own limit, below the host's. */
+extern uint64_t most_memory;
 
-/* Added to CPython by recipe/edits.py. */
+/* Added to CPython by recipe/edits/. */
 extern unsigned wardian_entropy_epoch;

@@ -2,7 +2,7 @@
  *
  * CPython and its library drop errors in hundreds of places: in finalizers, at the end of a thread,
  * behind `except Exception`. The run would then go on to a wrong result. So a failure is noted where
- * it starts, and only the program's own handler withdraws it. recipe/edits.py adds the calls. */
+ * it starts, and only the program's own handler withdraws it. recipe/edits/ adds the calls. */
 #include "shim.h"
 
 #include <opcode_ids.h>

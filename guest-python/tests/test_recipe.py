@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from recipe import cache, native, sources
+from recipe import cache, native, profile, sources
 from recipe.commands import BuildError
 from recipe.pins import Pin
 
@@ -19,6 +19,11 @@ PIN = Pin("crates", "example", "1.0", (hashlib.sha256(b"genuine").hexdigest(),))
 def private_folders(tmp_path, monkeypatch):
     monkeypatch.setenv("WARDIAN_BUILD_CACHE", str(tmp_path))
     monkeypatch.setenv("WARDIAN_SOURCES", str(tmp_path))
+
+
+def test_the_profile_was_trained_on_this_interpreter():
+    first_line = profile.TEXT.read_text(encoding="utf-8").partition("\n")[0]
+    assert first_line == profile.origin(), "run `python3 -m recipe train`; see docs/building.md"
 
 
 def test_a_named_folder_is_the_only_source(tmp_path):

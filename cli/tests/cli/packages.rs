@@ -88,6 +88,36 @@ fn native_code_is_refused_by_name() {
 }
 
 #[test]
+fn pytest_runs_in_the_guest_with_its_own_capturing() {
+    let folder = TempDir::new().unwrap();
+    let policy = folder.path().join("policy.toml").display().to_string();
+    let pins = [
+        "pytest==9.2.0",
+        "iniconfig==2.3.1",
+        "packaging==26.4",
+        "pluggy==1.7.0",
+        "pygments==2.21.1",
+    ];
+    wardian(&[&["policy", "add", &policy], &pins[..]].concat()).finish().success();
+    let code = r#"
+import pathlib, pytest
+pathlib.Path("test_it.py").write_text("""
+import os
+def test_passes(capfd, tmp_path):
+    os.write(1, b'heard')
+    assert capfd.readouterr().out == 'heard' and tmp_path.is_dir()
+def test_fails():
+    print('shown', 'with', 'the failure')
+    assert [1, 2] == [1, 3]
+""")
+int(pytest.main(["-q"]))"#;
+    let finished = wardian(&["eval", "--policy", &policy, code]).finish();
+    for part in ["1 failed, 1 passed", "At index 1 diff: 2 != 3", "shown with the failure"] {
+        assert!(finished.success().contains(part), "{}", finished.success());
+    }
+}
+
+#[test]
 fn the_math_policy_has_sympy() {
     let code = "import sympy; x = sympy.Symbol('x'); sympy.solve(x ** 2 - 2, x)";
     assert_eq!(

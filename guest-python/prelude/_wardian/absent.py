@@ -12,7 +12,6 @@ NO_PROCESSES = (
     "the sandbox has no subprocesses and no shell; do the work in Python "
     "(pathlib, shutil, threading and process pools all work)"
 )
-NO_SIGNALS = "the sandbox has no timer signals; it enforces its own time limit"
 _NO_SCREEN = "the sandbox has no screen or terminal; print text or write a file"
 
 _WHY_MISSING = dict.fromkeys(("tkinter", "turtle", "curses", "termios", "readline"), _NO_SCREEN)

@@ -6,30 +6,38 @@ from typing import Any
 
 from .awaiting import run_with_await
 from .checks import check
+from .databases import wait_for_database
 from .host_errors import raise_host_error
+from .pipes import wait_to_read, wait_to_write
 from .report import bounded_repr, describe_bad_input, describe_exception, describe_left_out_result
 from .routing import route
-from .scheduler import let_other_threads_run
+from .scheduler import end_main_turn, ring_timers
 from .shutdown import shut_down
 from .snapshot import name_script, preload, seal, use_packages
 from .stdin import renew_stdin
 from .threads import join_threads
+from .timers import cancel_timers
 from .values import flatten, rebuild
 
 __all__ = [
     "bounded_repr",
+    "cancel_timers",
     "configure",
     "describe_bad_input",
     "describe_exception",
     "describe_left_out_result",
+    "end_main_turn",
     "flatten",
     "join_threads",
-    "let_other_threads_run",
     "raise_host_error",
     "rebuild",
+    "ring_timers",
     "run_with_await",
     "seal",
     "shut_down",
+    "wait_for_database",
+    "wait_to_read",
+    "wait_to_write",
 ]
 
 

@@ -6,13 +6,33 @@ go on themselves. No turn ends inside this module's own loops, so it needs no lo
 """
 
 import itertools
+import sys
 from _thread import get_ident
 from collections.abc import Callable
 from math import inf
 from time import monotonic
 from time import sleep as _real_sleep
 
-from _wardian_native import give_turn, new_thread, set_jumps_left
+from _wardian_native import (
+    end_turn_at_next_jump,
+    give_turn,
+    hold_turn,
+    new_thread,
+    run_signal_handlers,
+    start_turn,
+    take_missed_pause,
+    warnings,
+)
+
+from . import timers
+
+FOREVER = "this would wait forever"
+_LATE_SECONDS = 0.1
+_LATE = (
+    "a timeout ran out late, because another thread kept its turn while C code was calling it "
+    "(as in a sort's key, a cached function, __init__ or an import)"
+)
+_IMPORT_LOCKS = sys.modules["_frozen_importlib"]._module_locks
 
 
 def _always() -> bool:
@@ -35,6 +55,8 @@ main = current = Thread(get_ident())
 alive: set[Thread] = set()
 # Those that are not on the C stack, in the order of their next turns.
 _paused: dict[Thread, None] = {}
+# How many times signal handlers have run during a wait.
+interruptions = 0
 _idents = itertools.count(main.ident + 1)
 
 
@@ -43,38 +65,74 @@ def start(function: Callable[[], None], *, daemon: bool) -> Thread:
     thread.native = new_thread(function)
     alive.add(thread)
     _paused[thread] = None
-    set_jumps_left(None)
+    start_turn()
     return thread
 
 
-def wait(is_ready: Callable[[], object], timeout: float | None = None) -> bool:
-    """Returns True once `is_ready` does, with no other thread having run since."""
+def wait(
+    is_ready: Callable[[], object],
+    timeout: float | None = None,
+    *,
+    is_joining: bool = False,
+    takes_signals: bool = True,
+) -> bool:
+    """Returns True once `is_ready` does, with no other thread having run since.
+
+    `is_joining` says that only the end of a thread can make it true.
+    """
+    global interruptions
     me, deadline = current, inf if timeout is None else monotonic() + timeout
-    set_jumps_left(0)
+    only_joins = is_joining and timeout is None and me is main
+    hold_turn()
     try:
-        while not is_ready():
-            me.is_ready, me.deadline = is_ready, deadline
-            if not (_pause() or _give_turns(is_ready)):
+        has_waited = False
+        while True:
+            timers.ring()
+            if takes_signals and run_signal_handlers():
+                interruptions += 1
+            if is_ready():
+                return True
+            if has_waited and monotonic() >= deadline:
+                return False
+            me.is_ready, me.deadline, has_waited = is_ready, deadline, True
+            if not (_pause() or _give_turns(is_ready, only_joins)):
                 _idle(deadline)
-            if monotonic() >= deadline:
-                return bool(is_ready())
-        return True
+            if me is main and take_missed_pause() and timeout:
+                _warn_if_late(deadline)
     finally:
         me.is_ready, me.deadline = _always, inf
-        set_jumps_left(None)
+        start_turn()
 
 
-def let_other_threads_run() -> None:
-    set_jumps_left(0)
+def _warn_if_late(deadline: float) -> None:
+    if monotonic() > deadline + _LATE_SECONDS and _LATE not in warnings:
+        warnings.append(_LATE)
+
+
+def end_main_turn() -> None:
     try:
-        _give_turns(bool)
+        if not is_importing():
+            _give_turns(bool, False)
     finally:
-        set_jumps_left(None)
+        ring_timers()
+
+
+def ring_timers() -> None:
+    try:
+        timers.ring()
+        run_signal_handlers()
+    finally:
+        start_turn()
+
+
+def is_importing() -> bool:
+    """Import locks cannot tell threads apart, so no turn ends while one is held."""
+    return any([lock.count for held in list(_IMPORT_LOCKS.values()) if (lock := held())])
 
 
 def sleep(seconds: float, /) -> None:
     """Suspends the calling thread for the given number of seconds."""
-    if alive and isinstance(seconds, int | float) and seconds >= 0:
+    if (alive or timers.running) and isinstance(seconds, int | float) and seconds >= 0:
         wait(bool, seconds)
     else:
         _real_sleep(seconds)
@@ -85,14 +143,14 @@ def _pause() -> bool:
     if me is main:
         return False
     turns = me.turns
-    set_jumps_left(1)
+    end_turn_at_next_jump()
     for _ in (None,):
         pass
-    set_jumps_left(0)
+    hold_turn()
     return me.turns != turns
 
 
-def _give_turns(until: Callable[[], object]) -> bool:
+def _give_turns(until: Callable[[], object], main_only_joins: bool) -> bool:
     """Gives a turn to each thread that can use one, and says whether any could."""
     global current
     me, any_ran, now = current, False, monotonic()
@@ -103,7 +161,7 @@ def _give_turns(until: Callable[[], object]) -> bool:
         thread.turns += 1
         current, any_ran = thread, True
         try:
-            thread.has_ended = give_turn(thread.native)
+            thread.has_ended = give_turn(thread.native, main_only_joins)
         finally:
             current = me
             if thread.has_ended:
@@ -116,7 +174,7 @@ def _give_turns(until: Callable[[], object]) -> bool:
 
 
 def _idle(deadline: float) -> None:
-    wake = min([deadline, *[thread.deadline for thread in _paused]])
+    wake = min([deadline, timers.next_in_sleep(), *[thread.deadline for thread in _paused]])
     if wake < inf:
         _real_sleep(max(0, wake - monotonic()))
         return
@@ -124,6 +182,6 @@ def _idle(deadline: float) -> None:
     if current is not main:
         reason += (
             ". Threads take turns here, and one cannot give up its turn inside a call from C code "
-            "(such as map, iter or functools.partial), so wait in a plain function"
+            "(such as map, iter or a file's read), so wait in a plain function"
         )
-    raise RuntimeError(f"this would wait forever: {reason}")
+    raise RuntimeError(f"{FOREVER}: {reason}")

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 
 from _wardian_native import sources
 
-from . import absent, threads
+from . import absent, pipes, threads, twins
 from .host_errors import HostError
 
 _WORKSPACE = "/work"
@@ -30,9 +30,11 @@ _COMMON_MODULES = """
 
 
 def preload(modules: Iterable[str], packages: list[str]) -> None:
-    # Much code uses it as infinity. recipe/edits.py makes C code accept it.
+    # Much code uses it as infinity. recipe/edits/ makes C code accept it.
     sys.maxsize = 2**63 - 1
     threads.install()
+    pipes.install()
+    twins.install()
     vars(builtins)["HostError"] = HostError
     for name in _COMMON_MODULES.split():
         importlib.import_module(name)

@@ -1,7 +1,6 @@
 """The locks and thread functions of `_thread`, on top of the scheduler."""
 
 import _thread
-import functools
 import sys
 import time
 from collections.abc import Callable
@@ -66,17 +65,10 @@ class _Handle:
         return self._is_done or bool(self.thread and self.thread.has_ended)
 
     def join(self, timeout: float | None = None) -> None:
-        scheduler.wait(self.is_done, timeout)
+        scheduler.wait(self.is_done, timeout, is_joining=True)
 
     def _set_done(self) -> None:
         self._is_done = True
-
-
-def unwrap(function: Callable[..., Any], args: Any, kwargs: Any) -> tuple[Any, Any, Any]:
-    """Opens up a partial, which is C code and so would keep the thread from pausing."""
-    if type(function) is functools.partial:
-        return function.func, (*function.args, *args), {**function.keywords, **kwargs}
-    return function, args, kwargs
 
 
 def _start_joinable(
@@ -100,7 +92,7 @@ def _start_new(
 
 
 def _join_all() -> None:
-    scheduler.wait(lambda: all([thread.daemon for thread in scheduler.alive]))
+    scheduler.wait(lambda: all([thread.daemon for thread in scheduler.alive]), is_joining=True)
 
 
 def _stack_size(size: int = 0, /) -> int:
@@ -116,7 +108,7 @@ def join_threads() -> None:
 
 def install() -> None:
     """Must come before `threading` is imported."""
-    # An import never pauses, so its locks can stay the quick ones.
+    # No turn ends during an import, so its locks can stay the quick ones.
     bootstrap: Any = sys.modules["_frozen_importlib"]
     bootstrap._thread = SimpleNamespace(**vars(_thread))
     vars(_thread).update(

@@ -36,10 +36,22 @@ const IMPORTS: &[(&str, &str)] = &[
     ("path_create_directory", "p"),
     ("path_filestat_get", "qo"),
     ("path_filestat_set_times", "qNNn"),
+    ("path_link", "qp"),
     ("path_open", "qnRRno"),
+    ("path_readlink", "polo"),
+    ("path_symlink", "tp"),
     ("path_remove_directory", "p"),
     ("path_rename", "pp"),
     ("path_unlink_file", "p"),
+    ("fd_duplicate", "fno"),
+    ("fd_duplicate_to", "ff"),
+    ("fd_grow_pipe", "f"),
+    ("fd_lock", "fn"),
+    ("set_own_limits", "lN"),
+    ("fd_pipe", "o"),
+    ("fd_set_mode", "fm"),
+    ("path_set_mode", "qm"),
+    ("descriptor_limit", ""),
     ("call", "bc"),
     ("space", "o"),
     ("begin", ""),
@@ -83,16 +95,26 @@ impl Script {
             // A bit, a small number, a descriptor, a place to write to, a length.
             'b' => vec![input.int_in_range(0..=1)?],
             'n' => vec![pick(input, &[0, 0, 0, 1, 1, 1, 2, 3, 5, 9])?],
-            'f' => vec![pick(input, &[5, 5, 5, 7, 7, 0, 1, 3, 4, 6])?],
+            'f' => vec![pick(input, &[5, 5, 5, 7, 7, 8, 0, 1, 3, 4, 6])?],
             'o' => vec![place(input)?],
             'l' => vec![length(input)?],
+            // A mode, and a link's target.
+            'm' => vec![pick(input, &[0, 0o300, 0o444, 0o700, 0o7777])?],
+            't' => {
+                let start = pick(input, &["", "../", "/", "/work/mount/", "mount/../"])?;
+                self.store(format!("{start}{}", path(input)?).as_bytes()).into()
+            }
             // A folder's descriptor and a path, with lookup flags between them for `q`.
             'p' | 'q' => {
                 let starts =
                     [(3, "work/"), (3, "work/"), (3, "work/mount/"), (3, ""), (4, ""), (6, "")];
                 let (folder, start) = pick(input, &starts)?;
                 let [at, length] = self.store(format!("{start}{}", path(input)?).as_bytes());
-                if role == 'p' { vec![folder, at, length] } else { vec![folder, 1, at, length] }
+                if role == 'p' {
+                    vec![folder, at, length]
+                } else {
+                    vec![folder, input.int_in_range(0..=1)?, at, length]
+                }
             }
             // Buffers, subscriptions, and the frame of a call.
             'v' => {
@@ -206,6 +228,8 @@ pub fn hostile_guest(input: &mut Input<'_>) -> Result<()> {
     let scene = Scene::new();
     let mut policy = scene.policy();
     (policy.limits.timeout, policy.limits.fuel) = (Duration::from_millis(30), 1_000_000);
+    // Room for a pipe, and too little for one that would pass the bound on allocations below.
+    (policy.limits.memory, policy.workspace.open_files) = (u64::from(END) + (2 << 20), 6);
     let request = Request::new("").stdin(bytes(input)?).file("a/b", "given");
     let request = request.mount("mount", scene.path("public"));
     let mut os = test_modules::os(&policy, &request);

@@ -16,6 +16,13 @@ seen = b''
 for path, other in zip(paths, reversed(paths)):
     for name in (path, 'mount/' + path, '/' + path):
         with suppress(OSError, ValueError), open(name, 'rb') as file: seen += file.read(99)
+        for link in (os.symlink, os.link):
+            with suppress(OSError, ValueError): link(name, 'shortcut')
+            for through in ('shortcut', 'shortcut/' + other):
+                with suppress(OSError, ValueError), open(through, 'rb') as file: seen += file.read(99)
+                with suppress(OSError, ValueError), open(through, 'r+b') as file: file.write(b'new')
+            with suppress(OSError): os.unlink('shortcut')
+        with suppress(OSError, ValueError): os.chmod(name, 0o700)
         with suppress(OSError, ValueError): os.listdir(name)
         with suppress(OSError, ValueError), open(name, 'ab') as file: file.write(b'changed')
         with suppress(OSError, ValueError): os.rename(name, other)

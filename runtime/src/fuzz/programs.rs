@@ -16,6 +16,12 @@ held = {}
 def opened(number, path, flags):
     if number in held: os.close(held.pop(number))
     held[number] = os.open(path, os.O_RDWR | os.O_CREAT | flags)
+def duplicated(number, copy):
+    held[copy] = os.dup2(held[number], held[copy]) if copy in held else os.dup(held[number])
+def piped():
+    ends = os.pipe()
+    assert os.write(ends[1], b'through') == 7 and os.read(ends[0], 9) == b'through'
+    for end in ends: os.close(end)
 def expect(step, refusal, used):
     try: step(); found = None
     except (OSError, KeyError) as error:
@@ -38,7 +44,7 @@ fn path(input: &mut Input<'_>) -> Result<String> {
 fn step(input: &mut Input<'_>, model: &mut Model) -> Result<String> {
     let (number, name) = (input.int_in_range(0..=4)?, path(input)?);
     let size = pick(input, &[0, 1, 7, 499, 1000, 1500, 3000, 3001])?;
-    let (code, done): (_, Result<(), Refused>) = match input.int_in_range(0..=15)? {
+    let (code, done): (_, Result<(), Refused>) = match input.int_in_range(0..=21)? {
         0..=3 => {
             let flags = pick(input, &["0", "0", "os.O_TRUNC"])?;
             (
@@ -60,6 +66,19 @@ fn step(input: &mut Input<'_>, model: &mut Model) -> Result<String> {
         10 | 11 => (format!("os.mkdir('{name}')"), model.make_folder(&name)),
         12 => (format!("os.unlink('{name}')"), model.remove(&name, false)),
         13 => (format!("os.rmdir('{name}')"), model.remove(&name, true)),
+        14 | 15 => {
+            let to = path(input)?;
+            (format!("os.link('{name}', '{to}')"), model.link(&name, &to))
+        }
+        16 => {
+            let target = format!("/none{}", "/.".repeat(size / 2));
+            (format!("os.symlink('{target}', '{name}')"), model.symbolic_link(&target, &name))
+        }
+        17 | 18 => {
+            let copy = input.int_in_range(0..=4)?;
+            (format!("duplicated({number}, {copy})"), model.duplicate(number, copy))
+        }
+        19 => ("piped()".into(), model.require_descriptors(2)),
         _ => {
             let to = path(input)?;
             (format!("os.rename('{name}', '{to}')"), model.rename(&name, &to))

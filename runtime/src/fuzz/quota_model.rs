@@ -1,6 +1,6 @@
 //! What a workspace should do, written as plainly as possible and apart from the real one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::data::policy;
 
@@ -19,6 +19,8 @@ pub struct Model {
     /// By path: a file's place in `contents`, or `None` for a folder.
     names: BTreeMap<String, Option<usize>>,
     contents: Vec<Vec<u8>>,
+    /// The places in `contents` that hold a symbolic link's target. None leads anywhere.
+    links: BTreeSet<usize>,
     /// By the program's own number for each descriptor.
     open: BTreeMap<u8, usize>,
 }
@@ -37,23 +39,25 @@ fn depth(path: &str) -> usize {
 
 impl Model {
     pub fn new(quota: policy::Workspace) -> Self {
-        Self { quota, names: BTreeMap::new(), contents: Vec::new(), open: BTreeMap::new() }
+        let (names, contents, links, open) = Default::default();
+        Self { quota, names, contents, links, open }
     }
 
     pub fn files(&self) -> BTreeMap<&str, &[u8]> {
         let files = self.names.iter().filter_map(|(path, file)| Some((path, (*file)?)));
+        let files = files.filter(|(_, file)| !self.links.contains(file));
         files.map(|(path, file)| (path.as_str(), self.contents[file].as_slice())).collect()
     }
 
-    /// The files that have a name or are open.
-    fn alive(&self) -> impl Iterator<Item = &Vec<u8>> {
-        let is_held =
-            |file| self.names.values().flatten().chain(self.open.values()).any(|f| *f == file);
-        (0..self.contents.len()).filter(move |file| is_held(*file)).map(|file| &self.contents[file])
+    /// Each file once for each of its names, or once if it is only open.
+    fn alive(&self) -> impl Iterator<Item = usize> {
+        let named: Vec<_> = self.names.values().flatten().copied().collect();
+        let only_open = self.open.values().copied().filter(|file| !named.contains(file));
+        only_open.collect::<BTreeSet<_>>().into_iter().chain(named)
     }
 
     pub fn bytes(&self) -> usize {
-        self.alive().map(Vec::len).sum()
+        self.alive().map(|file| self.contents[file].len()).sum()
     }
 
     fn require_parent(&self, path: &str) -> Done {
@@ -72,13 +76,45 @@ impl Model {
     pub fn open(&mut self, number: u8, path: &str, truncate: bool) -> Done {
         self.open.remove(&number);
         self.require_parent(path)?;
-        require(self.open.len() < self.quota.open_files as usize, Refused::TooManyOpen)?;
+        self.require_descriptors(1)?;
         if !self.names.contains_key(path) {
             self.add(path, Some(self.contents.len()))?;
             self.contents.push(Vec::new());
         }
-        self.open.insert(number, self.names[path].ok_or(Refused::Otherwise)?);
+        let file = self.names[path].filter(|file| !self.links.contains(file));
+        self.open.insert(number, file.ok_or(Refused::Otherwise)?);
         if truncate { self.resize(number, 0) } else { Ok(()) }
+    }
+
+    pub fn duplicate(&mut self, number: u8, copy: u8) -> Done {
+        let file = *self.open.get(&number).ok_or(Refused::Otherwise)?;
+        let is_new = !self.open.contains_key(&copy);
+        self.require_descriptors(is_new.into())?;
+        self.open.insert(copy, file);
+        Ok(())
+    }
+
+    pub fn require_descriptors(&self, count: usize) -> Done {
+        require(self.open.len() + count <= self.quota.open_files as usize, Refused::TooManyOpen)
+    }
+
+    pub fn link(&mut self, from: &str, to: &str) -> Done {
+        let file = self.names.get(from).copied().flatten().ok_or(Refused::Otherwise)?;
+        self.add_name(to, file)
+    }
+
+    pub fn symbolic_link(&mut self, target: &str, path: &str) -> Done {
+        self.links.insert(self.contents.len());
+        self.contents.push(target.into());
+        self.add_name(path, self.contents.len() - 1)
+    }
+
+    fn add_name(&mut self, path: &str, file: usize) -> Done {
+        self.require_parent(path)?;
+        require(!self.names.contains_key(path), Refused::Otherwise)?;
+        let bytes = self.bytes() + self.contents[file].len();
+        require(bytes <= self.quota.size as usize, Refused::NoSpace)?;
+        self.add(path, Some(file))
     }
 
     pub fn close(&mut self, number: u8) -> Done {
@@ -90,8 +126,10 @@ impl Model {
     }
 
     pub fn resize(&mut self, number: u8, size: usize) -> Done {
-        let others = self.bytes() - self.read(number)?.len();
-        require(others + size <= self.quota.size as usize, Refused::NoSpace)?;
+        let old_size = self.read(number)?.len();
+        let copies = self.alive().filter(|file| *file == self.open[&number]).count();
+        let bytes = self.bytes() - copies * old_size + copies * size;
+        require(bytes <= self.quota.size as usize, Refused::NoSpace)?;
         self.contents[self.open[&number]].resize(size, 0);
         Ok(())
     }
@@ -119,6 +157,9 @@ impl Model {
         let is_folder = self.names.get(from).ok_or(Refused::Otherwise)?.is_none();
         self.require_parent(to)?;
         require(!is_below(to, from), Refused::Otherwise)?;
+        if !is_folder && self.names.get(to) == self.names.get(from) {
+            return Ok(());
+        }
         let moved = self.names.iter().filter(|(name, _)| *name == from || is_below(name, from));
         let moved: Vec<_> = moved.map(|(name, file)| (name.replacen(from, to, 1), *file)).collect();
         let mut folders = moved.iter().filter(|(_, file)| file.is_none());

@@ -9,23 +9,29 @@ use std::io;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Errno {
     Access = 2,
+    Again = 6,
     BadDescriptor = 8,
     Busy = 10,
     Exists = 20,
     BadAddress = 21,
+    FileTooLarge = 22,
     NotUtf8 = 25,
     Invalid = 28,
     Io = 29,
     IsFolder = 31,
+    Loop = 32,
     TooManyOpen = 33,
     NameTooLong = 37,
     NotFound = 44,
     NoSpace = 51,
     NotFolder = 54,
     NotEmpty = 55,
+    NotSupported = 58,
     NotPermitted = 63,
+    BrokenPipe = 64,
     ReadOnly = 69,
     NotSeekable = 70,
+    OtherDevice = 75,
 }
 
 #[derive(Debug)]

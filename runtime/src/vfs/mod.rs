@@ -5,11 +5,16 @@
 
 mod descriptors;
 mod fault;
+mod lookup;
+mod metadata;
 mod pack;
+mod pipe;
 mod tree;
 pub(crate) mod workspace;
 
-pub(crate) use descriptors::{Descriptor, Descriptors};
+pub(crate) use descriptors::{Descriptors, Lock, OpenFile, OwnLimits};
 pub(crate) use fault::{Errno, Fault};
-pub(crate) use tree::{Device, FileType, Location, Node, Packs, SharedBytes, Tree, identity};
+pub(crate) use lookup::{LastLink, Location};
+pub(crate) use metadata::{FileType, Permission};
+pub(crate) use tree::{Device, Node, Packs, SharedBytes, Tree, identity};
 pub(crate) use workspace::Workspace;

@@ -8,16 +8,16 @@
 //! /work   the workspace's working directory
 //! ```
 //!
-//! - Assumes: a path has at most 4,096 bytes.
-//! - Does not trust: every part of a path.
+//! - Assumes: a name is one part of a path, and is not `.` or `..`.
+//! - Does not trust: names, and the packs.
 
 use std::sync::Arc;
 
 use super::fault::{Errno, Fault};
+use super::metadata::{FileType, Metadata, Timestamp};
 use super::pack::{Content, Pack};
 use super::workspace;
-use super::workspace::{InodeId, Metadata, Mounted, Timestamp, Workspace};
-use crate::data::LONGEST_NAME;
+use super::workspace::{InodeId, Mounted, Workspace};
 
 /// The start of 2025. Zip archives cannot hold times before 1980.
 const BUILT_IN_TIME: Timestamp = 1_735_689_600_000_000_000;
@@ -30,6 +30,8 @@ pub(crate) enum Node {
     Packed(PackName, u32),
     Private(InodeId),
     Mounted(Mounted),
+    /// It has no name. The table of descriptors holds its bytes.
+    Pipe(u64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,27 +68,11 @@ const DEVICE_ENTRIES: [(&str, Node); 7] = [
     ("zero", Node::Device(Device::Zero)),
 ];
 
-/// With WASI's numbers.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum FileType {
-    Device = 2,
-    Folder = 3,
-    File = 4,
-}
-
 #[derive(Clone, PartialEq)]
 pub(crate) struct Listed {
     pub name: Arc<str>,
     pub identity: u64,
     pub file_type: FileType,
-}
-
-/// A path split into the folder that holds its last name, and that name.
-pub(crate) struct Location<'p> {
-    pub folder: Node,
-    /// `None` if the path ends in `.` or `..`, and so means `folder` itself.
-    pub name: Option<&'p str>,
-    pub must_be_folder: bool,
 }
 
 #[derive(Clone)]
@@ -106,41 +92,7 @@ pub(crate) struct Packs {
 }
 
 impl Tree {
-    /// `..` cannot rise above `start`, unless that is the root, where it stays.
-    pub fn locate<'p>(&self, start: &Node, path: &'p str) -> Result<Location<'p>, Errno> {
-        if path.is_empty() || path.contains('\0') {
-            return Err(Errno::NotFound);
-        }
-        let (mut folder, mut above, mut name) = (start.clone(), Vec::new(), None);
-        for part in path.split('/').filter(|part| !part.is_empty()) {
-            if let Some(name) = name.take() {
-                let child = self.child(&folder, name)?;
-                above.push(std::mem::replace(&mut folder, child));
-            }
-            if self.file_type(&folder)? != FileType::Folder {
-                return Err(Errno::NotFolder);
-            }
-            match part {
-                "." => {}
-                ".." if matches!(folder, Node::Root) => {}
-                ".." => folder = above.pop().ok_or(Errno::NotPermitted)?,
-                _ if part.len() > LONGEST_NAME => return Err(Errno::NameTooLong),
-                _ => name = Some(part),
-            }
-        }
-        Ok(Location { folder, name, must_be_folder: path.ends_with('/') })
-    }
-
-    pub fn at(&self, location: &Location<'_>) -> Result<Node, Errno> {
-        let Some(name) = location.name else { return Ok(location.folder.clone()) };
-        let node = self.child(&location.folder, name)?;
-        if location.must_be_folder && self.file_type(&node)? != FileType::Folder {
-            return Err(Errno::NotFolder);
-        }
-        Ok(node)
-    }
-
-    fn child(&self, folder: &Node, name: &str) -> Result<Node, Errno> {
+    pub(super) fn child(&self, folder: &Node, name: &str) -> Result<Node, Errno> {
         let among = |entries: &[(&str, Node)]| {
             let found = entries.iter().find(|(known, _)| *known == name);
             found.map(|(_, node)| node.clone()).ok_or(Errno::NotFound)
@@ -148,7 +100,7 @@ impl Tree {
         match folder {
             Node::Root => among(&ROOT_ENTRIES).and_then(|node| self.file_type(&node).map(|_| node)),
             Node::Devices => among(&DEVICE_ENTRIES),
-            Node::Device(_) => Err(Errno::NotFolder),
+            Node::Device(_) | Node::Pipe(_) => Err(Errno::NotFolder),
             Node::Packed(pack, index) => match self.packed(*pack, *index)? {
                 Content::File(_) => Err(Errno::NotFolder),
                 Content::Folder(children) => {
@@ -171,7 +123,7 @@ impl Tree {
         Ok(match folder {
             Node::Root => fixed(&ROOT_ENTRIES),
             Node::Devices => fixed(&DEVICE_ENTRIES),
-            Node::Device(_) => return Err(Errno::NotFolder),
+            Node::Device(_) | Node::Pipe(_) => return Err(Errno::NotFolder),
             Node::Packed(pack, index) => {
                 let Content::Folder(children) = self.packed(*pack, *index)? else {
                     return Err(Errno::NotFolder);
@@ -196,15 +148,14 @@ impl Tree {
     }
 
     pub fn metadata(&self, node: &Node) -> Result<Metadata, Errno> {
-        let built_in = |is_folder, size| {
-            Ok(Metadata { is_folder, size, accessed: BUILT_IN_TIME, modified: BUILT_IN_TIME })
-        };
+        let built_in = |file_type, size| Ok(Metadata::fixed(file_type, size, BUILT_IN_TIME));
         match node {
-            Node::Root | Node::Devices => built_in(true, 0),
-            Node::Device(_) => built_in(false, 0),
+            Node::Root | Node::Devices => built_in(FileType::Folder, 0),
+            Node::Device(_) => built_in(FileType::Device, 0),
+            Node::Pipe(_) => built_in(FileType::Pipe, 0),
             Node::Packed(pack, index) => match self.packed(*pack, *index)? {
-                Content::File(bytes) => built_in(false, bytes.len() as u64),
-                Content::Folder(_) => built_in(true, 0),
+                Content::File(bytes) => built_in(FileType::File, bytes.len() as u64),
+                Content::Folder(_) => built_in(FileType::Folder, 0),
             },
             Node::Private(id) => self.workspace.metadata(*id),
             Node::Mounted(mounted) => mounted.metadata(),
@@ -212,11 +163,7 @@ impl Tree {
     }
 
     pub fn file_type(&self, node: &Node) -> Result<FileType, Errno> {
-        Ok(match node {
-            Node::Device(_) => FileType::Device,
-            _ if self.metadata(node)?.is_folder => FileType::Folder,
-            _ => FileType::File,
-        })
+        Ok(self.metadata(node)?.file_type)
     }
 
     /// Reads a regular file.
@@ -260,17 +207,7 @@ pub(crate) fn identity(node: &Node) -> u64 {
         Node::Device(device) => (2, *device as u64),
         Node::Packed(pack, index) => (3 + *pack as u64, (*index).into()),
         Node::Mounted(mounted) => (5, mounted.identity() >> 4),
+        Node::Pipe(id) => (6, *id),
     };
     kind << 60 | number
-}
-
-impl Location<'_> {
-    /// The workspace folder and the name, for a change to the tree.
-    pub fn in_workspace(&self) -> Result<(InodeId, &str), Errno> {
-        match (&self.folder, self.name) {
-            (Node::Private(folder), Some(name)) => Ok((*folder, name)),
-            (Node::Private(_), None) => Err(Errno::Busy),
-            _ => Err(Errno::ReadOnly),
-        }
-    }
 }

@@ -35,6 +35,30 @@ while True: pass";
 }
 
 #[test]
+fn each_name_of_a_file_comes_back_whatever_its_mode_and_no_symbolic_link_does() {
+    let code = "
+import os
+with open('file', 'w') as file: file.write('text')
+os.link('file', 'second')
+os.symlink('file', 'symbolic')
+os.symlink('/usr/share/licenses', 'outward')
+os.chmod('file', 0)
+os.chmod('.', 0)";
+    assert_eq!(artifacts(&run_code(code)), [("file", "text"), ("second", "text")]);
+}
+
+#[test]
+fn writes_to_a_mapping_that_was_never_closed_reach_the_file_and_reads_change_nothing() {
+    for ending in ["", "os._exit(0)", "1 / 0"] {
+        let code = "import mmap, os\n\
+            read, changed = (mmap.mmap(os.open(name, os.O_RDWR), 0) for name in 'ab')\n\
+            changed[:] = read[:]\n";
+        let request = Request::new(format!("{code}{ending}")).file("a", "new").file("b", "old");
+        assert_eq!(artifacts(&run(request)), [("b", "new")], "{ending}");
+    }
+}
+
+#[test]
 fn a_file_that_was_never_closed_is_flushed() {
     let outcome = run_code(
         "import gzip\nplain = open('plain', 'w'); plain.write('kept')\npacked = gzip.open('packed', 'wt'); packed.write('kept too')",

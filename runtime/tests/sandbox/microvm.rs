@@ -178,3 +178,15 @@ fn an_input_named_result_is_not_the_result_there_either() {
     assert_eq!(result("print(result)").repr(), "None");
     assert_eq!(result("result.append(2)").repr(), "[1, 2]");
 }
+
+#[test]
+fn a_link_that_the_shell_was_not_shown_gives_way_to_its_changes() {
+    let session = sandbox().session().unwrap();
+    let call = |request| session.run_blocking(request).unwrap();
+    let links = "import os; os.mkdir('old')\nfor name in ('old/link', 'taken', 'kept'): os.symlink('x', name)";
+    assert!(call(Request::new(links)).ok());
+    let outcome = call(Request::shell("rmdir old; echo new > taken"));
+    assert!(outcome.ok() && outcome.warnings.is_empty(), "{outcome:#?}");
+    let after = call(Request::new("os.listdir(), open('taken').read(), os.readlink('kept')"));
+    assert_eq!(after.repr(), r"(['kept', 'taken'], 'new\n', 'x')");
+}

@@ -254,3 +254,31 @@ fn a_call_on_a_large_session_leaves_the_executor_to_others() {
     }
     assert!(polls > 20, "it took {polls} turns");
 }
+
+#[test]
+fn pipes_duplicates_locks_links_and_modes_last_and_each_fork_has_its_own() {
+    let session = sandbox().session().unwrap();
+    let start = "
+import fcntl, os
+source, sink = os.pipe(); os.write(sink, b'abc')
+first = os.open('file', os.O_RDWR | os.O_CREAT, 0o600); second = os.dup(first)
+fcntl.flock(first, fcntl.LOCK_EX); os.symlink('file', 'link')
+def step():
+    os.write(first, b'x')
+    try: fcntl.flock(os.open('link', 0), fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError: return os.read(source, 1), os.lseek(second, 0, 1), oct(os.stat('link').st_mode)";
+    eval(&session, start);
+    let fork = session.fork().unwrap();
+    for one in [&session, &fork] {
+        assert_eq!(eval(one, "step()"), "(b'a', 1, '0o100600')");
+        assert!(!one.run_blocking(Request::new("step(); os.abort()")).unwrap().ok());
+        assert_eq!(eval(one, "step()"), "(b'b', 2, '0o100600')");
+    }
+}
+
+#[test]
+fn an_alarm_ends_with_its_call() {
+    let session = sandbox().session().unwrap();
+    eval(&session, "import signal, time; signal.alarm(1000)");
+    assert_eq!(eval(&session, "signal.getitimer(signal.ITIMER_REAL)"), "(0.0, 0.0)");
+}

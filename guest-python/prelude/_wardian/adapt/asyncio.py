@@ -7,7 +7,6 @@ from typing import Any
 
 from .. import scheduler
 from ..absent import NO_NETWORK, NO_PROCESSES, refusing
-from ..threads import unwrap
 
 
 class EventLoop(BaseEventLoop):
@@ -37,7 +36,6 @@ class EventLoop(BaseEventLoop):
 async def to_thread(func: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Runs `func` in another thread, with this task's context variables."""
     context = contextvars.copy_context()
-    func, args, kwargs = unwrap(func, args, kwargs)
 
     # Context.run is C code, and so would keep the thread from pausing.
     def call() -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from _wardian_native import with_wide_twin
+from _wardian_native import with_wide_form
 
 
 def _search(is_before: Callable[[Any, Any], Any]) -> Callable[..., int]:
@@ -25,6 +25,6 @@ def _search(is_before: Callable[[Any, Any], Any]) -> Callable[..., int]:
 def adapt(bisect: Any) -> None:
     if bisect.bisect_left.__module__ != "_bisect":
         return
-    bisect.bisect_left = with_wide_twin(bisect.bisect_left, _search(lambda item, x: item < x))
-    right = with_wide_twin(bisect.bisect_right, _search(lambda item, x: not x < item))
+    bisect.bisect_left = with_wide_form(bisect.bisect_left, _search(lambda item, x: item < x))
+    right = with_wide_form(bisect.bisect_right, _search(lambda item, x: not x < item))
     bisect.bisect = bisect.bisect_right = right

@@ -1,6 +1,9 @@
 """Adds the everyday functions that WASI lacks, and explains those that cannot exist."""
 
+import errno
+import importlib
 import operator
+import posix
 import pwd
 from typing import Any
 
@@ -8,28 +11,32 @@ from _wardian_native import space
 
 from ..absent import NO_PROCESSES, explain_attributes
 
-_PROCESS_FUNCTIONS = "execl execv execve execvp fork kill pipe posix_spawn spawnl system waitpid"
+_PROCESS_FUNCTIONS = "execl execv execve execvp fork posix_spawn spawnl system waitpid"
+_ADDED = "chown fchown lchown getegid geteuid getgid getgroups getlogin getuid kill statvfs"
 _BLOCK = 1024
 
 
 def adapt(os: Any) -> None:
-    [user] = pwd.getpwall()
+    user = pwd.getpwnam("sandbox")
     os.getuid = os.geteuid = lambda: user.pw_uid
     os.getgid = os.getegid = lambda: user.pw_gid
     os.getlogin = lambda: user.pw_name
-    mask = 0o022
+    os.getgroups = lambda: [user.pw_gid]
 
-    def chmod(
-        path: Any, mode: int, *, dir_fd: int | None = None, follow_symlinks: bool = True
+    def chown(
+        path: Any, uid: int, gid: int, *, dir_fd: int | None = None, follow_symlinks: bool = True
     ) -> None:
-        """Files have no modes. It fails where changing one would."""
-        operator.index(mode)
-        found = os.stat(path, dir_fd=dir_fd)
-        if not isinstance(path, int):
-            try:
-                os.utime(path, ns=(found.st_atime_ns, found.st_mtime_ns), dir_fd=dir_fd)
-            except OSError as error:
-                raise OSError(error.errno, error.strerror, path) from None
+        """Only root could give a file away."""
+        found = os.stat(path, dir_fd=dir_fd, follow_symlinks=follow_symlinks)
+        if {operator.index(uid), operator.index(gid), found.st_uid} - {-1, user.pw_uid}:
+            raise OSError(errno.EPERM, os.strerror(errno.EPERM), path)
+
+    def kill(pid: int, signal: int, /) -> None:
+        """The sandbox's one process can signal itself."""
+        if pid not in (0, os.getpid()):
+            raise OSError(errno.ESRCH, os.strerror(errno.ESRCH))
+        if signal:
+            importlib.import_module("_wardian.timers").send(signal)
 
     def statvfs(path: Any) -> Any:
         os.stat(path)
@@ -37,10 +44,9 @@ def adapt(os: Any) -> None:
         blocks, free = total // _BLOCK, (total - used) // _BLOCK
         return os.statvfs_result((_BLOCK, _BLOCK, blocks, free, free, 0, 0, 0, 0, 255, 1))
 
-    def umask(new: int, /) -> int:
-        nonlocal mask
-        old, mask = mask, new & 0o777
-        return old
-
-    os.chmod, os.statvfs, os.umask = chmod, statvfs, umask
+    os.chown, os.kill, os.statvfs = chown, kill, statvfs
+    os.fchown = lambda fd, uid, gid: chown(fd, uid, gid)
+    os.lchown = lambda path, uid, gid: chown(path, uid, gid, follow_symlinks=False)
+    for name in _ADDED.split():
+        setattr(posix, name, getattr(os, name))
     explain_attributes(os, dict.fromkeys(_PROCESS_FUNCTIONS.split(), NO_PROCESSES))

@@ -112,6 +112,8 @@ impl Report {
         self.target = Target::Nothing;
         let (folder, name) =
             workspace.place_of(str::from_utf8(payload).map_err(|_| Errno::NotUtf8)?)?;
+        // The VM was not shown the links, so they give way to what it made, or go with their folder.
+        workspace.remove_links_at(folder, name, self.now);
         let existing = workspace.child(folder, name);
         match kind {
             Kind::Removed => {

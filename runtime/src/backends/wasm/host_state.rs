@@ -66,9 +66,9 @@ impl HostState {
         }
     }
 
-    /// The listings of folders that the host holds for it count against its limit.
+    /// The listings of folders and the pipes that the host holds for it count against its limit.
     pub fn has_room_for(&self, own_memory: u64) -> bool {
-        own_memory.saturating_add(self.os.descriptors.listing_bytes()) <= self.limits.memory
+        own_memory.saturating_add(self.os.descriptors.held_bytes()) <= self.limits.memory
     }
 
     /// A store that enforces this guest's fuel and memory limits.

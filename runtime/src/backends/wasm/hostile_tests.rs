@@ -66,14 +66,8 @@ fn replying(reply: [Value; 4]) -> String {
 }
 
 #[test]
-fn no_socket_link_or_renumber_call_exists() {
-    for (name, parameters) in [
-        ("sock_accept", 3),
-        ("sock_send", 5),
-        ("path_symlink", 5),
-        ("path_link", 7),
-        ("fd_renumber", 2),
-    ] {
+fn no_socket_or_renumber_call_exists() {
+    for (name, parameters) in [("sock_accept", 3), ("sock_send", 5), ("fd_renumber", 2)] {
         let parameters = "i32 ".repeat(parameters);
         let import = format!(
             r#"(import "wasi_snapshot_preview1" "{name}" (func (param {parameters}) (result i32)))"#

@@ -6,43 +6,44 @@
 use wasmtime::{Caller, Engine, Linker};
 
 use super::host_state::HostState;
-use super::wasi::Syscall;
+use super::wasi::{OURS, Syscall};
 use super::{traps, wasi};
 use crate::base::headroom;
 use crate::run::{ClaimedOutcome, Stop};
 use crate::vfs::Errno;
 
-const MODULE: &str = "wardian";
-
 pub(super) fn linker(engine: &Engine) -> wasmtime::Result<Linker<HostState>> {
     let mut linker = Linker::new(engine);
     wasi::add_to(&mut linker)?;
     linker.func_wrap(
-        MODULE,
+        OURS,
         "receive",
         |mut caller: Caller<'_, HostState>, at: u32, length: u32| {
             Ok(receive(Syscall::new(&mut caller)?, at, length)?)
         },
     )?;
     linker.func_wrap(
-        MODULE,
+        OURS,
         "reply",
         |mut caller: Caller<'_, HostState>, at: u32, length: u32| {
             Ok(reply(Syscall::new(&mut caller)?, at, length)?)
         },
     )?;
-    linker.func_wrap(MODULE, "begin", |mut caller: Caller<'_, HostState>| {
+    linker.func_wrap(OURS, "begin", |mut caller: Caller<'_, HostState>| {
         caller.data_mut().has_begun = true;
     })?;
-    linker.func_wrap(MODULE, "lacks_memory", |mut caller: Caller<'_, HostState>, is_so: u32| {
+    linker.func_wrap(OURS, "lacks_memory", |mut caller: Caller<'_, HostState>, is_so: u32| {
         caller.data_mut().lacks_memory = is_so != 0;
     })?;
-    linker.func_wrap(MODULE, "abort", || -> wasmtime::Result<()> { Err(Stop::Aborted.into()) })?;
-    linker.func_wrap(MODULE, "space", |mut caller: Caller<'_, HostState>, at: u32| {
+    linker.func_wrap(OURS, "abort", || -> wasmtime::Result<()> { Err(Stop::Aborted.into()) })?;
+    linker.func_wrap(OURS, "space", |mut caller: Caller<'_, HostState>, at: u32| {
         Ok(space(Syscall::new(&mut caller)?, at)?)
     })?;
+    linker.func_wrap(OURS, "descriptor_limit", |caller: Caller<'_, HostState>| {
+        caller.data().os.descriptors.limit()
+    })?;
     linker.func_wrap_async(
-        MODULE,
+        OURS,
         "call",
         |mut caller: Caller<'_, HostState>, (index, at, length)| {
             Box::new(async move {

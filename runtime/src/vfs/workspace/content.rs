@@ -9,7 +9,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use super::store::{Blob, Store};
-use super::{InodeId, Kind, Timestamp, Workspace};
+use super::{Inode, InodeId, Kind, Timestamp, Workspace};
 use crate::vfs::fault::{Errno, Fault};
 
 impl Workspace {
@@ -61,12 +61,13 @@ impl Workspace {
         now: Timestamp,
         write: impl FnOnce(&File) -> io::Result<()>,
     ) -> Result<(), Fault> {
-        let Some(Kind::File { size, blob }) = self.inodes.get_mut(&id).map(|inode| &mut inode.kind)
+        let Some(Inode { kind: Kind::File { size, blob }, names, .. }) = self.inodes.get_mut(&id)
         else {
             return Err(Errno::IsFolder.into());
         };
-        let others = self.bytes - *size;
-        if new_size > self.quota.bytes - others {
+        let copies = u64::from(*names).max(1);
+        let others = self.bytes - *size * copies;
+        if new_size > (self.quota.bytes - others) / copies {
             return Err(Errno::NoSpace.into());
         }
         if new_size == 0 {
@@ -75,7 +76,7 @@ impl Workspace {
             let own = make_exclusive(&mut self.store, blob, new_size)?;
             write(self.store.file(own)?)?;
         }
-        (*size, self.bytes) = (new_size, others + new_size);
+        (*size, self.bytes) = (new_size, others + new_size * copies);
         Ok(self.mark_changed(id, now)?)
     }
 }

@@ -1,14 +1,15 @@
 //! A run's private files.
 //!
-//! Names, folders and times live in memory, and only contents go to the disk, under numbers. So no
-//! name that a guest chose reaches the host's file system, there are no links to follow, the
-//! quotas are exact, and a copy of a workspace costs no I/O.
+//! Names, folders, links, modes and times live in memory, and only contents go to the disk, under
+//! numbers. So no name or link that a guest chose reaches the host's file system, the quotas are
+//! exact, and a copy of a workspace costs no I/O.
 //!
 //! - Assumes: an inode's number comes from this workspace.
 //! - Does not trust: names, sizes and times.
 
 mod content;
 mod directory;
+mod links;
 mod mount;
 mod names;
 mod store;
@@ -23,11 +24,11 @@ use store::{Blob, Store};
 pub(crate) use transfer::{BYTES_PER_STEP, Refusal};
 
 use super::fault::Errno;
+pub(crate) use super::metadata::Timestamp;
+use super::metadata::{FileType, Metadata};
 use crate::data::{LONGEST_NAME, policy};
 
 pub(crate) type InodeId = u64;
-/// Nanoseconds since 1970.
-pub(crate) type Timestamp = u64;
 
 /// The working directory, whose new files come back as artifacts.
 pub(crate) const WORK: InodeId = 1;
@@ -39,7 +40,9 @@ pub(crate) struct Workspace {
     quota: Quota,
     inodes: BTreeMap<InodeId, Inode>,
     last_id: InodeId,
+    /// What counts against the quotas.
     bytes: u64,
+    entries: usize,
     store: Store,
     /// A file is an artifact if it changed in the current generation.
     generation: u64,
@@ -56,8 +59,11 @@ struct Quota {
 #[derive(Clone)]
 struct Inode {
     kind: Kind,
-    /// `None` for the two roots, and for what was deleted but is still open.
+    /// The folder that holds a folder. `None` for the two roots.
     parent: Option<InodeId>,
+    /// Zero for what was deleted but is still open.
+    names: u32,
+    mode: u16,
     descriptors: u32,
     accessed: Timestamp,
     modified: Timestamp,
@@ -72,20 +78,13 @@ enum Kind {
         size: u64,
         blob: Option<Arc<Blob>>,
     },
+    Link(Arc<str>),
     Mount(Mounted),
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Metadata {
-    pub is_folder: bool,
-    pub size: u64,
-    pub accessed: Timestamp,
-    pub modified: Timestamp,
 }
 
 impl Workspace {
     pub fn new(policy: &policy::Workspace, now: Timestamp) -> Self {
-        let root = || Inode::new(Kind::Folder(BTreeMap::new()), None, now, 0);
+        let root = || Inode { names: 1, ..Inode::new(Kind::Folder(BTreeMap::new()), now, 0) };
         Self {
             quota: Quota {
                 enabled: policy.enabled,
@@ -96,24 +95,36 @@ impl Workspace {
             inodes: BTreeMap::from([(WORK, root()), (SCRATCH, root())]),
             last_id: SCRATCH,
             bytes: 0,
+            entries: 0,
             store: Store::default(),
             generation: 0,
         }
     }
 
     pub fn metadata(&self, id: InodeId) -> Result<Metadata, Errno> {
-        let inode = self.inode(id)?;
-        let (is_folder, size) = match &inode.kind {
-            Kind::Folder(_) => (true, 4096),
-            Kind::File { size, .. } => (false, *size),
+        let &Inode { ref kind, mode, names, accessed, modified, .. } = self.inode(id)?;
+        let size = match kind {
+            Kind::Folder(_) => 4096,
             Kind::Mount(mounted) => return mounted.metadata(),
+            _ => kind.bytes(),
         };
-        Ok(Metadata { is_folder, size, accessed: inode.accessed, modified: inode.modified })
+        let file_type = kind.file_type();
+        Ok(Metadata { file_type, size, mode, names, is_own: true, accessed, modified })
     }
 
     /// About what the tree takes, with every name at its longest.
     pub fn memory_bytes(&self) -> u64 {
-        (self.inodes.len() * (2 * size_of::<Inode>() + LONGEST_NAME + 64)) as u64
+        let targets: usize =
+            self.inodes.keys().filter_map(|id| self.link_target(*id)).map(str::len).sum();
+        ((self.entries + 2) * (2 * size_of::<Inode>() + LONGEST_NAME + 64) + targets) as u64
+    }
+
+    pub fn set_mode(&mut self, id: InodeId, mode: u16) -> Result<(), Errno> {
+        match self.inode_mut(id)? {
+            Inode { kind: Kind::Link(_), .. } => return Err(Errno::NotSupported),
+            inode => inode.mode = mode & 0o7777,
+        }
+        Ok(())
     }
 
     pub fn mounted(&self, id: InodeId) -> Option<&Mounted> {
@@ -147,13 +158,14 @@ impl Workspace {
     }
 
     fn free_if_unused(&mut self, id: InodeId) {
-        let is_unused = |inode: &Inode| inode.parent.is_none() && inode.descriptors == 0;
-        if id > SCRATCH
-            && self.inodes.get(&id).is_some_and(is_unused)
-            && let Some(Inode { kind: Kind::File { size, blob }, .. }) = self.inodes.remove(&id)
+        let is_unused = |inode: &Inode| inode.names == 0 && inode.descriptors == 0;
+        if self.inodes.get(&id).is_some_and(is_unused)
+            && let Some(Inode { kind, .. }) = self.inodes.remove(&id)
         {
-            self.bytes -= size;
-            blob.into_iter().for_each(|blob| self.store.discard(blob));
+            (self.bytes, self.entries) = (self.bytes - kind.bytes(), self.entries - 1);
+            if let Kind::File { blob: Some(blob), .. } = kind {
+                self.store.discard(blob);
+            }
         }
     }
 
@@ -178,7 +190,27 @@ impl Workspace {
 }
 
 impl Inode {
-    fn new(kind: Kind, parent: Option<InodeId>, now: Timestamp, changed_in: u64) -> Self {
-        Self { kind, parent, descriptors: 0, accessed: now, modified: now, changed_in }
+    fn new(kind: Kind, now: Timestamp, changed_in: u64) -> Self {
+        let (mode, accessed, modified) = (kind.file_type().usual_mode(), now, now);
+        Self { kind, parent: None, names: 0, mode, descriptors: 0, accessed, modified, changed_in }
+    }
+}
+
+impl Kind {
+    /// What each of its names counts against the quota on size.
+    fn bytes(&self) -> u64 {
+        match self {
+            Self::File { size, .. } => *size,
+            Self::Link(target) => target.len() as u64,
+            Self::Folder(_) | Self::Mount(_) => 0,
+        }
+    }
+
+    fn file_type(&self) -> FileType {
+        match self {
+            Self::Folder(_) => FileType::Folder,
+            Self::Link(_) => FileType::Link,
+            Self::File { .. } | Self::Mount(_) => FileType::File,
+        }
     }
 }

@@ -11,8 +11,8 @@ use std::sync::Arc;
 use cap_std::fs::{Dir, MetadataExt, OpenOptions, OpenOptionsExt};
 use rustix::fs::OFlags;
 
-use super::Metadata;
 use crate::vfs::fault::Errno;
+use crate::vfs::metadata::{FileType, Metadata};
 
 /// A file or folder of a mount. Links and special files count as absent.
 #[derive(Clone, Debug)]
@@ -65,8 +65,8 @@ impl Mounted {
             return Err(Errno::NotFound);
         }
         let seconds = u64::try_from(found.mtime()).unwrap_or(0);
-        let modified = seconds.saturating_mul(1_000_000_000);
-        Ok(Metadata { is_folder: found.is_dir(), size: found.len(), accessed: modified, modified })
+        let file_type = if found.is_dir() { FileType::Folder } else { FileType::File };
+        Ok(Metadata::fixed(file_type, found.len(), seconds.saturating_mul(1_000_000_000)))
     }
 
     /// The names in a folder, sorted.

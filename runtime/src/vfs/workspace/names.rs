@@ -47,17 +47,34 @@ impl Workspace {
         kind: Kind,
         now: Timestamp,
     ) -> Result<InodeId, Errno> {
+        self.check_new_name(folder, name, &kind)?;
+        (self.bytes, self.entries) = (self.bytes + kind.bytes(), self.entries + 1);
+        self.last_id += 1;
+        self.inodes.insert(self.last_id, Inode::new(kind, now, self.generation));
+        self.attach(folder, name, self.last_id, now)?;
+        Ok(self.last_id)
+    }
+
+    pub(super) fn check_new_name(
+        &self,
+        folder: InodeId,
+        name: &str,
+        kind: &Kind,
+    ) -> Result<(), Errno> {
         if self.children(folder)?.contains_key(name) {
             return Err(Errno::Exists);
         }
         self.check_place(folder, name, usize::from(matches!(kind, Kind::Folder(_))))?;
-        if self.inodes.len() - SCRATCH as usize >= self.quota.entries {
+        if self.entries >= self.quota.entries || kind.bytes() > self.quota.bytes - self.bytes {
             return Err(Errno::NoSpace);
         }
-        self.last_id += 1;
-        self.inodes.insert(self.last_id, Inode::new(kind, None, now, self.generation));
-        self.attach(folder, name, self.last_id, now)?;
-        Ok(self.last_id)
+        Ok(())
+    }
+
+    /// `None` for the two roots.
+    pub fn parent(&self, folder: InodeId) -> Result<Option<InodeId>, Errno> {
+        let inode = self.inode(folder)?;
+        if inode.names == 0 { Err(Errno::NotFound) } else { Ok(inode.parent) }
     }
 
     pub fn remove(
@@ -70,7 +87,7 @@ impl Workspace {
         let id = self.child(folder, name)?;
         match (&self.inode(id)?.kind, expect_folder) {
             (Kind::Mount(_), _) => return Err(Errno::ReadOnly),
-            (Kind::File { .. }, true) => return Err(Errno::NotFolder),
+            (Kind::File { .. } | Kind::Link(_), true) => return Err(Errno::NotFolder),
             (Kind::Folder(_), false) => return Err(Errno::IsFolder),
             (Kind::Folder(children), true) if !children.is_empty() => return Err(Errno::NotEmpty),
             _ => {}
@@ -142,7 +159,8 @@ impl Workspace {
         found
     }
 
-    fn attach(
+    /// Only a name beyond the first is charged here.
+    pub(super) fn attach(
         &mut self,
         folder: InodeId,
         name: &str,
@@ -150,13 +168,21 @@ impl Workspace {
         now: Timestamp,
     ) -> Result<(), Errno> {
         self.children_mut(folder)?.insert(name.into(), id);
-        self.inode_mut(id)?.parent = Some(folder);
+        let inode = self.inode_mut(id)?;
+        (inode.parent, inode.names) = (Some(folder), inode.names + 1);
+        if let (2.., bytes) = (inode.names, inode.kind.bytes()) {
+            (self.bytes, self.entries) = (self.bytes + bytes, self.entries + 1);
+        }
         self.mark_changed(folder, now)
     }
 
     fn detach(&mut self, folder: InodeId, name: &str, now: Timestamp) -> Result<(), Errno> {
         let id = self.children_mut(folder)?.remove(name).ok_or(Errno::NotFound)?;
-        self.inode_mut(id)?.parent = None;
+        let inode = self.inode_mut(id)?;
+        (inode.parent, inode.names) = (None, inode.names - 1);
+        if let (1.., bytes) = (inode.names, inode.kind.bytes()) {
+            (self.bytes, self.entries) = (self.bytes - bytes, self.entries - 1);
+        }
         self.mark_changed(folder, now)
     }
 

@@ -127,7 +127,7 @@ impl Workspace {
                 quota.depth
             ),
             Fault::Guest(_) => {
-                "its name is taken by a folder or a mount, or runs through a file".into()
+                "its name is taken by a folder or a mount, or runs through a file or a link".into()
             }
         })
     }
@@ -153,13 +153,15 @@ impl Workspace {
         self.entries().into_iter().filter(|(_, id)| self.children(*id).is_err()).collect()
     }
 
-    /// The folders too, each before what it holds.
+    /// The folders too, each before what it holds. Symbolic links never leave the workspace.
     pub fn entries(&self) -> Vec<(String, InodeId)> {
         let (mut entries, mut folders) = (Vec::new(), vec![(String::new(), WORK)]);
         while let Some((prefix, folder)) = folders.pop() {
             for (name, &id) in self.children(folder).into_iter().flatten() {
                 folders.extend(self.children(id).is_ok().then(|| (format!("{prefix}{name}/"), id)));
-                entries.push((format!("{prefix}{name}"), id));
+                entries.extend(
+                    self.link_target(id).is_none().then(|| (format!("{prefix}{name}"), id)),
+                );
             }
         }
         entries.sort();
@@ -175,7 +177,10 @@ impl Workspace {
 
     /// What `name` stands for in the working directory.
     pub fn find(&self, name: &str) -> Option<InodeId> {
-        self.place_of(name).and_then(|(folder, name)| self.child(folder, name)).ok()
+        self.place_of(name)
+            .and_then(|(folder, name)| self.child(folder, name))
+            .ok()
+            .filter(|id| self.link_target(*id).is_none())
     }
 
     pub fn read_whole(&mut self, id: InodeId) -> io::Result<Vec<u8>> {

@@ -6,34 +6,38 @@
 use super::memory::structure;
 use super::{Handled, Syscall};
 use crate::run::Stop;
-use crate::vfs::{Device, Errno, FileType, Node, identity};
+use crate::vfs::{Device, Errno, FileType, Node, OpenFile, identity};
 
 pub(super) const RIGHT_TO_READ: u64 = 1 << 1 | 1 << 14;
 pub(super) const RIGHT_TO_WRITE: u64 = 1 << 6;
-pub(super) const APPEND: u32 = 1;
+const APPEND: u32 = 1;
+const NONBLOCKING: u32 = 4;
+/// The guest's one user, as its `pwd` module has it.
+const USER: u32 = 1000;
 const ALL_RIGHTS: u64 = (1 << 28) - 1;
 
-fn is_stream(node: &Node) -> bool {
-    matches!(node, Node::Device(Device::Stdin | Device::Stdout | Device::Stderr))
+pub(super) fn is_stream(node: &Node) -> bool {
+    matches!(node, Node::Device(Device::Stdin | Device::Stdout | Device::Stderr) | Node::Pipe(_))
+}
+
+impl OpenFile {
+    pub(super) fn set_flags(&mut self, flags: u32) {
+        (self.append, self.may_block) = (flags & APPEND != 0, flags & NONBLOCKING == 0);
+    }
 }
 
 impl Syscall<'_> {
-    pub(super) fn fd_close(&mut self, fd: u32) -> Handled {
-        if let Node::Private(id) = self.host.os.descriptors.remove(fd)?.node {
-            self.host.os.tree.workspace.release(id);
-        }
-        Ok(())
-    }
-
     /// Rights only tell libc how the descriptor was opened. It takes a device that has the right
     /// to seek for no terminal.
     pub(super) fn fd_fdstat_get(&mut self, fd: u32, out: u32) -> Handled {
         let descriptor = self.host.os.descriptors.get(fd)?;
         let withheld = if descriptor.readable { 0 } else { RIGHT_TO_READ }
             | if descriptor.writable { 0 } else { RIGHT_TO_WRITE };
+        let flags = if descriptor.append { APPEND } else { 0 }
+            | if descriptor.may_block { 0 } else { NONBLOCKING };
         let stat: [u8; 24] = structure(&[
             (0, &[self.host.os.tree.file_type(&descriptor.node)? as u8]),
-            (2, &[u8::from(descriptor.append)]),
+            (2, &[flags as u8]),
             (8, &(ALL_RIGHTS & !withheld).to_le_bytes()),
             (16, &ALL_RIGHTS.to_le_bytes()),
         ]);
@@ -41,7 +45,7 @@ impl Syscall<'_> {
     }
 
     pub(super) fn fd_fdstat_set_flags(&mut self, fd: u32, flags: u32) -> Handled {
-        self.host.os.descriptors.get(fd)?.append = flags & APPEND != 0;
+        self.host.os.descriptors.get(fd)?.set_flags(flags);
         Ok(())
     }
 
@@ -51,18 +55,20 @@ impl Syscall<'_> {
     }
 
     pub(super) fn write_filestat(&mut self, node: &Node, out: u32) -> Handled {
-        let tree = &self.host.os.tree;
-        let metadata = tree.metadata(node)?;
+        let metadata = self.host.os.tree.metadata(node)?;
         // As when a shell redirects it from a file. Programs size their one read by this.
         let (file_type, size) = match (node, self.host.stdin_size) {
             (Node::Device(Device::Stdin), Some(size)) => (FileType::File, size),
-            _ => (tree.file_type(node)?, metadata.size),
+            _ => (metadata.file_type, metadata.size),
         };
         let stat: [u8; 64] = structure(&[
             (0, &1u64.to_le_bytes()),
             (8, &identity(node).to_le_bytes()),
             (16, &[file_type as u8]),
-            (24, &1u64.to_le_bytes()),
+            // WASI has no mode or owner, and leaves room here.
+            (18, &metadata.mode.to_le_bytes()),
+            (20, &(if metadata.is_own { USER } else { 0 }).to_le_bytes()),
+            (24, &metadata.names.to_le_bytes()),
             (32, &size.to_le_bytes()),
             (40, &metadata.accessed.to_le_bytes()),
             (48, &metadata.modified.to_le_bytes()),
@@ -73,8 +79,12 @@ impl Syscall<'_> {
 
     pub(super) fn fd_filestat_set_size(&mut self, fd: u32, size: u64) -> Handled {
         let os = &mut self.host.os;
+        let is_too_large = size > os.descriptors.own_limits.file_bytes;
         let descriptor = os.descriptors.get(fd)?;
         match descriptor.node {
+            Node::Private(id) if is_too_large && size > os.tree.workspace.metadata(id)?.size => {
+                Err(Errno::FileTooLarge.into())
+            }
             Node::Private(id) if descriptor.writable => {
                 Ok(os.tree.workspace.set_size(id, size, os.clock.wall())?)
             }
@@ -174,7 +184,7 @@ impl Syscall<'_> {
         self.fd_seek(fd, 0, 1, out)
     }
 
-    fn node(&mut self, fd: u32) -> Result<Node, Errno> {
+    pub(super) fn node(&mut self, fd: u32) -> Result<Node, Errno> {
         Ok(self.host.os.descriptors.get(fd)?.node.clone())
     }
 }

@@ -1,14 +1,16 @@
-//! The WASI calls that the guest needs, and no others. `guest-python/shim/absent.c` answers some
-//! others inside the guest.
+//! The WASI calls that the guest needs, and a few in their style that WASI lacks.
+//! `guest-python/shim/absent.c` answers some others inside the guest.
 //!
 //! - Assumes: each call that returns is linked by `link!`, which checks the deadline.
 //! - Does not trust: every argument.
 
 mod descriptors;
+mod links;
 mod memory;
 mod paths;
 mod streams;
 mod system;
+mod table;
 
 pub(crate) use memory::GuestMemory;
 use wasmtime::{Caller, Linker};
@@ -18,7 +20,8 @@ use crate::base::Error;
 use crate::run::Stop;
 use crate::vfs::{Errno, Fault};
 
-const MODULE: &str = "wasi_snapshot_preview1";
+const WASI: &str = "wasi_snapshot_preview1";
+pub(super) const OURS: &str = "wardian";
 
 /// A call fails either with a number for the guest to handle, or by ending the guest.
 pub(crate) enum Failed {
@@ -67,9 +70,9 @@ impl<'a> Syscall<'a> {
 
 /// Every call goes through here, so none can skip the deadline.
 macro_rules! link {
-    ($linker:ident, $($name:ident($($argument:ident: $type:ty),*) $(.$suffix:tt)?;)*) => {$(
+    ($linker:ident, $module:ident, $($name:ident($($argument:ident: $type:ty),*) $(.$suffix:tt)?;)*) => {$(
         $linker.func_wrap_async(
-            MODULE,
+            $module,
             stringify!($name),
             |mut caller: Caller<'_, HostState>, ($($argument,)*): ($($type,)*)| Box::new(async move {
                 let mut call = Syscall::new(&mut caller)?;
@@ -85,7 +88,7 @@ macro_rules! link {
 }
 
 pub(crate) fn add_to(linker: &mut Linker<HostState>) -> wasmtime::Result<()> {
-    link! { linker,
+    link! { linker, WASI,
         clock_res_get(clock: u32, out: u32);
         clock_time_get(clock: u32, precision: u64, out: u32);
         poll_oneoff(subscriptions: u32, events: u32, count: u32, out: u32).await;
@@ -109,12 +112,25 @@ pub(crate) fn add_to(linker: &mut Linker<HostState>) -> wasmtime::Result<()> {
         path_create_directory(fd: u32, at: u32, length: u32);
         path_filestat_get(fd: u32, lookup: u32, at: u32, length: u32, out: u32);
         path_filestat_set_times(fd: u32, lookup: u32, at: u32, length: u32, accessed: u64, modified: u64, which: u32);
+        path_link(fd: u32, lookup: u32, at: u32, length: u32, to_fd: u32, to_at: u32, to_length: u32);
         path_open(fd: u32, lookup: u32, at: u32, length: u32, how: u32, rights: u64, inherited: u64, flags: u32, out: u32);
+        path_readlink(fd: u32, at: u32, length: u32, buffer: u32, room: u32, out: u32);
         path_remove_directory(fd: u32, at: u32, length: u32);
         path_rename(fd: u32, at: u32, length: u32, to_fd: u32, to_at: u32, to_length: u32);
+        path_symlink(target_at: u32, target_length: u32, fd: u32, at: u32, length: u32);
         path_unlink_file(fd: u32, at: u32, length: u32);
     }
-    linker.func_wrap(MODULE, "proc_exit", |code: i32| -> wasmtime::Result<()> {
+    link! { linker, OURS,
+        fd_duplicate(fd: u32, lowest: u32, out: u32);
+        fd_duplicate_to(fd: u32, copy: u32);
+        fd_grow_pipe(fd: u32);
+        fd_lock(fd: u32, kind: u32);
+        fd_pipe(out: u32);
+        fd_set_mode(fd: u32, mode: u32);
+        path_set_mode(fd: u32, lookup: u32, at: u32, length: u32, mode: u32);
+        set_own_limits(descriptors: u32, file_bytes: u64);
+    }
+    linker.func_wrap(WASI, "proc_exit", |code: i32| -> wasmtime::Result<()> {
         Err(Stop::Exit(code).into())
     })?;
     Ok(())

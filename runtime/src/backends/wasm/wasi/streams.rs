@@ -7,6 +7,7 @@ use std::future::poll_fn;
 
 use tokio::io::ReadBuf;
 
+use super::descriptors::is_stream;
 use super::{Failed, Handled, Syscall};
 use crate::backends::wasm::traps;
 use crate::base::fork;
@@ -67,6 +68,9 @@ impl Syscall<'_> {
         let os = &mut self.host.os;
         let descriptor = os.descriptors.get(fd)?;
         let node = descriptor.node.clone();
+        if at_offset.is_some() && is_stream(&node) {
+            return Err(Errno::NotSeekable.into());
+        }
         let start = match direction {
             Direction::Read if descriptor.readable => at_offset.unwrap_or(descriptor.offset),
             Direction::Write if descriptor.writable && descriptor.append => {
@@ -83,7 +87,7 @@ impl Syscall<'_> {
             let offset = start.saturating_add(done.into());
             let step = match direction {
                 Direction::Read => self.read(&node, at, length, offset).await,
-                Direction::Write => self.write(&node, at, length, offset).map(|()| length),
+                Direction::Write => self.write(&node, at, length, offset),
             };
             let moved = match step {
                 // As on Linux, what went through counts, and the next call gets the error.
@@ -120,21 +124,37 @@ impl Syscall<'_> {
             Node::Device(Device::Zero) => buffer.fill(0),
             Node::Device(Device::Random) => self.fill_random(at, length)?,
             Node::Device(_) => return Ok(0),
+            Node::Pipe(id) => return Ok(self.host.os.descriptors.pipe(*id)?.read(buffer)? as u32),
             file => return Ok(self.host.os.tree.read_at(file, buffer, offset)? as u32),
         }
         Ok(length)
     }
 
-    fn write(&mut self, node: &Node, at: u32, length: u32, offset: u64) -> Handled {
-        let (bytes, os) = (self.memory.bytes(at, length)?, &mut self.host.os);
+    fn write(&mut self, node: &Node, at: u32, length: u32, offset: u64) -> Handled<u32> {
+        let (mut bytes, os) = (self.memory.bytes(at, length)?, &mut self.host.os);
         match node {
             Node::Device(Device::Stdout) => print(&mut self.host.stdout, bytes)?,
             Node::Device(Device::Stderr) => print(&mut self.host.stderr, bytes)?,
             Node::Device(_) => {}
-            Node::Private(id) => os.tree.workspace.write_at(*id, bytes, offset, os.clock.wall())?,
+            Node::Private(id) => {
+                let room = os.descriptors.own_limits.file_bytes.saturating_sub(offset);
+                bytes = &bytes[..room.min(length.into()) as usize];
+                if bytes.is_empty() {
+                    return Err(Errno::FileTooLarge.into());
+                }
+                os.tree.workspace.write_at(*id, bytes, offset, os.clock.wall())?
+            }
+            Node::Pipe(id) => {
+                let pipe = os.descriptors.pipe(*id)?;
+                let before = pipe.held_bytes();
+                bytes = &bytes[..pipe.write(bytes)?];
+                if pipe.held_bytes() > before && !self.host.has_room_for(self.host.peak_memory) {
+                    return Err(Stop::OutOfMemory.into());
+                }
+            }
             _ => return Err(Errno::ReadOnly.into()),
         }
-        Ok(())
+        Ok(bytes.len() as u32)
     }
 }
 

@@ -9,19 +9,21 @@ use super::memory::{split, structure};
 use super::{Handled, Syscall};
 use crate::base::Error;
 use crate::run::Stop;
-use crate::vfs::Errno;
 use crate::vfs::workspace::Timestamp;
+use crate::vfs::{Errno, Node, OpenFile};
 
 const MOST_SUBSCRIPTIONS: u32 = 4096;
 const SUBSCRIPTION_BYTES: usize = 48;
 const EVENT_BYTES: usize = 32;
 const CLOCK_EVENT: u8 = 0;
+const READ_EVENT: u8 = 1;
 
 struct Event {
     user_data: u64,
     kind: u8,
     error: Option<Errno>,
     after: Duration,
+    has_hung_up: bool,
 }
 
 impl Syscall<'_> {
@@ -57,7 +59,7 @@ impl Syscall<'_> {
         Ok(filled.map_err(Error::io("get random bytes")).map_err(Stop::Host)?)
     }
 
-    /// Descriptors are always ready, so only clocks make it wait.
+    /// Nothing can fill or drain a pipe meanwhile, and other descriptors are always ready.
     pub(super) async fn poll_oneoff(
         &mut self,
         subscriptions: u32,
@@ -78,8 +80,12 @@ impl Syscall<'_> {
         let written = self.memory.bytes_mut(events, (due.len() * EVENT_BYTES) as u32)?;
         for (slot, event) in written.as_chunks_mut::<EVENT_BYTES>().0.iter_mut().zip(&due) {
             let error = event.error.map_or(0, |errno| errno as u16).to_le_bytes();
-            *slot =
-                structure(&[(0, &event.user_data.to_le_bytes()), (8, &error), (10, &[event.kind])]);
+            *slot = structure(&[
+                (0, &event.user_data.to_le_bytes()),
+                (8, &error),
+                (10, &[event.kind]),
+                (24, &[event.has_hung_up.into()]),
+            ]);
         }
         Ok(self.memory.write(out, &(due.len() as u32).to_le_bytes())?)
     }
@@ -87,14 +93,32 @@ impl Syscall<'_> {
     fn event(&mut self, subscription: &[u8; SUBSCRIPTION_BYTES]) -> Event {
         let word = |index: usize| u64::from_le_bytes(subscription.as_chunks().0[index]);
         let (kind, target) = (subscription[8], word(2) as u32);
+        let mut has_hung_up = false;
         let after = if kind == CLOCK_EVENT {
             let (timeout, is_absolute) = (word(3), word(5) & 1 == 1);
             self.now(target)
                 .map(|now| if is_absolute { timeout.saturating_sub(now) } else { timeout })
         } else {
-            self.host.os.descriptors.get(target).map(|_| 0)
+            self.readiness(target, kind == READ_EVENT).map(|(is_ready, is_alone)| {
+                has_hung_up = is_alone;
+                if is_ready || is_alone { 0 } else { u64::MAX }
+            })
         };
-        let error = after.err();
-        Event { user_data: word(0), kind, error, after: Duration::from_nanos(after.unwrap_or(0)) }
+        let (error, after) = (after.err(), Duration::from_nanos(after.unwrap_or(0)));
+        Event { user_data: word(0), kind, error, after, has_hung_up }
+    }
+
+    /// Whether it is ready, and whether it is a pipe whose other end is closed.
+    fn readiness(&mut self, fd: u32, to_read: bool) -> Result<(bool, bool), Errno> {
+        let descriptors = &mut self.host.os.descriptors;
+        let &mut OpenFile { node: Node::Pipe(id), readable, .. } = descriptors.get(fd)? else {
+            return Ok((true, false));
+        };
+        let pipe = descriptors.pipe(id)?;
+        Ok(match (readable, to_read) {
+            (true, true) => (pipe.unread() > 0, !pipe.has_writer),
+            (false, false) => (!pipe.is_full(), !pipe.has_reader),
+            _ => (false, false),
+        })
     }
 }
