@@ -44,6 +44,7 @@ c_int = c_int32 = _define("c_int", "i")
 c_uint = c_uint32 = _define("c_uint", "I")
 c_long = c_longlong = c_int64 = c_ssize_t = _define("c_long", "q")
 c_ulong = c_ulonglong = c_uint64 = c_size_t = _define("c_ulong", "Q")
+c_void_p = _define("c_void_p", "Q")
 c_float = _define("c_float", "f")
 c_double = _define("c_double", "d")
 

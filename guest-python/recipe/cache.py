@@ -29,11 +29,11 @@ def root() -> Path:
 
 
 @contextmanager
-def locked() -> Iterator[None]:
+def locked(name: str = "lock") -> Iterator[None]:
     """Makes a second build wait for this one, and then find its stages."""
     try:
         root().mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock = (root() / "lock").open("w")
+        lock = (root() / name).open("w")
     except OSError as error:
         raise BuildError(f"{error}; set WARDIAN_BUILD_CACHE to a writable folder") from error
     with lock:

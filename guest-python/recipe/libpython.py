@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from . import cache, edits, pins
-from .commands import JOBS, BuildError
+from .commands import JOBS
 from .toolchain import Toolchain
 
 ARCHIVES = (
@@ -24,16 +24,9 @@ def build(toolchain: Toolchain, configured: Path, flags: str) -> Path:
     def make(out: Path) -> None:
         shutil.copytree(configured, out, symlinks=True, dirs_exist_ok=True)
         for edit in edits.ALL:
-            _apply(edit, out)
+            edit.apply(out)
         toolchain.run(
             "make", "-s", f"-j{JOBS}", f"OPT={_FLAGS} {flags}", *ARCHIVES, "pybuilddir.txt", cwd=out
         )
 
     return cache.stage("libpython", make, configured, repr(edits.ALL), flags)
-
-
-def _apply(edit: edits.Edit, tree: Path) -> None:
-    text = (tree / edit.file).read_text(encoding="utf-8")
-    if text.count(edit.old) != edit.times:
-        raise BuildError(f"{edit.file} has {text.count(edit.old)} matches for {edit.old!r}")
-    (tree / edit.file).write_text(text.replace(edit.old, edit.new), encoding="utf-8")

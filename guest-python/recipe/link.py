@@ -36,6 +36,17 @@ def command(toolchain: Toolchain, tree: Path, main: Path, out: Path) -> None:
     _link(toolchain, tree, [main, *shim], libpython.ARCHIVES, out)
 
 
+def shim_objects(toolchain: Toolchain, tree: Path, into: Path) -> list[Path]:
+    return _compile(toolchain, tree, _SHIM.glob("*.c"), into)
+
+
+def _compile(toolchain: Toolchain, tree: Path, sources: Iterable[Path], into: Path) -> list[Path]:
+    includes = [f"-I{tree / folder}" for folder in _INCLUDES]
+    flags = ["-O2", "-Wall", "-Werror", "-DPy_BUILD_CORE", *includes]
+    objects = toolchain.compile(sources, flags, cwd=_SHIM.parent, into=into)
+    return sorted(objects, key=lambda file: [*_IN_PLACE_OF_LIBC, file.stem].index(file.stem))
+
+
 def _link(
     toolchain: Toolchain,
     tree: Path,
@@ -43,13 +54,10 @@ def _link(
     inputs: Iterable[str | Path],
     out: Path,
 ) -> None:
-    includes = [f"-I{tree / folder}" for folder in _INCLUDES]
-    flags = ["-O2", "-Wall", "-Werror", "-DPy_BUILD_CORE", *includes]
-    objects = toolchain.compile(sources, flags, cwd=_SHIM.parent, into=out.parent)
     toolchain.run(
         "wasi-cc",
         "-O3",
-        *sorted(objects, key=lambda file: [*_IN_PLACE_OF_LIBC, file.stem].index(file.stem)),
+        *_compile(toolchain, tree, sources, out.parent),
         *inputs,
         *sorted(tree.glob("libraries/lib/*.a")),
         *(f"-lwasi-emulated-{part}" for part in ("signal", "getpid", "process-clocks")),

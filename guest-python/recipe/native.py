@@ -21,6 +21,7 @@ def build() -> Path:
         # Only what compiling and sysconfig need, so the machine's own libraries do not matter.
         (out / "Modules/Setup.local").write_text(
             "*static*\n_struct _struct.c\nmath mathmodule.c\n_opcode _opcode.c\n"
+            "unicodedata unicodedata.c\n"
         )
         options = ["--disable-test-modules", "--without-ensurepip", "--without-mimalloc"]
         configure = os.path.relpath(source / "configure", out)

@@ -40,7 +40,12 @@ _LICENSES = {
 }
 
 
-def build(build_python: Path, tree: Path) -> Path:
+def licences() -> dict[str, Path]:
+    return {name: next(unpacked(pin).glob(pattern)) for name, (pin, pattern) in _LICENSES.items()}
+
+
+def build(build_python: Path, tree: Path, *more: Path) -> Path:
+    """Each of `more` is a stage with further files for `/usr`."""
     python = native.interpreter(build_python)
 
     def compile_standard_library(out: Path) -> None:
@@ -52,23 +57,23 @@ def build(build_python: Path, tree: Path) -> Path:
         code = shutil.ignore_patterns("*.py")
         shutil.copytree(tzdata / "tzdata/zoneinfo", out / "share/zoneinfo", ignore=code)
         (out / "share/licenses").mkdir()
-        for name, (pin, pattern) in _LICENSES.items():
-            [notice] = unpacked(pin).glob(pattern)
+        for name, notice in licences().items():
             shutil.copy(notice, out / "share/licenses" / name)
-        _compile(python, out)
+        compile_bytecode(python, out)
 
     def pack(out: Path) -> None:
         overlay = out / "overlay"
         shutil.copytree(_PRELUDE, overlay / _LIB, ignore=shutil.ignore_patterns("__pycache__"))
         for adapter in (_PRELUDE / "_wardian/adapt").glob("[!_]*.py"):
             _attach(adapter.stem, standard / _LIB, overlay / _LIB)
-        _compile(python, overlay)
-        run(python, "-IB", _PRELUDE / "_wardian/pack.py", out / "library.pack", standard, overlay)
+        compile_bytecode(python, overlay)
+        script = _PRELUDE / "_wardian/pack.py"
+        run(python, "-IB", script, out / "library.pack", standard, overlay, *more)
         shutil.rmtree(overlay)
 
     tzdata = unpacked(pins.TZDATA)
     standard = cache.stage("stdlib", compile_standard_library, tree, tzdata)
-    return cache.stage("pack", pack, standard, cache.contents(_PRELUDE))
+    return cache.stage("large-pack" if more else "pack", pack, standard, cache.contents(_PRELUDE), *more)
 
 
 def _attach(adapter: str, library: Path, overlay: Path) -> None:
@@ -80,7 +85,7 @@ def _attach(adapter: str, library: Path, overlay: Path) -> None:
     (overlay / file).write_bytes((library / file).read_bytes() + hook.encode())
 
 
-def _compile(python: Path, root: Path) -> None:
+def compile_bytecode(python: Path, root: Path) -> None:
     # The library never changes, so an import need not check its bytecode against the source.
     options = ["-q", "--invalidation-mode=unchecked-hash", "-s", str(root), "-p", "/usr"]
     run(python, "-m", "compileall", *options, root, env={"PYTHONHASHSEED": "0"})

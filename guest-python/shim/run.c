@@ -67,7 +67,7 @@ static int report_result(PyObject *value, size_t limit) {
         PyObject *why = PyErr_GetRaisedException();
         return send_described(call_prelude("describe_left_out_result", "ON", value, why));
     }
-    PyObject *repr = PyObject_Repr(value);
+    PyObject *repr = extension_repr ? extension_repr(value) : PyObject_Repr(value);
     if (!repr || !PyUnicode_IS_COMPACT_ASCII(repr) || (size_t)PyUnicode_GET_LENGTH(repr) > limit) {
         PyErr_Clear();
         Py_XSETREF(repr, call_prelude("bounded_repr", "OOn", value, repr ?: Py_None, limit));
@@ -108,6 +108,7 @@ static int run_and_report(PyObject *parts, int flags, size_t limit) {
         if (!call_prelude("join_threads", NULL)) Py_CLEAR(value);
     }
     wardian_steps_left = 0;
+    if (extension_after_call) extension_after_call();
     if (value == Py_None) value = own_result(earlier, statements, limit) ?: Py_None;
     bool has_result = flags & WANT_RESULT && (value != Py_None || expression != Py_None);
     int status = value ? report_result(has_result ? value : NULL, limit) : -1;
@@ -120,6 +121,7 @@ static int run_and_report(PyObject *parts, int flags, size_t limit) {
 static int serve(PyObject *request, int flags) {
 #define FIELD(index) PyTuple_GET_ITEM(request, index)
     if (flags & NEW_ENTROPY) wardian_entropy_epoch++;
+    if (extension_before_call && extension_before_call(flags & NEW_ENTROPY) < 0) return -1;
     if (remember_source(FIELD(FILENAME), FIELD(SOURCE), flags & STAY_ALIVE) < 0) return -1;
     if (FIELD(FUNCTIONS) != Py_None && define_functions(FIELD(FUNCTIONS)) < 0) return -1;
     if (FIELD(SETTINGS) != Py_None) {

@@ -6,12 +6,6 @@
 #define LIBRARY L"/usr/lib/python" Py_STRINGIFY(PY_MAJOR_VERSION) "." Py_STRINGIFY(PY_MINOR_VERSION)
 enum { RESERVE_BYTES = 1 << 20 };
 
-/* Extension modules beyond CPython's own. To link one more, list it here and in recipe/link.py. */
-static struct _inittab extension_modules[] = {
-    {"_wardian_native", init_native_module},
-    {NULL, NULL},
-};
-
 PyObject *prelude, *main_globals;
 static void *reserve;
 
@@ -35,7 +29,9 @@ EXPORT("wardian_start") void start(void) {
     PyPreConfig_InitIsolatedConfig(&preconfig);
     preconfig.utf8_mode = 1;
     check(Py_PreInitialize(&preconfig));
-    if (PyImport_ExtendInittab(extension_modules) < 0 || chdir("/work") < 0) abort();
+    if (PyImport_AppendInittab("_wardian_native", init_native_module) < 0) abort();
+    if (extension_add_modules) extension_add_modules();
+    if (chdir("/work") < 0) abort();
 
     PyConfig config;
     PyConfig_InitIsolatedConfig(&config);

@@ -2,7 +2,8 @@
 #include "shim.h"
 
 enum Tag { NONE, BOOL, INT32, INT64, FLOAT, STR, BYTES, LIST, TUPLE, SET, FROZENSET, DICT, RECORD };
-enum { MAX_DEPTH = 128 };
+/* Arrays and tables can hold any value, so they count towards the depth. */
+enum { MAX_DEPTH = 128, FIRST_NESTING_RECORD = 9 };
 
 typedef struct {
     uint32_t tag, argument;
@@ -89,7 +90,7 @@ static int put_rare(Frame *frame, PyObject *value, int depth) {
         if (kind == Py_None) {
             status = put(frame, fields, depth);
         } else if (put_header(frame, RECORD, PyLong_AsLong(kind)) == 0) {
-            status = put(frame, fields, 0);
+            status = put(frame, fields, PyLong_AsLong(kind) < FIRST_NESTING_RECORD ? 0 : depth);
         }
     }
     Py_DECREF(flat);

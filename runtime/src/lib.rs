@@ -37,12 +37,14 @@ pub mod fuzz;
 /// For Wardian's own front ends. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::backends::wasm::register_guests;
     pub use crate::base::budget::{Budget, Share};
     pub use crate::base::in_order::{InOrder, all_in_order};
     pub use crate::base::line::{Line, Place};
     pub use crate::base::lock::{Guard, lock, lock_while_blocking};
     pub use crate::base::turns::KeptTurn;
     pub use crate::data::policy::overrides::Overrides;
+    pub use crate::data::value::record::{flatten, rebuild};
     pub use crate::sandbox::resolve_packages;
 }
 

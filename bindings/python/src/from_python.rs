@@ -93,6 +93,14 @@ fn rare(object: &Bound<'_, PyAny>, depth: usize) -> PyResult<Value> {
             let (days, seconds, microseconds) = fields.extract()?;
             Value::TimeDelta { days, seconds, microseconds }
         }
+        "record" => {
+            let (kind, fields): (u32, Bound<'_, PyAny>) = fields.extract()?;
+            let rebuilt = match nested(&fields, depth)? {
+                Value::Tuple(fields) => wardian::internal::rebuild(kind, fields),
+                _ => None,
+            };
+            rebuilt.ok_or_else(|| PyValueError::new_err("an array's items do not fit its shape"))?
+        }
         "opaque" => fields.extract().map(|(type_name, repr)| Value::Opaque { type_name, repr })?,
         _ => nested(&fields, depth)?,
     })

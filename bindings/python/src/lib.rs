@@ -18,6 +18,7 @@ use pyo3::prelude::*;
 #[pymodule]
 mod _native {
     use std::ffi::OsString;
+    use std::path::PathBuf;
 
     use pyo3::prelude::*;
 
@@ -29,6 +30,11 @@ mod _native {
     use crate::request::{Cancel, Compiled};
     #[pymodule_export]
     use crate::sandbox::{Checkpoint, Sandbox, Session, StartedRun, resolve_policy};
+
+    #[pyfunction]
+    fn register_guests(folder: PathBuf) {
+        wardian::internal::register_guests(folder);
+    }
 
     #[pyfunction]
     fn main(py: Python<'_>, args: Vec<OsString>) -> u8 {

@@ -9,6 +9,7 @@ use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyException, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyComplex, PyDict, PyFrozenSet, PyList, PySet, PyTuple};
+use wardian::internal::flatten;
 use wardian::value::{Date, Time};
 use wardian::{Outcome, Value};
 
@@ -66,6 +67,10 @@ impl<'py> Converter<'py> {
                 bridge!(py, "timedelta").call1((days, seconds, microseconds))
             }
             Value::Opaque { type_name, repr } => bridge!(py, "Opaque").call1((type_name, repr)),
+            Value::Array(_) | Value::Table(_) if let Some((kind, fields)) = flatten(value) => {
+                self.step()?;
+                bridge!(py, "rebuild").call1((kind, self.all(&fields)?))
+            }
             other => Err(PyValueError::new_err(format!("no Python type is known for {other:?}"))),
         }
     }

@@ -10,6 +10,8 @@ EXAMPLES = [
     pytest.param(code, id=f"{page.name}-{number}")
     for page in PAGES
     for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
+    # guest-bundles/tests runs those.
+    if '"analysis"' not in code
 ]
 
 

@@ -5,14 +5,17 @@
 41
 """
 
+from . import _guests
 from ._dispatcher import Dispatcher, Tool
 from ._errors import ConfigError, Error, SandboxError, SessionError
+from ._frames import Array, Table
 from ._functions import Call, Function
 from ._native import Checkpoint
 from ._outcome import Artifact, Failure, Opaque, Outcome, Usage
 from ._sandbox import Compiled, Sandbox, Session
 
 __all__ = [
+    "Array",
     "Artifact",
     "Call",
     "Checkpoint",
@@ -28,6 +31,9 @@ __all__ = [
     "SandboxError",
     "Session",
     "SessionError",
+    "Table",
     "Tool",
     "Usage",
 ]
+
+_guests.register()

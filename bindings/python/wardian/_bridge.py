@@ -10,6 +10,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from ._errors import ConfigError, Error, SandboxError, SessionError
+from ._frames import flatten, rebuild
 from ._functions import current_nesting
 from ._outcome import Artifact, Failure, Opaque, Outcome, Usage
 
@@ -22,6 +23,7 @@ __all__ = [
     "SessionError",
     "current_nesting",
     "date",
+    "rebuild",
     "timedelta",
 ]
 
@@ -78,6 +80,11 @@ def describe(value: Any) -> tuple[str, object]:
     if isinstance(value, int):
         # Unlike str(), this has no limit on digits.
         return "int", str(Decimal(value))
+    # numpy's integers, and an array of one with no axes.
+    with suppress(TypeError):
+        return "plain", operator.index(value)
+    if flat := flatten(value):
+        return ("plain", flat[1]) if flat[0] is None else ("record", flat)
     if isinstance(value, Decimal):
         return "decimal", str(value)
     if isinstance(value, datetime):
@@ -92,11 +99,9 @@ def describe(value: Any) -> tuple[str, object]:
         return "opaque", (value.type_name, value.repr)
     if isinstance(value, Mapping):
         return "plain", dict(value)
-    with suppress(TypeError):
-        return "plain", operator.index(value)
     raise TypeError(
         f"the type {type(value).__name__} cannot enter the sandbox; give numbers, text, bytes, "
-        "dates, or lists, tuples, sets and dicts of them"
+        "dates, arrays, DataFrames, or lists, tuples, sets and dicts of them"
     )
 
 

@@ -4,6 +4,7 @@
 
 mod agent;
 mod batch;
+mod bundles;
 mod cache;
 mod containment;
 mod mcp;

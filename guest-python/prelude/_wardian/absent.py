@@ -16,7 +16,9 @@ _NO_SCREEN = "the sandbox has no screen or terminal; print text or write a file"
 
 _WHY_MISSING = dict.fromkeys(("tkinter", "turtle", "curses", "termios", "readline"), _NO_SCREEN)
 
-# The approved packages, by name and version.
+_IN_ANALYSIS = "numpy pandas matplotlib mpl_toolkits pylab PIL seaborn openpyxl yaml dateutil"
+
+# The guest's own and the approved packages, by name and version.
 packages: list[str] = []
 
 
@@ -26,8 +28,11 @@ def explain_missing_module(name: str) -> str:
         return _WHY_MISSING[top]
     if top in sys.stdlib_module_names:
         return "it needs parts of an operating system that the sandbox does not have"
+    here = f"the sandbox has the standard library and {', '.join(packages) or 'no other packages'}"
+    if top in _IN_ANALYSIS.split():
+        return f"{here}. Use what is here, or ask the operator for the policy `analysis`, which has it"
     return (
-        f"the sandbox has the standard library and {', '.join(packages) or 'no other packages'}. "
+        f"{here}. "
         "Code cannot install anything: use what is here, or ask the operator to add a "
         "pure-Python wheel to python.packages in the policy, with `wardian policy add`"
     )

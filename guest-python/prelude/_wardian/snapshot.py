@@ -2,7 +2,8 @@
 
 import builtins
 import gc
-import importlib
+import importlib.util
+import io
 import linecache
 import os
 import site
@@ -12,7 +13,7 @@ from collections.abc import Iterable
 
 from _wardian_native import sources
 
-from . import absent, pipes, threads, twins
+from . import absent, pipes, threads, twins, values
 from .host_errors import HostError
 
 _WORKSPACE = "/work"
@@ -39,6 +40,15 @@ def preload(modules: Iterable[str], packages: list[str]) -> None:
     for name in _COMMON_MODULES.split():
         importlib.import_module(name)
     vars(time)["tzset"] = importlib.import_module("_wardian.time_zone").tzset
+    values.frames = importlib.import_module("_wardian.frames")
+    # Only an optional guest has it.
+    if importlib.util.find_spec("_wardian_data"):
+        try:
+            importlib.import_module("_wardian_data").prepare()
+        except Exception:
+            # The outcome's traceback leaves out all that the prelude called.
+            importlib.import_module("traceback").print_exc()
+            raise
     use_packages(packages)
     for name in modules:
         importlib.import_module(name)
@@ -48,7 +58,7 @@ def preload(modules: Iterable[str], packages: list[str]) -> None:
 
 def use_packages(packages: list[str]) -> None:
     """Once for the snapshot, or else once for each run or session. It follows `.pth` files."""
-    if packages and not absent.packages:
+    if packages and "/opt" not in sys.path:
         absent.packages += packages
         site.addsitedir("/opt", set())
 
@@ -64,5 +74,9 @@ def seal() -> None:
     sources.clear()
     linecache.clearcache()
     gc.collect()
+    # Each run has its own descriptors, so one from now would name another file, or none.
+    for file in gc.get_objects():
+        if type(file) is io.FileIO and not file.closed and file.fileno() > 2:
+            file.close()
     # A collection during a run then visits, and dirties, only the run's own objects.
     gc.freeze()

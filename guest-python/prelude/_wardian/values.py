@@ -9,6 +9,9 @@ from typing import Any
 
 BIG_INT, COMPLEX, BYTE_ARRAY, DECIMAL, DATE, TIME, DATE_TIME, TIME_DELTA, OPAQUE = range(9)
 
+# The module `frames`, which the microVM's Python does not have.
+frames: Any = None
+
 
 @contextmanager
 def _any_number_of_digits() -> Iterator[None]:
@@ -63,6 +66,8 @@ def flatten(value: Any) -> tuple[int | None, object]:
         if kind is time:
             return TIME, clock
         return DATE_TIME, (value.year, value.month, value.day, *clock)
+    if frames and (flat := frames.flatten(value)):
+        return flat[0], flat[1]
     # A Counter or a named tuple is of more use as its contents than as text.
     for plain in (dict, list, tuple, set, frozenset):
         if issubclass(kind, plain):
@@ -90,6 +95,13 @@ def rebuild(kind: int, fields: tuple[Any, ...]) -> object:
         *numbers, fold, offset, zone = fields
         make: Any = time if kind == TIME else datetime
         return make(*numbers, tzinfo=_time_zone(offset, zone), fold=int(fold))
+    if kind > OPAQUE:
+        if not frames:
+            raise TypeError("arrays and tables cannot enter the microVM; give it a file")
+        made = frames.rebuild(kind, fields)
+        if "_wardian_data" not in sys.modules:
+            return made
+        return made.to_numpy() if kind == frames.ARRAY else made.to_pandas()
     makers: dict[int, Any] = {
         COMPLEX: complex,
         BYTE_ARRAY: bytearray,

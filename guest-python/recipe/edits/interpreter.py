@@ -63,6 +63,8 @@ _ERROR_NUMBERS = [
     Edit("Modules/errnomodule.c", "FromLong(code_int)", f"FromLong({_TO_LINUX}(code_int))"),
     Edit("Objects/exceptions.c", "PyLong_FromLong(CODE)", f"PyLong_FromLong({_TO_LINUX}(CODE))"),
     Edit("Modules/_io/bufferedio.c", "errno, msg, written", f"{_TO_LINUX}(errno), msg, written"),
+    Edit("Modules/_io/bufferedio.c", "myerrno == EINTR", f"myerrno == {_TO_LINUX}(EINTR)"),
+    before("Objects/exceptions.c", "#ifdef ESHUTDOWN\n", "#define ESHUTDOWN 77\n"),
     Edit("Modules/errnomodule.c", "define ESHUTDOWN EPIPE", "define ESHUTDOWN 77"),
     Edit("Modules/posixmodule.c", "= strerror(code)", "= wardian_strerror(code)"),
 ]

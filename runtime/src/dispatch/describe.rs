@@ -36,7 +36,9 @@ fn python(sandbox: &Sandbox) -> String {
         limits.source,
     );
     let mut say = |sentence: &str| _ = write!(text, " {sentence}");
-    let packages: Vec<_> = policy.python.packages.iter().map(ToString::to_string).collect();
+    let built_in = &sandbox.0.wasm.guest.packages;
+    let approved = policy.python.packages.iter().map(ToString::to_string);
+    let packages: Vec<_> = built_in.iter().cloned().chain(approved).collect();
     match &checks.allow_imports {
         Some(allowed) if allowed.is_empty() => say("Imports are not allowed."),
         Some(allowed) => say(&format!("Only these may be imported: {}.", allowed.join(", "))),
@@ -44,6 +46,9 @@ fn python(sandbox: &Sandbox) -> String {
             say("The standard library is available, and no other packages.")
         }
         None => say(&format!("Available: the standard library, {}.", packages.join(", "))),
+    }
+    if built_in.iter().any(|package| package.starts_with("matplotlib ")) {
+        say("A figure that is shown or left open comes back as an image.");
     }
     for (what, denied) in [("imports", &checks.deny_imports), ("names", &checks.deny_names)] {
         if !denied.is_empty() {

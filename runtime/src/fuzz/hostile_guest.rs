@@ -74,6 +74,7 @@ const END: u32 = PAGES << 16;
 #[derive(Default)]
 struct Script {
     data: Vec<u8>,
+    may_throw: bool,
 }
 
 fn narrow(number: u32) -> String {
@@ -147,11 +148,33 @@ impl Script {
         Ok(arguments)
     }
 
+    /// Around another step, so that host calls and traps happen inside handlers.
+    fn throw(&mut self, input: &mut Input<'_>) -> Result<String> {
+        let inside = if input.arbitrary()? { self.step(input)? } else { String::new() };
+        let thrown = pick(
+            input,
+            &[
+                "(throw $tag (i64.const 1))",
+                "(throw_ref (global.get $kept))",
+                "(call $run (i32.const 0))",
+            ],
+        )?;
+        let caught = format!(
+            "(global.set $kept (block (result exnref) (try_table (catch_all_ref 0) {inside} {thrown}) (ref.null exn)))"
+        );
+        Ok(match input.int_in_range(0..=15)? {
+            0 => thrown.into(),
+            1 => format!("(loop {caught} (br 0))"),
+            _ => caught,
+        })
+    }
+
     fn step(&mut self, input: &mut Input<'_>) -> Result<String> {
         let choices = IMPORTS.len() - if input.ratio(7, 8)? { FINAL_IMPORTS } else { 0 };
         let name = match input.int_in_range(0..=31)? {
             0..=4 => "path_open",
             5..=11 => pick(input, &["fd_read", "fd_write"])?,
+            28..=30 if self.may_throw => return self.throw(input),
             31 => return misbehave(input),
             _ => IMPORTS[input.choose_index(choices)?].0,
         };
@@ -181,8 +204,8 @@ fn misbehave(input: &mut Input<'_>) -> Result<String> {
     })
 }
 
-fn module(input: &mut Input<'_>) -> Result<String> {
-    let mut script = Script::default();
+fn module(input: &mut Input<'_>, may_throw: bool) -> Result<String> {
+    let mut script = Script { may_throw, ..Script::default() };
     let mut steps = String::new();
     // So that descriptors 4, 5 and 6 start as a folder, a file to change, and the mount.
     for (path, rights) in [("work/a", 2), ("work/a/b", 66), ("work/mount", 2)] {
@@ -202,10 +225,15 @@ fn module(input: &mut Input<'_>) -> Result<String> {
     let (reply_at, reply_length) = (SCRATCH.start - 24, reply.len());
     let escaped = |bytes: &[u8]| bytes.iter().map(|b| format!("\\{b:02x}")).collect::<String>();
     Ok(format!(
-        r#"(module {imports} (memory (export "memory") {PAGES}) (table 1 funcref)
+        r#"(module {imports} (memory (export "memory") {PAGES}) (table 1 funcref) {exceptions}
             (data (i32.const {reply_at}) "{reply}") (data (i32.const {DATA}) "{data}")
             (func $run (export "wardian_run") (param $answer i32)
                 {steps} (call $reply (i32.const {reply_at}) (i32.const {reply_length}))))"#,
+        exceptions = if may_throw {
+            "(tag $tag (param i64)) (global $kept (mut exnref) (ref.null exn))"
+        } else {
+            ""
+        },
         imports = *DECLARATIONS,
         reply = escaped(&reply),
         data = escaped(&script.data),
@@ -238,7 +266,10 @@ pub fn hostile_guest(input: &mut Input<'_>) -> Result<()> {
     let mut job = Job::new(request, policy.limits, Default::default());
     job.host_calls = Some(frames::two_functions());
 
-    let backend = test_modules::backend(&module(input)?).unwrap();
+    let backend = match input.ratio(1, 3)? {
+        true => test_modules::throwing_backend(&module(input, true)?).unwrap(),
+        false => test_modules::backend(&module(input, false)?).unwrap(),
+    };
     let ran = allocation::within(4 << 20, || block_on(backend.run(&mut job, os)));
     let Finished { mut outcome, mut os, .. } = ran.unwrap();
     assert!(outcome.error.as_ref().is_none_or(|error| error.type_name != "HostFunctionPanic"));

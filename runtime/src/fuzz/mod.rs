@@ -7,6 +7,7 @@
 
 mod agent_frames;
 mod allocation;
+mod bundles;
 mod frames;
 mod generate;
 mod hostile_guest;
@@ -17,6 +18,7 @@ mod policies;
 mod programs;
 mod quota_model;
 mod scene;
+mod tables;
 mod tool_calls;
 
 use arbitrary::{Result, Unstructured};
@@ -45,6 +47,8 @@ checks! {
     frames::round_trips, 1000;
     frames::outcomes, 5000;
     frames::host_calls, 3000;
+    tables::tables, 3000;
+    bundles::bundles, 5000;
     agent_frames::agent_frames, 2000;
     paths::paths, 2000;
     policies::policies, 3000;

@@ -28,7 +28,8 @@ const DEFAULT_CONCURRENCY: usize = 64;
 #[must_use]
 pub struct SandboxBuilder {
     policy: Policy,
-    guest: Arc<Guest>,
+    /// In place of the one that the policy names.
+    guest: Option<Arc<Guest>>,
     concurrency: usize,
     warm_microvms: usize,
     progress: Box<dyn Fn(&str) + Send>,
@@ -55,7 +56,7 @@ impl SandboxBuilder {
         let (concurrency, progress) = (DEFAULT_CONCURRENCY, Box::new(|_: &str| {}));
         Self {
             policy,
-            guest: Guest::built_in(),
+            guest: None,
             concurrency,
             warm_microvms: 0,
             progress,
@@ -67,7 +68,7 @@ impl SandboxBuilder {
     }
 
     pub(super) fn guest(mut self, guest: Arc<Guest>) -> Self {
-        self.guest = guest;
+        self.guest = Some(guest);
         self
     }
 
@@ -134,6 +135,7 @@ impl SandboxBuilder {
         fork::check()?;
         let Self { policy, guest, concurrency, on_warning, .. } = self;
         policy.validate()?;
+        let guest = guest.map_or_else(|| Guest::find(policy.python.guest.as_deref()), Ok)?;
         let most = guest.engine.instances as usize;
         if !(1..=most).contains(&concurrency) {
             return Err(Error::Config(format!(

@@ -44,8 +44,9 @@ fn other_guest() -> Guest {
     let library = [nodes.as_flattened(), b"nameother"].concat();
 
     let mut guest = Guest::clone(&Guest::built_in());
-    guest.content_sha256 = sha256_hex([text.as_bytes(), &library].concat());
-    (guest.module, guest.library) = (Arc::new(wat::parse_str(text).unwrap()), Arc::new(library));
+    let module = wat::parse_str(text).unwrap();
+    guest.content_sha256 = sha256_hex([module.as_slice(), &library].concat());
+    (guest.module, guest.library) = (Arc::new(module), Arc::new(library));
     (guest.engine.extra_features, guest.engine.instances) = (WasmFeatures::WIDE_ARITHMETIC, 2);
     guest.stack_bytes = 0;
     guest

@@ -20,5 +20,6 @@ mod policies;
 mod scripts;
 mod sessions;
 mod support;
+mod tables;
 mod truth;
 mod values;

@@ -11,7 +11,7 @@ from _wardian_native import space
 
 from ..absent import NO_PROCESSES, explain_attributes
 
-_PROCESS_FUNCTIONS = "execl execv execve execvp fork posix_spawn spawnl system waitpid"
+_PROCESS_FUNCTIONS = "execl execv execve execvp fork posix_spawn spawnl system"
 _ADDED = "chown fchown lchown getegid geteuid getgid getgroups getlogin getuid kill statvfs"
 _BLOCK = 1024
 
@@ -38,13 +38,17 @@ def adapt(os: Any) -> None:
         if signal:
             importlib.import_module("_wardian.timers").send(signal)
 
+    def waitpid(pid: int, options: int, /) -> tuple[int, int]:
+        raise OSError(errno.ECHILD, os.strerror(errno.ECHILD))
+
     def statvfs(path: Any) -> Any:
         os.stat(path)
         total, used = space()
         blocks, free = total // _BLOCK, (total - used) // _BLOCK
         return os.statvfs_result((_BLOCK, _BLOCK, blocks, free, free, 0, 0, 0, 0, 255, 1))
 
-    os.chown, os.kill, os.statvfs = chown, kill, statvfs
+    os.chown, os.kill, os.statvfs, os.waitpid = chown, kill, statvfs, waitpid
+    os.waitstatus_to_exitcode = lambda status: -(status & 0x7F) or status >> 8 & 0xFF
     os.fchown = lambda fd, uid, gid: chown(fd, uid, gid)
     os.lchown = lambda path, uid, gid: chown(path, uid, gid, follow_symlinks=False)
     for name in _ADDED.split():

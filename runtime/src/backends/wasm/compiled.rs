@@ -71,7 +71,11 @@ impl Recipe<'_> {
         let mut compatibility = DefaultHasher::new();
         (engine.precompile_compatibility_hash(), metering).hash(&mut compatibility);
         let key = (self.guest.digest(), env!("CARGO_PKG_VERSION"), compatibility.finish());
-        format!("wardian-{}.cwasm", &sha256_hex(format!("{key:?} {:?}", self.python))[..32])
+        format!(
+            "wardian-{}.cwasm",
+            &sha256_hex(format!("{key:?} {:?}", (&self.python.preload, &self.python.packages)))
+                [..32]
+        )
     }
 
     fn portable_engine(&self) -> Result<Engine> {
@@ -90,6 +94,7 @@ impl Recipe<'_> {
             let why = format!("it needs {}", format_size(ADDRESS_SPACE_TO_COMPILE));
             return Err(Error::engine("compile the interpreter")(why));
         }
+        self.guest.check_content()?;
         notices.step("Starting Python");
         let wasm = snapshot::take(self.guest, self.python, packs.clone())?;
         notices.step("Compiling Python");

@@ -5,7 +5,7 @@
 
 use std::time::Instant;
 
-use wasmtime::{Store, Trap};
+use wasmtime::{Store, ThrownException, Trap};
 
 use super::host_state::HostState;
 use super::reset;
@@ -79,6 +79,7 @@ fn stopped(error: wasmtime::Error, host: &HostState) -> Result<Outcome> {
         // the session, is already larger than the limit.
         _ if host.was_refused_memory => Outcome::out_of_memory(limits),
         (Ok(Stop::Aborted), _) | (_, Some(Trap::UnreachableCodeReached)) => crashed("it aborted"),
+        (Err(error), _) if error.is::<ThrownException>() => crashed("an exception was not caught"),
         (_, Some(trap)) => crashed(&trap.to_string()),
         (Err(error), None) => return Err(Error::engine("run the guest")(error)),
     })

@@ -5,9 +5,10 @@
 
 use std::sync::{Arc, LazyLock};
 
+use sha2::{Digest, Sha256};
 use wasmtime::WasmFeatures;
 
-use crate::base::hash::sha256_hex;
+use crate::base::hash::{hex, sha256_hex};
 use crate::base::{Error, Result, fork};
 use crate::run::PROTOCOL_VERSIONS;
 use crate::vfs::SharedBytes;
@@ -22,6 +23,8 @@ pub(crate) struct Guest {
     /// The SHA-256 of those two, made with them since it would slow down every start.
     pub content_sha256: String,
     pub python_version: String,
+    /// What it has beyond the standard library, each as a name and a version.
+    pub packages: Vec<String>,
     pub protocol: u32,
     /// Its C stack starts at address 0, and holds nothing between calls.
     pub stack_bytes: usize,
@@ -31,13 +34,19 @@ pub(crate) struct Guest {
 /// Guests whose settings are equal share an engine and its pool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct EngineSettings {
-    /// Beyond those that Wasmtime has on by default.
+    /// Beyond those that the built-in guest has.
     pub extra_features: WasmFeatures,
     /// Alive at once in one process. An unused slot costs only address space.
     pub instances: u32,
     pub table_elements: usize,
     /// Dirty pages up to this size are restored by copying, which is cheaper than faulting them in.
     pub keep_resident: usize,
+}
+
+impl EngineSettings {
+    pub fn throws(&self) -> bool {
+        self.extra_features.contains(WasmFeatures::EXCEPTIONS)
+    }
 }
 
 impl Guest {
@@ -49,6 +58,7 @@ impl Guest {
                 library: Arc::new(wardian_guest_python::LIBRARY),
                 content_sha256: wardian_guest_python::DIGEST.into(),
                 python_version: wardian_guest_python::PYTHON_VERSION.into(),
+                packages: Vec::new(),
                 protocol: wardian_guest_python::PROTOCOL,
                 stack_bytes: wardian_guest_python::STACK_BYTES,
                 engine: EngineSettings {
@@ -71,6 +81,17 @@ impl Guest {
         sha256_hex(format!(
             "{content_sha256} {python_version} {protocol} {stack_bytes} {features} {instances} \
              {table_elements} {keep_resident}"
+        ))
+    }
+
+    /// Otherwise one guest's code could be cached under another's name.
+    pub(super) fn check_content(&self) -> Result<()> {
+        let digest = Sha256::new_with_prefix(&*self.module).chain_update(&*self.library).finalize();
+        if hex(&digest) == self.content_sha256 {
+            return Ok(());
+        }
+        Err(Error::Config(
+            "the guest's bundle is damaged: its contents do not match its digest".into(),
         ))
     }
 

@@ -24,7 +24,9 @@ pub(crate) struct HostState {
     pub deadline: Deadline,
     pub limits: Limits,
     pub memory: Option<Memory>,
+    /// Of its own memory, and of the heap that holds its exceptions.
     pub peak_memory: u64,
+    last_growth: u64,
     pub was_refused_memory: bool,
     /// The guest's word that an allocation failed, and that the program has not caught that.
     pub lacks_memory: bool,
@@ -52,6 +54,7 @@ impl HostState {
             limits,
             memory: None,
             peak_memory: 0,
+            last_growth: 0,
             was_refused_memory: false,
             lacks_memory: false,
             stdin: request.stdin.take(),
@@ -89,7 +92,8 @@ impl ResourceLimiter for HostState {
         desired: usize,
         _: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        if !self.has_room_for(desired as u64) {
+        let total = self.peak_memory.saturating_add((desired - current) as u64);
+        if !self.has_room_for(total) {
             self.was_refused_memory = true;
             return Ok(false);
         }
@@ -97,12 +101,13 @@ impl ResourceLimiter for HostState {
             let growth = (desired - current).max(headroom::SMALLEST_CHECKED);
             headroom::require(growth, GROW).map_err(Stop::Host)?;
         }
-        self.peak_memory = desired as u64;
+        (self.last_growth, self.peak_memory) = (total - self.peak_memory, total);
         Ok(true)
     }
 
     /// The guest would blame its own limit.
     fn memory_grow_failed(&mut self, cause: wasmtime::Error) -> wasmtime::Result<()> {
+        self.peak_memory -= std::mem::take(&mut self.last_growth);
         memory_cap().map_or(Ok(()), |_| Err(Stop::Host(Error::engine(GROW)(cause)).into()))
     }
 

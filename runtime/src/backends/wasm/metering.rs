@@ -24,6 +24,9 @@ const CHARGE: u8 = 50;
 /// So many instructions in a row pay too, or an unrolled hash would run nearly for free.
 const LONG_STRETCH: u8 = 100;
 
+/// A throw and its catch take as long as this many charges stand for.
+const CHARGES_PER_THROW: usize = 200;
+
 /// Only `nop` has a price, and bulk operations by their size. A module must go through
 /// [`add_fuel_charges`], or its loops are free and never meet the deadline.
 pub(super) fn costs() -> OperatorCost {
@@ -115,6 +118,9 @@ impl Reencode for Charges {
                 Operator::End | Operator::BrIf { .. } | Operator::Call { .. } => 0,
                 _ => unbroken + 1,
             };
+            if matches!(operator, Operator::Throw { .. } | Operator::ThrowRef) {
+                (0..CHARGES_PER_THROW).for_each(|_| _ = function.instruction(&Instruction::Nop));
+            }
             let follows_short_length = is_short;
             is_short = matches!(operator, Operator::I32Const { value: 0..=bulk::STEP });
             function.instruction(&match operator {

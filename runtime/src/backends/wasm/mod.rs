@@ -5,8 +5,11 @@
 
 mod backend;
 mod bulk;
+mod bundle;
 mod compiled;
 mod conclusion;
+#[cfg(test)]
+mod exception_tests;
 mod guest;
 mod host_state;
 #[cfg(test)]
@@ -28,5 +31,6 @@ mod traps;
 mod wasi;
 
 pub(crate) use backend::WasmBackend;
+pub use bundle::register_guests;
 pub(crate) use guest::Guest;
 pub(crate) use pool::Pool;

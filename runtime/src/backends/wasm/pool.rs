@@ -6,7 +6,7 @@
 use std::sync::Mutex;
 
 use tokio::sync::OwnedSemaphorePermit;
-use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
+use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, WasmFeatures};
 
 use super::guest::EngineSettings;
 use super::traps;
@@ -84,7 +84,11 @@ impl Pool {
 /// Without 4 GiB of address space for each instance, every memory access is checked by code.
 pub(super) fn config(settings: &EngineSettings, has_address_space: bool) -> Config {
     let mut config = Config::new();
+    // Exceptions live in a collected heap. No guest may put anything else there.
+    let throws = settings.throws();
     config
+        .wasm_features(WasmFeatures::EXCEPTIONS | WasmFeatures::GC_TYPES, throws)
+        .wasm_features(WasmFeatures::GC, !throws)
         .wasm_features(settings.extra_features, true)
         .consume_fuel(true)
         .operator_cost(super::metering::costs())
@@ -124,12 +128,13 @@ fn pooling(settings: &EngineSettings, scans_pages: bool) -> PoolingAllocationCon
     let mut pool = PoolingAllocationConfig::new();
     let slots = settings.instances + SPARE_SLOTS;
     pool.total_core_instances(slots)
-        .total_memories(slots)
+        .total_memories(if settings.throws() { 2 * slots } else { slots })
+        .total_gc_heaps(if settings.throws() { slots } else { 0 })
         .total_tables(slots)
         .total_stacks(slots)
         .table_elements(settings.table_elements)
         .max_unused_warm_slots(32)
-        .table_keep_resident(64 << 10);
+        .table_keep_resident(2 * settings.table_elements);
     // Without the scan, every resident page would be copied back after each call, dirty or not.
     if scans_pages {
         pool.pagemap_scan(Enabled::Yes).linear_memory_keep_resident(settings.keep_resident);

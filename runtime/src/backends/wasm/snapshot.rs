@@ -77,7 +77,11 @@ pub(super) fn take(guest: &Guest, python: &policy::Python, packs: Arc<Packs>) ->
         outcome if outcome.status == Status::Exception && !python.preload.is_empty() => {
             Err(Error::Config(format!("cannot import python.preload: {}", explain(&outcome))))
         }
-        outcome => Err(Error::Engine(format!("cannot start Python: {}", explain(&outcome)))),
+        outcome => {
+            let traceback = outcome.error.as_ref().map_or("", |error| &error.traceback);
+            let why = format!("cannot start Python: {}\n{traceback}", explain(&outcome));
+            Err(Error::Engine(why.trim_end().into()))
+        }
     }
 }
 

@@ -1,15 +1,16 @@
 //! Modules that take CPython's place in tests, to do what it never would.
 
+use std::sync::Arc;
 use std::time::Instant;
 
-use wasmtime::{FuncType, Module, Store};
+use wasmtime::{FuncType, Module, Store, WasmFeatures};
 
 use super::backend::WasmBackend;
 use super::guest::Guest;
 use super::host_state::HostState;
 use super::pool::Pool;
 use super::{imports, metering};
-use crate::base::Result;
+use crate::base::{Error, Result};
 use crate::data::{Policy, Request};
 use crate::run::{Job, OsState};
 use crate::vfs::Packs;
@@ -20,13 +21,28 @@ pub(super) fn pool() -> &'static Pool {
 
 /// From WebAssembly's text format.
 pub(super) fn module(text: &str) -> Module {
-    let wasm = metering::add_fuel_charges(&wat::parse_str(text).unwrap()).unwrap();
-    Module::new(&pool().engine, wasm).unwrap()
+    Module::new(&pool().engine, metered(text)).unwrap()
+}
+
+fn metered(text: &str) -> Vec<u8> {
+    metering::add_fuel_charges(&wat::parse_str(text).unwrap()).unwrap()
 }
 
 /// One that runs this module, with no snapshot.
 pub(crate) fn backend(text: &str) -> Result<WasmBackend> {
-    WasmBackend::link(Guest::built_in(), Default::default(), &module(text))
+    backend_of(Guest::built_in(), text)
+}
+
+/// The same, on an engine that has exceptions.
+pub(crate) fn throwing_backend(text: &str) -> Result<WasmBackend> {
+    let mut guest = Guest::clone(&Guest::built_in());
+    (guest.engine.extra_features, guest.engine.instances) = (WasmFeatures::EXCEPTIONS, 16);
+    backend_of(guest.into(), text)
+}
+
+fn backend_of(guest: Arc<Guest>, text: &str) -> Result<WasmBackend> {
+    let module = Module::new(&Pool::get(&guest.engine)?.engine, metered(text));
+    WasmBackend::link(guest, Default::default(), &module.map_err(Error::engine("compile"))?)
 }
 
 /// What the built-in guest would start with.

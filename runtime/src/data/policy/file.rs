@@ -12,7 +12,7 @@ use serde::Deserialize;
 use toml::de::DeTable;
 use toml::{Table, Value};
 
-use super::{FORMAT_VERSION, Policy};
+use super::{FORMAT_VERSION, OPTIONAL_GUESTS, Policy};
 use crate::base::{Error, Result};
 
 const SHIPPED: &[(&str, &str)] = &[
@@ -21,12 +21,14 @@ const SHIPPED: &[(&str, &str)] = &[
     ("data", include_str!("../../../policies/data.toml")),
     ("shell", include_str!("../../../policies/shell.toml")),
     ("math", include_str!("../../../policies/math.toml")),
+    ("analysis", include_str!("../../../policies/analysis.toml")),
 ];
 const LARGEST_FILE: u64 = 1 << 20;
 const LONGEST_CHAIN: usize = 16;
 
 impl Policy {
-    /// A shipped policy by its name (`pure`, `default`, `data`, `shell`, `math`), or else a policy file.
+    /// A shipped policy by its name (`pure`, `default`, `data`, `analysis`, `shell`, `math`), or
+    /// else a policy file.
     pub fn load(name_or_path: impl AsRef<Path>) -> Result<Self> {
         Document::find(name_or_path.as_ref(), Path::new("")).map_err(Error::Config)?.into_policy()
     }
@@ -36,6 +38,10 @@ impl Policy {
         let (name, label) = ("custom".into(), "the policy".into());
         Document { name, label, folder: PathBuf::new(), text: text.into() }.into_policy()
     }
+}
+
+fn is_guests_name(name: &str) -> bool {
+    name == "default" || OPTIONAL_GUESTS.contains(&name)
 }
 
 struct Document {
@@ -119,11 +125,13 @@ impl Document {
 
     /// Makes relative paths start at this file's folder.
     fn anchor_paths(&self, table: &mut Table) -> Result<()> {
-        for (dotted_key, (section, key)) in ["workspace.mount_roots", "microvm.image"]
-            .map(|key| (key, key.split_once('.').unwrap_or_default()))
+        for (dotted_key, (section, key)) in
+            ["workspace.mount_roots", "microvm.image", "python.guest"]
+                .map(|key| (key, key.split_once('.').unwrap_or_default()))
         {
             let paths = match table.get_mut(section).and_then(|section| section.get_mut(key)) {
                 Some(Value::Array(paths)) => paths.as_mut_slice(),
+                Some(Value::String(name)) if key == "guest" && is_guests_name(name) => continue,
                 Some(path) => std::slice::from_mut(path),
                 None => continue,
             };

@@ -11,6 +11,7 @@ mod validate;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
+pub(crate) use sections::OPTIONAL_GUESTS;
 pub use sections::{
     Audit, Checks, Environment, Functions, Limits, Microvm, Package, Python, Sessions, Tools,
     Workspace,

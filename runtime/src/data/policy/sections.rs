@@ -101,11 +101,17 @@ impl Environment {
     }
 }
 
+/// The guests that `python.guest` can name, besides `default`.
+pub(crate) const OPTIONAL_GUESTS: [&str; 1] = ["analysis"];
+
 /// What the interpreter starts with.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Python {
+    /// `analysis`, or the path of a bundle. `None` and `default` are the guest in the binary.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub guest: Option<PathBuf>,
     /// Modules to import into the snapshot. Each different list is compiled and cached apart.
     pub preload: Vec<String>,
     /// Wheels that code may import. `wardian policy add` finds them and their dependencies.

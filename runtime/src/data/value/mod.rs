@@ -3,15 +3,19 @@
 //! - Assumes: readers bound the depth, so that dropping a value cannot overflow the stack.
 //! - Does not trust: the contents.
 
+mod array;
 mod compact;
 mod json;
 mod parse;
-mod record;
+pub(crate) mod record;
+mod table;
 pub(crate) mod wire;
 
 use std::collections::{BTreeMap, HashMap};
 
+pub use array::Array;
 pub(crate) use compact::Compact;
+pub use table::{Column, Table};
 
 /// Containers may nest this deep, in both directions.
 pub const MAX_DEPTH: usize = 128;
@@ -51,6 +55,10 @@ pub enum Value {
         seconds: u32,
         microseconds: u32,
     },
+    /// A numpy array.
+    Array(Box<Array>),
+    /// A pandas DataFrame or Series.
+    Table(Box<Table>),
     /// Any other object, and a `str` with lone surrogates.
     Opaque {
         type_name: String,

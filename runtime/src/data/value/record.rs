@@ -3,7 +3,7 @@
 //! - Assumes: `wire` has bounded the fields' size and depth.
 //! - Does not trust: the fields' number, types and ranges.
 
-use super::{Date, Time, Value};
+use super::{Array, Date, Table, Time, Value};
 
 const BIG_INT: u32 = 0;
 const COMPLEX: u32 = 1;
@@ -14,10 +14,14 @@ const TIME: u32 = 5;
 const DATE_TIME: u32 = 6;
 const TIME_DELTA: u32 = 7;
 const OPAQUE: u32 = 8;
+/// The fields of these two can be containers.
+pub(crate) const ARRAY: u32 = 9;
+pub(crate) const TABLE: u32 = 10;
 
 pub(super) const MOST_FIELDS: u32 = 10;
 
-pub(super) fn flatten(value: &Value) -> Option<(u32, Vec<Value>)> {
+/// The kind and the fields, unless the value is of a plain type.
+pub fn flatten(value: &Value) -> Option<(u32, Vec<Value>)> {
     Some(match value {
         Value::BigInt(digits) => (BIG_INT, vec![digits.as_str().into()]),
         Value::Complex(real, imaginary) => (COMPLEX, vec![(*real).into(), (*imaginary).into()]),
@@ -32,6 +36,8 @@ pub(super) fn flatten(value: &Value) -> Option<(u32, Vec<Value>)> {
         Value::Opaque { type_name, repr } => {
             (OPAQUE, vec![type_name.as_str().into(), repr.as_str().into()])
         }
+        Value::Array(array) => (ARRAY, array.fields()),
+        Value::Table(table) => (TABLE, table.fields()),
         _ => return None,
     })
 }
@@ -47,7 +53,7 @@ fn time_fields(time: &Time) -> Vec<Value> {
 }
 
 /// `None` unless the fields are those of the kind, each within its range.
-pub(super) fn rebuild(kind: u32, mut fields: Vec<Value>) -> Option<Value> {
+pub fn rebuild(kind: u32, mut fields: Vec<Value>) -> Option<Value> {
     use std::mem::take;
     Some(match (kind, fields.as_mut_slice()) {
         // These digits go into JSON as they are.
@@ -70,6 +76,8 @@ pub(super) fn rebuild(kind: u32, mut fields: Vec<Value>) -> Option<Value> {
         (OPAQUE, [Value::Str(type_name), Value::Str(repr)]) => {
             Value::Opaque { type_name: take(type_name), repr: take(repr) }
         }
+        (ARRAY, _) => Array::from_fields(fields)?.into(),
+        (TABLE, _) => Table::from_fields(fields)?.into(),
         _ => return None,
     })
 }

@@ -84,6 +84,11 @@ impl Writer {
         self.header(DICT, count);
     }
 
+    /// The next value is the tuple of its fields.
+    pub fn record(&mut self, kind: u32) {
+        self.header(RECORD, kind as usize);
+    }
+
     /// Writes a value unless it takes more than `limit` bytes.
     pub fn value(&mut self, value: &Value, limit: u64) -> Result<(), WireError> {
         self.nested(value, 0, (self.len() as u64).saturating_add(limit))
@@ -115,8 +120,9 @@ impl Writer {
             Value::Str(_) | Value::Bytes(_) => return Err(WireError::TooLarge),
             rare => {
                 let (kind, fields) = record::flatten(rare).ok_or(WireError::Malformed)?;
-                self.header(RECORD, kind as usize);
-                self.nested(&Value::Tuple(fields), 0, end)?;
+                self.record(kind);
+                let depth = if kind < record::ARRAY { 0 } else { depth };
+                self.nested(&Value::Tuple(fields), depth, end)?;
             }
         }
         if self.len() as u64 > end { Err(WireError::TooLarge) } else { Ok(()) }
@@ -179,6 +185,14 @@ impl<'a> Reader<'a> {
             SET => Value::Set(exactly(count, item)?),
             FROZEN_SET => Value::FrozenSet(exactly(count, item)?),
             DICT => Value::Dict(exactly(count, || Ok((item()?, item()?)))?),
+            RECORD if matches!(argument, record::ARRAY | record::TABLE) => {
+                // A record in a record would nest without counting as deeper.
+                let (TUPLE, _) = Reader(self.0).header()? else { return Err(WireError::Malformed) };
+                let Value::Tuple(fields) = self.nested(depth, room)? else {
+                    return Err(WireError::Malformed);
+                };
+                record::rebuild(argument, fields).ok_or(WireError::Malformed)?
+            }
             RECORD => record::rebuild(argument, self.fields()?).ok_or(WireError::Malformed)?,
             _ => self.scalar(tag, argument)?,
         })

@@ -38,7 +38,7 @@ pub(super) fn load(
     if packages.is_empty() {
         return Ok(None);
     }
-    let key = format!("{PACK_VERSION} {} {packages:?}", guest.python_version);
+    let key = format!("{PACK_VERSION} {} {:?} {packages:?}", guest.python_version, guest.packages);
     let name = format!("wardian-{}.pack", &sha256_hex(key)[..32]);
     let map = |file| {
         // SAFETY: The cache replaces its files and never changes one, and only this user can write

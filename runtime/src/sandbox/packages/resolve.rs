@@ -19,9 +19,12 @@ pub fn resolve_packages(policy: &Policy, wanted: &[String]) -> Result<Vec<Packag
     let mut pins = policy.python.packages.clone();
     let kept = pins.iter().filter(|pin| !named.iter().any(|name| pin.is_named(name)));
     let kept = kept.map(|pin| format!("{}=={}", pin.name, pin.version));
-    let requirements: Vec<_> = kept.chain(wanted.iter().cloned()).collect();
+    let mut requirements: Vec<_> = kept.chain(wanted.iter().cloned()).collect();
 
-    let guest = Guest::built_in();
+    let guest = Guest::find(policy.python.guest.as_deref())?;
+    let built_in: Vec<_> = guest.packages.iter().filter_map(|one| one.split_once(' ')).collect();
+    // So that the resolver picks versions that work with those.
+    requirements.extend(built_in.iter().map(|(name, version)| format!("{name}=={version}")));
     let pip = Pip { python_version: &guest.python_version };
     let unresolved = |why| Error::Config(format!("cannot resolve {}: {why}", wanted.join(", ")));
     let folder = tempfile::tempdir().map_err(Error::io("make a temp folder"))?;
@@ -30,6 +33,9 @@ pub fn resolve_packages(policy: &Policy, wanted: &[String]) -> Result<Vec<Packag
     wheels.sort();
     for wheel in wheels {
         let (name, version) = identify(&wheel)?;
+        if built_in.iter().any(|(known, _)| Package::new(*known, "", "").is_named(name)) {
+            continue;
+        }
         let earlier = pins.iter().position(|pin| pin.is_named(name));
         if earlier.is_some() && !named.iter().any(|one| Package::new(name, "", "").is_named(one)) {
             continue;

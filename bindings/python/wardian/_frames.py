@@ -1,0 +1,1 @@
+../../../guest-python/prelude/_wardian/frames.py

@@ -1,0 +1,91 @@
+"""The command behind `scripts/build-guest`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from recipe import cache, native, stdlib
+from recipe.commands import JOBS, BuildError
+from recipe.stages import interpreter as build_interpreter
+from recipe.unpack import unpacked
+
+from . import bundle, cxx, files, link, stages
+from .cross import Cross
+from .guests import GUESTS
+from .packages import fonts, numpy
+from .parts import Library
+from .workspace import below, say
+
+
+def guests_folder() -> Path:
+    """Where `runtime/src/backends/wasm/bundle.rs` looks."""
+    if named := os.environ.get("WARDIAN_GUESTS"):
+        return Path(named)
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "wardian/guests"
+
+
+def build(name: str, *, makes_wheel: bool) -> None:
+    say("building the interpreter, unless it is cached")
+    with cache.locked():
+        interpreter = build_interpreter()
+    packages, cross = GUESTS[name], Cross(interpreter.toolchain, interpreter.tree)
+    sites = {package.pin.name: stages.package(cross, package) for package in packages}
+    libraries = {library.name: library for package in packages for library in package.libraries}
+    archives = [stages.library(cross, library) for library in libraries.values() if library.sources]
+    modules = {
+        file.partition(".")[0].replace("/", "."): path
+        for site in sites.values()
+        for file, path in sorted(below(site, "**/*.so").items())
+    }
+    includes = [f"-I{stages.interface(cross, numpy.PACKAGE)}/numpy/_core/include"]
+    includes += stages.include_flags((fonts.RAQM,))
+    module = link.build(interpreter, cross, modules, [*archives, cxx.build(cross)], includes)
+
+    python = native.interpreter(interpreter.build_python)
+    named = [f"{package.pin.name} {package.pin.version}" for package in packages]
+    licences = _licences(cross, sites, list(libraries.values()))
+    with ThreadPoolExecutor(JOBS) as pool:
+        parts = list(pool.map(lambda site: files.of_package(python, *site), sites.items()))
+    parts.append(files.our_own(python, named, licences))
+    with cache.locked():
+        library = stdlib.build(interpreter.build_python, interpreter.tree, *parts) / "library.pack"
+    written = bundle.write(module.read_bytes(), library.read_bytes(), named, guests_folder() / name)
+    print(written)
+    if makes_wheel:
+        say("writing the wheel")
+        print(bundle.write_wheel(name, written, named, stdlib.licences() | licences))
+
+
+def _licences(cross: Cross, sites: dict[str, Path], libraries: list[Library]) -> dict[str, Path]:
+    found = {name: cross.zig.parent / file for name, file in cxx.LICENCES.items()}
+    folders = [(name, site, ("*.dist-info/**/*LICEN[CS]E*", "*.dist-info/licenses/**/*")) for name, site in sites.items()]
+    owners = [(library.name, unpacked(library.pin), library.licences) for library in libraries]
+    for name, folder, patterns in (*folders, *owners):
+        for path, file in sorted(below(folder, *patterns).items()):
+            title = path.rpartition(".dist-info/")[2].removeprefix("licenses/")
+            found[f"{name}-{title.replace('/', '-')}"] = file
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/build-guest", description="Builds a guest.")
+    parser.add_argument("guest", choices=GUESTS)
+    parser.add_argument("--no-wheel", action="store_true", help="write only the bundle")
+    args = parser.parse_args()
+    if sys.version_info < (3, 11):
+        raise BuildError("the packages' own builds need Python 3.11 or later")
+    with cache.locked("bundles.lock"):
+        build(args.guest, makes_wheel=not args.no_wheel)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except BuildError as error:
+        sys.exit(f"cannot build the guest: {error}")
+    except KeyboardInterrupt:
+        sys.exit("stopped; the same command goes on from here")

@@ -1,0 +1,73 @@
+"""The stage that links the interpreter, the shim and the packages' modules into `guest.wasm`."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from recipe import cache, link
+from recipe.stages import Interpreter
+
+from . import objects
+from .cross import NATIVE, Cross
+from .parts import Sources
+from .workspace import say
+
+_SHIM = NATIVE.parent.parent / "guest-python/shim"
+
+
+def build(
+    interpreter: Interpreter,
+    cross: Cross,
+    modules: Mapping[str, Path],
+    libraries: Sequence[Path],
+    include_flags: Sequence[str],
+) -> Path:
+    def link_all(out: Path) -> None:
+        say("linking")
+        (scratch := out / "objects").mkdir()
+        listed = [_make_private(name, file, scratch) for name, file in modules.items()]
+        table = "".join(f'{{"{name}", start_{_identifier(name)}}}, ' for name in modules)
+        (scratch / "modules.h").write_text("".join([*listed, f"#define MODULES {table}\n"]))
+        flags = ["-O3", "-Wall", "-Werror", f"-I{scratch}", f"-I{_SHIM}", *include_flags]
+        cross.link(
+            *("--entry=_initialize", "--export-memory", "--strip-debug", "--error-limit=0"),
+            *("--stack-first", "-z", f"stack-size={link.STACK_BYTES}"),
+            # A call whose signature differs from its function's would trap.
+            "--fatal-warnings",
+            cross.libc[0],
+            *link.shim_objects(interpreter.toolchain, interpreter.tree, scratch),
+            interpreter.optimized / "python.o",
+            *cross.compile(Sources(("*.c",)), flags, NATIVE, scratch),
+            *(scratch / f"{name}.o" for name in modules),
+            *libraries,
+            *sorted(interpreter.tree.glob("libraries/lib/*.a")),
+            *cross.libc[1:],
+            *("-o", out / "guest.wasm"),
+        )
+        shutil.rmtree(scratch)
+
+    inputs = (interpreter.optimized, link.shim_digest(), Path(objects.__file__).read_bytes(), cache.contents(NATIVE), *include_flags)
+    made = [str(file.relative_to(cache.root())) for file in (*modules.values(), *libraries)]
+    return cache.stage("linked", link_all, *inputs, *made) / "guest.wasm"
+
+
+def _identifier(module: str) -> str:
+    return module.replace(".", "__")
+
+
+def _make_private(module: str, file: Path, into: Path) -> str:
+    """Gives the C of a function that starts it, as loading a shared library would."""
+    prefix, start = f"{_identifier(module)}_step_", f"PyInit_{module.rpartition('.')[2]}"
+    private, count = objects.made_private(file.read_bytes(), start, prefix)
+    (into / f"{module}.o").write_bytes(private)
+    *constructors, last = (f"{prefix}{number}" for number in range(count))
+    calls = "".join(f"void {name}(void); {name}(); " for name in constructors)
+    return f"""static PyObject *start_{_identifier(module)}(void) {{
+    static bool is_loaded;
+    if (!is_loaded) {{ is_loaded = true; {calls}}}
+    PyObject *{last}(void);
+    return {last}();
+}}
+"""

@@ -1,0 +1,47 @@
+"""numpy, with the integers and the floating-point errors of 64-bit Linux."""
+
+from __future__ import annotations
+
+from recipe.edits import Edit
+from recipe.pins import Pin
+
+from ...parts import Package, one_more_parameter
+from . import float_errors, integers
+
+_SHA256 = "5cddc243c75114ba845f01b1f87aca1572dbf7b6c2d88636ed3e1d2bccd7f1bf"
+
+
+_CORE = "numpy/_core/src"
+_ARRAY = f"{_CORE}/multiarray"
+_SIGNATURES = [
+    one_more_parameter(f"{_ARRAY}/scalartypes.c.src", "gentype___copy__(PyObject *self"),
+    one_more_parameter(f"{_ARRAY}/getset.c", "array_descr_set(PyArrayObject *self, PyObject *arg"),
+    one_more_parameter(f"{_ARRAY}/array_converter.c", "input(PyArrayArrayConverterObject *self"),
+    one_more_parameter(f"{_ARRAY}/array_method.c", "unaligned(PyBoundArrayMethodObject *self"),
+    Edit(
+        f"{_ARRAY}/multiarraymodule.c",
+        "_get_castingimpl,\n        METH_VARARGS | METH_KEYWORDS",
+        "_get_castingimpl,\n        METH_VARARGS",
+    ),
+    one_more_parameter(
+        f"{_CORE}/umath/_scaled_float_dtype.c", "__reduce__(PyArray_SFloatDescr *self"
+    ),
+    Edit(
+        f"{_ARRAY}/_multiarray_tests.c.src",
+        "printf_float_g,\n        METH_VARARGS ",
+        "printf_float_g,\n        METH_VARARGS | METH_KEYWORDS",
+    ),
+]
+
+PACKAGE = Package(
+    Pin("sdist", "numpy", "2.5.5", (_SHA256,)),
+    edits=(*_SIGNATURES, *integers.EDITS, *float_errors.EDITS),
+    meson=(
+        "-Doptimization=2",
+        "-Dblas=none",
+        "-Dlapack=none",
+        "-Ddisable-highway=true",
+        "-Dtest-simd=[]",
+    ),
+    licences=("LICENSE.txt", "numpy/**/LICENSE*", "numpy/**/dragon4_LICENSE.txt"),
+)

@@ -1,0 +1,40 @@
+"""The prelude of the optional guests. `native/extension.c` calls what is in `__all__`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy
+import pandas
+from _wardian_data_native import attach
+from matplotlib._pylab_helpers import Gcf
+
+from _wardian import absent
+
+from . import entropy, figures
+from .entropy import reseed
+from .figures import save_open_figures
+from .warm_up import warm_up
+
+__all__ = ["preview", "reseed", "save_open_figures"]
+
+
+def prepare() -> None:
+    """Once, for the snapshot."""
+    absent.packages += Path(__file__).with_name("packages.txt").read_text().splitlines()
+    figures.install()
+    warm_up()
+    entropy.install()
+    generator = numpy.random.get_bit_generator().capsule
+    attach(sys.modules[__name__], Gcf.figs, figures.last_shown, generator)
+
+
+def preview(value: Any) -> str:
+    """pandas would fit a frame to a terminal of 80 columns, and leave most columns out."""
+    if not isinstance(value, pandas.DataFrame):
+        return repr(value)
+    with pandas.option_context(
+        *("display.max_columns", 40, "display.width", 1000),
+        *("display.max_rows", 60, "display.max_colwidth", 50),
+    ):
+        return repr(value)

@@ -1,0 +1,39 @@
+"""The programs in `fixtures/analysis/`, and the docs' examples that need this guest."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent.parent
+PROGRAMS = sorted((ROOT / "fixtures/analysis").glob("*.py"))
+PAGES = "".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+EXAMPLES = [code for code in re.findall(r"(?s)```python\n(.*?)```", PAGES) if '"analysis"' in code]
+
+
+def case_of(program):
+    return json.loads(program.with_suffix(".json").read_text())
+
+
+@pytest.fixture(scope="module")
+def outcomes():
+    requests = ({**case_of(p), "code": p.read_text(), "id": p.stem} for p in PROGRAMS)
+    lines = "\n".join(json.dumps({k: v for k, v in r.items() if k != "expect"}) for r in requests)
+    command = [sys.executable, "-m", "wardian", "batch", "--policy", "analysis"]
+    printed = subprocess.run(command, input=lines, stdout=subprocess.PIPE, text=True, check=True)
+    return {one["id"]: one for one in map(json.loads, printed.stdout.splitlines())}
+
+
+@pytest.mark.parametrize("program", PROGRAMS, ids=lambda program: program.stem)
+def test_a_program_gives_what_it_gives_on_linux(outcomes, program):
+    outcome, expected = outcomes[program.stem], case_of(program)["expect"]
+    assert {field: outcome[field] for field in expected} == expected, outcome["error"]
+
+
+def test_the_examples_run():
+    assert EXAMPLES
+    for code in EXAMPLES:
+        exec(code, {})

@@ -1,0 +1,61 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from samples import ARRAYS, FRAMES, assert_same
+
+import wardian
+
+
+@pytest.mark.parametrize("name", [*FRAMES, *ARRAYS])
+def test_it_is_the_real_thing_in_the_guest_and_comes_back_as_it_went(box, name):
+    sent = (FRAMES | ARRAYS)[name]
+    kind, received = box.eval("type(x).__name__, x.copy()", x=sent)
+    assert kind == type(sent).__name__
+    assert_same(received, sent)
+
+
+def test_host_functions_take_and_give_them():
+    functions = {"double": lambda table: table.to_pandas() * 2, "grid": lambda: np.eye(2)}
+    box = wardian.Sandbox("analysis", functions=functions)
+    code = "import pandas as pd; (double(pd.DataFrame({'a': [1, 2]})) + grid()[:, :1]).a"
+    assert box.eval(code).rows() == [(3.0,), (4.0,)]
+
+
+def test_intervals_and_periods_arrive_as_text(box):
+    code = "pd.DataFrame({'bin': pd.cut([1, None], [0, 2]), 'month': pd.period_range('2020-01', periods=2, freq='M')})"
+    assert box.eval(f"import pandas as pd; {code}").rows() == [("(0, 2]", "2020-01"), (None, "2020-02")]
+
+
+def test_json_has_numbers_for_scalars_and_a_bounded_preview_of_a_frame():
+    codes = ["{'n': np.int64(3), 'x': [np.float32(0.5), np.True_]}", "pd.DataFrame(np.ones((10**5, 30)))"]
+    lines = "\n".join(json.dumps({"code": f"import numpy as np, pandas as pd; {c}"}) for c in codes)
+    command = [sys.executable, "-m", "wardian", "batch", "--policy", "analysis"]
+    scalars, frame = map(json.loads, subprocess.check_output(command, input=lines.encode()).splitlines())
+    assert scalars["result"] == {"n": 3, "x": [0.5, True]}
+    assert frame["result_repr"].splitlines()[0].split() == [str(n) for n in range(30)]
+    assert frame["result_repr"].endswith("[100000 rows x 30 columns]") and len(frame["result_repr"]) < 4000
+
+
+def test_a_frame_beyond_the_limit_is_a_summary_with_a_warning(box):
+    outcome = box.run("import numpy as np; np.zeros(10**7)")
+    assert outcome.ok and isinstance(outcome.result, wardian.Opaque)
+    assert "limits.value" in outcome.warnings[0]
+
+
+def test_files_are_read_whether_copied_or_mounted(tmp_path):
+    data = tmp_path / "data"
+    data.mkdir()
+    (data / "t.csv").write_bytes("\ufeffn,s\r\n1,é\r\n\r\n".encode())
+    pd.DataFrame({"n": [1], "s": ["é"]}).to_json(data / "t.json")
+    np.save(data / "t.npy", np.array([2**40]))
+    policy = tmp_path / "policy.toml"
+    policy.write_text("version = 1\nextends = 'analysis'\nworkspace.mount_roots = ['data']")
+    code = """import numpy as np, pandas as pd
+[read.values.tolist() for read in (pd.read_csv('d/t.csv'), pd.read_json('d/t.json'))], np.load('d/t.npy').tolist()"""
+    box, copies = wardian.Sandbox(policy), {f"d/{file.name}": file for file in data.iterdir()}
+    for outcome in (box.run(code, files=copies), box.run(code, mounts={"d": data})):
+        assert outcome.result == ([[[1, "é"]]] * 2, [2**40]), outcome.error

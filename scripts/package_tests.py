@@ -1,0 +1,78 @@
+"""Runs the core parts of numpy's or pandas's own tests, from the pinned source, in `analysis`.
+
+Each file gets a fresh instance. Tests that never report, because their file crashed, count as failed.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from cpython_tests import ROOT, tally
+
+WARDIAN = str(ROOT / "target/release/wardian")
+TOOLS = ("pytest==9.2.0", "hypothesis==6.140.0")
+CORE = {
+    "numpy": "_core/tests fft/tests lib/tests linalg/tests ma/tests polynomial/tests random/tests",
+    "pandas": """
+        tests/test_algos.py tests/test_nanops.py tests/test_sorting.py tests/test_take.py tests/libs
+        tests/frame/methods tests/series/methods tests/groupby/aggregate tests/groupby/methods
+        tests/groupby/test_groupby.py tests/reshape tests/indexing tests/io/json tests/tslibs
+        tests/io/parser/common tests/resample tests/window/test_rolling.py
+    """,
+}
+POLICY = """
+version = 1
+extends = "analysis"
+limits = {{ timeout = "20min", fuel = 100_000_000_000_000, output = "256MiB" }}
+workspace = {{ mount_roots = [{root}] }}
+"""
+
+
+def find_source(package: str) -> Path:
+    code = f"from bundler.packages.{package} import PACKAGE; from recipe.unpack import unpacked; "
+    env = os.environ | {"PYTHONPATH": f"{ROOT}/guest-python{os.pathsep}{ROOT}/guest-bundles"}
+    command = [sys.executable, "-B", "-c", f"{code}print(unpacked(PACKAGE.pin))"]
+    return Path(subprocess.check_output(command, env=env, text=True).strip())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("package", choices=CORE)
+    parser.add_argument("parts", nargs="*", help="files or folders below the package's own")
+    parser.add_argument("--verbose", action="store_true", help="say why each test failed")
+    args = parser.parse_args()
+
+    source = find_source(args.package)
+    parts = [source / args.package / part for part in args.parts or CORE[args.package].split()]
+    files = [file for part in parts for file in sorted(part.rglob("test_*.py")) or [part]]
+    names = [str(file.relative_to(source)) for file in files]
+    runner = (ROOT / "fixtures/packages/runner.py").read_text(encoding="utf-8")
+    total: Counter[str] = Counter()
+    with tempfile.TemporaryDirectory() as scratch:
+        policy, requests = Path(scratch, "policy.toml"), Path(scratch, "requests.jsonl")
+        policy.write_text(POLICY.format(root=json.dumps(str(source.parent))), encoding="utf-8")
+        subprocess.run([WARDIAN, "policy", "add", policy, *TOOLS], check=True)
+        lines = (json.dumps({"id": n, "code": runner, "inputs": {"path": n}}) for n in names)
+        requests.write_text("\n".join(lines), encoding="utf-8")
+        command = [WARDIAN, "batch", str(requests), f"--policy={policy}", f"--mount={source}:src"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as batch:
+            for outcome in map(json.loads, batch.stdout or ()):
+                counts = tally(outcome, verbose=args.verbose)
+                seconds = outcome["usage"]["wall_us"] / 1e6
+                print(f"{outcome['id']}: {dict(counts)} in {seconds:.1f} s", flush=True)
+                total += counts
+    share = total["passed"] / max(1, total["passed"] + total["failed"])
+    print(f"{share:.2%}: {total['passed']} passed, {total['failed']} failed")
+    print(f"{total['skipped']} were skipped, or failed as the package expects")
+    sys.exit(batch.returncode)
+
+
+if __name__ == "__main__":
+    main()
