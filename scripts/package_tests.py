@@ -1,6 +1,6 @@
 """Runs the core parts of numpy's or pandas's own tests, from the pinned source, in `analysis`.
 
-Each file gets a fresh instance. Tests that never report, because their file crashed, count as failed.
+Each file gets a fresh instance. Tests that never report, as after a crash, count as failed.
 """
 
 from __future__ import annotations

@@ -7,19 +7,22 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use wardian::dispatch::{Dispatcher, ToolCall};
-use wardian::{Policy, Request, Sandbox, Value};
+use wardian::{Function, Policy, Request, Sandbox, Session, Value};
 use wardian_benches::{Samples, private_memory, real_python, spawn, verdict, wardian_binary};
 
 const ROUNDS: usize = 20;
 
 fn main() -> Result<()> {
     let sandbox = Sandbox::new(Policy::default())?;
-    let all: [(&str, &dyn Fn() -> Result<()>); 8] = [
+    let all: [(&str, &dyn Fn() -> Result<()>); 11] = [
         ("fresh", &|| fresh_call_against_a_process(&sandbox)),
         ("command", &command_against_python),
         ("sympy", &sympy_against_its_import),
         ("sessions", &|| idle_sessions(&sandbox)),
         ("fork", &|| fork_against_a_fresh_call(&sandbox)),
+        ("large", &large_session_against_an_empty_one),
+        ("save", &save_and_load),
+        ("gather", &gathered_calls),
         ("dispatch", &|| dispatch_against_a_fresh_call(&sandbox)),
         ("server", &server_with_every_core_held),
         ("vm", &warm_vm_against_a_cold_boot),
@@ -132,6 +135,67 @@ fn fork_against_a_fresh_call(sandbox: &Sandbox) -> Result<()> {
     fork.report("fork a session");
     let ratio = used.report("fork a session and call it") / fresh.report("fresh x * 2 + 1");
     verdict("fresh calls for a fork and its first call", ratio, "20 or fewer", ratio <= 20.0);
+    Ok(())
+}
+
+fn large_session_against_an_empty_one() -> Result<()> {
+    let sandbox = Sandbox::new(Policy::load("data")?)?;
+    let call = |session: &Session| {
+        ensure!(session.run_blocking(Request::new("1 + 1"))?.result == Some(2.into()));
+        Ok(())
+    };
+    for (kind, code) in [
+        ("bytes", "data = b'x' * (500 << 20)"),
+        ("small objects", "data = [[n, str(n)] for n in range(5_000_000)]"),
+    ] {
+        let (empty, large) = (sandbox.session()?, sandbox.session()?);
+        let filled = large.run_blocking(Request::new(code))?;
+        ensure!(filled.ok() && filled.usage.peak_memory_bytes > 500 << 20, "{filled:?}");
+        let [mut on_empty, mut on_large, mut on_fork] = [(); 3].map(|()| Samples::default());
+        for _ in 0..ROUNDS {
+            on_empty.take(100, || call(&empty))?;
+            on_large.take(100, || call(&large))?;
+            on_fork.take(100, || call(&large.fork()?))?;
+        }
+        let base = on_empty.report("a call on an empty session");
+        let ratio = on_large.report(&format!("on 500 MiB of {kind}")) / base;
+        verdict("times the empty one", ratio, "5 or fewer", ratio <= 5.0);
+        let ratio = on_fork.report("a fork of that, and its first call") / base;
+        verdict("times the empty one", ratio, "20 or fewer", ratio <= 20.0);
+    }
+    Ok(())
+}
+
+fn save_and_load() -> Result<()> {
+    let folder = std::env::current_exe()?.with_file_name("state");
+    let sandbox = Sandbox::builder(Policy::default()).state(&folder).build()?;
+    let session = sandbox.session()?;
+    session.run_blocking(Request::new(SMALL_STATE))?;
+    for save in [Session::save, Session::save_without_guest] {
+        let (blob, [mut saving, mut loading]) =
+            (save(&session)?, [(); 2].map(|()| Samples::default()));
+        saving.take(20, || Ok(save(&session).map(drop)?))?;
+        loading.take(20, || Ok(sandbox.load(&blob).map(drop)?))?;
+        saving.report(&format!("save a small session, in {} bytes", blob.len()));
+        loading.report("load it");
+    }
+    Ok(std::fs::remove_dir_all(folder)?)
+}
+
+fn gathered_calls() -> Result<()> {
+    let slow = Function::new("slow", |_| {
+        std::thread::sleep(Duration::from_millis(300));
+        Ok(1.into())
+    });
+    let sandbox = Sandbox::builder(Policy::default()).function(slow.awaitable()).build()?;
+    let code = "import asyncio; sum(await asyncio.gather(*[slow() for _ in range(10)]))";
+    let mut samples = Samples::default();
+    samples.take(9, || {
+        ensure!(sandbox.run_blocking(Request::new(code))?.result == Some(10.into()));
+        Ok(())
+    })?;
+    let seconds = samples.report("ten gathered calls of 0.3 s") / 1e6;
+    verdict("seconds", seconds, "under 0.4", seconds < 0.4);
     Ok(())
 }
 

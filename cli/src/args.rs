@@ -39,7 +39,7 @@ pub enum Command {
     /// Read one tool call per line, and print each result in the call's own format
     Call(CallArgs),
     /// Serve the tools over MCP, on standard input and output
-    Mcp(SandboxArgs),
+    Mcp(McpArgs),
     /// Serve runs, sessions, tools and MCP over HTTP
     Serve(ServeArgs),
     /// Let a model use the tools for a task, within hard caps
@@ -51,6 +51,9 @@ pub enum Command {
     /// Show or check a policy, or add packages to one
     #[command(subcommand)]
     Policy(PolicyCommand),
+    /// List or remove the guests that a state folder keeps
+    #[command(subcommand)]
+    State(StateCommand),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the licences of the software in the Python guest
@@ -76,6 +79,36 @@ pub enum PolicyCommand {
         #[arg(value_name = "NAME_OR_PATH")]
         policy: PathBuf,
     },
+}
+
+#[derive(Subcommand)]
+pub enum StateCommand {
+    /// Print each guest's digest, its size, and how many of the folder's sessions need it
+    Guests {
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+    /// Remove a guest. Sessions that were saved without it, and are kept elsewhere, no longer open
+    Remove {
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+        digest: String,
+    },
+}
+
+#[derive(Args)]
+pub struct StateArgs {
+    /// Keep the sessions in this folder, so that they outlive the process
+    #[arg(long, value_name = "DIR")]
+    pub state: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct McpArgs {
+    #[command(flatten)]
+    pub state: StateArgs,
+    #[command(flatten)]
+    pub sandbox: SandboxArgs,
 }
 
 #[derive(Args)]
@@ -174,6 +207,8 @@ pub struct CallArgs {
     #[arg(long, short, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u16).range(1..=64))]
     pub jobs: u16,
     #[command(flatten)]
+    pub state: StateArgs,
+    #[command(flatten)]
     pub sandbox: SandboxArgs,
 }
 
@@ -210,6 +245,8 @@ pub struct ServeArgs {
     /// How long a client may take over its headers, its body, or reading
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = units::parse_duration)]
     pub client_timeout: Duration,
+    #[command(flatten)]
+    pub state: StateArgs,
     #[command(flatten)]
     pub sandbox: SandboxArgs,
 }

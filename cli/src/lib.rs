@@ -48,6 +48,7 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Prepare(args) => commands::prepare::prepare(args),
         Command::Doctor(args) => commands::prepare::doctor(&args),
         Command::Policy(command) => commands::policy::policy(&command),
+        Command::State(command) => commands::state::state(&command),
         Command::Licenses => commands::licenses::licenses(),
     };
     finished.unwrap_or_else(|error| exit::report(&error))

@@ -14,7 +14,7 @@ use wardian::audit::AuditFile;
 use wardian::internal::{Overrides, lock};
 use wardian::{Policy, Request, Sandbox, SandboxBuilder};
 
-use crate::args::{RequestArgs, SandboxArgs};
+use crate::args::{RequestArgs, SandboxArgs, StateArgs};
 use crate::exit::Usage;
 use crate::terminal;
 
@@ -42,6 +42,12 @@ impl SandboxArgs {
         } else {
             builder.on_progress(terminal::note)
         })
+    }
+}
+
+impl StateArgs {
+    pub fn apply(&self, builder: SandboxBuilder) -> SandboxBuilder {
+        self.state.iter().fold(builder, SandboxBuilder::state)
     }
 }
 

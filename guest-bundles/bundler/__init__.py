@@ -1,1 +1,1 @@
-"""Builds the optional guests: CPython as the default guest has it, with native packages linked in."""
+"""Builds the optional guests: the default guest's CPython, with native packages linked in."""

@@ -62,7 +62,10 @@ def build(name: str, *, makes_wheel: bool) -> None:
 
 def _licences(cross: Cross, sites: dict[str, Path], libraries: list[Library]) -> dict[str, Path]:
     found = {name: cross.zig.parent / file for name, file in cxx.LICENCES.items()}
-    folders = [(name, site, ("*.dist-info/**/*LICEN[CS]E*", "*.dist-info/licenses/**/*")) for name, site in sites.items()]
+    folders = [
+        (name, site, ("*.dist-info/**/*LICEN[CS]E*", "*.dist-info/licenses/**/*"))
+        for name, site in sites.items()
+    ]
     owners = [(library.name, unpacked(library.pin), library.licences) for library in libraries]
     for name, folder, patterns in (*folders, *owners):
         for path, file in sorted(below(folder, *patterns).items()):

@@ -63,7 +63,9 @@ def write_wheel(name: str, bundle: Path, packages: list[str], licences: Mapping[
         f"wardian_{name}/__init__.py": f'"""Holds the guest `{name}`."""\n'.encode(),
         f"wardian_{name}/{name}/{bundle.name}": bundle.read_bytes(),
         **{f"{info}/licenses/{title}": file.read_bytes() for title, file in notices.items()},
-        f"{info}/METADATA": "".join([metadata, *(f"License-File: {n}\n" for n in notices)]).encode(),
+        f"{info}/METADATA": "".join(
+            [metadata, *(f"License-File: {n}\n" for n in notices)]
+        ).encode(),
         f"{info}/WHEEL": _WHEEL.encode(),
     }
     record = "".join(f"{path},sha256={_digest(data)},{len(data)}\n" for path, data in files.items())

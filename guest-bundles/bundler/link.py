@@ -48,7 +48,13 @@ def build(
         )
         shutil.rmtree(scratch)
 
-    inputs = (interpreter.optimized, link.shim_digest(), Path(objects.__file__).read_bytes(), cache.contents(NATIVE), *include_flags)
+    inputs = (
+        interpreter.optimized,
+        link.shim_digest(),
+        Path(objects.__file__).read_bytes(),
+        cache.contents(NATIVE),
+        *include_flags,
+    )
     made = [str(file.relative_to(cache.root())) for file in (*modules.values(), *libraries)]
     return cache.stage("linked", link_all, *inputs, *made) / "guest.wasm"
 

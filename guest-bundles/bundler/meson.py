@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import shutil
 import subprocess
@@ -92,4 +93,5 @@ def _ninja(ninja: Path, build: Path, env: dict[str, str]) -> None:
     (build / "output.log").write_text("".join(lines))
     if job.returncode:
         start = next((at for at, line in enumerate(lines) if line.startswith("FAILED")), 0)
-        raise BuildError("".join(lines[start : start + _SHOWN_LINES]))
+        failed = itertools.takewhile(lambda line: not line.startswith("["), lines[start:])
+        raise BuildError("".join(itertools.islice(failed, _SHOWN_LINES)) or "ninja failed")

@@ -1,4 +1,4 @@
-"""Gives a module's object the privacy of a shared library, so that all can be linked into one guest.
+"""Gives a module's object the privacy of a shared library, so that all can share one guest.
 
 The format is that of WebAssembly's tool conventions, under "Linking".
 """
@@ -48,7 +48,11 @@ def made_private(wasm: bytes, start: str, prefix: str) -> tuple[bytes, int]:
     call Python, so the guest's start-up no longer runs them.
     """
     sections = _Reader(wasm[_HEADER_BYTES:]).sections()
-    readers = {place: _Reader(body) for place, (kind, body) in enumerate(sections) if kind == _CUSTOM_SECTION}
+    readers = {
+        place: _Reader(body)
+        for place, (kind, body) in enumerate(sections)
+        if kind == _CUSTOM_SECTION
+    }
     [place] = [place for place, reader in readers.items() if reader.sized() == b"linking"]
     version, parts = readers[place].number(), dict(readers[place].sections())
     listed = _Reader(parts.pop(_CONSTRUCTORS, b"\0"))
@@ -57,13 +61,20 @@ def made_private(wasm: bytes, start: str, prefix: str) -> tuple[bytes, int]:
     # Of equal comdats the linker keeps one, which would now be local to another module.
     parts.pop(_COMDATS, None)
     parts[_SYMBOLS] = _local_symbols(parts[_SYMBOLS], [*constructors, start.encode()], prefix)
-    sections[place] = _CUSTOM_SECTION, _sized(b"linking") + _number(version) + _joined(parts.items())
+    sections[place] = (
+        _CUSTOM_SECTION,
+        _sized(b"linking") + _number(version) + _joined(parts.items()),
+    )
     return wasm[:_HEADER_BYTES] + _joined(sections), len(constructors) + 1
 
 
 def table_elements(wasm: bytes) -> int:
     """Of a linked module."""
-    [table] = [_Reader(body) for kind, body in _Reader(wasm[_HEADER_BYTES:]).sections() if kind == _TABLE_SECTION]
+    [table] = [
+        _Reader(body)
+        for kind, body in _Reader(wasm[_HEADER_BYTES:]).sections()
+        if kind == _TABLE_SECTION
+    ]
     _count, _type, _has_maximum, least = (table.number() for _ in range(4))
     return least
 

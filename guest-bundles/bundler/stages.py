@@ -66,7 +66,13 @@ def package(cross: Cross, part: Package) -> Path:
 
     flags = [*part.flags, *include_flags(part.libraries)]
     importable = [interface(cross, other) for other in part.compiled_against]
-    inputs = (cross.folder, repr(part), *flags, *importable, *([tools.build()] if part.meson else []))
+    inputs = (
+        cross.folder,
+        repr(part),
+        *flags,
+        *importable,
+        *([tools.build()] if part.meson else []),
+    )
     return cache.stage(f"package-{part.pin.name}", install, *inputs) / "site"
 
 

@@ -125,6 +125,23 @@ static int classify_all(int type, const char *at, npy_intp count, npy_intp step)
     return seen;
 }
 
+static int classify_array(PyArrayObject *array, const char *at, int axis) {
+    if (axis == PyArray_NDIM(array)) return classify(PyArray_TYPE(array), at) & (IS_NAN | IS_INFINITE);
+    int seen = 0;
+    for (npy_intp index = 0; index < PyArray_DIM(array, axis); index++) {
+        seen |= classify_array(array, at + index * PyArray_STRIDE(array, axis), axis + 1);
+    }
+    return seen;
+}
+
+/* For `np.dot`, which is no ufunc. */
+void wardian_note_product(PyArrayObject *first, PyArrayObject *second, PyArrayObject *out) {
+    int result = classify_array(out, PyArray_DATA(out), 0);
+    if (!result || !PyTypeNum_ISNUMBER(PyArray_TYPE(out))) return;
+    feraiseexcept(errors_of(rule_for("matmul"), classify_array(first, PyArray_DATA(first), 0),
+                            classify_array(second, PyArray_DATA(second), 0), result, false));
+}
+
 /* A product's arrays have up to two axes of their own, whose lengths and steps follow the loop's. */
 static int classify_matrix(PyUFuncObject *ufunc, int operand, int type, char **args,
                            const npy_intp *lengths, const npy_intp *steps) {

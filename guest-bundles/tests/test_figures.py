@@ -9,7 +9,10 @@ START = "import matplotlib, matplotlib.pyplot as plt\n"
     ("code", "names"),
     [
         ("plt.plot([1, 2])", ["figure-1.png"]),
-        ("plt.plot([1]); plt.show(); plt.bar(['a'], [1]); plt.show()", ["figure-1.png", "figure-2.png"]),
+        (
+            "plt.plot([1]); plt.show(); plt.bar(['a'], [1]); plt.show()",
+            ["figure-1.png", "figure-2.png"],
+        ),
         ("matplotlib.use('Agg'); plt.plot([1]); plt.show(); plt.close()", ["figure-1.png"]),
         ("plt.plot([1]); plt.savefig('mine.png')", ["mine.png"]),
         ("plt.plot([1]); plt.savefig('mine.png'); plt.show()", ["figure-1.png", "mine.png"]),
@@ -59,5 +62,10 @@ def test_one_that_cannot_be_drawn_is_a_warning(box):
 def test_a_model_is_told_of_the_packages_and_gets_the_image(box):
     dispatcher = wardian.Dispatcher(box)
     assert "numpy 2.5.5, pandas 3.1.2" in str(dispatcher.definitions("anthropic"))
-    call = {"type": "tool_use", "id": "t", "name": "run_python", "input": {"code": START + "plt.plot([1])"}}
+    call = {
+        "type": "tool_use",
+        "id": "t",
+        "name": "run_python",
+        "input": {"code": START + "plt.plot([1])"},
+    }
     assert [block["type"] for block in dispatcher.dispatch(call)["content"]] == ["text", "image"]

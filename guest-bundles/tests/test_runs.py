@@ -15,10 +15,19 @@ START = "import numpy as np, pandas as pd\n"
     [
         ("np.ones(10**8)", {"memory": 400 << 20}, "out_of_memory"),
         ("np.zeros(2**32 + 8, 'u1')", {}, "out_of_memory"),
-        ("pd.DataFrame({'a': range(10**5)}).merge(pd.Series(range(10**5), name='b'), how='cross')", {}, "out_of_memory"),
+        (
+            "t = pd.DataFrame({'a': range(10**5)}); t.merge(t, how='cross')",
+            {},
+            "out_of_memory",
+        ),
         ("np.broadcast_to(1.0, (10**6, 10**6)).sum()", {"fuel": 10**8}, "out_of_fuel"),
         ("np.broadcast_to(1.0, (10**6, 10**6)).sum()", {"timeout": 0.2}, "timeout"),
-        ("import kiwisolver as k\ns = k.Solver(); c = k.Variable() == 1\nwhile True:\n  try: s.removeConstraint(c)\n  except k.UnknownConstraint: pass", {"fuel": 10**9}, "out_of_fuel"),
+        (
+            "import kiwisolver as k\ns = k.Solver(); c = k.Variable() == 1\n"
+            "while True:\n  try: s.removeConstraint(c)\n  except k.UnknownConstraint: pass",
+            {"fuel": 10**9},
+            "out_of_fuel",
+        ),
     ],
 )
 def test_every_limit_holds(box, code, limits, status):
@@ -26,7 +35,11 @@ def test_every_limit_holds(box, code, limits, status):
     assert box.eval(START + "np.arange(4).sum()") == 6
 
 
-DRAWS = ["np.random.random()", "np.random.default_rng().random()", "pd.Series(range(10**6)).sample(3).sum()"]
+DRAWS = [
+    "np.random.random()",
+    "np.random.default_rng().random()",
+    "pd.Series(range(10**6)).sample(3).sum()",
+]
 
 
 @pytest.mark.parametrize("draw", DRAWS)

@@ -26,18 +26,30 @@ def test_host_functions_take_and_give_them():
 
 
 def test_intervals_and_periods_arrive_as_text(box):
-    code = "pd.DataFrame({'bin': pd.cut([1, None], [0, 2]), 'month': pd.period_range('2020-01', periods=2, freq='M')})"
-    assert box.eval(f"import pandas as pd; {code}").rows() == [("(0, 2]", "2020-01"), (None, "2020-02")]
+    code = "pd.DataFrame({'bin': pd.cut([1, None], [0, 2]), "
+    code += "'month': pd.period_range('2020-01', periods=2, freq='M')})"
+    assert box.eval(f"import pandas as pd; {code}").rows() == [
+        ("(0, 2]", "2020-01"),
+        (None, "2020-02"),
+    ]
 
 
 def test_json_has_numbers_for_scalars_and_a_bounded_preview_of_a_frame():
-    codes = ["{'n': np.int64(3), 'x': [np.float32(0.5), np.True_]}", "pd.DataFrame(np.ones((10**5, 30)))"]
+    codes = [
+        "{'n': np.int64(3), 'x': [np.float32(0.5), np.True_]}",
+        "pd.DataFrame(np.ones((10**5, 30)))",
+    ]
     lines = "\n".join(json.dumps({"code": f"import numpy as np, pandas as pd; {c}"}) for c in codes)
     command = [sys.executable, "-m", "wardian", "batch", "--policy", "analysis"]
-    scalars, frame = map(json.loads, subprocess.check_output(command, input=lines.encode()).splitlines())
+    scalars, frame = map(
+        json.loads, subprocess.check_output(command, input=lines.encode()).splitlines()
+    )
     assert scalars["result"] == {"n": 3, "x": [0.5, True]}
     assert frame["result_repr"].splitlines()[0].split() == [str(n) for n in range(30)]
-    assert frame["result_repr"].endswith("[100000 rows x 30 columns]") and len(frame["result_repr"]) < 4000
+    assert (
+        frame["result_repr"].endswith("[100000 rows x 30 columns]")
+        and len(frame["result_repr"]) < 4000
+    )
 
 
 def test_a_frame_beyond_the_limit_is_a_summary_with_a_warning(box):
@@ -55,7 +67,8 @@ def test_files_are_read_whether_copied_or_mounted(tmp_path):
     policy = tmp_path / "policy.toml"
     policy.write_text("version = 1\nextends = 'analysis'\nworkspace.mount_roots = ['data']")
     code = """import numpy as np, pandas as pd
-[read.values.tolist() for read in (pd.read_csv('d/t.csv'), pd.read_json('d/t.json'))], np.load('d/t.npy').tolist()"""
+tables = pd.read_csv('d/t.csv'), pd.read_json('d/t.json')
+[table.values.tolist() for table in tables], np.load('d/t.npy').tolist()"""
     box, copies = wardian.Sandbox(policy), {f"d/{file.name}": file for file in data.iterdir()}
     for outcome in (box.run(code, files=copies), box.run(code, mounts={"d": data})):
         assert outcome.result == ([[[1, "é"]]] * 2, [2**40]), outcome.error

@@ -49,3 +49,11 @@ def try_lock(fd: int, kind: int, /) -> bool:
 
 def with_wide_form(narrow: Callable[..., int], wide: Callable[..., int], /) -> Callable[..., int]:
     """A function that calls `narrow` if its first argument is a list or a tuple, else `wide`."""
+
+def start_call(ticket: int, index: int, args: object, kwargs: object, /) -> bool:
+    """False if too many calls of host functions are open."""
+
+def next_answer(seconds: float, may_suspend: bool, /) -> tuple[Any, ...] | None:
+    """A ticket, an error and a value; nothing if no call is open; None if the time ran out."""
+
+def cancel_call(ticket: int, /) -> None: ...

@@ -13,11 +13,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Union
 
 from .commands import BuildError
-
-Input = Union[str, bytes, Path]
 
 _VERSIONS_KEPT = 4
 
@@ -50,11 +47,11 @@ def contents(folder: Path) -> bytes:
     return digest.digest()
 
 
-def stage(name: str, build: Callable[[Path], None], *inputs: Input) -> Path:
+def stage(name: str, build: Callable[[Path], None], *inputs: object) -> Path:
     """Returns the folder that `build` filled for these inputs, calling it only if there is none.
 
-    A `Path` input is an earlier stage. The code of the module that defines `build` is an input
-    too, apart from its comments and layout.
+    A `Path` input is an earlier stage, and any other counts by its `repr`. The code of the module
+    that defines `build` is an input too, apart from its comments and layout.
     """
     recipe = ast.unparse(ast.parse(Path(inspect.getfile(build)).read_text(encoding="utf-8")))
     parts = [recipe, *(item.name if isinstance(item, Path) else item for item in inputs)]

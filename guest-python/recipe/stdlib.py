@@ -73,7 +73,9 @@ def build(build_python: Path, tree: Path, *more: Path) -> Path:
 
     tzdata = unpacked(pins.TZDATA)
     standard = cache.stage("stdlib", compile_standard_library, tree, tzdata)
-    return cache.stage("large-pack" if more else "pack", pack, standard, cache.contents(_PRELUDE), *more)
+    return cache.stage(
+        "large-pack" if more else "pack", pack, standard, cache.contents(_PRELUDE), *more
+    )
 
 
 def _attach(adapter: str, library: Path, overlay: Path) -> None:

@@ -1,41 +1,109 @@
-/* The application's functions, as built-in functions that send their arguments to the host. */
+/* The application's functions, as built-in functions that send their arguments to the host.
+ * The prelude's awaitable_calls.py makes coroutines of those that are to be awaited. */
 #include "shim.h"
 
 /* Gives the length of the answer, which then waits to be received. */
 IMPORT("call") size_t host_call(uint32_t index, const void *frame, size_t length);
+/* Gives 0 if too many calls are open. */
+IMPORT("start_call") int host_start_call(uint32_t ticket, uint32_t index, const void *frame, size_t length);
+/* Gives the length of an answer, or one of the two below. */
+IMPORT("next_answer") int32_t host_next_answer(uint64_t nanoseconds, int may_suspend, uint32_t *ticket);
+IMPORT("cancel_call") void host_cancel_call(uint32_t ticket);
+enum { NONE_IS_OPEN = -1, TIMED_OUT = 0 };
 
 static size_t size_limit;
 
-static PyObject *call(PyObject *index, PyObject *args, PyObject *kwargs) {
+/* The frame must be closed either way. */
+static bool encode(Frame *frame, PyObject *args, PyObject *kwargs) {
+    frame_open(frame, size_limit, "functions.size");
     PyObject *both = Py_BuildValue("ON", args, kwargs ? Py_NewRef(kwargs) : PyDict_New());
-    if (!both) return NULL;
-    Frame frame;
-    frame_open(&frame, size_limit, "functions.size");
-    bool is_encoded = frame_put(&frame, both) == 0;
-    size_t length = is_encoded ? host_call(PyLong_AsLong(index), frame.bytes, frame.length) : 0;
-    frame_close(&frame);
-    Py_DECREF(both);
+    bool is_encoded = both && frame_put(frame, both) == 0;
+    Py_XDECREF(both);
+    return is_encoded;
+}
 
-    PyObject *answer = is_encoded ? receive_value(length) : NULL;
+static PyObject *receive_result(size_t length) {
+    PyObject *answer = receive_value(length);
     if (!answer) return NULL;
     PyObject *error_type = PyTuple_GET_ITEM(answer, 0), *value = PyTuple_GET_ITEM(answer, 1);
-    value = error_type == Py_None ? Py_NewRef(value)
-                                  : call_prelude("raise_host_error", "OO", error_type, value);
+    /* The session was forked or loaded while this call was suspended. */
+    bool has_new_entropy = PyTuple_GET_SIZE(answer) > 2;
+    wardian_entropy_epoch += has_new_entropy;
+    value = has_new_entropy && extension_before_call && extension_before_call(true) < 0 ? NULL
+            : error_type == Py_None ? Py_NewRef(value)
+                                    : call_prelude("raise_host_error", "OO", error_type, value);
     Py_DECREF(answer);
     return value;
+}
+
+static PyObject *call(PyObject *index, PyObject *args, PyObject *kwargs) {
+    Frame frame;
+    bool is_encoded = encode(&frame, args, kwargs);
+    size_t length = is_encoded ? host_call(PyLong_AsLong(index), frame.bytes, frame.length) : 0;
+    frame_close(&frame);
+    return is_encoded ? receive_result(length) : NULL;
+}
+
+static PyObject *start_call(PyObject *module, PyObject *all) {
+    unsigned ticket, index;
+    PyObject *args, *kwargs;
+    if (!PyArg_ParseTuple(all, "IIOO", &ticket, &index, &args, &kwargs)) return NULL;
+    Frame frame;
+    bool is_encoded = encode(&frame, args, kwargs);
+    bool has_started = is_encoded && host_start_call(ticket, index, frame.bytes, frame.length);
+    frame_close(&frame);
+    return is_encoded ? PyBool_FromLong(has_started) : NULL;
+}
+
+static PyObject *next_answer(PyObject *module, PyObject *args) {
+    double seconds;
+    int may_suspend;
+    uint32_t ticket;
+    if (!PyArg_ParseTuple(args, "dp", &seconds, &may_suspend)) return NULL;
+    uint64_t nanoseconds = seconds < 1e9 ? ceil(seconds * 1e9) : INT64_MAX;
+    int32_t length = host_next_answer(nanoseconds, may_suspend, &ticket);
+    if (length == TIMED_OUT) Py_RETURN_NONE;
+    if (length == NONE_IS_OPEN) return PyTuple_New(0);
+    PyObject *value = receive_result(length);
+    return value ? Py_BuildValue("ION", ticket, Py_None, value)
+                 : Py_BuildValue("INO", ticket, PyErr_GetRaisedException(), Py_None);
+}
+
+static PyObject *cancel_call(PyObject *module, PyObject *ticket) {
+    host_cancel_call(PyLong_AsUnsignedLong(ticket));
+    return PyErr_Occurred() ? NULL : Py_None;
+}
+
+PyMethodDef call_methods[] = {
+    {"cancel_call", cancel_call, METH_O},
+    {"next_answer", next_answer, METH_VARARGS},
+    {"start_call", start_call, METH_VARARGS},
+    {NULL},
+};
+
+static PyObject *plain_function(Py_ssize_t index, PyObject *name, PyObject *description) {
+    PyMethodDef *definition = PyMem_Malloc(sizeof *definition);
+    if (!definition) return PyErr_NoMemory();
+    const char *doc = description ? PyUnicode_AsUTF8(description) : "A function of the host.";
+    *definition = (PyMethodDef){PyUnicode_AsUTF8(name), _PyCFunction_CAST(call),
+                                METH_VARARGS | METH_KEYWORDS, doc};
+    PyObject *number = PyLong_FromSsize_t(index);
+    return number ? PyCFunction_New(definition, number) : NULL;
 }
 
 int define_functions(PyObject *functions) {
     size_limit = PyLong_AsSize_t(PyTuple_GET_ITEM(functions, 0));
     for (Py_ssize_t index = 0; index + 1 < PyTuple_GET_SIZE(functions); index++) {
-        /* The name and the definition last as long as the instance does. */
-        PyObject *name = Py_NewRef(PyTuple_GET_ITEM(functions, index + 1));
-        PyMethodDef *definition = PyMem_Malloc(sizeof *definition);
-        if (!definition) return PyErr_NoMemory(), -1;
-        *definition = (PyMethodDef){PyUnicode_AsUTF8(name), _PyCFunction_CAST(call),
-                                    METH_VARARGS | METH_KEYWORDS, "A function of the host."};
-        PyObject *number = PyLong_FromSsize_t(index);
-        PyObject *function = number ? PyCFunction_New(definition, number) : NULL;
+        /* Its texts and its definition last as long as the instance does. */
+        PyObject *entry = Py_NewRef(PyTuple_GET_ITEM(functions, index + 1));
+        PyObject *name = entry, *description = NULL;
+        int is_awaitable = false;
+        if (entry == Py_None) continue;
+        if (PyTuple_Check(entry) && !PyArg_ParseTuple(entry, "UUp", &name, &description, &is_awaitable))
+            return -1;
+        PyObject *function = is_awaitable
+                                 ? call_prelude("awaitable_function", "nOO", index, name, description)
+                                 : plain_function(index, name, description);
         if (!function || PyDict_SetItem(main_globals, name, function) < 0) return -1;
     }
     return 0;

@@ -67,6 +67,7 @@ PyObject *init_native_module(void) {
     outcome_warnings = PyList_New(0);
     script_sources = PyDict_New();
     if (PyModule_AddFunctions(module, thread_methods) < 0 ||
+        PyModule_AddFunctions(module, call_methods) < 0 ||
         PyModule_AddFunctions(module, twin_methods) < 0 ||
         PyModule_AddFunctions(module, descriptor_methods) < 0 ||
         PyModule_AddObjectRef(module, "warnings", outcome_warnings) < 0 ||

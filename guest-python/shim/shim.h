@@ -64,8 +64,9 @@ PyObject *compile_script(PyObject *source, PyObject *filename);
 
 /* functions.c */
 
-/* Takes (the limit on a call's size, each function's name...). */
+/* Takes (the limit on a call's size, each function's entry...). */
 int define_functions(PyObject *functions);
+extern PyMethodDef call_methods[];
 
 /* result.c */
 

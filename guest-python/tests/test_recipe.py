@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+
 from recipe import cache, native, profile, sources
 from recipe.commands import BuildError
 from recipe.pins import Pin

@@ -45,7 +45,8 @@ pub mod internal {
     pub use crate::base::turns::KeptTurn;
     pub use crate::data::policy::overrides::Overrides;
     pub use crate::data::value::record::{flatten, rebuild};
-    pub use crate::sandbox::resolve_packages;
+    pub use crate::sandbox::saved::StoredGuest;
+    pub use crate::sandbox::{StateFolder, resolve_packages};
 }
 
 #[cfg(doctest)]
@@ -54,9 +55,9 @@ struct ReadmeExamples;
 
 pub use base::{Cancel, Error, ErrorKind, Result, units};
 pub use data::{
-    Artifact, Failure, Finding, Health, InvalidRequest, Isolation, Outcome, Policy, Request,
-    Status, Stream, Usage, Value, policy, value,
+    Artifact, Failure, Finding, Health, InvalidRequest, Isolation, Outcome, Pending, PendingKind,
+    Policy, Request, Status, Stream, Usage, Value, policy, value,
 };
-pub use run::functions::{Call, Function, FunctionError, Nesting};
-pub use sandbox::session::{Checkpoint, Session};
+pub use run::functions::{Approval, Call, Function, FunctionError, Nesting};
+pub use sandbox::session::{Answers, Checkpoint, Session};
 pub use sandbox::{Compiled, Sandbox, SandboxBuilder, audit, diagnose};

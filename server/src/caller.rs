@@ -106,8 +106,9 @@ impl Caller {
         quota: Quota,
         metrics: Arc<Metrics>,
     ) -> Result<Self> {
-        let dispatcher = Dispatcher::new(
+        let dispatcher = Dispatcher::durable(
             sandbox.warm_microvms(WARM_MICROVMS).concurrency(quota.concurrency.into()).build()?,
+            name,
         )?;
         let capacity = u32::from(quota.concurrency) + u32::from(quota.queue);
         let rate =

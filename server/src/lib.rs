@@ -16,6 +16,7 @@ mod mcp_stdio;
 mod metrics;
 mod problem;
 mod routes;
+mod session_bodies;
 mod spool;
 mod state;
 

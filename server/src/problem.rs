@@ -49,8 +49,10 @@ impl From<std::io::Error> for Problem {
 
 impl From<wardian::Error> for Problem {
     fn from(error: wardian::Error) -> Self {
-        if let wardian::Error::Session(why) = error {
-            return Self::new(StatusCode::TOO_MANY_REQUESTS, why);
+        match error {
+            wardian::Error::Session(why) => return Self::new(StatusCode::TOO_MANY_REQUESTS, why),
+            wardian::Error::Resume(_) => return Self::new(StatusCode::CONFLICT, error.to_string()),
+            _ => {}
         }
         let message = "the host failed; its log has the cause";
         let cause = Some(Cause(error.to_string()));

@@ -11,20 +11,20 @@ use axum::extract::{FromRequest, Path, Query, State};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{any, delete, get, post};
+use axum::routing::{any, get, post};
 use axum::{Extension, Router, middleware};
 use futures_util::FutureExt;
 use serde_json::json;
 use serde_json::value::RawValue;
 use wardian::dispatch::ToolCall;
 use wardian::internal::all_in_order;
-use wardian::{Outcome, Request, Session};
+use wardian::{Answers, Outcome, Request, Session};
 
 use crate::caller::{Admitted, Caller, Reserved, SMALL, off_the_executor};
-use crate::gate;
 use crate::problem::{Problem, json_response};
 use crate::spool::Spool;
 use crate::state::{HttpCaller, Server};
+use crate::{gate, session_bodies};
 
 type Who = Extension<Arc<HttpCaller>>;
 type Answered = Result<Response, Problem>;
@@ -60,9 +60,11 @@ pub fn router(server: Arc<Server>) -> Router {
         .route("/v1/tools", get(tools))
         .route("/v1/call", post(call))
         .route("/v1/sessions", post(open_session))
-        .route("/v1/sessions/{id}", delete(close_session))
+        .route("/v1/sessions/{id}", get(show_session).delete(close_session))
         .route("/v1/sessions/{id}/run", post(run_in_session))
         .route("/v1/sessions/{id}/fork", post(fork_session))
+        .route("/v1/sessions/{id}/resume", post(resume_session))
+        .route("/v1/sessions/{id}/cancel", post(cancel_call))
         .route("/mcp", any(mcp))
         .fallback(async || {
             Problem::new(StatusCode::NOT_FOUND, "there is no such route; /openapi.json lists them")
@@ -112,9 +114,32 @@ async fn run_request(received: Received, session: Option<Session>) -> Answered {
     };
     let is_large_request = received.body.len() > SMALL;
     let (status, outcome, admitted) = caller.take_in(place, received.body, start).await;
-    let outcome = outcome.await?;
+    respond(caller, status, outcome.await?, admitted, is_large_request).await
+}
+
+async fn resume_session(Path(id): Path<String>, received: Received) -> Answered {
+    let caller = received.who.caller.clone();
+    let (session, admitted) = (find_session(&caller, &id)?, caller.admit(received.reserved)?);
+    let options = Request::new("").caller(&caller.name).keep_turn(&admitted.turn);
+    let start = move |json: &[u8]| {
+        let answers = session_bodies::answers(json, Answers::with_options_of(options));
+        (answers.map(|answers| session.resume(answers)), admitted)
+    };
+    let (outcome, admitted) =
+        caller.take_in(Some(caller.arrivals.join()), received.body, start).await;
+    let outcome = outcome.map_err(|why| Problem::new(StatusCode::BAD_REQUEST, why))?.await?;
+    respond(caller, StatusCode::OK, outcome, admitted, false).await
+}
+
+async fn respond(
+    caller: Arc<Caller>,
+    status: StatusCode,
+    outcome: Outcome,
+    admitted: Admitted,
+    is_large_request: bool,
+) -> Answered {
     caller.metrics.note_outcome(&outcome);
-    let is_long = is_large_request || is_large(&outcome);
+    let is_long = is_large_request || is_large(&outcome) || !outcome.pending.is_empty();
     let write =
         move || Spool::new(&caller.buffered, &admitted, |to| outcome.write_json_with_contents(to));
     Ok(off_the_executor(is_long, write).await?.into_json_response(status))
@@ -185,15 +210,46 @@ fn answer(
     }
 }
 
-async fn open_session(Extension(who): Who) -> Answered {
-    let _admitted = who.caller.admit(Reserved::default())?;
-    Ok(adopt(&who.caller, who.caller.dispatcher.sandbox().session()?))
+async fn open_session(received: Received) -> Answered {
+    let (caller, refuse) = (&received.who.caller, |why| Problem::new(StatusCode::BAD_REQUEST, why));
+    let _admitted = caller.admit(received.reserved)?;
+    let sandbox = caller.dispatcher.sandbox().clone();
+    let open = move |body: &[u8]| match sandbox
+        .session_with(session_bodies::functions(body).map_err(refuse)?)
+    {
+        Err(wardian::Error::Config(why)) => Err(refuse(why)),
+        opened => Ok(opened?),
+    };
+    adopt(caller, caller.take_in(None, received.body, open).await?).await
 }
 
 async fn fork_session(Extension(who): Who, Path(id): Path<String>) -> Answered {
     let session = find_session(&who.caller, &id)?;
     let _admitted = who.caller.admit(Reserved::default())?;
-    Ok(adopt(&who.caller, session.fork()?))
+    adopt(&who.caller, off_the_executor(true, move || session.fork()).await?).await
+}
+
+async fn show_session(Extension(who): Who, Path(id): Path<String>) -> Answered {
+    let (session, caller) = (find_session(&who.caller, &id)?, who.caller.clone());
+    let admitted = caller.admit(Reserved::default())?;
+    let write = move || {
+        let pending = session.pending()?;
+        let write = |to: &mut dyn std::io::Write| {
+            write!(to, r#"{{"id":{},"pending":"#, json!(id))?;
+            serde_json::to_writer(&mut *to, &pending)?;
+            to.write_all(b"}")
+        };
+        Ok(Spool::new(&caller.buffered, &admitted, write)?.into_json_response(StatusCode::OK))
+    };
+    off_the_executor(true, write).await
+}
+
+async fn cancel_call(Extension(who): Who, Path(id): Path<String>) -> Answered {
+    let (session, caller) = (find_session(&who.caller, &id)?, who.caller.clone());
+    let (_admitted, own) = (caller.admit(Reserved::default())?, session.clone());
+    let was_suspended = off_the_executor(true, move || own.cancel_for(Some(&caller.name))).await?;
+    session.keep().await?;
+    Ok(json_response(StatusCode::OK, json!({"cancelled": was_suspended}).to_string()))
 }
 
 async fn close_session(Extension(who): Who, Path(id): Path<String>) -> Answered {
@@ -202,10 +258,10 @@ async fn close_session(Extension(who): Who, Path(id): Path<String>) -> Answered 
     Ok(StatusCode::NO_CONTENT.into_response())
 }
 
-fn adopt(caller: &Caller, session: Session) -> Response {
-    let id = session.id().to_owned();
-    caller.dispatcher.adopt_session(Some(&caller.name), &id, session);
-    json_response(StatusCode::CREATED, json!({"id": id}).to_string())
+async fn adopt(caller: &Caller, session: Session) -> Answered {
+    caller.dispatcher.adopt_session(Some(&caller.name), session.id(), session.clone());
+    session.keep().await.inspect_err(|_| session.close())?;
+    Ok(json_response(StatusCode::CREATED, json!({"id": session.id()}).to_string()))
 }
 
 fn find_session(caller: &Caller, id: &str) -> Result<Session, Problem> {

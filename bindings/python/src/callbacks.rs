@@ -7,10 +7,10 @@ use std::io;
 use std::sync::{Arc, Mutex};
 
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyTuple};
+use pyo3::types::PyBytes;
 use wardian::audit::{AuditSink, Record};
 use wardian::internal::lock;
-use wardian::{Call, Function, FunctionError, Request, Stream, Value};
+use wardian::{Approval, Call, Function, FunctionError, Request, Stream, Value};
 
 use crate::package::bridge;
 use crate::{from_python, thread_state, to_python};
@@ -21,6 +21,13 @@ pub struct Calls(pub Py<PyAny>);
 /// Goes in a context variable, and so to the tasks and threads that a host function starts.
 #[pyclass(frozen, module = "wardian._native")]
 pub struct Nesting(pub wardian::Nesting);
+
+#[pymethods]
+impl Nesting {
+    fn is_awaited(&self) -> bool {
+        self.0.is_awaited()
+    }
+}
 
 /// Whatever escapes the Python side, such as SystemExit, ends the run as a panic would.
 fn ask<T>(
@@ -33,7 +40,7 @@ fn ask<T>(
         let unusable = |error: PyErr| {
             FunctionError::new("TypeError", format!("{}(): {}", call.name, error.value(py)))
         };
-        let (args, kwargs) = match arguments(py, call) {
+        let (args, kwargs) = match to_python::arguments(py, &call.args, &call.kwargs) {
             Ok(arguments) => arguments,
             Err(error) => return Some(Err(unusable(error))),
         };
@@ -47,22 +54,18 @@ fn ask<T>(
     asked.flatten().unwrap_or_else(|| std::panic::resume_unwind(Box::new(())))
 }
 
-fn arguments<'py>(
-    py: Python<'py>,
-    call: &Call,
-) -> PyResult<(Bound<'py, PyTuple>, Bound<'py, PyDict>)> {
-    // As one value, so that they share one time limit.
-    let kwargs = call.kwargs.iter().map(|(name, value)| (name.as_str(), value.clone())).collect();
-    to_python::value(py, &Value::Tuple(vec![Value::Tuple(call.args.clone()), kwargs]))?.extract()
-}
-
-/// A function's name, its description, and whether it changes state.
-pub type Listed = (String, String, bool);
+/// A function's name, its description, and whether it changes state, is awaitable and is external.
+pub type Listed = (String, String, bool, bool, bool);
 
 /// `method` is `call` for a host function, and `call_tool` for a tool.
-pub fn function((name, description, changes_state): Listed, method: &'static str) -> Function {
+pub fn function(listed: Listed, method: &'static str) -> Function {
+    let (name, description, changes_state, is_awaitable, is_external) = listed;
+    let function = match is_external {
+        true => Function::external(name),
+        false => Function::new(name, move |call| call_function(&call, method)),
+    };
     let function =
-        Function::new(name, move |call| call_function(&call, method)).description(description);
+        if is_awaitable { function.awaitable() } else { function }.description(description);
     if changes_state { function.changes_state() } else { function }
 }
 
@@ -77,8 +80,9 @@ fn call_function(call: &Call, method: &str) -> Result<Value, FunctionError> {
     })?
 }
 
-pub fn approve(call: Call) -> bool {
-    ask(&call, "approve", |answer| answer.extract()).unwrap_or(false)
+pub fn approve(call: Call) -> Approval {
+    let answer = ask(&call, "approve", |answer| answer.extract::<Option<bool>>());
+    answer.unwrap_or(Some(false)).map_or(Approval::Deferred, Approval::from)
 }
 
 pub fn warn(warning: &str) {

@@ -12,6 +12,7 @@ use crate::drive::{Pending, drive};
 use crate::package::host_error;
 use crate::request::Cancel;
 use crate::sandbox::Sandbox;
+use crate::session::Session;
 
 #[pyclass(frozen, module = "wardian._native")]
 pub struct Dispatcher(wardian::dispatch::Dispatcher);
@@ -44,6 +45,10 @@ impl Dispatcher {
     fn definitions(&self, format: &str) -> PyResult<String> {
         let format = format.parse().map_err(PyValueError::new_err::<String>)?;
         Ok(serde_json::Value::from(self.0.definitions(format)).to_string())
+    }
+
+    fn session(&self, caller: Option<&str>, name: &str) -> Option<Session> {
+        self.0.session(caller, name).map(Session)
     }
 
     fn start(

@@ -18,12 +18,14 @@ pub fn value(object: &Bound<'_, PyAny>) -> PyResult<Value> {
     nested(object, 0)
 }
 
+fn too_deep() -> PyErr {
+    PyValueError::new_err(format!("a value contains itself or nests over {MAX_DEPTH} deep"))
+}
+
 fn nested(object: &Bound<'_, PyAny>, depth: usize) -> PyResult<Value> {
     let inner = |item: PyResult<Bound<'_, PyAny>>| match depth < MAX_DEPTH {
         true => nested(&item?, depth + 1),
-        false => Err(PyValueError::new_err(format!(
-            "a value contains itself or nests over {MAX_DEPTH} deep"
-        ))),
+        false => Err(too_deep()),
     };
     let items = || object.try_iter()?.map(inner).collect::<PyResult<_>>();
     Ok(if object.is_none() {
@@ -102,6 +104,13 @@ fn rare(object: &Bound<'_, PyAny>, depth: usize) -> PyResult<Value> {
             rebuilt.ok_or_else(|| PyValueError::new_err("an array's items do not fit its shape"))?
         }
         "opaque" => fields.extract().map(|(type_name, repr)| Value::Opaque { type_name, repr })?,
+        // A value that stands for itself must not loop for ever.
+        "stands for" if depth >= 2 * MAX_DEPTH => return Err(too_deep()),
+        "stands for"
+            if !fields.is_instance_of::<PyDict>() && !fields.is_instance_of::<PyList>() =>
+        {
+            nested(&fields, depth + 1)?
+        }
         _ => nested(&fields, depth)?,
     })
 }

@@ -10,6 +10,7 @@ mod from_python;
 mod package;
 mod request;
 mod sandbox;
+mod session;
 mod thread_state;
 mod to_python;
 
@@ -29,7 +30,9 @@ mod _native {
     #[pymodule_export]
     use crate::request::{Cancel, Compiled};
     #[pymodule_export]
-    use crate::sandbox::{Checkpoint, Sandbox, Session, StartedRun, resolve_policy};
+    use crate::sandbox::{Sandbox, StartedRun, resolve_policy};
+    #[pymodule_export]
+    use crate::session::{Checkpoint, Session};
 
     #[pyfunction]
     fn register_guests(folder: PathBuf) {

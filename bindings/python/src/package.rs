@@ -30,7 +30,9 @@ pub fn host_error(py: Python<'_>, error: impl Borrow<wardian::Error>) -> PyErr {
     let raise = || {
         let class = match error {
             wardian::Error::Config(_) => bridge!(py, "ConfigError"),
-            wardian::Error::Session(_) => bridge!(py, "SessionError"),
+            wardian::Error::Session(_) | wardian::Error::Resume(_) | wardian::Error::Load(_) => {
+                bridge!(py, "SessionError")
+            }
             _ => bridge!(py, "Error"),
         };
         let exception = class.call1((error.to_string(),))?;

@@ -113,7 +113,7 @@ fn apply(mut request: Request, option: &str, value: &Bound<'_, PyAny>) -> PyResu
             }
             request
         }
-        "_shell" => request,
+        "_shell" | "_answers" => request,
         "_cancel" => request.cancel_with(&value.cast::<Cancel>()?.get().0),
         "_calls" => request.context(Calls(value.clone().unbind())),
         _ => return Err(PyTypeError::new_err("there is no such option")),

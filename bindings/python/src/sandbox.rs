@@ -15,6 +15,7 @@ use crate::callbacks::{self, PythonSink, Relay};
 use crate::drive::{Pending, drive};
 use crate::package::{bridge, host_error};
 use crate::request::{self, Compiled};
+use crate::session::{self, Session};
 use crate::to_python;
 
 type Options<'a, 'py> = Option<&'a Bound<'py, PyDict>>;
@@ -41,13 +42,6 @@ pub fn resolve_policy(
 pub struct Sandbox(pub wardian::Sandbox);
 
 #[pyclass(frozen, module = "wardian._native")]
-pub struct Session(wardian::Session);
-
-/// A session's memory and files at one moment, for `Session.restore`.
-#[pyclass(frozen, module = "wardian._native")]
-pub struct Checkpoint(wardian::Checkpoint);
-
-#[pyclass(frozen, module = "wardian._native")]
 pub struct StartedRun {
     outcome: Pending<wardian::Result<Outcome>>,
     relay: Option<Relay>,
@@ -62,21 +56,22 @@ impl Sandbox {
         functions: Vec<callbacks::Listed>,
         has_approver: bool,
         audit: Option<Bound<'_, PyAny>>,
-        concurrency: usize,
-        warm_microvms: usize,
+        counts: (usize, usize),
+        state: Option<PathBuf>,
     ) -> PyResult<Self> {
         let failed = |error| host_error(py, error);
         let mut settings = Policy::from_toml(&policy.1).map_err(failed)?;
         settings.name = policy.0;
         let mut builder = wardian::Sandbox::builder(settings)
             .on_warning(callbacks::warn)
-            .concurrency(concurrency)
-            .warm_microvms(warm_microvms);
+            .concurrency(counts.0)
+            .warm_microvms(counts.1);
+        builder = state.into_iter().fold(builder, wardian::SandboxBuilder::state);
         for listed in functions {
             builder = builder.function(callbacks::function(listed, "call"));
         }
         if has_approver {
-            builder = builder.approve(callbacks::approve);
+            builder = builder.approve_or_defer(callbacks::approve);
         }
         builder = match audit {
             Some(sink) if sink.is_callable() => builder.audit(PythonSink(sink.unbind())),
@@ -100,9 +95,13 @@ impl Sandbox {
         let py = code.py();
         let (request, relay) = request::build(code, inputs, options)?;
         let deliver = || relay.as_ref().map_or(Ok(()), Relay::deliver);
-        let outcome = match session {
-            Some(session) => drive(py, session.0.run(request), deliver)?,
-            None => drive(py, self.0.run(request), deliver)?,
+        let outcome = match (session, answers_in(options)?) {
+            (Some(session), Some(given)) => {
+                let answers = session::answers(&given, request)?;
+                drive(py, async { session.0.resume(answers).await }, deliver)?
+            }
+            (Some(session), None) => drive(py, session.0.run(request), deliver)?,
+            (None, _) => drive(py, self.0.run(request), deliver)?,
         };
         present(py, outcome, value_only)
     }
@@ -116,9 +115,13 @@ impl Sandbox {
         session: Option<&Session>,
     ) -> PyResult<StartedRun> {
         let (request, relay) = request::build(code, inputs, options)?;
-        let outcome = match session {
-            Some(session) => Pending::new(code.py(), || session.0.start(request)),
-            None => Pending::new(code.py(), || self.0.start(request)),
+        let outcome = match (session, answers_in(options)?) {
+            (Some(session), Some(given)) => {
+                let answers = session::answers(&given, request)?;
+                Pending::new(code.py(), || session.0.resume(answers))
+            }
+            (Some(session), None) => Pending::new(code.py(), || session.0.start(request)),
+            (None, _) => Pending::new(code.py(), || self.0.start(request)),
         };
         Ok(StartedRun { outcome, relay })
     }
@@ -134,6 +137,15 @@ impl Sandbox {
     fn session(&self, py: Python<'_>) -> PyResult<Session> {
         self.0.session().map(Session).map_err(|error| host_error(py, error))
     }
+
+    fn load(&self, py: Python<'_>, blob: &[u8]) -> PyResult<Session> {
+        py.detach(|| self.0.load(blob)).map(Session).map_err(|error| host_error(py, error))
+    }
+}
+
+/// With these, a session's call is resumed, and there is no code.
+fn answers_in<'py>(options: Options<'_, 'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+    options.map_or(Ok(None), |options| options.get_item(pyo3::intern!(options.py(), "_answers")))
 }
 
 #[pymethods]
@@ -163,31 +175,4 @@ fn is_summary(outcome: &Outcome, result: &Bound<'_, PyAny>) -> PyResult<bool> {
 fn raise<'py, T>(py: Python<'py>, outcome: &Outcome, result: Bound<'py, PyAny>) -> PyResult<T> {
     let error = bridge!(py, "SandboxError").call1((to_python::outcome(py, outcome, result)?,))?;
     Err(PyErr::from_value(error))
-}
-
-#[pymethods]
-impl Session {
-    fn id(&self) -> &str {
-        self.0.id()
-    }
-
-    fn is_open(&self) -> bool {
-        self.0.is_open()
-    }
-
-    fn checkpoint(&self, py: Python<'_>) -> PyResult<Checkpoint> {
-        self.0.checkpoint().map(Checkpoint).map_err(|error| host_error(py, error))
-    }
-
-    fn restore(&self, py: Python<'_>, checkpoint: &Checkpoint) -> PyResult<()> {
-        self.0.restore(&checkpoint.0).map_err(|error| host_error(py, error))
-    }
-
-    fn fork(&self, py: Python<'_>) -> PyResult<Self> {
-        self.0.fork().map(Self).map_err(|error| host_error(py, error))
-    }
-
-    fn close(&self) {
-        self.0.close();
-    }
 }

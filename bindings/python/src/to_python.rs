@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyComplex, PyDict, PyFrozenSet, PyList, PySet, PyTuple};
 use wardian::internal::flatten;
 use wardian::value::{Date, Time};
-use wardian::{Outcome, Value};
+use wardian::{Outcome, Pending, Value};
 
 use crate::package::bridge;
 
@@ -122,6 +122,31 @@ pub fn result<'py>(py: Python<'py>, outcome: &mut Outcome) -> PyResult<Bound<'py
     }
 }
 
+pub fn arguments<'py>(
+    py: Python<'py>,
+    args: &[Value],
+    kwargs: &[(String, Value)],
+) -> PyResult<(Bound<'py, PyTuple>, Bound<'py, PyDict>)> {
+    // As one value, so that they share one time limit.
+    let kwargs = kwargs.iter().map(|(name, value)| (name.as_str(), value.clone())).collect();
+    value(py, &Value::Tuple(vec![Value::Tuple(args.into()), kwargs]))?.extract()
+}
+
+/// Arguments that Python cannot hold become one `Opaque`, so that the call can still be refused.
+pub fn pending<'py>(py: Python<'py>, calls: &[Pending]) -> PyResult<Vec<Bound<'py, PyAny>>> {
+    let convert = |call: &Pending| {
+        let (args, kwargs) = match arguments(py, &call.args, &call.kwargs) {
+            Err(error) if error.is_instance_of::<PyException>(py) => {
+                let unusable = bridge!(py, "Opaque").call1(("arguments", error.to_string()))?;
+                (PyTuple::new(py, [unusable])?, PyDict::new(py))
+            }
+            converted => converted?,
+        };
+        bridge!(py, "Pending").call1((&call.id, call.kind.as_str(), &call.name, args, kwargs))
+    };
+    calls.iter().map(convert).collect()
+}
+
 pub fn outcome<'py>(
     py: Python<'py>,
     outcome: &Outcome,
@@ -152,5 +177,6 @@ pub fn outcome<'py>(
         error,
         files,
         (usage.fuel, usage.peak_memory_bytes, usage.wall_us),
+        pending(py, &outcome.pending)?,
     ))
 }

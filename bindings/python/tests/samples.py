@@ -13,7 +13,9 @@ DAYS = pd.to_datetime(["1890-05-01", "2041-01-01 01:02:03.123456789"], format="I
 LEVELS = pd.MultiIndex.from_tuples([("a", 1), ("b", 2)], names=["letter", None])
 
 FRAMES = {
-    "plain": pd.DataFrame({"n": [2**62, -1], "x": [0.5, np.nan], "b": [True, False], "s": ["é", None]}),
+    "plain": pd.DataFrame(
+        {"n": [2**62, -1], "x": [0.5, np.nan], "b": [True, False], "s": ["é", None]}
+    ),
     "narrow": pd.DataFrame({kind: np.ones(2, kind) for kind in ("i1", "u4", "f4", "c16")}),
     "gaps": pd.DataFrame(
         {
@@ -24,8 +26,12 @@ FRAMES = {
             "size": pd.Categorical(["large", None], ["small", "large"], ordered=True),
         }
     ),
-    "times": pd.DataFrame({"at": DAYS, "fixed": DAYS.tz_localize(OFFSET), "gap": DAYS - DAYS[0]}, DAYS),
-    "objects": pd.DataFrame({"o": [decimal.Decimal("1.10"), [1, {"k": (2,)}]], "t": pd.Series(["a", "b"], dtype=object)}),
+    "times": pd.DataFrame(
+        {"at": DAYS, "fixed": DAYS.tz_localize(OFFSET), "gap": DAYS - DAYS[0]}, DAYS
+    ),
+    "objects": pd.DataFrame(
+        {"o": [decimal.Decimal("1.10"), [1, {"k": (2,)}]], "t": pd.Series(["a", "b"], dtype=object)}
+    ),
     "levels": pd.DataFrame([[1, 2], [3, 4]], index=LEVELS, columns=LEVELS),
     "repeated names": pd.DataFrame([[1, "a"]], columns=["x", "x"], index=[7]),
     "no rows": pd.DataFrame({"a": pd.Series([], dtype="float32")}),

@@ -41,7 +41,8 @@ def test_a_host_without_numpy_makes_and_reads_both():
 import sys
 sys.modules.update(numpy=None, pandas=None)
 from wardian import Array, Sandbox, Table
-table, grid = Sandbox().eval("t, a", t=Table({"n": [1, 2], "s": ["a", None]}), a=Array([[1.5], [2.0]]))
+given = {"t": Table({"n": [1, 2], "s": ["a", None]}), "a": Array([[1.5], [2.0]])}
+table, grid = Sandbox().eval("t, a", **given)
 print(table.rows(), grid.dtype, grid.shape, grid.tolist())
 """
     printed = subprocess.check_output([sys.executable, "-c", code], text=True)

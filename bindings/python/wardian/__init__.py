@@ -9,12 +9,13 @@ from . import _guests
 from ._dispatcher import Dispatcher, Tool
 from ._errors import ConfigError, Error, SandboxError, SessionError
 from ._frames import Array, Table
-from ._functions import Call, Function
+from ._functions import DEFER, Call, Function
 from ._native import Checkpoint
-from ._outcome import Artifact, Failure, Opaque, Outcome, Usage
+from ._outcome import Artifact, Failure, Opaque, Outcome, Pending, Usage
 from ._sandbox import Compiled, Sandbox, Session
 
 __all__ = [
+    "DEFER",
     "Array",
     "Artifact",
     "Call",
@@ -27,6 +28,7 @@ __all__ = [
     "Function",
     "Opaque",
     "Outcome",
+    "Pending",
     "Sandbox",
     "SandboxError",
     "Session",

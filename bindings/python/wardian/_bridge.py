@@ -2,7 +2,6 @@
 
 import logging
 import operator
-from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta, timezone, tzinfo
 from decimal import Decimal
@@ -12,13 +11,15 @@ from zoneinfo import ZoneInfo
 from ._errors import ConfigError, Error, SandboxError, SessionError
 from ._frames import flatten, rebuild
 from ._functions import current_nesting
-from ._outcome import Artifact, Failure, Opaque, Outcome, Usage
+from ._outcome import Artifact, Failure, Opaque, Outcome, Pending, Usage
+from ._plain import plainer
 
 __all__ = [
     "ConfigError",
     "Decimal",
     "Error",
     "Opaque",
+    "Pending",
     "SandboxError",
     "SessionError",
     "current_nesting",
@@ -43,9 +44,11 @@ def make_outcome(
     error: tuple[str, str, str] | None,
     files: list[tuple[str, bytes]],
     usage: tuple[int, int, int],
+    pending: list[Pending],
 ) -> Outcome:
     artifacts = [Artifact(path, len(content), content) for path, content in files]
-    return Outcome(*first, *second, Failure(*error) if error else None, artifacts, Usage(*usage))
+    failure = Failure(*error) if error else None
+    return Outcome(*first, *second, failure, artifacts, Usage(*usage), pending)
 
 
 def make_int(digits: str) -> int:
@@ -97,12 +100,7 @@ def describe(value: Any) -> tuple[str, object]:
         return "timedelta", (value.days, value.seconds, value.microseconds)
     if isinstance(value, Opaque):
         return "opaque", (value.type_name, value.repr)
-    if isinstance(value, Mapping):
-        return "plain", dict(value)
-    raise TypeError(
-        f"the type {type(value).__name__} cannot enter the sandbox; give numbers, text, bytes, "
-        "dates, arrays, DataFrames, or lists, tuples, sets and dicts of them"
-    )
+    return "stands for", plainer(value)
 
 
 def _clock(value: time | datetime) -> tuple[object, ...]:

@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 from . import _native
 from ._functions import Calls, Function
-from ._sandbox import Sandbox
+from ._sandbox import Sandbox, Session
 
 Json = dict[str, Any]
 
@@ -54,6 +54,11 @@ class Dispatcher:
         """The catalog, to give to a model."""
         definitions: list[Json] = json.loads(self._native.definitions(format))
         return definitions
+
+    def session(self, name: str, /, *, caller: str | None = None) -> Session | None:
+        """The open session that `caller`'s tool calls know by this name, to resume or save it."""
+        found = self._native.session(caller, name)
+        return Session(self._engine, found) if found else None
 
     def dispatch(self, call: object, /, *, caller: str | None = None) -> Json:
         """Gives the result to send back. Each `caller` has sessions of its own."""
@@ -100,12 +105,12 @@ class Dispatcher:
                 server.end()
 
 
-def _listed(tool: Tool) -> tuple[tuple[str, str, bool], str, str | None, str, str]:
+def _listed(tool: Tool) -> tuple[tuple[str, str, bool, bool, bool], str, str | None, str, str]:
     description = (
         (inspect.getdoc(tool.body) or "") if tool.description is None else tool.description
     )
     output = None if tool.output_schema is None else json.dumps(dict(tool.output_schema))
-    function = tool.name, description, tool.changes_state
+    function = tool.name, description, tool.changes_state, False, False
     return function, json.dumps(dict(tool.schema)), output, tool.version, tool.toolset
 
 

@@ -17,7 +17,7 @@ class ConfigError(Error, ValueError):
 
 
 class SessionError(Error):
-    """A session is closed, or a limit on sessions or checkpoints has been reached."""
+    """A session is closed, is at a limit, or cannot be resumed or loaded as asked."""
 
     kind = "session_closed"
 
@@ -35,4 +35,6 @@ class SandboxError(Error):
         outcome = self.outcome
         if outcome.error:
             return f"{outcome.error.type}: {outcome.error.message}"
+        if outcome.pending:
+            return f"the call is suspended, and waits for {outcome.pending[0].name}()"
         return outcome.warnings[-1] if outcome.ok else f"the code exited with {outcome.exit_code}"

@@ -1,8 +1,10 @@
 from collections.abc import Callable
 from os import PathLike
-from typing import Any, final
+from typing import Any, TypeAlias, final
 
 from typing_extensions import Self
+
+from ._outcome import Pending
 
 __all__ = [
     "Cancel",
@@ -15,10 +17,14 @@ __all__ = [
     "Started",
     "StartedRun",
     "main",
+    "register_guests",
     "resolve_policy",
 ]
 
+_Listed: TypeAlias = tuple[str, str, bool, bool, bool]
+
 def main(args: list[str]) -> int: ...
+def register_guests(folder: str) -> None: ...
 def resolve_policy(
     name_or_path: str | PathLike[str], timeout: object, fuel: int | None, memory: object
 ) -> tuple[str, str]: ...
@@ -35,18 +41,19 @@ class Checkpoint: ...
 class Compiled: ...
 
 @final
-class Nesting: ...
+class Nesting:
+    def is_awaited(self) -> bool: ...
 
 @final
 class Sandbox:
     def __new__(
         cls,
         policy: tuple[str, str],
-        functions: list[tuple[str, str, bool]],
+        functions: list[_Listed],
         has_approver: bool,
         audit: str | PathLike[str] | Callable[[str], object] | None,
-        concurrency: int,
-        warm_microvms: int,
+        counts: tuple[int, int],
+        state: str | None,
     ) -> Self: ...
     def run(
         self,
@@ -65,6 +72,7 @@ class Sandbox:
     ) -> StartedRun: ...
     def compile(self, code: str) -> Compiled: ...
     def session(self) -> Session: ...
+    def load(self, blob: bytes) -> Session: ...
 
 @final
 class Session:
@@ -73,14 +81,18 @@ class Session:
     def checkpoint(self) -> Checkpoint: ...
     def restore(self, checkpoint: Checkpoint) -> None: ...
     def fork(self) -> Session: ...
+    def save(self, include_guest: bool) -> bytes: ...
+    def pending(self) -> list[Pending]: ...
+    def cancel(self) -> bool: ...
     def close(self) -> None: ...
 
 @final
 class Dispatcher:
     def __new__(
-        cls, sandbox: Sandbox, tools: list[tuple[tuple[str, str, bool], str, str | None, str, str]]
+        cls, sandbox: Sandbox, tools: list[tuple[_Listed, str, str | None, str, str]]
     ) -> Self: ...
     def definitions(self, format: str) -> str: ...
+    def session(self, caller: str | None, name: str) -> Session | None: ...
     def start(self, call: bytes, caller: str | None, calls: object, cancel: Cancel) -> Started: ...
 
 @final
@@ -90,4 +102,3 @@ class Started:
 @final
 class StartedRun:
     def finish(self, value_only: bool) -> Any: ...
-def register_guests(folder: str) -> None: ...

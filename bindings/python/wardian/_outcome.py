@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,17 @@ class Artifact:
     content: bytes = field(repr=False)
 
 
+@dataclass(frozen=True)
+class Pending:
+    """A call of a host function that waits for `Session.resume`. The guest chose its arguments."""
+
+    id: str
+    kind: Literal["call", "approval"]
+    name: str
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+
 @dataclass(slots=True)
 class Usage:
     fuel: int
@@ -57,6 +68,8 @@ class Outcome:
     error: Failure | None
     files: list[Artifact]
     usage: Usage
+    pending: list[Pending] = field(default_factory=list)
+    """What the call waits for, if the status is `suspended`."""
 
     @property
     def ok(self) -> bool:

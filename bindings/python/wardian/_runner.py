@@ -26,7 +26,15 @@ Seconds = float | str | timedelta
 Listener = Callable[[Literal["stdout", "stderr"], str], object]
 
 
-class Options(TypedDict, total=False):
+class ResumeOptions(TypedDict, total=False):
+    on_output: Listener | None
+    """Hears output as it is written."""
+    id: Any
+    caller: str | None
+    """Who is asking, for the audit record."""
+
+
+class Options(ResumeOptions, total=False):
     inputs: Mapping[str, Any] | None
     """Global variables."""
     files: Mapping[str, str | bytes | os.PathLike[str]] | None
@@ -42,11 +50,6 @@ class Options(TypedDict, total=False):
     """This, `fuel` and `memory` can only tighten the sandbox's limits."""
     fuel: int | None
     memory: int | str | None
-    on_output: Listener | None
-    """Hears output as it is written."""
-    id: Any
-    caller: str | None
-    """Who is asking, for the audit record."""
 
 
 @dataclass

@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._functions import Approver, Function, describe
-from ._outcome import Outcome
-from ._runner import Engine, Options, Runner, Seconds
+from ._functions import Approver, Function, for_the_guest, listed
+from ._outcome import Outcome, Pending
+from ._runner import Engine, Options, ResumeOptions, Runner, Seconds
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -23,6 +23,7 @@ class Sandbox(Runner):
 
     `policy` is a shipped policy's name or a file, and `timeout`, `fuel` and `memory` override it.
     `functions` may be sync or async. `audit` is a file, or a callable that takes each record.
+    `state` is a folder that keeps each guest once, for sessions that are saved without theirs.
     The first sandbox on a machine takes some seconds to make. It pickles as its configuration.
     """
 
@@ -38,23 +39,26 @@ class Sandbox(Runner):
         audit: Audit = None,
         concurrency: int = 64,
         warm_microvms: int = 0,
+        state: str | os.PathLike[str] | None = None,
     ) -> None:
         wrapped = {name: _as_function(name, each) for name, each in (functions or {}).items()}
         if audit is not None and not callable(audit):
             audit = os.path.abspath(audit)
         resolved = _native.resolve_policy(policy, timeout, fuel, memory)
-        self.__setstate__((resolved, wrapped, approve, audit, concurrency, warm_microvms))
+        folder = None if state is None else os.path.abspath(state)
+        self.__setstate__((resolved, wrapped, approve, audit, concurrency, warm_microvms, folder))
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self._configuration
 
     def __setstate__(self, configuration: tuple[Any, ...]) -> None:
-        policy, functions, approve, audit, concurrency, warm = self._configuration = configuration
-        listed = [
-            (name, describe(name, each), each.changes_state) for name, each in functions.items()
-        ]
+        self._configuration = configuration
+        # One that an earlier release pickled has no state folder.
+        policy, functions, approve, audit, concurrency, warm, state, *_ = *configuration, None
+        entries = [listed(name, each) for name, each in functions.items()]
         sink = (lambda line: audit(json.loads(line))) if callable(audit) else audit
-        native = _native.Sandbox(policy, listed, approve is not None, sink, concurrency, warm)
+        counts = concurrency, warm
+        native = _native.Sandbox(policy, entries, approve is not None, sink, counts, state)
         self._engine = Engine(native, functions, approve, concurrency)
 
     def compile(self, code: str, /) -> Compiled:
@@ -65,10 +69,18 @@ class Sandbox(Runner):
         """Starts a session. Use it in a `with`, or close it."""
         return Session(self._engine, self._engine.native.session())
 
+    def load(self, blob: bytes | bytearray | memoryview, /) -> Session:
+        """Opens a saved session as a new one, with this sandbox's policy and functions."""
+        if not isinstance(blob, bytes):
+            blob = memoryview(blob).tobytes()
+        return Session(self._engine, self._engine.native.load(blob))
+
 
 def _as_function(name: str, given: Callable[..., Any] | Function) -> Function:
     function = given if isinstance(given, Function) else Function(given)
-    if not callable(function.body):
+    if function.external and function.body is not None:
+        raise TypeError(f"the function {name!r} is external, and so cannot have a body")
+    if not (function.external or callable(function.body)):
         raise TypeError(
             f"the function {name!r} is a {type(function.body).__name__}, not a callable"
         )
@@ -131,6 +143,53 @@ class Session(Runner):
     def fork(self) -> Session:
         """An independent copy, with other random numbers unless they were seeded."""
         return Session(self._engine, self._session.fork())
+
+    def save(self, *, include_guest: bool = True) -> bytes:
+        """For `Sandbox.load`, in any later release. Without the guest, it needs `state`."""
+        return self._session.save(include_guest)
+
+    @property
+    def pending(self) -> list[Pending]:
+        """What its suspended call waits for, if it has one."""
+        return self._session.pending()
+
+    def resume(self, answers: Mapping[str, Any], /, **options: Unpack[ResumeOptions]) -> Outcome:
+        """Lets the suspended call go on as far as it can.
+
+        By each pending call's id, give a value, an exception to raise there, or for an approval
+        `True` or `False`. An id that is not pending raises `SessionError`, and changes nothing.
+        """
+        outcome: Outcome = self._run("", self._with_answers(answers, options), value_only=False)
+        return outcome
+
+    async def resume_async(
+        self, answers: Mapping[str, Any], /, **options: Unpack[ResumeOptions]
+    ) -> Outcome:
+        """`resume`, on another thread. Cancelling it stops the guest."""
+        running = self._run_async("", self._with_answers(answers, options), value_only=False)
+        outcome: Outcome = await running
+        return outcome
+
+    def _with_answers(self, answers: Mapping[str, Any], options: ResumeOptions) -> dict[str, Any]:
+        if unknown := set(options) - set(ResumeOptions.__annotations__):
+            raise TypeError(f"{unknown.pop()}: a call that is resumed has no such option")
+        pending = [] if self.closed else self.pending
+        approvals = {call.id for call in pending if call.kind == "approval"}
+
+        def kind_and_value(call_id: str, answer: Any) -> tuple[str, object]:
+            if isinstance(answer, type) and issubclass(answer, BaseException):
+                answer = answer()
+            if isinstance(answer, BaseException):
+                return "error", for_the_guest(answer)
+            is_approval = call_id in approvals and isinstance(answer, bool)
+            return "approval" if is_approval else "value", answer
+
+        given = [(key, *kind_and_value(key, answer)) for key, answer in answers.items()]
+        return {**options, "_answers": given}
+
+    def cancel(self) -> bool:
+        """Undoes the suspended call, and says whether there was one."""
+        return self._session.cancel()
 
     def close(self) -> None:
         self._session.close()

@@ -3,11 +3,15 @@
 use anyhow::Result;
 use wardian_server::StdioServer;
 
-use crate::args::SandboxArgs;
+use crate::args::McpArgs;
 use crate::{exit, runtime, setup, terminal};
 
-pub fn mcp(args: &SandboxArgs) -> Result<u8> {
-    let server = StdioServer::new(setup::caller(), args.verbose_builder()?, terminal::note)?;
+pub fn mcp(args: &McpArgs) -> Result<u8> {
+    let server = StdioServer::new(
+        setup::caller(),
+        args.state.apply(args.sandbox.verbose_builder()?),
+        terminal::note,
+    )?;
     runtime::run(async {
         let stop = runtime::stop_signal()?;
         tokio::select! {

@@ -13,4 +13,5 @@ pub mod prepare;
 pub mod repl;
 pub mod run;
 pub mod serve;
+pub mod state;
 pub mod tools;

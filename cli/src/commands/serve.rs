@@ -27,8 +27,13 @@ pub fn serve(args: &ServeArgs) -> Result<u8> {
     };
     let mut server = HttpServer::new(settings, terminal::note)?;
     match &args.tokens {
-        Some(path) => add_callers(&mut server, path, &args.sandbox, usual)?,
-        None => server.add_caller(None, "anonymous", args.sandbox.verbose_builder()?, usual)?,
+        Some(path) => add_callers(&mut server, path, args, usual)?,
+        None => server.add_caller(
+            None,
+            "anonymous",
+            args.state.apply(args.sandbox.verbose_builder()?),
+            usual,
+        )?,
     }
     Ok(match runtime::run(async { Ok(server.serve(runtime::stop_signal).await?) })? {
         Stopped::Gracefully => exit::OK,
@@ -36,13 +41,8 @@ pub fn serve(args: &ServeArgs) -> Result<u8> {
     })
 }
 
-fn add_callers(
-    server: &mut HttpServer,
-    path: &Path,
-    flags: &SandboxArgs,
-    usual: Quota,
-) -> Result<()> {
-    let callers = callers_file::read(path)?;
+fn add_callers(server: &mut HttpServer, path: &Path, args: &ServeArgs, usual: Quota) -> Result<()> {
+    let (callers, flags) = (callers_file::read(path)?, &args.sandbox);
     let secrets: Vec<_> = callers.iter().filter_map(|(_, one)| one.token_env.clone()).collect();
     for (hash, listed) in callers {
         let policy = listed.policy.or(flags.policy.clone());
@@ -59,7 +59,12 @@ fn add_callers(
             calls_per_minute: listed.calls_per_minute.map(u32::from),
             ..usual
         };
-        server.add_caller(Some(hash), &name, sandbox.verbose_builder()?, quota)?;
+        server.add_caller(
+            Some(hash),
+            &name,
+            args.state.apply(sandbox.verbose_builder()?),
+            quota,
+        )?;
     }
     Ok(())
 }

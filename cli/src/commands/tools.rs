@@ -19,7 +19,8 @@ pub fn tools(args: &ToolsArgs) -> Result<u8> {
 
 pub fn call(args: &CallArgs) -> Result<u8> {
     let (input, _) = batch::open(args.calls.as_deref())?;
-    let dispatcher = Dispatcher::new(args.sandbox.builder()?.build()?)?;
+    let sandbox = args.state.apply(args.sandbox.builder()?).build()?;
+    let dispatcher = Dispatcher::durable(sandbox, setup::caller())?;
     let interrupt = Interrupt::install()?;
     let reader = Reader::new(input, batch::longest_line(dispatcher.sandbox().policy()));
     let cancel = interrupt.cancel.clone();

@@ -33,7 +33,7 @@ fn one_is_found_by_its_name_or_else_the_error_says_how_to_get_it() {
         wardian(args).args(["--policy", "analysis"]).env("WARDIAN_GUESTS", folder.path()).finish()
     };
     for way in ["pip install wardian-analysis", "scripts/build-guest analysis"] {
-        run(&["eval", "1"]).fails(125, way);
+        run(&["eval", "1"]).fails(2, way);
     }
     fs::create_dir(folder.path().join("analysis")).unwrap();
     fs::write(folder.path().join("analysis/0123.guest"), sample()).unwrap();
@@ -56,6 +56,6 @@ fn a_damaged_one_is_refused_with_the_cause() {
         (sample()[..last].to_vec(), "cut short"),
         (changed(last, b'!'), "do not match its digest"),
     ] {
-        run_from_a_path(&bundle).fails(125, cause);
+        run_from_a_path(&bundle).fails(2, cause);
     }
 }

@@ -7,6 +7,7 @@ mod batch;
 mod bundles;
 mod cache;
 mod containment;
+mod durable;
 mod mcp;
 mod misbehaving_clients;
 mod packages;

@@ -38,7 +38,13 @@ HARFBUZZ = Library(
     sources=(
         Sources(
             ("harfbuzz/src/harfbuzz.cc",),
-            ("-Os", "-fno-exceptions", "-DHAVE_FREETYPE", "-DHB_NO_MT", "-DHB_NO_PRAGMA_GCC_DIAGNOSTIC"),
+            (
+                "-Os",
+                "-fno-exceptions",
+                "-DHAVE_FREETYPE",
+                "-DHB_NO_MT",
+                "-DHB_NO_PRAGMA_GCC_DIAGNOSTIC",
+            ),
         ),
     ),
     needs=(FREETYPE,),

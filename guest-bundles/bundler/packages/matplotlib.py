@@ -36,7 +36,9 @@ _EDITS = (
         "find_program('python3', 'python', version: '>= 3.11'),\n    '-m', 'setuptools_scm',",
         f"'echo', '{_PIN.version}',",
     ),
-    Edit("extern/meson.build", "dependency('freetype2', version: '>=9.11.3')", "declare_dependency()"),
+    Edit(
+        "extern/meson.build", "dependency('freetype2', version: '>=9.11.3')", "declare_dependency()"
+    ),
     Edit("extern/meson.build", "dependency('raqm', version: '>=0.10.4')", "declare_dependency()"),
     Edit(
         "extern/meson.build",

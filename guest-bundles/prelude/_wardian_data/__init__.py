@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy
 import pandas
-from _wardian_data_native import attach
 from matplotlib._pylab_helpers import Gcf
 
 from _wardian import absent
+from _wardian_data_native import attach
 
 from . import entropy, figures
 from .entropy import reseed

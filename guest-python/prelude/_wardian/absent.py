@@ -30,7 +30,9 @@ def explain_missing_module(name: str) -> str:
         return "it needs parts of an operating system that the sandbox does not have"
     here = f"the sandbox has the standard library and {', '.join(packages) or 'no other packages'}"
     if top in _IN_ANALYSIS.split():
-        return f"{here}. Use what is here, or ask the operator for the policy `analysis`, which has it"
+        return (
+            f"{here}. Use what is here, or ask the operator for the policy `analysis`, which has it"
+        )
     return (
         f"{here}. "
         "Code cannot install anything: use what is here, or ask the operator to add a "

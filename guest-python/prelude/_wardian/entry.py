@@ -4,6 +4,7 @@ import os
 import time
 from typing import Any
 
+from .awaitable_calls import awaitable_function
 from .awaiting import run_with_await
 from .checks import check
 from .databases import wait_for_database
@@ -20,6 +21,7 @@ from .timers import cancel_timers
 from .values import flatten, rebuild
 
 __all__ = [
+    "awaitable_function",
     "bounded_repr",
     "cancel_timers",
     "configure",

@@ -339,7 +339,8 @@ def _array_of(array: Any) -> Array:
 
 def _column_of(name: Any, values: Any, pandas: Any) -> _Column:
     """`values` is a Series, an Index, or the array of one."""
-    values, dtype = getattr(values, "array", values) if values.dtype != object else values, values.dtype
+    dtype = values.dtype
+    values = values if dtype.name == "object" else getattr(values, "array", values)
     if isinstance(dtype, pandas.CategoricalDtype):
         codes = values.codes.astype("<i4").tobytes()
         categories = _column_of(name, values.categories, pandas)
@@ -350,7 +351,9 @@ def _column_of(name: Any, values: Any, pandas: Any) -> _Column:
         return _Column(name, _array_of(values.to_numpy()))
     gaps = values.isna()
     if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
-        return _Column(name, _array_of(values.to_numpy(dtype.numpy_dtype, na_value=0)), gaps.tobytes())
+        return _Column(
+            name, _array_of(values.to_numpy(dtype.numpy_dtype, na_value=0)), gaps.tobytes()
+        )
     items = values.to_numpy(object, na_value=None).tolist()
     if isinstance(dtype, (pandas.IntervalDtype, pandas.PeriodDtype)):
         items = [None if gap else str(item) for item, gap in zip(items, gaps, strict=True)]

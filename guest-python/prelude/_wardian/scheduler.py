@@ -47,7 +47,7 @@ class Thread:
         self.native: object = None
         self.turns = 0
         self.is_ready: Callable[[], object] = _always
-        self.deadline = inf
+        self.deadline = self.sleeps_until = inf
 
 
 main = current = Thread(get_ident())
@@ -57,6 +57,9 @@ alive: set[Thread] = set()
 _paused: dict[Thread, None] = {}
 # How many times signal handlers have run during a wait.
 interruptions = 0
+# Set while host functions run. It waits up to so many seconds for one, and is told when the next
+# sleep ends that is no mere timeout.
+wait_for_host: Callable[[float, float], None] | None = None
 _idents = itertools.count(main.ident + 1)
 
 
@@ -75,6 +78,7 @@ def wait(
     *,
     is_joining: bool = False,
     takes_signals: bool = True,
+    sleeps_until: float = inf,
 ) -> bool:
     """Returns True once `is_ready` does, with no other thread having run since.
 
@@ -88,6 +92,8 @@ def wait(
         has_waited = False
         while True:
             timers.ring()
+            if wait_for_host and (alive or timeout == 0) and not is_ready():
+                wait_for_host(0, 0)
             if takes_signals and run_signal_handlers():
                 interruptions += 1
             if is_ready():
@@ -95,12 +101,13 @@ def wait(
             if has_waited and monotonic() >= deadline:
                 return False
             me.is_ready, me.deadline, has_waited = is_ready, deadline, True
+            me.sleeps_until = sleeps_until
             if not (_pause() or _give_turns(is_ready, only_joins)):
                 _idle(deadline)
             if me is main and take_missed_pause() and timeout:
                 _warn_if_late(deadline)
     finally:
-        me.is_ready, me.deadline = _always, inf
+        me.is_ready, me.deadline, me.sleeps_until = _always, inf, inf
         start_turn()
 
 
@@ -112,6 +119,8 @@ def _warn_if_late(deadline: float) -> None:
 def end_main_turn() -> None:
     try:
         if not is_importing():
+            if wait_for_host:
+                wait_for_host(0, 0)
             _give_turns(bool, False)
     finally:
         ring_timers()
@@ -132,8 +141,9 @@ def is_importing() -> bool:
 
 def sleep(seconds: float, /) -> None:
     """Suspends the calling thread for the given number of seconds."""
-    if (alive or timers.running) and isinstance(seconds, int | float) and seconds >= 0:
-        wait(bool, seconds)
+    is_alone = not (alive or timers.running or wait_for_host)
+    if not is_alone and isinstance(seconds, int | float) and seconds >= 0:
+        wait(bool, seconds, sleeps_until=monotonic() + seconds)
     else:
         _real_sleep(seconds)
 
@@ -175,6 +185,10 @@ def _give_turns(until: Callable[[], object], main_only_joins: bool) -> bool:
 
 def _idle(deadline: float) -> None:
     wake = min([deadline, timers.next_in_sleep(), *[thread.deadline for thread in _paused]])
+    if wait_for_host:
+        sleeps_until = min([thread.sleeps_until for thread in (current, *_paused)])
+        wait_for_host(max(0, wake - monotonic()), sleeps_until)
+        return
     if wake < inf:
         _real_sleep(max(0, wake - monotonic()))
         return

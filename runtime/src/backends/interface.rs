@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::base::Result;
 use crate::data::{Isolation, Outcome};
-use crate::run::{Job, Need, OsState, Pages};
+use crate::run::{Job, Need, OsState, Pages, Suspension};
 
 pub(crate) trait Backend {
     /// The boundary that a job would run behind.
@@ -23,6 +23,8 @@ pub(crate) struct Finished {
     pub os: OsState,
     /// For a session's call, the interpreter's memory, if the session can go on from here.
     pub pages: Option<Arc<Pages>>,
+    /// Set if the outcome says so.
+    pub suspension: Option<Box<Suspension>>,
     /// Set if none of the code ran, and another backend should run it.
     pub need: Option<Need>,
 }
@@ -30,6 +32,6 @@ pub(crate) struct Finished {
 impl Finished {
     /// With nothing for a session to keep.
     pub fn new(outcome: Outcome, os: OsState) -> Self {
-        Self { outcome, os, pages: None, need: None }
+        Self { outcome, os, pages: None, suspension: None, need: None }
     }
 }

@@ -21,6 +21,12 @@ pub enum Error {
     /// A session is closed, or a limit on sessions or checkpoints has been reached.
     #[error("{0}")]
     Session(String),
+    /// A suspended call cannot go on with these answers. Nothing has changed.
+    #[error("{0}")]
+    Resume(String),
+    /// A saved session is damaged, or needs what this sandbox does not grant.
+    #[error("cannot load the session: {0}")]
+    Load(String),
     /// The operating system refused something.
     #[error("cannot {action}: {cause}")]
     Io {
@@ -58,6 +64,10 @@ pub enum ErrorKind {
     CheckpointLimit,
     /// The checkpoint belongs to another sandbox.
     ForeignCheckpoint,
+    /// A suspended call cannot go on with these answers.
+    Resume,
+    /// A saved session cannot be loaded here.
+    Load,
     /// A record cannot be written, so nothing runs.
     Audit,
     /// The operating system refused something else.
@@ -96,6 +106,8 @@ impl ErrorKind {
             Self::SessionLimit => "session_limit",
             Self::CheckpointLimit => "checkpoint_limit",
             Self::ForeignCheckpoint => "foreign_checkpoint",
+            Self::Resume => "resume",
+            Self::Load => "load",
             Self::Audit => "audit",
             Self::Io => "io",
         }
@@ -123,6 +135,8 @@ impl Error {
             Self::Session(_) if ends(&[CHECKPOINTS_FULL]) => ErrorKind::CheckpointLimit,
             Self::Session(_) if starts(&[FOREIGN_CHECKPOINT]) => ErrorKind::ForeignCheckpoint,
             Self::Session(_) => ErrorKind::SessionClosed,
+            Self::Resume(_) => ErrorKind::Resume,
+            Self::Load(_) => ErrorKind::Load,
             Self::Io { action, .. } if action.starts_with(WRITE_AUDIT_LOG) => ErrorKind::Audit,
             _ if ends(&[ADDRESS_SPACE_CAP, DATA_CAP]) => ErrorKind::MemoryCap,
             Self::Engine(_) if starts(&[FORKED]) => ErrorKind::Forked,

@@ -3,6 +3,8 @@
 //! - Assumes: the application may fork, or run under caps on its resources, without telling us.
 //! - Takes no untrusted input of its own.
 
+pub(crate) mod after_children;
+pub(crate) mod arena;
 pub(crate) mod budget;
 pub(crate) mod cache;
 mod cancel;

@@ -7,6 +7,7 @@
 mod file_name;
 mod finding;
 mod outcome;
+mod pending;
 pub mod policy;
 mod request;
 mod stream;
@@ -16,6 +17,7 @@ pub(crate) use file_name::{LONGEST_NAME, split_name};
 pub use finding::{Finding, Health};
 pub(crate) use outcome::sessions_full;
 pub use outcome::{Artifact, Failure, Isolation, Outcome, Status, Usage};
+pub use pending::{Pending, PendingKind};
 pub use policy::Policy;
 pub(crate) use request::{Bytecode, Context, InputFile, Language, Source, Stdin, ToolUse};
 pub use request::{InvalidRequest, Request};

@@ -12,7 +12,7 @@ use super::call::ToolCall;
 use super::render;
 use crate::base::Result;
 use crate::data::{Outcome, Status, Value};
-use crate::run::functions::{Call, Function, Verdict, Worker};
+use crate::run::functions::{Call, Function, FunctionError, Verdict, Worker};
 use crate::run::{Deadline, Stop};
 use crate::sandbox::{Attempt, Sandbox};
 
@@ -56,6 +56,12 @@ impl Application {
                 Err(Outcome::failed(Status::Exception, &error.type_name, error.message))
             }
             Ok(Verdict::Refused(error)) => Err(Outcome::forbidden(error.message)),
+            Ok(Verdict::Waits(kind)) => {
+                let why = "a tool cannot wait";
+                Err(Outcome::forbidden(
+                    FunctionError::cannot_wait(&self.function.name, kind, why).message,
+                ))
+            }
             Err(Stop::Host(error)) => {
                 return attempt.finish(Err(error)).map(|_| Content::default());
             }
@@ -77,7 +83,7 @@ impl Application {
     }
 
     fn present(&self, value: Value, limit: usize) -> Result<Content, &'static str> {
-        let value = with_lists_for_tuples(value);
+        let value = value.with_lists_for_tuples();
         let json = value.as_json().and_then(|json| serde_json::to_value(json).ok());
         let json = json.ok_or("the tool's result is not something that JSON can hold")?;
         if self.output.as_ref().is_some_and(|schema| !schema.is_valid(&json)) {
@@ -91,18 +97,5 @@ impl Application {
             }
             _ => Ok(Content { text: render::cut(&text, limit), ..Content::default() }),
         }
-    }
-}
-
-/// A model reads the result, and to it the rows of a query are arrays.
-fn with_lists_for_tuples(value: Value) -> Value {
-    match value {
-        Value::List(items) | Value::Tuple(items) => {
-            Value::List(items.into_iter().map(with_lists_for_tuples).collect())
-        }
-        Value::Dict(pairs) => {
-            pairs.into_iter().map(|(key, value)| (key, with_lists_for_tuples(value))).collect()
-        }
-        other => other,
     }
 }

@@ -90,7 +90,7 @@ impl Builtin {
         };
         attempt.set_session(session.id());
         attempt.progress.facts().started = Some(Instant::now());
-        let done = self.on_files(&session, arguments, was_replaced, limit);
+        let done = self.on_files(&session, arguments, was_replaced, limit).await;
         if self == Self::CloseSession {
             named_place.forget();
         }
@@ -106,7 +106,7 @@ impl Builtin {
         }
     }
 
-    fn on_files(
+    async fn on_files(
         self,
         session: &Session,
         arguments: &Value,
@@ -117,7 +117,7 @@ impl Builtin {
         Ok(match self {
             Self::WriteFile => {
                 let content = text(arguments, "content");
-                session.write_file(path, content.into())?;
+                session.write_file(path, content.into()).await?;
                 let warning = was_replaced.then(|| ("warning", REPLACED.into()));
                 Content::object(
                     [("path", Value::from(path)), ("size", content.len().into())]
@@ -126,9 +126,9 @@ impl Builtin {
                         .collect(),
                 )
             }
-            Self::ReadFile => read(path, &session.read_file(path)?, limit)?,
+            Self::ReadFile => read(path, &session.read_file(path).await?, limit)?,
             Self::ListFiles => {
-                let all = session.list_files()?;
+                let all = session.list_files().await?;
                 render::fit(limit, |room| {
                     let shown: Vec<_> = all
                         .iter()

@@ -30,13 +30,13 @@ fn python(sandbox: &Sandbox) -> String {
         "Runs Python {} in a sandbox. Returns what it prints, and the value of its last expression or else \
          of a variable named `result`. Limits: {}, {} of memory, {} characters of code. There is no network \
          and no subprocess, and nothing can be installed.",
-        sandbox.0.wasm.guest.python_version,
+        sandbox.0.interpreter.wasm.guest.python_version,
         format_duration(limits.timeout),
         format_size(limits.memory),
         limits.source,
     );
     let mut say = |sentence: &str| _ = write!(text, " {sentence}");
-    let built_in = &sandbox.0.wasm.guest.packages;
+    let built_in = &sandbox.0.interpreter.wasm.guest.packages;
     let approved = policy.python.packages.iter().map(ToString::to_string);
     let packages: Vec<_> = built_in.iter().cloned().chain(approved).collect();
     match &checks.allow_imports {
@@ -77,7 +77,20 @@ fn python(sandbox: &Sandbox) -> String {
             format!("{name}: ")
         };
         let approval = if function.changes_state { " (each call needs approval)" } else { "" };
-        let _ = write!(text, "\n- {label}{description}{approval}");
+        let awaited = if function.is_awaitable { "await " } else { "" };
+        let _ = write!(text, "\n- {awaited}{label}{description}{approval}");
+    }
+    if functions.iter().any(|function| function.is_awaitable) {
+        text += "\nAwait those that are marked so, at the top level too. With asyncio.gather they run at once.";
+    }
+    if functions.iter().any(|function| function.is_external()) {
+        let external = functions.iter().filter(|function| function.is_external());
+        let names: Vec<_> = external.map(|function| function.name.as_str()).collect();
+        let _ = write!(
+            text,
+            "\nThese work only in a session, and suspend the call: {}.",
+            names.join(", ")
+        );
     }
     text
 }

@@ -86,6 +86,21 @@ impl Dispatcher {
 
     /// With the application's own tools too. A name may not be used twice.
     pub fn with_tools(sandbox: Sandbox, tools: impl IntoIterator<Item = Tool>) -> Result<Self> {
+        Self::assemble(sandbox, tools, Sessions::default())
+    }
+
+    /// If the sandbox has a state folder, `caller`'s sessions live there, and outlive the process.
+    #[doc(hidden)]
+    pub fn durable(sandbox: Sandbox, caller: &str) -> Result<Self> {
+        let sessions = Sessions::durable(&sandbox, caller)?;
+        Self::assemble(sandbox, [], sessions)
+    }
+
+    fn assemble(
+        sandbox: Sandbox,
+        tools: impl IntoIterator<Item = Tool>,
+        sessions: Sessions,
+    ) -> Result<Self> {
         let mut catalog = Builtin::entries(&sandbox)?;
         for tool in tools {
             let entry = tool.into_entry()?;
@@ -97,7 +112,7 @@ impl Dispatcher {
             catalog.push(entry);
         }
         catalog.retain(|entry| sandbox.policy().tools.is_on(&entry.toolset));
-        Ok(Self(Arc::new(Shared { sessions: Sessions::default(), sandbox, catalog })))
+        Ok(Self(Arc::new(Shared { sessions, sandbox, catalog })))
     }
 
     /// The sandbox that runs the code.

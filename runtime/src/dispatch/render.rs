@@ -5,8 +5,8 @@
 
 use serde_json::{Value as Json, json};
 
-use super::answer::{Content, Picture, object};
-use crate::data::{Outcome, Status, Value};
+use super::answer::{Content, Picture, json_text, object};
+use crate::data::{Outcome, Pending, Status, Value};
 
 const MOST_IMAGES: usize = 4;
 /// In base64 this is the 5 MB that the vendors accept.
@@ -44,8 +44,8 @@ pub(super) fn outcome(outcome: &Outcome, limit: usize) -> Content {
     let content = fit(limit, |room| fields(outcome, room));
     let images =
         outcome.files.iter().filter_map(|file| image(&file.content)).take(MOST_IMAGES).collect();
-    let is_error =
-        !(outcome.ok() || outcome.status == Status::Exited && outcome.exit_code == Some(0));
+    let is_error = !(matches!(outcome.status, Status::Ok | Status::Suspended)
+        || outcome.status == Status::Exited && outcome.exit_code == Some(0));
     Content { images, is_error, ..content }
 }
 
@@ -86,9 +86,16 @@ fn fields(outcome: &Outcome, room: usize) -> Value {
         .take(most_items)
         .map(|f| file(&f.path, f.content.len() as u64))
         .collect();
+    let pending = |call: &Pending| {
+        let fields = call.as_plain_value();
+        let is_small = |field: &(_, Value)| json_text(&field.1).len() <= room.max(64);
+        fields.into_iter().filter(is_small).collect::<Value>()
+    };
+    let pending: Vec<_> = outcome.pending.iter().take(most_items).map(pending).collect();
+    is_cut |= pending.len() < outcome.pending.len();
     is_cut |= warnings.len() < outcome.warnings.len() || files.len() < outcome.files.len();
     fields.extend(
-        [("warnings", warnings), ("files", files)]
+        [("warnings", warnings), ("files", files), ("pending", pending)]
             .into_iter()
             .filter(|(_, all)| !all.is_empty())
             .map(|(name, all)| (name, all.into())),
@@ -120,6 +127,7 @@ pub(super) fn outcome_schema() -> Json {
             "error": {"type": "object", "properties": {"type": text, "message": text, "traceback": text}},
             "warnings": {"type": "array", "items": text},
             "files": {"type": "array", "items": {"type": "object", "properties": {"path": text, "size": {"type": "integer"}}}},
+            "pending": {"type": "array", "items": {"type": "object"}},
             "rolled_back": flag, "truncated": flag,
         },
     })

@@ -10,11 +10,16 @@ use crate::base::line::{Line, Place};
 use crate::base::lock::lock;
 use crate::base::{Cancel, Error, Result};
 use crate::data::{Outcome, Policy};
+use crate::sandbox::saved::Shelf;
 use crate::sandbox::session::wait_for;
 use crate::sandbox::{Sandbox, Session};
 
 #[derive(Default)]
-pub(super) struct Sessions(Mutex<HashMap<Key, Arc<Mutex<Named>>>>);
+pub(super) struct Sessions {
+    names: Mutex<HashMap<Key, Arc<Mutex<Named>>>>,
+    /// The caller whose sessions are durable, and where they are.
+    shelf: Option<(String, Arc<Shelf>)>,
+}
 
 /// The caller and the name.
 type Key = (Option<String>, String);
@@ -30,27 +35,48 @@ struct Named {
 pub(super) struct NamedPlace {
     named: Arc<Mutex<Named>>,
     name: String,
+    shelf: Option<Arc<Shelf>>,
     pub place: Place,
 }
 
 impl Sessions {
+    /// With those that `caller` has in the sandbox's state folder, if there is one.
+    pub fn durable(sandbox: &Sandbox, caller: &str) -> Result<Self> {
+        let Some(folder) = &sandbox.0.state else { return Ok(Self::default()) };
+        let shelf = Shelf::open(folder, caller)?;
+        let entry = |(name, session): (String, Session)| {
+            let named = Named { line: session.line.clone(), session: Some(session) };
+            ((Some(caller.into()), name), Arc::new(Mutex::new(named)))
+        };
+        let names = Session::on_shelf(sandbox, &shelf)?.into_iter().map(entry).collect();
+        Ok(Self { names: Mutex::new(names), shelf: Some((caller.into(), shelf)) })
+    }
+
     pub fn join(&self, caller: Option<&str>, name: &str, policy: &Policy) -> NamedPlace {
         let named = self.named(caller, name, policy);
         let place = lock(&named).line.join();
-        NamedPlace { named, name: name.into(), place }
+        NamedPlace { named, name: name.into(), shelf: self.shelf_of(caller).cloned(), place }
+    }
+
+    fn shelf_of(&self, caller: Option<&str>) -> Option<&Arc<Shelf>> {
+        self.shelf
+            .as_ref()
+            .filter(|(owner, _)| Some(owner.as_str()) == caller)
+            .map(|(_, shelf)| shelf)
     }
 
     pub fn find(&self, caller: Option<&str>, name: &str) -> Option<Session> {
-        lock(lock(&self.0).get(&(caller.map(String::from), name.into()))?).open()
+        lock(lock(&self.names).get(&(caller.map(String::from), name.into()))?).open()
     }
 
     pub fn put(&self, caller: Option<&str>, name: &str, session: Session, policy: &Policy) {
+        self.shelf_of(caller).into_iter().for_each(|shelf| session.put_on(shelf, name));
         let named = Named { line: session.line.clone(), session: Some(session) };
         *lock(&self.named(caller, name, policy)) = named;
     }
 
     fn named(&self, caller: Option<&str>, name: &str, policy: &Policy) -> Arc<Mutex<Named>> {
-        let mut names = lock(&self.0);
+        let mut names = lock(&self.names);
         // Names outlive their sessions for a while, so that a model can be told about an expiry.
         if names.len() >= 2 * policy.sessions.max as usize + 64 {
             names.retain(|_, named| Arc::strong_count(named) > 1 || lock(named).open().is_some());
@@ -107,6 +133,7 @@ impl NamedPlace {
             return Ok((session, false));
         }
         let session = Session::new(sandbox, named.line.clone())?;
+        self.shelf.iter().for_each(|shelf| session.put_on(shelf, &self.name));
         Ok((session.clone(), named.session.replace(session).is_some()))
     }
 

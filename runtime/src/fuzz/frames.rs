@@ -9,7 +9,7 @@ use super::{Input, allocation, scene};
 use crate::base::executor::block_on;
 use crate::data::value::wire::{Reader, WireError};
 use crate::data::{Request, Value};
-use crate::run::functions::{Function, HostCalls, Registry};
+use crate::run::functions::{Bindings, Function, HostCalls, Registry};
 use crate::run::{ClaimedOutcome, Progress};
 
 /// What `docs/security.md` allows decoding a frame to take.
@@ -70,18 +70,27 @@ pub fn outcomes(input: &mut Input<'_>) -> Result<()> {
     Ok(())
 }
 
-/// `echo` returns its arguments, and `unapproved` must never run.
-pub fn two_functions() -> HostCalls {
+/// `echo` returns its arguments, `unapproved` must never run, and `later` is external.
+pub fn three_functions() -> HostCalls {
     let echo = Function::new_async("echo", async |call| {
         let names: std::collections::HashSet<_> = call.kwargs.iter().map(|pair| &pair.0).collect();
         assert_eq!(names.len(), call.kwargs.len(), "a keyword came twice");
         Ok(Value::Tuple(call.args))
     });
     let unapproved = Function::new("unapproved", |_| panic!("it ran")).changes_state();
-    let registry = Registry::new(vec![echo, unapproved], None, scene::policy().functions);
+    let registry = Registry::new(
+        vec![echo.awaitable(), unapproved, Function::external("later").awaitable()],
+        None,
+        scene::policy().functions,
+    );
     let progress = Progress::default();
     progress.facts().calls = Some(Vec::new());
-    HostCalls::new(Arc::new(registry.unwrap()), &Request::new(""), None, progress)
+    HostCalls::new(
+        Bindings::new(Arc::new(registry.unwrap()), Vec::new()),
+        &Request::new(""),
+        None,
+        progress,
+    )
 }
 
 pub fn call_frame(input: &mut Input<'_>) -> Result<Vec<u8>> {
@@ -91,19 +100,20 @@ pub fn call_frame(input: &mut Input<'_>) -> Result<Vec<u8>> {
 }
 
 pub fn host_calls(input: &mut Input<'_>) -> Result<()> {
-    let (mut host_calls, limits) = (two_functions(), scene::policy().functions);
+    let (mut host_calls, limits) = (three_functions(), scene::policy().functions);
     for earlier_calls in 0..limits.calls + 2 {
-        let (index, frame) = (pick(input, &[0, 0, 0, 1])?, call_frame(input)?);
+        let (index, frame) = (pick(input, &[0, 0, 0, 1, 2])?, call_frame(input)?);
         // Whatever the frame's size. A panic in a function comes out as an error.
         let answer =
-            allocation::within(64 << 10, || block_on(host_calls.answer(index, &frame))).unwrap();
+            allocation::within(64 << 10, || block_on(host_calls.call(index, &frame, Some("no"))))
+                .unwrap();
         let mut answer = Reader(&answer);
         answer.tuple(2).unwrap();
         let has_returned = answer.value(limits.size).unwrap() == Value::None;
         answer.value(limits.size).unwrap();
         assert!(!has_returned || (index == 0 && earlier_calls < limits.calls));
     }
-    assert!(block_on(host_calls.answer(input.int_in_range(2..=u32::MAX)?, &[])).is_err());
+    assert!(block_on(host_calls.call(input.int_in_range(3..=u32::MAX)?, &[], None)).is_err());
     Ok(())
 }
 

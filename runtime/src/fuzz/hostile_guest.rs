@@ -52,7 +52,10 @@ const IMPORTS: &[(&str, &str)] = &[
     ("fd_set_mode", "fm"),
     ("path_set_mode", "qm"),
     ("descriptor_limit", ""),
-    ("call", "bc"),
+    ("call", "ic"),
+    ("start_call", "lic"),
+    ("next_answer", "Nbo"),
+    ("cancel_call", "l"),
     ("space", "o"),
     ("begin", ""),
     ("lacks_memory", "b"),
@@ -99,6 +102,8 @@ impl Script {
             'f' => vec![pick(input, &[5, 5, 5, 7, 7, 8, 0, 1, 3, 4, 6])?],
             'o' => vec![place(input)?],
             'l' => vec![length(input)?],
+            // A function's index.
+            'i' => vec![input.int_in_range(0..=2)?],
             // A mode, and a link's target.
             'm' => vec![pick(input, &[0, 0o300, 0o444, 0o700, 0o7777])?],
             't' => {
@@ -182,7 +187,7 @@ impl Script {
         for role in IMPORTS.iter().find(|import| import.0 == name).unwrap().1.chars() {
             call += &self.arguments(input, role)?.concat();
         }
-        let kept = if name == "call" { "(local.set $answer)" } else { "" };
+        let kept = if matches!(name, "call" | "next_answer") { "(local.set $answer)" } else { "" };
         // Leaving the block drops the result, if there is one.
         let once = format!("(block {call}) {kept} (br 0))");
         Ok(match input.int_in_range(0..=255)? {
@@ -264,7 +269,7 @@ pub fn hostile_guest(input: &mut Input<'_>) -> Result<()> {
     assert!(request.files.iter().all(|(name, file)| os.add_file(&policy, name, file).is_ok()));
     os.workspace().start_run();
     let mut job = Job::new(request, policy.limits, Default::default());
-    job.host_calls = Some(frames::two_functions());
+    job.host_calls = Some(frames::three_functions());
 
     let backend = match input.ratio(1, 3)? {
         true => test_modules::throwing_backend(&module(input, true)?).unwrap(),

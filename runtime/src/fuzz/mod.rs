@@ -17,6 +17,7 @@ mod paths;
 mod policies;
 mod programs;
 mod quota_model;
+mod saved_sessions;
 mod scene;
 mod tables;
 mod tool_calls;
@@ -49,6 +50,7 @@ checks! {
     frames::host_calls, 3000;
     tables::tables, 3000;
     bundles::bundles, 5000;
+    saved_sessions::saved_sessions, 1000;
     agent_frames::agent_frames, 2000;
     paths::paths, 2000;
     policies::policies, 3000;

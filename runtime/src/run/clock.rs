@@ -12,13 +12,13 @@ const MONOTONIC_START: Duration = Duration::from_secs(1000);
 
 #[derive(Clone)]
 pub(crate) enum Clock {
-    Real { started: Instant },
+    Real(Stopwatch),
     Fixed { wall: Duration, elapsed: Duration },
 }
 
 impl Clock {
     pub fn new() -> Self {
-        Self::Real { started: Instant::now() }
+        Self::Real(Stopwatch::at(Duration::ZERO)).running()
     }
 
     /// `elapsed` is for the monotonic clock, which must not go back.
@@ -28,7 +28,7 @@ impl Clock {
 
     pub fn wall(&self) -> Timestamp {
         nanoseconds(match self {
-            Self::Real { .. } => since_1970(SystemTime::now()),
+            Self::Real(_) => since_1970(SystemTime::now()),
             Self::Fixed { wall, .. } => *wall,
         })
     }
@@ -39,9 +39,23 @@ impl Clock {
 
     pub fn elapsed(&self) -> Duration {
         match self {
-            Self::Real { started } => started.elapsed(),
+            Self::Real(stopwatch) => stopwatch.so_far(),
             Self::Fixed { elapsed, .. } => *elapsed,
         }
+    }
+
+    /// Stops the monotonic clock. The wall's goes on.
+    pub fn stop(&mut self) {
+        if let Self::Real(stopwatch) = self {
+            stopwatch.pause();
+        }
+    }
+
+    pub fn running(mut self) -> Self {
+        if let Self::Real(stopwatch) = &mut self {
+            stopwatch.running_since.get_or_insert_with(Instant::now);
+        }
+        self
     }
 
     pub fn note_sleep(&mut self, duration: Duration) {
@@ -59,17 +73,21 @@ fn nanoseconds(duration: Duration) -> u64 {
     duration.as_nanos().try_into().unwrap_or(u64::MAX)
 }
 
-/// The time that a guest has spent running, and not asleep or waiting, over all of its calls.
 #[derive(Clone, Default)]
-pub(crate) struct ProcessorTime {
+pub(crate) struct Stopwatch {
     earlier: Duration,
     running_since: Option<Instant>,
 }
 
-impl ProcessorTime {
+impl Stopwatch {
+    /// It is paused.
+    pub fn at(earlier: Duration) -> Self {
+        Self { earlier, running_since: None }
+    }
+
     /// Under a fixed clock, running takes no time.
     pub fn resume(&mut self, clock: &Clock) {
-        self.running_since = matches!(clock, Clock::Real { .. }).then(Instant::now);
+        self.running_since = matches!(clock, Clock::Real(_)).then(Instant::now);
     }
 
     pub fn pause(&mut self) {
@@ -80,7 +98,7 @@ impl ProcessorTime {
         nanoseconds(self.so_far())
     }
 
-    fn so_far(&self) -> Duration {
-        self.earlier + self.running_since.map_or(Duration::ZERO, |since| since.elapsed())
+    pub fn so_far(&self) -> Duration {
+        self.earlier.saturating_add(self.running_since.map_or(Duration::ZERO, |it| it.elapsed()))
     }
 }

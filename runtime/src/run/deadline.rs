@@ -8,6 +8,7 @@
 
 use std::future::{Future, poll_fn};
 use std::pin::pin;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::stop::Stop;
@@ -19,21 +20,46 @@ const TIME_SLICE: Duration = Duration::from_micros(500);
 
 #[derive(Clone)]
 pub(crate) struct Deadline {
-    end: Instant,
+    first_end: Instant,
+    /// Takes its place, for all clones, once a resumed call has caught up.
+    later_end: Option<Arc<OnceLock<Instant>>>,
     slice_end: Instant,
     cancel: Option<Cancel>,
 }
 
 impl Deadline {
     pub fn new(started: Instant, timeout: Duration, cancel: Option<Cancel>) -> Self {
-        Self { end: started + timeout, slice_end: started + TIME_SLICE, cancel }
+        Self {
+            first_end: started + timeout,
+            later_end: None,
+            slice_end: started + TIME_SLICE,
+            cancel,
+        }
+    }
+
+    /// The work was done within `timeout` once, but perhaps on a quicker machine.
+    pub fn for_replay(started: Instant, timeout: Duration, cancel: Option<Cancel>) -> Self {
+        let allowance = 3 * timeout + Duration::from_secs(1);
+        Self { later_end: Some(Arc::default()), ..Self::new(started, allowance, cancel) }
+    }
+
+    pub fn end_replay(&self, time_left: Duration) {
+        self.later_end.iter().for_each(|end| _ = end.set(Instant::now() + time_left));
+    }
+
+    pub fn time_left(&self) -> Duration {
+        self.end().saturating_duration_since(Instant::now())
+    }
+
+    fn end(&self) -> Instant {
+        *self.later_end.as_ref().and_then(|end| end.get()).unwrap_or(&self.first_end)
     }
 
     pub fn check(&self) -> Result<Instant, Stop> {
         let now = Instant::now();
         if self.cancel.as_ref().is_some_and(Cancel::is_cancelled) {
             Err(Stop::Cancelled)
-        } else if now >= self.end {
+        } else if now >= self.end() {
             Err(Stop::Timeout)
         } else {
             Ok(now)
@@ -52,7 +78,7 @@ impl Deadline {
     /// Waits for `work`, but not past the deadline or a cancellation.
     pub async fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T, Stop> {
         let stopped = async {
-            match unless_cancelled(self.cancel.as_ref(), sleep_until(self.end)).await {
+            match unless_cancelled(self.cancel.as_ref(), sleep_until(self.end())).await {
                 None => Err(Stop::Cancelled),
                 Some(Ok(())) => Err(Stop::Timeout),
                 Some(Err(error)) => Err(no_timer(error)),
@@ -67,7 +93,7 @@ impl Deadline {
     }
 
     pub async fn sleep(&self, duration: Duration) -> Result<(), Stop> {
-        match Instant::now().checked_add(duration).filter(|wake| *wake < self.end) {
+        match Instant::now().checked_add(duration).filter(|wake| *wake < self.end()) {
             Some(_) if duration.is_zero() => Ok(()),
             Some(wake) => self.wait(sleep_until(wake)).await?.map_err(no_timer),
             None => self.wait(std::future::pending()).await,

@@ -8,6 +8,16 @@ use std::io;
 use rand_chacha::ChaCha20Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 
+use crate::base::hash::hex;
+use crate::base::{Error, Result};
+
+/// In hexadecimal.
+pub(crate) fn random_id(bytes: usize) -> Result<String> {
+    let mut random = vec![0; bytes];
+    Entropy::System.fill(&mut random).map_err(Error::io("get random bytes"))?;
+    Ok(hex(&random))
+}
+
 #[derive(Clone)]
 pub(crate) enum Entropy {
     /// Keeps no state, so copies of it never repeat each other.

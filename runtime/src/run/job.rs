@@ -5,9 +5,10 @@
 
 use std::sync::Arc;
 
-use super::functions::HostCalls;
+use super::functions::{Bindings, HostCalls, OpenCalls};
 use super::pages::Pages;
 use super::progress::Progress;
+use super::suspension::Suspension;
 use crate::base::Result;
 use crate::base::budget::Budget;
 use crate::base::units::format_size;
@@ -41,6 +42,20 @@ pub(crate) struct Continuation {
     pub session: Arc<str>,
     /// What the new pages count against.
     pub budget: Budget,
+    /// The session's functions, and how many of them its interpreter knows.
+    pub functions: Option<(Arc<Bindings>, usize)>,
+    /// The limit on its journal, if the call may be suspended.
+    pub journal: Option<u64>,
+    /// If the call has begun before: where it stopped, and its calls as they now stand.
+    pub resumed: Option<(Arc<Suspension>, OpenCalls)>,
+}
+
+impl Continuation {
+    /// For a first call, which cannot be suspended.
+    pub fn new(session: Arc<str>, budget: Budget) -> Self {
+        let (pages, cell, needs_entropy, functions, journal, resumed) = Default::default();
+        Self { pages, cell, needs_entropy, session, budget, functions, journal, resumed }
+    }
 }
 
 impl Job {
@@ -62,6 +77,10 @@ impl Job {
             only_compiles: false,
             continuation: None,
         }
+    }
+
+    pub fn resumed(&self) -> Option<&Arc<Suspension>> {
+        Some(&self.continuation.as_ref()?.resumed.as_ref()?.0)
     }
 }
 

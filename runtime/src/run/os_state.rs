@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::clock::{Clock, ProcessorTime};
+use super::clock::{Clock, Stopwatch};
 use super::entropy::Entropy;
 use crate::base::Result;
 use crate::data::{InputFile, Policy, Request};
@@ -19,7 +19,8 @@ pub(crate) struct OsState {
     pub tree: Tree,
     pub descriptors: Descriptors,
     pub clock: Clock,
-    pub processor_time: ProcessorTime,
+    /// The time that the guest has spent running, and not asleep or waiting, over all of its calls.
+    pub processor_time: Stopwatch,
     pub entropy: Entropy,
 }
 
@@ -31,7 +32,7 @@ impl OsState {
             tree: Tree { workspace: Workspace::new(&policy.workspace, clock.wall()), packs },
             descriptors: Descriptors::new(policy.workspace.open_files),
             clock,
-            processor_time: ProcessorTime::default(),
+            processor_time: Stopwatch::default(),
             entropy: Entropy::new(request.seed),
         }
     }
@@ -44,9 +45,19 @@ impl OsState {
         }
         if let Some(time) = request.fixed_clock {
             // Whole seconds, so that the same calls see the same times.
-            self.clock =
-                Clock::fixed(time, Duration::from_secs(self.clock.elapsed().as_secs() + 1));
+            self.clock = Clock::fixed(
+                time,
+                Duration::from_secs(self.clock.elapsed().as_secs().saturating_add(1)),
+            );
         }
+    }
+
+    /// A real clock also counts the time that it was `away`.
+    pub fn with_running_clock(mut self, away: Duration) -> Self {
+        if let Clock::Real(stopwatch) = &mut self.clock {
+            *stopwatch = Stopwatch::at(stopwatch.so_far().saturating_add(away));
+        }
+        Self { clock: self.clock.running(), ..self }
     }
 
     /// Stops the processor's time for a wait.

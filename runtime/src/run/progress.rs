@@ -24,6 +24,8 @@ pub(crate) struct Facts {
     /// Set once the call is bound for the microVM.
     pub isolation: Option<Isolation>,
     pub rolled_back: bool,
+    /// If the call is or was suspended: the id that its parts share, and which of them this is.
+    pub part: Option<(String, u32)>,
     /// Kept only if there is an audit log.
     pub calls: Option<Vec<LoggedCall>>,
 }
@@ -35,6 +37,9 @@ pub(crate) struct LoggedCall {
     pub arguments_sha256: String,
     pub result: &'static str,
     pub wall_us: Option<u64>,
+    /// If it waits, or has waited, for the application.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
 }
 
 impl Progress {

@@ -3,7 +3,6 @@
 //! - Assumes: the guest speaks one of `PROTOCOL_VERSIONS`.
 //! - Does not trust: all of a reply.
 
-use super::functions::HostCalls;
 use super::job::{Continuation, Job};
 use crate::base::headroom;
 use crate::data::policy::Limits;
@@ -61,16 +60,9 @@ impl Job {
             None => writer.none(),
         }
         // A session keeps its functions, and whatever its code has since put in their place.
-        match self
-            .host_calls
-            .as_ref()
-            .filter(|_| continuation.is_none_or(|c| c.pages.memory_bytes == 0))
-        {
-            Some(HostCalls { registry, .. }) => {
-                writer.tuple(1 + registry.functions.len());
-                writer.int(registry.limits.size.cast_signed());
-                registry.functions.iter().for_each(|function| writer.str(&function.name));
-            }
+        let defined = continuation.and_then(|c| c.functions.as_ref()).map_or(0, |known| known.1);
+        match &self.host_calls {
+            Some(host_calls) => host_calls.bindings.write(defined, &mut writer),
             None => writer.none(),
         }
         if self.settings.is_empty() {

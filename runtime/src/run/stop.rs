@@ -26,6 +26,10 @@ pub(crate) enum Stop {
     Misbehaved(String),
     #[error("the host function {0}() panicked")]
     Panicked(String),
+    #[error("the call waits for the application")]
+    Suspended,
+    #[error("the call did not repeat what it had done before it was suspended")]
+    Diverged,
     #[error(transparent)]
     Host(Error),
 }

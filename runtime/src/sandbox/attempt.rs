@@ -4,6 +4,7 @@
 //! - Does not trust: the request's sizes, and that its future is polled to the end.
 
 use super::audit::{AuditLog, Draft, Kind};
+use super::interpreter::Interpreter;
 use super::routing;
 use super::routing::Route;
 use super::shared::{Sandbox, no_microvm};
@@ -12,8 +13,8 @@ use crate::base::executor::{unless_cancelled, yield_now};
 use crate::base::{Cancel, Error, Result};
 use crate::data::value::Compact;
 use crate::data::{Outcome, Request, Value};
-use crate::run::functions::{HostCalls, Nesting};
-use crate::run::{Job, OsState, Pages, Progress};
+use crate::run::functions::{HostCalls, Nesting, OpenCalls};
+use crate::run::{Continuation, Job, OsState, Pages, Progress, Suspension};
 use crate::vfs::workspace::Refusal;
 use std::sync::Arc;
 
@@ -24,11 +25,17 @@ use tracing::{Instrument, Span, debug_span};
 const SPARE_FILES: usize = 1000;
 
 /// What a session keeps of a call.
-type Kept = (OsState, Arc<Pages>);
+#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
+pub(crate) enum Kept {
+    Ended(OsState, Arc<Pages>),
+    Suspended(Box<Suspension>),
+}
 
 /// One call, from its arrival. However it ends, even by being dropped, it leaves one record.
 pub(crate) struct Attempt {
     sandbox: Sandbox,
+    /// A loaded session may have another than the sandbox's.
+    pub interpreter: Arc<Interpreter>,
     id: Option<Compact>,
     pub warnings: Vec<String>,
     pub progress: Progress,
@@ -50,7 +57,15 @@ impl Attempt {
         };
         let draft = sandbox.0.audit_log.as_ref().map(draft).transpose()?;
         let (sandbox, id) = (sandbox.clone(), id.map(Compact::from));
-        Ok(Self { sandbox, id, warnings: Vec::new(), progress, draft, span })
+        Ok(Self {
+            interpreter: sandbox.0.interpreter.clone(),
+            sandbox,
+            id,
+            warnings: Vec::new(),
+            progress,
+            draft,
+            span,
+        })
     }
 
     /// Does all that needs no waiting. What is left holds about as many bytes as the request's JSON.
@@ -96,34 +111,50 @@ impl Attempt {
         if let Some(refused) = self.refusal(&job) {
             return Ok((refused, None));
         }
-        let turn = sandbox.turn(Nesting::current().is_awaited(), job.request.kept_turn.take());
+        let wasm = self.interpreter.wasm.clone();
+        let turn =
+            sandbox.turn(wasm.pool, Nesting::current().is_awaited(), job.request.kept_turn.take());
         let turn = turn.instrument(debug_span!(parent: &self.span, "queue"));
         let Some(_turn) = unless_cancelled(cancel.as_ref(), turn).await.transpose()? else {
             return Ok((Outcome::cancelled(), None));
         };
         // The log may have failed while this run waited.
         shared.audit_log.as_deref().map(AuditLog::check).transpose()?;
-        if let Some(refused) = self.add_files(&job.request, &mut os).await? {
+        if job.resumed().is_none()
+            && let Some(refused) = self.add_files(&job.request, &mut os).await?
+        {
             return Ok((refused, None));
         }
-        if !shared.functions.functions.is_empty() {
-            let session = job.continuation.as_ref().map(|continuation| &continuation.session);
-            let (registry, session) = (shared.functions.clone(), session.cloned());
-            job.host_calls =
-                Some(HostCalls::new(registry, &job.request, session, self.progress.clone()));
-        }
+        job.host_calls = self.host_calls(&mut job);
         let span = debug_span!(parent: &self.span, "guest");
-        let Finished { mut outcome, mut os, mut pages, .. } =
-            routing::run(shared, &mut job, os).instrument(span).await?;
-        outcome.files = os.workspace().artifacts().await?;
+        let Finished { mut outcome, mut os, pages, suspension, .. } =
+            routing::run(shared, &wasm, &mut job, os).instrument(span).await?;
+        // A call's files come once, when it has ended.
+        if suspension.is_none() {
+            outcome.files = os.workspace().artifacts().await?;
+        }
         if let Some(draft) = &mut self.draft {
             draft.describe_artifacts(&outcome.files).await;
         }
         if cancel.as_ref().is_some_and(Cancel::is_cancelled) {
             outcome.end_as(Outcome::cancelled());
-            pages = None;
+            return Ok((outcome, None));
         }
-        Ok((outcome, pages.map(|pages| (os, pages))))
+        Ok((outcome, pages.map(|pages| Kept::Ended(os, pages)).or(suspension.map(Kept::Suspended))))
+    }
+
+    fn host_calls(&self, job: &mut Job) -> Option<HostCalls> {
+        let continuation = job.continuation.as_mut();
+        let own = continuation.as_ref().and_then(|it| it.functions.as_ref()).map(|(own, _)| own);
+        let bindings =
+            Some(own.unwrap_or(&self.sandbox.0.bindings)).filter(|it| !it.bound.is_empty())?;
+        let session = continuation.as_ref().map(|it| it.session.clone());
+        let mut host_calls =
+            HostCalls::new(bindings.clone(), &job.request, session, self.progress.clone());
+        if let Some(Continuation { resumed: Some((_, open)), needs_entropy, .. }) = continuation {
+            host_calls.reopen(OpenCalls { needs_entropy: *needs_entropy, ..std::mem::take(open) });
+        }
+        Some(host_calls)
     }
 
     /// What can be refused without a turn.

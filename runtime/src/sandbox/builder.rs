@@ -5,8 +5,9 @@
 
 use super::audit::{AuditLog, AuditSink};
 use super::budgets::Budgets;
+use super::interpreter::Interpreter;
 use super::packages;
-use super::shared::{Sandbox, Shared, WarningListener};
+use super::shared::{Sandbox, Shared, StateFolder, WarningListener};
 use crate::backends::microvm::MicrovmBackend;
 use crate::backends::wasm::{Guest, WasmBackend};
 use crate::base::notices::Notices;
@@ -14,11 +15,12 @@ use crate::base::turns::Turns;
 use crate::base::{Error, Result, fork};
 use crate::data::Policy;
 use crate::data::policy::Python;
-use crate::run::functions::{Call, Callback, Function, Registry};
+use crate::run::functions::{Approval, Bindings, Call, Callback, Function, Registry};
 use crate::run::settings_for;
 use crate::vfs::Packs;
 use crate::vfs::workspace;
 use std::future::Future;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -36,7 +38,8 @@ pub struct SandboxBuilder {
     on_warning: Option<WarningListener>,
     audit: Option<Box<dyn AuditSink>>,
     functions: Vec<Function>,
-    approver: Option<Callback<bool>>,
+    approver: Option<Callback<Approval>>,
+    state: Option<PathBuf>,
 }
 
 impl Sandbox {
@@ -64,6 +67,7 @@ impl SandboxBuilder {
             audit: None,
             functions: Vec::new(),
             approver: None,
+            state: None,
         }
     }
 
@@ -101,17 +105,46 @@ impl SandboxBuilder {
 
     /// Decides each call of a function that changes state. Without it, all of them are refused.
     /// It runs as a [`Function::new`] does, within the run's time limit.
-    pub fn approve(mut self, approver: impl Fn(Call) -> bool + Send + Sync + 'static) -> Self {
+    pub fn approve(self, approver: impl Fn(Call) -> bool + Send + Sync + 'static) -> Self {
+        self.approve_or_defer(move |call| approver(call).into())
+    }
+
+    /// The async twin of [`approve`](Self::approve).
+    pub fn approve_async<F>(self, approver: impl Fn(Call) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = bool> + Send + 'static,
+    {
+        self.approve_or_defer_async(move |call| {
+            let asked = approver(call);
+            async { asked.await.into() }
+        })
+    }
+
+    /// [`approve`](Self::approve), for an approver that may leave the answer to a person.
+    pub fn approve_or_defer(
+        mut self,
+        approver: impl Fn(Call) -> Approval + Send + Sync + 'static,
+    ) -> Self {
         self.approver = Some(Callback::from_sync(Arc::new(approver)));
         self
     }
 
-    /// The async twin of [`approve`](Self::approve).
-    pub fn approve_async<F>(mut self, approver: impl Fn(Call) -> F + Send + Sync + 'static) -> Self
+    /// The async twin of [`approve_or_defer`](Self::approve_or_defer).
+    pub fn approve_or_defer_async<F>(
+        mut self,
+        approver: impl Fn(Call) -> F + Send + Sync + 'static,
+    ) -> Self
     where
-        F: Future<Output = bool> + Send + 'static,
+        F: Future<Output = Approval> + Send + 'static,
     {
         self.approver = Some(Callback::from_async(approver));
+        self
+    }
+
+    /// A folder that keeps each guest once, so that sessions can be
+    /// [saved without it](crate::Session::save_without_guest). It is made if need be.
+    pub fn state(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.state = Some(folder.into());
         self
     }
 
@@ -135,6 +168,7 @@ impl SandboxBuilder {
         fork::check()?;
         let Self { policy, guest, concurrency, on_warning, .. } = self;
         policy.validate()?;
+        let state = self.state.as_deref().map(StateFolder::open).transpose()?;
         let guest = guest.map_or_else(|| Guest::find(policy.python.guest.as_deref()), Ok)?;
         let most = guest.engine.instances as usize;
         if !(1..=most).contains(&concurrency) {
@@ -156,10 +190,14 @@ impl SandboxBuilder {
             let wasm = WasmBackend::get(&guest, &policy.python, packages, notices)?;
             (wasm.clone(), wasm.packs.clone())
         };
+        let functions = self.functions.into_iter().map(Function::with_own_threads).collect();
+        let functions = Arc::new(Registry::new(functions, self.approver, policy.functions)?);
         Ok(Sandbox(Arc::new(Shared {
-            functions: Arc::new(Registry::new(self.functions, self.approver, policy.functions)?),
-            wasm,
-            packs,
+            bindings: Bindings::new(functions.clone(), Vec::new()),
+            functions,
+            interpreter: Arc::new(Interpreter::new(wasm, packs)),
+            other_interpreters: Default::default(),
+            state,
             turns: Turns::new(concurrency),
             settings: settings_for(&policy),
             audit_log: self

@@ -54,7 +54,7 @@ fn microvm(sandbox: Sandbox) -> (Health, String) {
 fn python(sandbox: &Sandbox) -> (Health, String) {
     match sandbox.run_blocking(Request::new("6 * 7")) {
         Ok(outcome) if outcome.result == Some(Value::Int(42)) => {
-            let version = &sandbox.0.wasm.guest.python_version;
+            let version = &sandbox.0.interpreter.wasm.guest.python_version;
             (Health::Ok, format!("CPython {version} runs on WebAssembly"))
         }
         Ok(outcome) => {

@@ -11,11 +11,14 @@ mod compiled;
 mod doctor;
 #[cfg(test)]
 mod guest_tests;
+mod interpreter;
 mod packages;
 mod routing;
 mod runs;
+pub(crate) mod saved;
 pub(crate) mod session;
 mod shared;
+mod state;
 mod turn;
 
 pub(crate) use attempt::Attempt;
@@ -24,4 +27,4 @@ pub use compiled::Compiled;
 pub use doctor::diagnose;
 pub use packages::resolve_packages;
 pub(crate) use session::Session;
-pub use shared::Sandbox;
+pub use shared::{Sandbox, StateFolder};

@@ -5,6 +5,7 @@
 
 use super::shared::{Shared, no_microvm};
 use crate::backends::microvm::MicrovmBackend;
+use crate::backends::wasm::WasmBackend;
 use crate::backends::{Backend, Finished};
 use crate::base::Result;
 use crate::data::{Language, Outcome, Request};
@@ -32,20 +33,25 @@ impl<'a> Route<'a> {
     }
 }
 
-pub(super) async fn run(sandbox: &Shared, job: &mut Job, os: OsState) -> Result<Finished> {
+pub(super) async fn run(
+    sandbox: &Shared,
+    wasm: &WasmBackend,
+    job: &mut Job,
+    os: OsState,
+) -> Result<Finished> {
     let microvm = match Route::by_language(sandbox, &job.request) {
         Route::NotGranted => return Ok(Finished::new(Outcome::forbidden(no_microvm()), os)),
         Route::Microvm(microvm) => microvm,
         Route::ByImports(microvm) if may_import(job) => {
             // The guest reads the imports after the static checks, and before any of the code runs.
             job.settings.push(("microvm_modules", microvm.python_modules().await?.into()));
-            let tried = sandbox.wasm.run(job, os.clone()).await?;
+            let tried = wasm.run(job, os.clone()).await?;
             let Some(Need::Microvm) = tried.need else { return Ok(tried) };
             let (isolation, mut facts) = (microvm.isolation(), job.progress.facts());
             (facts.started, facts.usage, facts.isolation) = (None, <_>::default(), Some(isolation));
             microvm
         }
-        Route::Wasm | Route::ByImports(_) => return sandbox.wasm.run(job, os).await,
+        Route::Wasm | Route::ByImports(_) => return wasm.run(job, os).await,
     };
     // Its future is large, and most runs never get here.
     Box::pin(microvm.run(job, os)).await

@@ -4,20 +4,20 @@
 //! - Takes no untrusted input.
 
 use std::fmt;
-use std::sync::Arc;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, Weak};
 
 use super::audit::AuditLog;
 use super::budgets::Budgets;
+use super::interpreter::Interpreter;
 use crate::backends::microvm::MicrovmBackend;
-use crate::backends::wasm::WasmBackend;
 use crate::base::error::phrase;
 use crate::base::notices::Notices;
 use crate::base::turns::Turns;
 use crate::base::{Error, Result};
 use crate::data::{Policy, Request, Value};
 use crate::run::OsState;
-use crate::run::functions::Registry;
-use crate::vfs::Packs;
+use crate::run::functions::{Bindings, Registry};
 
 pub(super) fn no_microvm() -> String {
     format!("{}; use the policy `shell`, or set microvm.enabled", phrase::NO_MICROVM)
@@ -25,18 +25,25 @@ pub(super) fn no_microvm() -> String {
 
 pub(super) type WarningListener = Box<dyn Fn(&str) + Send + Sync>;
 
+/// Where guests and durable sessions are kept.
+#[derive(Clone)]
+pub struct StateFolder(pub(super) PathBuf);
+
 /// Runs code under one policy. Clones are cheap and share everything.
 #[derive(Clone)]
 pub struct Sandbox(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
     pub policy: Policy,
-    pub wasm: Arc<WasmBackend>,
-    pub packs: Arc<Packs>,
+    pub interpreter: Arc<Interpreter>,
+    /// Those that loaded sessions have brought.
+    pub other_interpreters: Mutex<Vec<Weak<Interpreter>>>,
+    pub state: Option<StateFolder>,
     pub turns: Turns,
     pub settings: Vec<(&'static str, Value)>,
     pub audit_log: Option<Arc<AuditLog>>,
     pub functions: Arc<Registry>,
+    pub bindings: Arc<Bindings>,
     pub budgets: Budgets,
     /// If the policy grants it.
     pub microvm: Option<MicrovmBackend>,
@@ -51,7 +58,7 @@ impl Sandbox {
 
     /// Builds the microVM's image and boots it, unless that is cached, and makes the warm
     /// clones. The first command does the same if need be. Gives the image's folder.
-    pub fn prepare_microvm(&self, progress: impl Fn(&str)) -> Result<std::path::PathBuf> {
+    pub fn prepare_microvm(&self, progress: impl Fn(&str)) -> Result<PathBuf> {
         let microvm = self.0.microvm.as_ref().ok_or_else(|| Error::Config(no_microvm()))?;
         microvm.prepare(self.notices(&progress))
     }
@@ -59,15 +66,15 @@ impl Sandbox {
     /// Prepares the cache for an image: every user may read it, and it gets the interpreter
     /// compiled for any CPU of this architecture, which processes use if they find none for their own.
     pub fn share_cache(&self, progress: impl Fn(&str)) -> Result<()> {
-        self.0.wasm.share(self.notices(&progress))
+        self.0.interpreter.wasm.share(self.notices(&progress))
     }
 
-    fn notices<'a>(&'a self, on_step: &'a dyn Fn(&str)) -> Notices<'a> {
+    pub(super) fn notices<'a>(&'a self, on_step: &'a dyn Fn(&str)) -> Notices<'a> {
         Notices { on_step, on_warning: self.0.on_warning.as_deref() }
     }
 
     pub(crate) fn new_os(&self, request: &Request) -> OsState {
-        OsState::new(&self.0.policy, request, self.0.packs.clone())
+        OsState::new(&self.0.policy, request, self.0.interpreter.packs.clone())
     }
 }
 

@@ -6,6 +6,7 @@
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::shared::Sandbox;
+use crate::backends::wasm::Pool;
 use crate::base::Result;
 use crate::base::turns::KeptTurn;
 
@@ -13,6 +14,7 @@ impl Sandbox {
     /// A nested run uses the turn of the run that waits for it.
     pub(super) async fn turn(
         &self,
+        pool: &Pool,
         is_nested: bool,
         kept: Option<KeptTurn>,
     ) -> Result<[Option<OwnedSemaphorePermit>; 2]> {
@@ -20,6 +22,6 @@ impl Sandbox {
         if let Some(kept) = kept {
             kept.keep(own.take());
         }
-        Ok([Some(self.0.wasm.pool.slot(is_nested).await?), own])
+        Ok([Some(pool.slot(is_nested).await?), own])
     }
 }

@@ -3,13 +3,16 @@
 //! - Assumes: modes are a convenience for programs. No limit rests on them.
 //! - Takes no untrusted input.
 
+use serde::{Deserialize, Serialize};
+
 use super::fault::Errno;
 
 /// Nanoseconds since 1970.
 pub(crate) type Timestamp = u64;
 
 /// With WASI's numbers. It has none for a pipe.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum FileType {
     Pipe = 0,
     Device = 2,

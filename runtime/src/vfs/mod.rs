@@ -3,6 +3,7 @@
 //! - Assumes: one run uses a tree at a time. A session copies it for each call.
 //! - Does not trust: every path, offset, size and descriptor's number.
 
+mod attachments;
 mod descriptors;
 mod fault;
 mod lookup;
@@ -12,7 +13,8 @@ mod pipe;
 mod tree;
 pub(crate) mod workspace;
 
-pub(crate) use descriptors::{Descriptors, Lock, OpenFile, OwnLimits};
+pub(crate) use attachments::{Attachments, damaged};
+pub(crate) use descriptors::{Descriptors, Lock, OpenFile, OwnLimits, SavedDescriptors};
 pub(crate) use fault::{Errno, Fault};
 pub(crate) use lookup::{LastLink, Location};
 pub(crate) use metadata::{FileType, Permission};

@@ -32,6 +32,19 @@ impl Pipe {
         Self { chunks, already_read: 0, unread: 0, capacity, has_reader: true, has_writer: true }
     }
 
+    /// Its capacity and its unread bytes.
+    pub fn saved(&self) -> (usize, Vec<u8>) {
+        let bytes = self.chunks.iter().flat_map(|chunk| chunk.iter().copied());
+        (self.capacity, bytes.skip(self.already_read).collect())
+    }
+
+    /// With both ends closed.
+    pub fn restore(capacity: usize, unread: &[u8]) -> Self {
+        let chunks = unread.chunks(CHUNK_BYTES).map(|chunk| Arc::new(chunk.to_vec())).collect();
+        let (capacity, unread) = (capacity.max(unread.len()).max(FIRST_CAPACITY), unread.len());
+        Self { chunks, already_read: 0, unread, capacity, has_reader: false, has_writer: false }
+    }
+
     /// The guest asks for this when the pipe's reader could not run while its writer waited.
     pub fn grow(&mut self) {
         self.capacity = self.capacity.saturating_mul(2);

@@ -13,6 +13,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::fault::{Errno, Fault};
 use super::metadata::{FileType, Metadata, Timestamp};
 use super::pack::{Content, Pack};
@@ -34,7 +36,8 @@ pub(crate) enum Node {
     Pipe(u64),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Device {
     Stdin,
     Stdout,
@@ -44,7 +47,8 @@ pub(crate) enum Device {
     Random,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum PackName {
     Library,
     Packages,
@@ -68,7 +72,7 @@ const DEVICE_ENTRIES: [(&str, Node); 7] = [
     ("zero", Node::Device(Device::Zero)),
 ];
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Listed {
     pub name: Arc<str>,
     pub identity: u64,

@@ -3,6 +3,7 @@
 #![expect(clippy::disallowed_methods, reason = "tests lock as an application would")]
 
 mod audit;
+mod awaiting;
 #[cfg(feature = "dispatch")]
 mod dispatch;
 mod errors;
@@ -17,9 +18,12 @@ mod microvm;
 #[cfg(all(feature = "dispatch", feature = "microvm"))]
 mod order;
 mod policies;
+mod saving;
 mod scripts;
+mod session_model;
 mod sessions;
 mod support;
+mod suspension;
 mod tables;
 mod truth;
 mod values;

@@ -243,8 +243,9 @@ fn sessions_share_a_budget_of_memory_in_which_shared_pages_count_once() {
 #[test]
 fn a_call_on_a_large_session_leaves_the_executor_to_others() {
     let session = sandbox().session().unwrap();
-    eval(&session, "data = b'x' * (100 << 20)");
-    let (mut call, mut polls) = (std::pin::pin!(session.run(Request::new("1"))), 0);
+    eval(&session, "data = bytearray(b'x') * (100 << 20)");
+    let touches_all = Request::new("data[::4096] = bytes(25600)");
+    let (mut call, mut polls) = (std::pin::pin!(session.run(touches_all)), 0);
     while call
         .as_mut()
         .poll(&mut std::task::Context::from_waker(std::task::Waker::noop()))
@@ -281,4 +282,37 @@ fn an_alarm_ends_with_its_call() {
     let session = sandbox().session().unwrap();
     eval(&session, "import signal, time; signal.alarm(1000)");
     assert_eq!(eval(&session, "signal.getitimer(signal.ITIMER_REAL)"), "(0.0, 0.0)");
+}
+
+#[test]
+fn a_call_touches_only_what_it_uses_of_a_large_session() {
+    let page_faults = || {
+        let status = std::fs::read_to_string("/proc/thread-self/stat").unwrap();
+        status.rsplit(')').next().unwrap().split(' ').nth(8).unwrap().parse::<u64>().unwrap()
+    };
+    let session = sandbox().session().unwrap();
+    eval(&session, "data = bytearray(b'x') * (200 << 20); data[::20 << 12] = bytes(2560)");
+    eval(&session, "data[::10 << 12] = b'y' * 5120");
+    eval(&session, "1");
+    let before = page_faults();
+    assert_eq!(eval(&session.fork().unwrap(), "data[40960], data[-1]"), "(121, 120)");
+    assert!(page_faults() - before < 2000, "{} of 51,200 pages", page_faults() - before);
+}
+
+#[test]
+fn no_later_run_sees_a_sessions_memory_however_its_call_ended() {
+    let session = sandbox().session().unwrap();
+    eval(&session, "secret = b'secret' * (10 << 20)");
+    let mut dropped = Box::pin(session.run(Request::new("while True: pass")));
+    let mut context = std::task::Context::from_waker(std::task::Waker::noop());
+    (0..20).for_each(|_| assert!(dropped.as_mut().poll(&mut context).is_pending()));
+    drop(dropped);
+    for ending in ["1", "import os; os.abort()", ""] {
+        // This allocation is not cleared, so it shows what the instance's memory held.
+        let looks = "import io\nclass Raw(io.RawIOBase):\n def readable(self): return True\n \
+            def readinto(self, buffer): global seen; seen = bytes(buffer).count(b'cretse'); return 0\n\
+            io.BufferedReader(Raw(), 60 << 20).peek(); seen < 9";
+        assert_eq!(sandbox().run_blocking(Request::new(looks)).unwrap().repr(), "True");
+        session.run_blocking(Request::new(ending)).unwrap();
+    }
 }

@@ -18,11 +18,18 @@ _UFUNCS = [
     Edit(
         _LOOPS,
         "    ldata->loop((char **)data, dimensions, strides, ldata->user_data);",
-        """    extern void wardian_run_loop(PyArrayMethod_Context *, PyUFuncGenericFunction, char **,
-                                 const npy_intp *, const npy_intp *, void *, int (*)(int *, int *));
+        """    extern void wardian_run_loop(PyArrayMethod_Context *, PyUFuncGenericFunction,
+        char **, const npy_intp *, const npy_intp *, void *, int (*)(int *, int *));
     extern NPY_NO_EXPORT int _get_bufsize_errmask(int *, int *);
     wardian_run_loop(context, ldata->loop, (char **)data, dimensions, strides, ldata->user_data,
                      _get_bufsize_errmask);""",
+    ),
+    before(
+        "numpy/_core/src/multiarray/multiarraymodule.c",
+        "    int fpes = npy_get_floatstatus_barrier((char *) result);\n",
+        """    extern void wardian_note_product(PyArrayObject *, PyArrayObject *, PyArrayObject *);
+    wardian_note_product(ap1, ap2, out_buf);
+""",
     ),
 ]
 
@@ -58,9 +65,11 @@ _X86_CAST = """
     __typeof__(x) from = (x); \\
     type to = (type)from; \\
     if (IS_REAL(__typeof__(x)) && IS_REAL(type)) { \\
-        if (sizeof to < sizeof from && to - to != 0 && from - from == 0) feraiseexcept(FE_OVERFLOW); \\
+        if (sizeof to < sizeof from && to - to != 0 && from - from == 0) \\
+            feraiseexcept(FE_OVERFLOW); \\
     } else if (IS_REAL(__typeof__(x))) { \\
-        int is_unsigned = (type)-1 > 0, is_wide = sizeof to == 8 || (sizeof to == 4 && is_unsigned); \\
+        int is_unsigned = (type)-1 > 0; \\
+        int is_wide = sizeof to == 8 || (sizeof to == 4 && is_unsigned); \\
         double limit = is_wide ? 0x1p63 : 0x1p31; \\
         if (from >= -limit && from < limit) to = (type)(long long)from; \\
         else if (!(sizeof to == 8 && is_unsigned && from > 0 && from < 0x1p64)) { \\
@@ -73,6 +82,7 @@ _X86_CAST = """
 _CASTING = [
     after(_CASTS, '#include "lowlevel_strided_loops.h"\n', _X86_CAST),
     Edit(_CASTS, "_CONVERT_FN(x) ((_TYPE2)x)", "_CONVERT_FN(x) X86_CAST(_TYPE2, x)"),
+    Edit(_CASTS, "((_TYPE2)npy_half_to_float(x))", "X86_CAST(_TYPE2, npy_half_to_float(x))"),
 ]
 
 EDITS = (*_UFUNCS, *_SCALAR_OPERATORS, *_CASTING)

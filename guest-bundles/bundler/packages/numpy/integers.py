@@ -77,10 +77,12 @@ def _narrow(file: str, declaration: str, times: int = 1) -> Edit:
 def _clamped_slice(file: str) -> Edit:
     return Edit(
         f"{_UMATH}/{file}",
-        """PySlice_AdjustIndices(num_codepoints, &start, &stop,
-                                                      step < -NPY_MAX_INTP ? -NPY_MAX_INTP : step);""",
+        """PySlice_AdjustIndices(num_codepoints, &start, &stop,\n"""
+        f"{' ' * 54}step < -NPY_MAX_INTP ? -NPY_MAX_INTP : step);",
         """[&] {
-            auto clamp = [](npy_intp n) { return Py_MAX(-PY_SSIZE_T_MAX, Py_MIN(n, PY_SSIZE_T_MAX)); };
+            auto clamp = [](npy_intp n) {
+                return Py_MAX(-PY_SSIZE_T_MAX, Py_MIN(n, PY_SSIZE_T_MAX));
+            };
             Py_ssize_t first = clamp(start), last = clamp(stop);
             Py_ssize_t count = PySlice_AdjustIndices(num_codepoints, &first, &last, clamp(step));
             return start = first, stop = last, count;
@@ -135,7 +137,10 @@ _FORMATS = [
 ]
 
 # `RandomState` works in C's `long`, and its streams depend on the width.
-_LEGACY, _DISTRIBUTIONS = "numpy/random/mtrand.pyx", "numpy/random/src/distributions/distributions.c"
+_LEGACY, _DISTRIBUTIONS = (
+    "numpy/random/mtrand.pyx",
+    "numpy/random/src/distributions/distributions.c",
+)
 _RANDOM = [
     Edit("numpy/_core/include/numpy/random/distributions.h", "#ifdef NP_RANDOM_LEGACY", "#if 0"),
     Edit(_DISTRIBUTIONS, "#if ULONG_MAX <= 0xffffffffUL", "#if 0", 2),

@@ -1,8 +1,9 @@
 """An event loop that needs no sockets."""
 
 import contextvars
-from asyncio import BaseEventLoop, get_running_loop
+from asyncio import BaseEventLoop, futures, get_running_loop
 from collections.abc import Callable
+from math import inf
 from typing import Any
 
 from .. import scheduler
@@ -11,18 +12,26 @@ from ..absent import NO_NETWORK, NO_PROCESSES, refusing
 
 class EventLoop(BaseEventLoop):
     _ready: object
+    _scheduled: list[Any]
 
     def __init__(self) -> None:
         super().__init__()
         self._selector = self
 
     def select(self, timeout: float | None) -> tuple[()]:
-        """Only a timer or another thread can give the loop something to do."""
+        """Only a timer, a host function or another thread can give the loop something to do."""
         if timeout != 0:
-            scheduler.wait(lambda: self._ready, timeout)
-        elif scheduler.alive:
+            scheduler.wait(lambda: self._ready, timeout, sleeps_until=self._next_sleep_end())
+        elif scheduler.alive or scheduler.wait_for_host:
             scheduler.wait(bool, 0)
         return ()
+
+    def _next_sleep_end(self) -> float:
+        timers = self._scheduled if scheduler.wait_for_host else []
+        wake = vars(futures)["_set_result_unless_cancelled"]
+        return min(
+            [float(timer.when()) for timer in timers if timer._callback is wake], default=inf
+        )
 
     def _process_events(self, events: object) -> None:
         pass

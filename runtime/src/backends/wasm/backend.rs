@@ -29,7 +29,7 @@ pub(crate) struct WasmBackend {
     pub packs: Arc<Packs>,
     python: policy::Python,
     /// A copy of a fresh instance's memory, made when a session first needs it.
-    pub(super) pristine: OnceLock<Vec<u8>>,
+    pristine: OnceLock<SharedBytes>,
 }
 
 impl WasmBackend {
@@ -61,14 +61,29 @@ impl WasmBackend {
             .share(&self.packs, notices)
     }
 
-    pub(super) fn copy_snapshot_once(&self) -> Result<()> {
-        if self.pristine.get().is_none() {
-            let (action, range) = ("start a session", self.prepared.module().image_range());
-            // The module twice, an instance of it, and the copy.
-            headroom::require(6 * (range.end.addr() - range.start.addr()), action)?;
-            let _ = self.pristine.set(self.copy_snapshot().map_err(Error::engine(action))?);
+    /// For the guest of a saved session. The process forgets it with the last such session.
+    pub fn thawed(guest: Arc<Guest>, notices: Notices<'_>) -> Result<Self> {
+        let unusable = |why| Error::Load(format!("its guest is unusable: {why}"));
+        guest.check_protocol().map_err(unusable)?;
+        let (python, packs) = (&policy::Python::default(), Arc::default());
+        let recipe = Recipe { guest: &guest, python, pool: Pool::get(&guest.engine)? };
+        let module = recipe.module(&packs, notices)?;
+        let (_hold, pristine) = (fork::hold_off(), guest.started.clone());
+        let backend = Self::link(guest, packs, &module).map_err(unusable)?;
+        Ok(Self { pristine: pristine.map(OnceLock::from).unwrap_or_default(), ..backend })
+    }
+
+    /// What a fresh instance starts with.
+    pub fn snapshot_memory(&self) -> Result<&SharedBytes> {
+        if let Some(memory) = self.pristine.get() {
+            return Ok(memory);
         }
-        Ok(())
+        let (action, range) = ("start a session", self.prepared.module().image_range());
+        // The module twice, an instance of it, and the copy.
+        headroom::require(6 * (range.end.addr() - range.start.addr()), action)?;
+        let (copy, _hold) =
+            (self.copy_snapshot().map_err(Error::engine(action))?, fork::hold_off());
+        Ok(self.pristine.get_or_init(|| Arc::new(copy)))
     }
 
     /// Reads it from an instance outside the pool. In a slot, every page would stay mapped, and

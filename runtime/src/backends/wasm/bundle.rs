@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 use serde::Deserialize;
 use wasmtime::WasmFeatures;
 
-use super::guest::{EngineSettings, Guest};
+use super::guest::{EngineSettings, Guest, MOST_TABLE_ELEMENTS};
 use crate::base::lock::lock;
 use crate::base::{Error, Result};
 use crate::data::policy::OPTIONAL_GUESTS;
@@ -20,7 +20,6 @@ use crate::vfs::SharedBytes;
 const MAGIC: &[u8; 16] = b"wardian guest\r\n\0";
 const VERSION: u32 = 1;
 const LARGEST_MANIFEST: usize = 64 << 10;
-const MOST_TABLE_ELEMENTS: usize = 1 << 20;
 const LARGEST_STACK: usize = 64 << 20;
 
 static REGISTERED_FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
@@ -87,6 +86,7 @@ impl Guest {
             packages: manifest.packages,
             protocol: manifest.protocol,
             stack_bytes,
+            started: None,
             engine: EngineSettings {
                 extra_features: manifest.features.iter().map(feature).collect::<Result<_, _>>()?,
                 table_elements,

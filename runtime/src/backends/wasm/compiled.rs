@@ -12,6 +12,7 @@ use wasmtime::{Engine, Module};
 
 use super::guest::Guest;
 use super::pool::Pool;
+use super::thaw::thaw;
 use super::{metering, pool, snapshot};
 use crate::base::cache::Cache;
 use crate::base::error::address_space_cap;
@@ -93,6 +94,11 @@ impl Recipe<'_> {
         if address_space_cap().is_some_and(|cap| cap < ADDRESS_SPACE_TO_COMPILE) {
             let why = format!("it needs {}", format_size(ADDRESS_SPACE_TO_COMPILE));
             return Err(Error::engine("compile the interpreter")(why));
+        }
+        if let Some(memory) = &self.guest.started {
+            let wasm = || thaw(engine, (*self.guest.module).as_ref(), (**memory).as_ref());
+            let compiled = snapshot::on_all_cores(|| engine.precompile_module(&wasm()?));
+            return compiled.map_err(|why| Error::Load(format!("its guest is unusable: {why}")));
         }
         self.guest.check_content()?;
         notices.step("Starting Python");

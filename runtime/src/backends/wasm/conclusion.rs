@@ -12,7 +12,7 @@ use super::reset;
 use crate::backends::interface::Finished;
 use crate::base::{Error, Result};
 use crate::data::{Outcome, Status, Usage};
-use crate::run::Stop;
+use crate::run::{Job, Stop};
 
 pub(super) fn usage_of(store: &Store<HostState>) -> Usage {
     let HostState { limits, peak_memory, .. } = store.data();
@@ -26,6 +26,7 @@ pub(super) fn conclude(
     keeps_pages: bool,
     ended: wasmtime::Result<()>,
     started: Instant,
+    job: &mut Job,
 ) -> Result<Finished> {
     let usage = usage_of(&store);
     let mut host = reset::reset(store, keeps_pages);
@@ -36,6 +37,12 @@ pub(super) fn conclude(
         (Ok(()), None) => crashed("it gave no reply"),
         (Err(error), _) => stopped(error, &host)?,
     };
+    if host.is_replaying() && outcome.status != Status::Cancelled {
+        let why = outcome.error.map_or_else(|| Stop::Diverged.to_string(), |error| error.message);
+        return Err(Error::Resume(format!(
+            "cannot resume: {why}; it is still suspended, and can be cancelled"
+        )));
+    }
     // Otherwise it would be recorded as never run, or be run a second time in the microVM.
     if outcome.status == Status::Rejected && host.has_begun {
         outcome.status = Status::Exception;
@@ -48,13 +55,16 @@ pub(super) fn conclude(
             .end_as(Outcome::out_of_memory(limits).with_traceback(traceback.unwrap_or_default()));
     }
     // The last step may have been a long one.
-    if wall > limits.timeout && outcome.status != Status::Cancelled {
+    if host.deadline.time_left().is_zero() && outcome.status != Status::Cancelled {
         outcome.end_as(Outcome::timed_out(limits.timeout));
     }
+    let is_suspended = outcome.status == Status::Suspended;
+    let suspension = if is_suspended { host.suspension(job)?.map(Box::new) } else { None };
+    job.request.stdin = host.stdin;
     outcome.add_output(host.stdout, host.stderr);
     outcome.usage = Usage { wall_us: wall.as_micros() as u64, ..usage };
     let need = need.filter(|_| outcome.status == Status::Rejected);
-    Ok(Finished { need, ..Finished::new(outcome, host.os) })
+    Ok(Finished { need, suspension, ..Finished::new(outcome, host.os) })
 }
 
 fn stopped(error: wasmtime::Error, host: &HostState) -> Result<Outcome> {
@@ -67,6 +77,8 @@ fn stopped(error: wasmtime::Error, host: &HostState) -> Result<Outcome> {
         (Ok(Stop::Exit(code)), _) => Outcome::exited(code),
         (Ok(Stop::OutOfMemory), _) => Outcome::out_of_memory(limits),
         (Ok(Stop::SessionsFull(limit)), _) => Outcome::sessions_full(limit),
+        (Ok(Stop::Suspended), _) => Outcome::new(Status::Suspended),
+        (Ok(diverged @ Stop::Diverged), _) => Outcome::invalid(diverged.to_string()),
         (Ok(Stop::Misbehaved(how)), _) => crashed(&how),
         (Ok(panicked @ Stop::Panicked(_)), _) => {
             Outcome::failed(Status::Crashed, "HostFunctionPanic", panicked.to_string())

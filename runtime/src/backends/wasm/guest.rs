@@ -13,6 +13,8 @@ use crate::base::{Error, Result, fork};
 use crate::run::PROTOCOL_VERSIONS;
 use crate::vfs::SharedBytes;
 
+pub(crate) const MOST_TABLE_ELEMENTS: usize = 1 << 20;
+
 /// Everything that differs from one guest to another.
 #[derive(Clone)]
 pub(crate) struct Guest {
@@ -28,6 +30,8 @@ pub(crate) struct Guest {
     pub protocol: u32,
     /// Its C stack starts at address 0, and holds nothing between calls.
     pub stack_bytes: usize,
+    /// If it comes from a saved session: its memory after the start-up. The digest covers that too.
+    pub started: Option<SharedBytes>,
     pub engine: EngineSettings,
 }
 
@@ -61,6 +65,7 @@ impl Guest {
                 packages: Vec::new(),
                 protocol: wardian_guest_python::PROTOCOL,
                 stack_bytes: wardian_guest_python::STACK_BYTES,
+                started: None,
                 engine: EngineSettings {
                     extra_features: WasmFeatures::empty(),
                     instances: 256,

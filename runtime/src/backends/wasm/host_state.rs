@@ -3,7 +3,7 @@
 //! - Assumes: the store asks it before any memory or table grows.
 //! - Does not trust: the flags and the reply that the guest sets.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use wasmtime::{Engine, Memory, ResourceLimiter, Store};
 
@@ -13,11 +13,21 @@ use crate::base::{Error, headroom};
 use crate::data::policy::Limits;
 use crate::data::{Stdin, Stream};
 use crate::run::functions::HostCalls;
-use crate::run::{Capture, ClaimedOutcome, Deadline, Job, OsState, Stop};
+use crate::run::{Capture, ClaimedOutcome, Deadline, Job, Journal, OsState, Progress, Stop};
 
 /// About 100 µs of work. The deadline is checked, and other tasks get a turn, this often.
 const FUEL_PER_SLICE: u64 = 1_000_000;
 const GROW: &str = "grow the guest's memory";
+
+/// What a call needs in order to be suspended.
+pub(crate) struct Suspendable {
+    pub journal: Journal,
+    pub progress: Progress,
+    pub time_left: Duration,
+    pub request_bytes: u32,
+    /// If so, growth that is refused in the replay may have been granted the first time.
+    pub had_more_memory: bool,
+}
 
 pub(crate) struct HostState {
     pub os: OsState,
@@ -33,6 +43,9 @@ pub(crate) struct HostState {
     pub stdin: Option<Stdin>,
     /// If it comes from a file, or was given whole.
     pub stdin_size: Option<u64>,
+    pub stdin_read: usize,
+    /// The call was suspended with input that could not be kept.
+    pub has_lost_stdin: bool,
     pub stdout: Capture,
     pub stderr: Capture,
     /// What the guest's next `receive` gets.
@@ -41,12 +54,15 @@ pub(crate) struct HostState {
     pub has_begun: bool,
     pub reply: Option<ClaimedOutcome>,
     pub host_calls: Option<HostCalls>,
+    pub suspendable: Option<Box<Suspendable>>,
     most_table_elements: usize,
 }
 
 impl HostState {
     pub fn new(guest: &Guest, mut os: OsState, job: &mut Job, started: Instant) -> Self {
-        os.processor_time.resume(&os.clock);
+        if job.resumed().is_none() {
+            os.processor_time.resume(&os.clock);
+        }
         let (limits, request) = (job.limits, &mut job.request);
         Self {
             os,
@@ -59,19 +75,24 @@ impl HostState {
             lacks_memory: false,
             stdin: request.stdin.take(),
             stdin_size: request.stdin_size,
+            stdin_read: 0,
+            has_lost_stdin: false,
             stdout: Capture::new(Stream::Stdout, limits.output, request.listener.clone()),
             stderr: Capture::new(Stream::Stderr, limits.output, request.listener.clone()),
             message: Vec::new(),
             has_begun: false,
             reply: None,
             host_calls: job.host_calls.take(),
+            suspendable: None,
             most_table_elements: guest.engine.table_elements,
         }
     }
 
     /// The listings of folders and the pipes that the host holds for it count against its limit.
     pub fn has_room_for(&self, own_memory: u64) -> bool {
-        own_memory.saturating_add(self.os.descriptors.held_bytes()) <= self.limits.memory
+        let then = self.suspendable.as_ref().and_then(|it| it.journal.held_bytes());
+        own_memory.saturating_add(then.unwrap_or_else(|| self.os.descriptors.held_bytes()))
+            <= self.limits.memory
     }
 
     /// A store that enforces this guest's fuel and memory limits.
@@ -94,6 +115,13 @@ impl ResourceLimiter for HostState {
     ) -> wasmtime::Result<bool> {
         let total = self.peak_memory.saturating_add((desired - current) as u64);
         if !self.has_room_for(total) {
+            if self
+                .suspendable
+                .as_ref()
+                .is_some_and(|it| it.had_more_memory && it.journal.is_replaying())
+            {
+                return Err(Stop::Diverged.into());
+            }
             self.was_refused_memory = true;
             return Ok(false);
         }

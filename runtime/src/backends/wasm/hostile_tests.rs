@@ -8,7 +8,7 @@ use crate::base::executor::block_on;
 use crate::data::value::wire::Writer;
 use crate::data::{Outcome, Policy, Request, Status, Value};
 use crate::run::Job;
-use crate::run::functions::{Function, HostCalls, Registry};
+use crate::run::functions::{Bindings, Function, HostCalls, Registry};
 use std::time::Duration;
 
 const IMPORTS: &str = r#"
@@ -44,7 +44,12 @@ async fn run_job(body: &str, request: Request) -> Outcome {
     let os = test_modules::os(&policy, &request);
     let echo = Function::new_async("echo", async |_| Ok(Value::None));
     let registry = Registry::new(vec![echo], None, policy.functions).unwrap();
-    let host_calls = HostCalls::new(registry.into(), &request, None, Default::default());
+    let host_calls = HostCalls::new(
+        Bindings::new(registry.into(), Vec::new()),
+        &request,
+        None,
+        Default::default(),
+    );
     let mut job = Job::new(request, policy.limits, Default::default());
     job.host_calls = Some(host_calls);
     backend(IMPORTS, body).unwrap().run(&mut job, os).await.unwrap().outcome

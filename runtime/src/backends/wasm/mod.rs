@@ -15,6 +15,7 @@ mod host_state;
 #[cfg(test)]
 mod hostile_tests;
 mod imports;
+mod mapping;
 mod metering;
 mod pages;
 mod pool;
@@ -25,12 +26,15 @@ mod run;
 #[cfg(test)]
 mod signal_tests;
 mod snapshot;
+mod suspending;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod test_modules;
+mod thaw;
 mod traps;
 mod wasi;
 
 pub(crate) use backend::WasmBackend;
 pub use bundle::register_guests;
-pub(crate) use guest::Guest;
+pub(crate) use guest::{Guest, MOST_TABLE_ELEMENTS};
 pub(crate) use pool::Pool;
+pub(crate) use thaw::WASM_PAGE;

@@ -6,28 +6,45 @@
 use super::backend::WasmBackend;
 use super::conclusion::{conclude, usage_of};
 use super::host_state::HostState;
+use super::mapping::{Mapper, written_pages};
 use super::pool::FIBER_STACK;
 use super::{reset, traps};
 use crate::backends::interface::{Backend, Finished};
+use crate::base::arena::BLOCK;
 use crate::base::{Error, Result, headroom};
 use crate::data::{Isolation, Outcome};
-use crate::run::{Continuation, Job, OsState, Pages, Progress, Stop};
+use crate::run::{Continuation, Job, OsState, PAGE, Pages, Progress, Stop, first_mappable_chunk};
 use std::sync::Arc;
 use std::time::Instant;
 
 use wasmtime::{Instance, Store};
 
-/// Leaves what the guest has used for the audit record, should the call's future be dropped.
+/// Cleans up, and leaves what the guest has used for the audit record, even if the call's future
+/// is dropped.
 struct Running {
     store: Option<Store<HostState>>,
+    mapper: Option<Mapper>,
     progress: Progress,
+}
+
+impl Running {
+    /// `None` if its slot still has a session's memory, and is given up for good.
+    fn take_store(&mut self) -> Option<Store<HostState>> {
+        let mut store = self.store.take()?;
+        self.progress.facts().usage = usage_of(&store);
+        if let (Some(mapper), Some(memory)) = (&mut self.mapper, store.data().memory)
+            && !mapper.unmap(memory.data_mut(&mut store))
+        {
+            std::mem::forget(store);
+            return None;
+        }
+        Some(store)
+    }
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
-        if let Some(store) = &self.store {
-            self.progress.facts().usage = usage_of(store);
-        }
+        self.take_store();
     }
 }
 
@@ -38,40 +55,51 @@ impl Backend for WasmBackend {
 
     /// The caller holds a slot of the pool.
     async fn run(&self, job: &mut Job, os: OsState) -> Result<Finished> {
-        let message = match job.encode()? {
-            Ok(message) => message,
-            Err(why) => return Ok(Finished::new(Outcome::invalid(why), os)),
+        // A journal has the request in it.
+        let (length, message) = match job.resumed() {
+            Some(suspension) => (suspension.place.request_bytes as usize, Vec::new()),
+            None => match job.encode()? {
+                Ok(message) => (message.len(), message),
+                Err(why) => return Ok(Finished::new(Outcome::invalid(why), os)),
+            },
         };
-        if job.continuation.is_some() {
-            self.copy_snapshot_once()?;
-        }
+        let length = u32::try_from(length).map_err(Error::engine("send the request"))?;
+        let snapshot = job.continuation.as_ref().map(|_| self.snapshot_memory()).transpose()?;
+        let session = snapshot.map(|snapshot| (**snapshot).as_ref());
         let started = Instant::now();
-        job.progress.facts().started = Some(started);
-        let host = HostState::new(&self.guest, os, job, started);
+        job.progress.facts().started = job.resumed().is_none().then_some(started);
+        let mut host = HostState::new(&self.guest, os, job, started);
+        host.message = message;
+        host.prepare_for_suspension(job, length, started);
         let deadline = host.deadline.clone();
         let store = host.into_store(self.prepared.module().engine());
-        let mut running = Running { store: None, progress: job.progress.clone() };
+        // Outside the pool, a memory may move as it grows.
+        let mappable = session.filter(|_| self.pool.is_pooled).map(first_mappable_chunk);
+        let mapper = mappable.map(|chunk| Mapper::new(chunk * BLOCK));
+        let mut running = Running { store: None, mapper, progress: job.progress.clone() };
         let store = running.store.insert(store.map_err(Error::engine("set up an instance"))?);
 
-        let driving = self.drive(store, job.continuation.as_ref(), message);
+        let session = job.continuation.as_ref().zip(session);
+        let driving = self.drive(store, length, session, running.mapper.as_mut());
         let ended = traps::supervise(deadline, driving).await;
-        job.request.stdin = store.data_mut().stdin.take();
         reset::shrink(store).await;
-        let store = running.store.take().expect("it was put there above");
-        job.progress.facts().usage = usage_of(&store);
+        let store = running.take_store();
+        let store = store.ok_or_else(|| Error::Engine("cannot unmap a session's memory".into()))?;
         let (ended, after) = ended.map_or_else(|error| (Err(error), None), |after| (Ok(()), after));
-        let finished = conclude(store, self.pool.scans_pages, ended, started)?;
+        let finished = conclude(store, self.pool.scans_pages, ended, started, job)?;
         let pages = after.filter(|_| finished.outcome.status.leaves_a_state()).map(Arc::new);
         Ok(Finished { pages, ..finished })
     }
 }
 
 impl WasmBackend {
+    /// A session comes with the snapshot's memory.
     async fn drive(
         &self,
         store: &mut Store<HostState>,
-        continuation: Option<&Continuation>,
-        message: Vec<u8>,
+        request_bytes: u32,
+        session: Option<(&Continuation, &[u8])>,
+        mapper: Option<&mut Mapper>,
     ) -> wasmtime::Result<Option<Pages>> {
         let (pool, mut deadline) = (self.pool, store.data().deadline.clone());
         let instance = self.prepared.instantiate_async(&mut *store).await?;
@@ -80,41 +108,39 @@ impl WasmBackend {
         }
         let memory = instance.get_module_export(&mut *store, &self.memory_export);
         store.data_mut().memory = memory.and_then(|export| export.into_memory());
-        let Some((Continuation { pages, budget, .. }, memory)) =
-            continuation.zip(store.data().memory)
+        let Some(((Continuation { pages, budget, .. }, snapshot), memory)) =
+            session.zip(store.data().memory)
         else {
-            return self.serve(store, instance, message).await.map(|()| None);
+            return self.serve(store, instance, request_bytes).await.map(|()| None);
         };
 
         let growth = pages.memory_bytes.saturating_sub(memory.data_size(&*store)) as u64;
         let growth = growth / memory.page_size(&*store);
         memory.grow(&mut *store, growth)?;
-        pages.write_to(memory.data_mut(&mut *store), &mut deadline).await?;
-        self.serve(store, instance, message).await?;
-        let HostState { reply, lacks_memory, .. } = store.data();
-        let is_sound = reply.as_ref().is_some_and(|reply| reply.outcome.status.leaves_a_state());
-        let Some(snapshot) = self.pristine.get().filter(|_| is_sound && !lacks_memory) else {
+        let memories = (memory.data_mut(&mut *store), snapshot);
+        let pages = pages.write_to(memories, mapper, budget, &mut deadline).await?;
+        self.serve(store, instance, request_bytes).await?;
+        let host = store.data();
+        let is_sound =
+            host.reply.as_ref().is_some_and(|reply| reply.outcome.status.leaves_a_state());
+        if !is_sound || host.lacks_memory || host.is_replaying() {
             return Ok(None);
-        };
-        let memories = (memory.data(&*store), snapshot.as_slice());
-        Ok(Some(
-            pages
-                .capture(memories, self.guest.stack_bytes, pool.scans_pages, budget, &mut deadline)
-                .await?,
-        ))
+        }
+        let (memory, first) = (memory.data(&*store), self.guest.stack_bytes / PAGE);
+        let written = pool.scans_pages.then(|| written_pages(memory, first)).flatten();
+        let written = written.unwrap_or_else(|| (first..memory.len() / PAGE).collect());
+        Ok(Some(pages.capture((memory, snapshot), written, budget, &mut deadline).await?))
     }
 
     async fn serve(
         &self,
         store: &mut Store<HostState>,
         instance: Instance,
-        message: Vec<u8>,
+        request_bytes: u32,
     ) -> wasmtime::Result<()> {
         let run = instance.get_module_export(&mut *store, &self.run_export);
         let run = run.and_then(|export| export.into_func());
         let run = run.ok_or_else(|| wasmtime::format_err!("wardian_run is not a function"))?;
-        let length = u32::try_from(message.len())?;
-        store.data_mut().message = message;
-        run.typed::<u32, ()>(&*store)?.call_async(store, length).await
+        run.typed::<u32, ()>(&*store)?.call_async(store, request_bytes).await
     }
 }

@@ -53,13 +53,7 @@ pub(super) fn take(guest: &Guest, python: &policy::Python, packs: Arc<Packs>) ->
         "packages",
         python.packages.iter().map(ToString::to_string).collect::<Vec<_>>().into(),
     ));
-    job.continuation = Some(Continuation {
-        pages: Arc::default(),
-        cell: 0,
-        needs_entropy: false,
-        session: "".into(),
-        budget: Budget::new(0),
-    });
+    job.continuation = Some(Continuation::new("".into(), Budget::new(0)));
     let message = job.encode()?.map_err(Error::Config)?;
 
     let started = Instant::now();
@@ -72,7 +66,7 @@ pub(super) fn take(guest: &Guest, python: &policy::Python, packs: Arc<Packs>) ->
         snapshot = wizer.snapshot(&context, &mut Started { store: &mut store, instance }).await?;
         Ok(())
     }));
-    match conclude(store, false, ended, started)?.outcome {
+    match conclude(store, false, ended, started, &mut job)?.outcome {
         outcome if outcome.ok() => Ok(snapshot),
         outcome if outcome.status == Status::Exception && !python.preload.is_empty() => {
             Err(Error::Config(format!("cannot import python.preload: {}", explain(&outcome))))

@@ -12,6 +12,7 @@ use base64::display::Base64Display;
 use base64::prelude::BASE64_STANDARD;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
+use super::pending::Pending;
 use super::policy::Limits;
 use super::value::Value;
 use crate::base::error::phrase;
@@ -38,7 +39,8 @@ pub struct Outcome {
     pub truncated: bool,
     /// The program's own code, when the status is [`Status::Exited`].
     pub exit_code: Option<i32>,
-    /// What went wrong, for every status but [`Status::Ok`] and [`Status::Exited`].
+    /// What went wrong, for every status but [`Status::Ok`], [`Status::Exited`] and
+    /// [`Status::Suspended`].
     pub error: Option<Failure>,
     /// Things to know that did not stop the run.
     pub warnings: Vec<String>,
@@ -46,6 +48,8 @@ pub struct Outcome {
     pub files: Vec<Artifact>,
     /// Whether this call's changes to its session were undone. JSON has it only when it is true.
     pub rolled_back: bool,
+    /// What the call waits for, if the status is [`Status::Suspended`]. JSON has it only then.
+    pub pending: Vec<Pending>,
     /// The boundary that the code ran behind.
     pub isolation: Isolation,
     /// What the run used.
@@ -74,6 +78,8 @@ pub enum Status {
     Rejected,
     /// The interpreter itself broke down.
     Crashed,
+    /// It waits for the application, until [`Session::resume`](crate::Session::resume).
+    Suspended,
 }
 
 /// Why a run did not reach its end. It names no path of the host.
@@ -143,6 +149,7 @@ impl Outcome {
             warnings: Vec::new(),
             files: Vec::new(),
             rolled_back: false,
+            pending: Vec::new(),
             isolation: Isolation::Wasm,
             usage: Usage::default(),
         }
@@ -161,7 +168,7 @@ impl Outcome {
             self.warnings.retain(|warning| !warning.starts_with("the result is only"));
         }
         (self.status, self.error) = (ending.status, ending.error);
-        (self.result, self.exit_code) = (None, None);
+        (self.result, self.exit_code, self.pending) = (None, None, Vec::new());
     }
 
     pub(crate) fn with_traceback(mut self, traceback: String) -> Self {
@@ -240,6 +247,7 @@ impl Status {
             Self::Cancelled => "cancelled",
             Self::Rejected => "rejected",
             Self::Crashed => "crashed",
+            Self::Suspended => "suspended",
         }
     }
 }
@@ -333,6 +341,9 @@ impl Outcome {
         map.serialize_entry("files", &files.collect::<Vec<_>>())?;
         if self.rolled_back {
             map.serialize_entry("rolled_back", &true)?;
+        }
+        if !self.pending.is_empty() {
+            map.serialize_entry("pending", &self.pending)?;
         }
         map.serialize_entry("isolation", self.isolation.as_str())?;
         map.serialize_entry("usage", &self.usage)?;

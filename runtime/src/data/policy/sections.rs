@@ -190,11 +190,13 @@ pub struct Functions {
     /// Bytes of one call's arguments, and of its result.
     #[serde(with = "units::size")]
     pub size: u64,
+    /// Calls of awaitable functions that may be open at once. Others wait their turn.
+    pub concurrency: u32,
 }
 
 impl Default for Functions {
     fn default() -> Self {
-        Self { calls: 10_000, size: 4 * MIB }
+        Self { calls: 10_000, size: 4 * MIB, concurrency: 64 }
     }
 }
 
@@ -224,12 +226,32 @@ pub struct Sessions {
         deserialize_with = "units::size::optional"
     )]
     pub memory: Option<u64>,
+    /// A session closes after its call has been suspended for this long. `idle` and `lifetime` do
+    /// not count that time.
+    #[serde(with = "units::duration")]
+    pub suspended: Duration,
+    /// Bytes of all that a call has read, if it is to be suspended.
+    #[serde(with = "units::size")]
+    pub journal: u64,
+    /// A durable session leaves memory after this long without use.
+    #[serde(with = "units::duration")]
+    pub resident: Duration,
 }
 
 impl Default for Sessions {
     fn default() -> Self {
         let (idle, lifetime) = (Duration::from_secs(30 * 60), Duration::from_secs(12 * 3600));
-        Self { max: 1024, idle, lifetime, rollback: true, checkpoints: 1024 * MIB, memory: None }
+        Self {
+            max: 1024,
+            idle,
+            lifetime,
+            rollback: true,
+            checkpoints: 1024 * MIB,
+            memory: None,
+            suspended: Duration::from_secs(24 * 3600),
+            journal: 64 * MIB,
+            resident: Duration::from_secs(30),
+        }
     }
 }
 

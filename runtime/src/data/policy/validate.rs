@@ -43,6 +43,7 @@ impl Policy {
         count("workspace.entries", workspace.entries, 0, 1_000_000)?;
         count("functions.calls", self.functions.calls, 0, 10_000_000)?;
         size("functions.size", self.functions.size, 1024, 1024 * MIB)?;
+        count("functions.concurrency", self.functions.concurrency, 1, 512)?;
         size("tools.output", self.tools.output, 1024, 64 * MIB)?;
         count("microvm.processes", self.microvm.processes, 8, 32_768)?;
         count("microvm.concurrency", self.microvm.concurrency, 1, 256)?;
@@ -50,6 +51,9 @@ impl Policy {
         let up_to_a_year = (time.0, Duration::from_secs(365 * 24 * 3600));
         in_range("sessions.idle", self.sessions.idle, up_to_a_year, format_duration)?;
         in_range("sessions.lifetime", self.sessions.lifetime, up_to_a_year, format_duration)?;
+        in_range("sessions.suspended", self.sessions.suspended, up_to_a_year, format_duration)?;
+        in_range("sessions.resident", self.sessions.resident, up_to_a_year, format_duration)?;
+        size("sessions.journal", self.sessions.journal, 0, 4096 * MIB)?;
         count("workspace.depth", workspace.depth, 1, 256)?;
         count("workspace.open_files", workspace.open_files, 4, 4096)
     }

@@ -17,6 +17,19 @@ impl Value {
         self.fits_json().then_some(Json(self))
     }
 
+    /// To a model or a client, the rows of a query are arrays.
+    pub(crate) fn with_lists_for_tuples(self) -> Self {
+        match self {
+            Self::List(items) | Self::Tuple(items) => {
+                Self::List(items.into_iter().map(Self::with_lists_for_tuples).collect())
+            }
+            Self::Dict(pairs) => {
+                pairs.into_iter().map(|(key, value)| (key, value.with_lists_for_tuples())).collect()
+            }
+            other => other,
+        }
+    }
+
     fn fits_json(&self) -> bool {
         match self {
             Self::None | Self::Bool(_) | Self::Int(_) | Self::BigInt(_) | Self::Str(_) => true,

@@ -1,136 +1,228 @@
-//! Takes a guest's call through the limits, the approval and the log, to the function and back.
+//! One run's calls of the functions: those that run, those that wait for the application, and the
+//! answers that wait for the guest.
 //!
-//! - Assumes: the caller races each call against the deadline.
-//! - Does not trust: the function's index, the frame, and the number of calls.
+//! - Assumes: the caller races each wait against the deadline.
+//! - Does not trust: indices, tickets, frames, and the number of calls.
 
+use std::future::poll_fn;
 use std::sync::Arc;
-use std::time::Instant;
+use std::task::{Context, Poll};
 
-use super::registry::{Registry, Verdict};
+use tokio::sync::Semaphore;
+
+use super::bindings::Bindings;
+use super::invocation::{Invocation, Origin, Step};
+use super::open_calls::{OpenCalls, Ticket, Waiting};
 use super::worker::Worker;
-use super::{Call, Function, FunctionError};
-use crate::base::hash::sha256_hex;
-use crate::base::units::format_size;
-use crate::data::value::wire::{Reader, WireError, Writer};
-use crate::data::{Context, Request, Value};
-use crate::run::progress::{LoggedCall, Progress};
+use super::{BoxFuture, FunctionError, frames};
+use crate::data::Request;
+use crate::run::progress::Progress;
 use crate::run::stop::Stop;
 
-/// One run's access to the functions.
+/// Of the one call that the guest does not await, and so is blocked in.
+const PLAIN: Ticket = 0;
+/// A call holds its frame, and its decoded arguments for the approver and for the function.
+const HELD_PER_BYTE: u64 = 13;
+
+/// Why the run cannot be suspended, if it cannot.
+pub(crate) type Obstacle = Option<&'static str>;
+
 pub(crate) struct HostCalls {
-    pub registry: Arc<Registry>,
-    caller: Option<String>,
-    context: Option<Context>,
-    progress: Progress,
-    calls: u32,
+    pub bindings: Arc<Bindings>,
+    pub open: OpenCalls,
+    origin: Arc<Origin>,
     worker: Worker,
+    running: Vec<Running>,
+    /// A sync function keeps its turn after it has been cancelled, until it returns.
+    turns: Arc<Semaphore>,
+}
+
+struct Running {
+    ticket: Ticket,
+    frame_bytes: usize,
+    step: BoxFuture<Result<Step, Stop>>,
 }
 
 impl HostCalls {
     pub fn new(
-        registry: Arc<Registry>,
+        bindings: Arc<Bindings>,
         request: &Request,
         session: Option<Arc<str>>,
         progress: Progress,
     ) -> Self {
         let (caller, context) = (request.caller.clone(), request.context.clone());
-        Self { registry, caller, context, progress, calls: 0, worker: Worker::new(session) }
+        let registry = bindings.registry.clone();
+        Self {
+            turns: Arc::new(Semaphore::new(registry.limits.concurrency as usize)),
+            origin: Arc::new(Origin { registry, caller, context, progress }),
+            bindings,
+            open: OpenCalls::default(),
+            worker: Worker::new(session),
+            running: Vec::new(),
+        }
     }
 
-    /// `frame` is `(args, kwargs)`. The answer is `(None, value)` or `(exception's type, message)`.
-    pub async fn answer(&mut self, index: u32, frame: &[u8]) -> Result<Vec<u8>, Stop> {
-        let registry = self.registry.clone();
-        let unknown = || Stop::Misbehaved("it called a function that does not exist".into());
-        let function = registry.functions.get(index as usize).ok_or_else(unknown)?;
-        let limits = &registry.limits;
-        let beyond_size = |what: &str, why| {
-            let (name, size) = (&function.name, format_size(limits.size));
-            let why = match why {
-                WireError::TooLarge => format!("is larger than functions.size, {size}"),
-                other => other.to_string(),
-            };
-            FunctionError::new("ValueError", format!("{what} {name}() {why}"))
-        };
+    /// Nothing runs before the guest next waits.
+    pub fn reopen(&mut self, open: OpenCalls) {
+        self.open = open;
+        for Waiting { ticket, id, name, frame, .. } in std::mem::take(&mut self.open.approved) {
+            self.launch(ticket, name, frame, Some(id));
+        }
+    }
 
-        let answer = if self.calls >= limits.calls {
-            let message = format!(
+    /// Gives the answer's frame. Calls that the guest awaits go on meanwhile.
+    pub async fn call(
+        &mut self,
+        index: u32,
+        frame: &[u8],
+        obstacle: Obstacle,
+    ) -> Result<Vec<u8>, Stop> {
+        // It is open already if this is where the run was suspended.
+        if !self.tickets().any(|ticket| ticket == PLAIN) {
+            self.begin(PLAIN, index, frame)?;
+        }
+        let answer = self.wait(|ticket| ticket == PLAIN, true, obstacle).await?;
+        Ok(answer.map(|(_, frame)| frame).unwrap_or_default())
+    }
+
+    /// False if the guest has to take an answer first. `room` is for all the open calls.
+    pub async fn start(
+        &mut self,
+        ticket: Ticket,
+        index: u32,
+        frame: &[u8],
+        room: u64,
+    ) -> Result<bool, Stop> {
+        if ticket == PLAIN || self.tickets().any(|open| open == ticket) {
+            return Err(Stop::Misbehaved("it gave two calls the same ticket".into()));
+        }
+        let count = self.tickets().count();
+        let running: usize = self.running.iter().map(|call| call.frame_bytes).sum();
+        let held = HELD_PER_BYTE * (running + frame.len()) as u64 + self.open.bytes();
+        if count >= self.origin.registry.limits.concurrency as usize || (count > 0 && held > room) {
+            return Ok(false);
+        }
+        self.begin(ticket, index, frame)?;
+        poll_fn(|context| Poll::Ready(self.advance(context))).await.map(|_| true)
+    }
+
+    /// `None` if no call is open.
+    pub async fn next_answer(
+        &mut self,
+        may_suspend: bool,
+        obstacle: Obstacle,
+    ) -> Result<Option<(Ticket, Vec<u8>)>, Stop> {
+        self.wait(|_| true, may_suspend, obstacle).await
+    }
+
+    pub fn cancel(&mut self, ticket: Ticket) {
+        self.running.retain(|call| call.ticket != ticket);
+        self.open.waiting.retain(|call| call.ticket != ticket);
+        self.open.ready.retain(|(other, _)| *other != ticket);
+    }
+
+    fn tickets(&self) -> impl Iterator<Item = Ticket> {
+        let OpenCalls { waiting, ready, .. } = &self.open;
+        let others = waiting.iter().map(|call| call.ticket).chain(ready.iter().map(|it| it.0));
+        self.running.iter().map(|call| call.ticket).chain(others)
+    }
+
+    fn begin(&mut self, ticket: Ticket, index: u32, frame: &[u8]) -> Result<(), Stop> {
+        let unknown = || Stop::Misbehaved("it called a function that does not exist".into());
+        let name = self.bindings.bound.get(index as usize).ok_or_else(unknown)?.name.clone();
+        let (function, limits) =
+            (self.bindings.function(index as usize), self.origin.registry.limits);
+        let refusal = if self.open.made >= limits.calls {
+            format!(
                 "the run reached its limit of {} host calls; functions.calls in the policy raises it",
                 limits.calls
-            );
-            Err(FunctionError::new("HostError", message))
+            )
+        } else if ticket != PLAIN && function.is_some_and(|function| !function.is_awaitable) {
+            format!("{name}() cannot be awaited")
         } else {
-            self.calls += 1;
-            let started = self.log_start(function, frame);
-            let verdict = match self.decode(function, frame) {
-                Ok(call) => registry.invoke(&self.worker, function, call).await,
-                Err(why) => Ok(Verdict::Refused(beyond_size("the call of", why))),
-            };
-            let (result, answer) = match verdict {
-                Ok(Verdict::Returned(value)) => ("ok", Ok(Ok(value))),
-                Ok(Verdict::Raised(error)) => ("error", Ok(Err(error))),
-                Ok(Verdict::Refused(error)) => ("refused", Ok(Err(error))),
-                Err(stop) => ("panic", Err(stop)),
-            };
-            self.log_end(result, started);
-            answer?
+            self.open.made += 1;
+            // One byte more than the limit is enough to be refused.
+            let frame = frame[..frame.len().min(limits.size as usize + 1)].to_vec();
+            self.launch(ticket, name, frame, None);
+            return Ok(());
         };
+        self.open
+            .ready
+            .push_back((ticket, frames::raising(FunctionError::new("HostError", refusal))));
+        Ok(())
+    }
 
-        let encoded = answer.and_then(|value| {
-            let mut writer = Writer::new();
-            writer.tuple(2);
-            writer.none();
-            writer.value(&value, limits.size).map_err(|why| beyond_size("the result of", why))?;
-            Ok(writer.finish())
-        });
-        Ok(encoded.unwrap_or_else(|error| {
-            let mut writer = Writer::new();
-            writer.tuple(2);
-            for text in [&error.type_name, &error.message] {
-                writer.str(&text[..text.floor_char_boundary(32 << 10)]);
+    fn launch(
+        &mut self,
+        ticket: Ticket,
+        name: String,
+        frame: Vec<u8>,
+        approved_as: Option<String>,
+    ) {
+        let (origin, frame_bytes) = (self.origin.clone(), frame.len());
+        let invocation = Invocation { origin, ticket, name, frame, approved_as };
+        let step: BoxFuture<_> = if ticket == PLAIN {
+            Box::pin(invocation.perform(self.worker.clone()))
+        } else {
+            let (worker, turns) = (self.worker.sibling(), self.turns.clone());
+            Box::pin(async move {
+                invocation.perform(worker.holding(turns.acquire_owned().await.ok())).await
+            })
+        };
+        self.running.push(Running { ticket, frame_bytes, step });
+    }
+
+    /// Says whether any call has stopped running.
+    fn advance(&mut self, context: &mut Context<'_>) -> Result<bool, Stop> {
+        let (before, mut index) = (self.running.len(), 0);
+        while let Some(call) = self.running.get_mut(index) {
+            let Poll::Ready(step) = call.step.as_mut().poll(context) else {
+                index += 1;
+                continue;
+            };
+            let ticket = self.running.remove(index).ticket;
+            match step? {
+                Step::Answered(frame) => self.open.ready.push_back((ticket, frame)),
+                Step::Waits(waiting) => self.open.waiting.push(waiting),
             }
-            writer.finish()
-        }))
-    }
-
-    fn decode(&self, function: &Function, frame: &[u8]) -> Result<Call, WireError> {
-        let Value::Tuple(parts) = Reader(frame).value(self.registry.limits.size)? else {
-            return Err(WireError::Malformed);
-        };
-        let Ok([Value::Tuple(args), Value::Dict(pairs)]) = <[Value; 2]>::try_from(parts) else {
-            return Err(WireError::Malformed);
-        };
-        // With a name given twice, the approver and the function could each pick another value.
-        let mut names = std::collections::HashSet::new();
-        if !pairs.iter().all(|(name, _)| name.as_str().is_some_and(|name| names.insert(name))) {
-            return Err(WireError::Malformed);
         }
-        let named =
-            |(name, value): (Value, Value)| (name.as_str().unwrap_or_default().to_owned(), value);
-        let (name, caller, context) =
-            (function.name.clone(), self.caller.clone(), self.context.clone());
-        let (kwargs, nesting) = (pairs.into_iter().map(named).collect(), self.worker.nesting());
-        Ok(Call { name, args, kwargs, caller, context, nesting })
+        Ok(self.running.len() < before)
     }
 
-    fn log_start(&self, function: &Function, frame: &[u8]) -> Option<Instant> {
-        let mut facts = self.progress.facts();
-        let log = facts.calls.as_mut()?;
-        let arguments_sha256 =
-            sha256_hex(&frame[..frame.len().min(self.registry.limits.size as usize)]);
-        log.push(LoggedCall {
-            name: function.name.clone(),
-            arguments_sha256,
-            result: "unfinished",
-            wall_us: None,
-        });
-        Some(Instant::now())
+    /// The run is suspended only once nothing runs, so that no function is ever left halfway.
+    async fn wait(
+        &mut self,
+        is_wanted: impl Fn(Ticket) -> bool,
+        may_suspend: bool,
+        obstacle: Obstacle,
+    ) -> Result<Option<(Ticket, Vec<u8>)>, Stop> {
+        poll_fn(|context| {
+            self.advance(context)?;
+            obstacle.into_iter().for_each(|why| self.refuse_waiting(why));
+            let wanted = self.open.ready.iter().position(|(ticket, _)| is_wanted(*ticket));
+            if let Some((ticket, mut answer)) = wanted.and_then(|at| self.open.ready.remove(at)) {
+                if std::mem::take(&mut self.open.needs_entropy) {
+                    answer = frames::with_new_entropy(&answer);
+                }
+                return Poll::Ready(Ok(Some((ticket, answer))));
+            }
+            match (self.running.is_empty(), self.open.waiting.is_empty()) {
+                (true, true) => Poll::Ready(Ok(None)),
+                (true, false) if may_suspend => Poll::Ready(Err(Stop::Suspended)),
+                _ => Poll::Pending,
+            }
+        })
+        .await
     }
 
-    fn log_end(&self, result: &'static str, started: Option<Instant>) {
-        if let Some(started) = started
-            && let Some(last) = self.progress.facts().calls.as_mut().and_then(|log| log.last_mut())
-        {
-            (last.result, last.wall_us) = (result, Some(started.elapsed().as_micros() as u64));
+    fn refuse_waiting(&mut self, why: &str) {
+        for Waiting { ticket, id, kind, name, .. } in self.open.waiting.drain(..) {
+            let error = FunctionError::cannot_wait(&name, kind, why);
+            self.open.ready.push_back((ticket, frames::raising(error)));
+            let mut facts = self.origin.progress.facts();
+            let logged =
+                facts.calls.iter_mut().flatten().rfind(|call| call.id.as_ref() == Some(&id));
+            logged.into_iter().for_each(|call| (call.result, call.id) = ("refused", None));
         }
     }
 }

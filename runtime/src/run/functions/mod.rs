@@ -3,8 +3,12 @@
 //! - Assumes: a function checks its own arguments.
 //! - Does not trust: the arguments.
 
+mod bindings;
+mod frames;
 mod host_calls;
+mod invocation;
 mod nesting;
+mod open_calls;
 mod registry;
 mod worker;
 
@@ -14,13 +18,15 @@ use std::future::Future;
 use std::pin::Pin;
 use std::sync::Arc;
 
-pub(crate) use host_calls::HostCalls;
+pub(crate) use bindings::{Bindings, Bound};
+pub(crate) use host_calls::{HostCalls, Obstacle};
 pub use nesting::Nesting;
+pub(crate) use open_calls::{Answer, OpenCalls, Waiting};
 pub(crate) use registry::{Registry, Verdict};
 pub(crate) use worker::Worker;
 
 use crate::base::turns::Turns;
-use crate::data::{Context, Value};
+use crate::data::{Context, PendingKind, Value};
 
 /// How many calls of one sync function may hold a thread, those that outlived their runs included.
 const MOST_THREADS: usize = 512;
@@ -75,7 +81,28 @@ pub struct Function {
     pub(crate) name: String,
     pub(crate) description: String,
     pub(crate) changes_state: bool,
-    body: Callback<Result<Value, FunctionError>>,
+    pub(crate) is_awaitable: bool,
+    /// Set if a client answers it, which could not be shown other arguments.
+    pub(crate) takes_json: bool,
+    body: Option<Callback<Result<Value, FunctionError>>>,
+}
+
+/// What an approver says of a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Approval {
+    /// It runs.
+    Yes,
+    /// The guest gets a `PermissionError`.
+    No,
+    /// Someone answers later. In a session, the call is suspended.
+    Deferred,
+}
+
+impl From<bool> for Approval {
+    fn from(is_approved: bool) -> Self {
+        if is_approved { Self::Yes } else { Self::No }
+    }
 }
 
 impl Function {
@@ -84,7 +111,7 @@ impl Function {
         name: impl Into<String>,
         body: impl Fn(Call) -> Result<Value, FunctionError> + Send + Sync + 'static,
     ) -> Self {
-        Self::with_body(name.into(), Callback::from_sync(Arc::new(body)))
+        Self::with_body(name.into(), Some(Callback::from_sync(Arc::new(body))))
     }
 
     /// The future is polled with the run, and dropped if the run ends first.
@@ -95,19 +122,42 @@ impl Function {
     where
         F: Future<Output = Result<Value, FunctionError>> + Send + 'static,
     {
-        Self::with_body(name.into(), Callback::from_async(body))
+        Self::with_body(name.into(), Some(Callback::from_async(body)))
     }
 
-    fn with_body(name: String, body: Callback<Result<Value, FunctionError>>) -> Self {
-        Self { name, description: String::new(), changes_state: false, body }
+    /// It has no body. A call suspends its session's run, until the application answers with
+    /// [`Session::resume`](crate::Session::resume).
+    pub fn external(name: impl Into<String>) -> Self {
+        Self::with_body(name.into(), None)
+    }
+
+    pub(crate) fn of_a_client(name: String, description: String, is_awaitable: bool) -> Self {
+        Self { description, is_awaitable, takes_json: true, ..Self::external(name) }
+    }
+
+    fn with_body(name: String, body: Option<Callback<Result<Value, FunctionError>>>) -> Self {
+        let (changes_state, is_awaitable, takes_json) = Default::default();
+        Self { name, description: String::new(), changes_state, is_awaitable, takes_json, body }
+    }
+
+    pub(crate) fn is_external(&self) -> bool {
+        self.body.is_none()
     }
 
     /// A clone that hangs in one sandbox must not hold up another.
     pub(crate) fn with_own_threads(self) -> Self {
         match self.body {
-            Callback::Sync(body, _) => Self { body: Callback::from_sync(body), ..self },
-            Callback::Async(_) => self,
+            Some(Callback::Sync(body, _)) => Self { body: Some(Callback::from_sync(body)), ..self },
+            _ => self,
         }
+    }
+
+    /// The guest writes `await name(...)`, and calls that it gathers run at once, up to the policy's
+    /// `functions.concurrency`. If it cancels one, an async body is dropped, and a sync one can
+    /// tell by [`Nesting::is_awaited`].
+    pub fn awaitable(mut self) -> Self {
+        self.is_awaitable = true;
+        self
     }
 
     /// What a model is told about it. Give the parameters, like `price(item) -> cents`.
@@ -181,6 +231,19 @@ impl FunctionError {
     /// `type_name` is one of Python's built-in exceptions. Any other name becomes `HostError`.
     pub fn new(type_name: impl Into<String>, message: impl Into<String>) -> Self {
         Self { type_name: type_name.into(), message: message.into() }
+    }
+
+    fn not_approved(name: &str) -> Self {
+        let message = format!("{name}() changes state, and this call was not approved");
+        Self::new("PermissionError", message)
+    }
+
+    pub(crate) fn cannot_wait(name: &str, kind: PendingKind, why: &str) -> Self {
+        let (type_name, needs) = match kind {
+            PendingKind::Call => ("HostError", "an answer"),
+            PendingKind::Approval => ("PermissionError", "an approval"),
+        };
+        Self::new(type_name, format!("{name}() needs {needs} that comes later, and {why}"))
     }
 }
 

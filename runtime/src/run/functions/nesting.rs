@@ -31,6 +31,10 @@ impl WaitingRun {
         Arc::new(Self { session, outer: Nesting::current() })
     }
 
+    pub fn sibling(&self) -> Arc<Self> {
+        Arc::new(Self { session: self.session.clone(), outer: self.outer.clone() })
+    }
+
     pub fn nesting(self: &Arc<Self>) -> Nesting {
         Nesting(Arc::downgrade(self))
     }
@@ -58,7 +62,7 @@ impl Nesting {
         CURRENT.with_borrow(Self::clone)
     }
 
-    /// False once the run has ended, when nobody wants the function's answer any more.
+    /// False once the run has ended or has cancelled the call, so that nobody wants the answer.
     pub fn is_awaited(&self) -> bool {
         self.0.strong_count() > 0
     }

@@ -3,12 +3,14 @@
 //! - Assumes: the approver is the application's own.
 //! - Does not trust: the arguments, which the approver and the function get alike.
 
+use std::sync::Arc;
+
 use super::worker::{Panicked, Worker};
-use super::{Call, Callback, Function, FunctionError};
+use super::{Approval, Call, Callback, Function, FunctionError};
 use crate::base::executor::yield_now;
 use crate::base::{Error, Result};
 use crate::data::policy::is_identifier;
-use crate::data::{Value, policy};
+use crate::data::{PendingKind, Value, policy};
 use crate::run::stop::Stop;
 
 const KEYWORDS: &str = "False None True and as assert async await break class continue def del elif \
@@ -17,14 +19,14 @@ const KEYWORDS: &str = "False None True and as assert async await break class co
 
 pub(crate) struct Registry {
     pub functions: Vec<Function>,
-    pub approver: Option<Callback<bool>>,
+    pub approver: Option<Callback<Approval>>,
     pub limits: policy::Functions,
 }
 
 impl Registry {
     pub fn new(
         functions: Vec<Function>,
-        approver: Option<Callback<bool>>,
+        approver: Option<Callback<Approval>>,
         limits: policy::Functions,
     ) -> Result<Self> {
         for (index, Function { name, .. }) in functions.iter().enumerate() {
@@ -39,8 +41,27 @@ impl Registry {
                 return Err(Error::Config(format!("two functions are named {name:?}")));
             }
         }
-        let functions = functions.into_iter().map(Function::with_own_threads).collect();
         Ok(Self { functions, approver, limits })
+    }
+
+    /// The same, with more for one session.
+    pub fn with(self: &Arc<Self>, more: Vec<Function>) -> Result<Arc<Self>> {
+        if more.is_empty() {
+            return Ok(self.clone());
+        }
+        let all = self.functions.iter().cloned().chain(more).collect();
+        Self::new(all, self.approver.clone(), self.limits).map(Arc::new)
+    }
+
+    pub fn named(&self, name: &str) -> Option<&Function> {
+        self.functions.iter().find(|function| function.name == name)
+    }
+
+    /// Whether a call of any of them could wait for the application.
+    pub fn may_suspend(&self) -> bool {
+        let may_wait =
+            |it: &Function| it.is_external() || (it.changes_state && self.approver.is_some());
+        self.functions.iter().any(may_wait)
     }
 
     /// Calls `function`, which need not be one of the registry's own, if it may be called.
@@ -50,21 +71,29 @@ impl Registry {
         function: &Function,
         call: Call,
     ) -> Result<Verdict, Stop> {
-        let refused = |why: &str| {
-            let message = format!("{}() changes state, and {why}", function.name);
-            Ok(Verdict::Refused(FunctionError::new("PermissionError", message)))
-        };
         if function.changes_state {
+            let name = &function.name;
             let Some(approver) = &self.approver else {
-                return refused("the application has no way to approve it");
+                let why =
+                    format!("{name}() changes state, and the application has no way to approve it");
+                return Ok(Verdict::Refused(FunctionError::new("PermissionError", why)));
             };
-            if !run(worker, approver, call.clone()).await? {
-                return refused("this call was not approved");
+            match run(worker, approver, call.clone()).await? {
+                Approval::No => return Ok(Verdict::Refused(FunctionError::not_approved(name))),
+                Approval::Deferred => return Ok(Verdict::Waits(PendingKind::Approval)),
+                // The run may have ended meanwhile, and is then not polled again.
+                Approval::Yes => yield_now().await,
             }
-            // The run may have ended meanwhile, and is then not polled again.
-            yield_now().await;
         }
-        Ok(run(worker, &function.body, call).await?.map_or_else(Verdict::Raised, Verdict::Returned))
+        function.run(worker, call).await
+    }
+}
+
+impl Function {
+    /// The call needs no approval, or has it.
+    pub(super) async fn run(&self, worker: &Worker, call: Call) -> Result<Verdict, Stop> {
+        let Some(body) = &self.body else { return Ok(Verdict::Waits(PendingKind::Call)) };
+        Ok(run(worker, body, call).await?.map_or_else(Verdict::Raised, Verdict::Returned))
     }
 }
 
@@ -72,6 +101,7 @@ pub(crate) enum Verdict {
     Returned(Value),
     Raised(FunctionError),
     Refused(FunctionError),
+    Waits(PendingKind),
 }
 
 async fn run<T: Send + 'static>(

@@ -10,7 +10,7 @@ use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use tokio::runtime::Handle;
-use tokio::sync::oneshot;
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use super::nesting::{Nesting, WaitingRun};
 use super::{Call, Callback};
@@ -29,8 +29,10 @@ fn catching_panics<T>(nesting: &Nesting, callback: impl FnOnce() -> T) -> Result
     nesting.enter(|| fork::allow(run)).map_err(|_| Panicked)
 }
 
-/// Serves one run, one callback at a time.
+/// Serves one run, one callback at a time. Clones are the same worker.
+#[derive(Clone)]
 pub(crate) struct Worker {
+    turn: Option<Arc<OwnedSemaphorePermit>>,
     inbox: Arc<Mutex<Inbox>>,
     run: Arc<WaitingRun>,
 }
@@ -44,7 +46,17 @@ struct Inbox {
 impl Worker {
     /// `session` is the one that the run is a call of.
     pub fn new(session: Option<Arc<str>>) -> Self {
-        Self { inbox: Arc::default(), run: WaitingRun::new(session) }
+        Self { turn: None, inbox: Arc::default(), run: WaitingRun::new(session) }
+    }
+
+    /// For a call that runs beside this one's, and can be cancelled by itself.
+    pub fn sibling(&self) -> Self {
+        Self { turn: None, inbox: Arc::default(), run: self.run.sibling() }
+    }
+
+    /// Keeps `turn` for as long as a callback runs.
+    pub fn holding(self, turn: Option<OwnedSemaphorePermit>) -> Self {
+        Self { turn: turn.map(Arc::new), ..self }
     }
 
     pub fn nesting(&self) -> Nesting {
@@ -59,9 +71,9 @@ impl Worker {
         let nesting = self.nesting();
         match callback.clone() {
             Callback::Sync(body, threads) => {
-                let thread = threads.take().await?;
+                let held = (threads.take().await?, self.turn.clone());
                 self.on_a_thread(move || {
-                    let _thread = thread;
+                    let _held = held;
                     catching_panics(&nesting, || body(call))
                 })
                 .await

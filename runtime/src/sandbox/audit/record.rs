@@ -36,6 +36,8 @@ pub struct Record {
     id: Option<Box<RawValue>>,
     caller: Option<String>,
     session: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    part: Option<Part>,
     tool: Option<ToolUse>,
     started_at: String,
     ended_at: String,
@@ -64,6 +66,14 @@ pub(crate) enum Kind {
     Shell,
     /// A tool call that ran no code.
     Tool,
+    /// A later part of a call that was suspended.
+    Resume,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Part {
+    of: String,
+    number: u32,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -136,6 +146,7 @@ impl Draft {
                 .and_then(|id| serde_json::value::to_raw_value(&id).ok()),
             caller: caller.map(label),
             session: None,
+            part: None,
             tool: None,
             started_at: now(),
             ended_at: String::new(),
@@ -169,7 +180,10 @@ impl Draft {
     }
 
     pub fn describe(&mut self, request: &Request, limits: &Limits) {
-        let Some(record) = &mut self.record else { return };
+        let Some(record) = self.record.as_mut().filter(|it| !matches!(it.kind, Kind::Resume))
+        else {
+            return;
+        };
         if request.language == Language::Shell {
             record.kind = Kind::Shell;
         }
@@ -237,6 +251,7 @@ impl Draft {
             ended_at: now(),
             backend: facts.isolation.unwrap_or(Isolation::Wasm).as_str(),
             calls: facts.calls.take().unwrap_or_default(),
+            part: facts.part.take().map(|(of, number)| Part { of, number }),
             rolled_back: facts.rolled_back,
             usage: facts.usage_so_far(),
             ..record

@@ -1,25 +1,29 @@
 //! One call of a session: its wait in line, its run, and whether its state is kept.
 //!
-//! - Assumes: only the first in line changes the state, but for a restore or a close.
+//! - Assumes: only the first in line changes the state, but for a restore, a cancel or a close.
 //! - Does not trust: that a call ends well, or that its future is kept.
 
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::{Session, State};
+use super::Session;
+use super::lifetime::Open;
 use crate::base::executor::unless_cancelled;
 use crate::base::line::Place;
-use crate::base::{Cancel, Result, fork};
+use crate::base::{Cancel, Error, Result, fork};
 use crate::data::{Outcome, Status};
-use crate::run::functions::Nesting;
+use crate::run::functions::{Nesting, OpenCalls};
 use crate::run::{Continuation, Job, Progress};
-use crate::sandbox::attempt::Attempt;
+use crate::sandbox::attempt::{Attempt, Kept};
+use crate::sandbox::state::State;
 
 const ROLLED_BACK: &str =
     "the session was rolled back: its variables and files are as they were before this call";
 const ENDED: &str = "the session has ended, because a call was stopped midway and the policy's sessions.rollback is off";
 const CALLS_ITSELF: &str =
     "a host function cannot use the session whose call is waiting for it; fork the session";
+pub(super) const IS_SUSPENDED: &str =
+    "an earlier call of this session is suspended; the application must resume or cancel it first";
 
 /// Why a new state was not kept.
 pub(super) enum NotKept {
@@ -49,6 +53,23 @@ impl Session {
         wait_for(place, cancel).await
     }
 
+    /// The state once `place` is first. The inner error is the call's outcome.
+    pub(super) async fn state_in_turn(
+        &self,
+        place: &mut Place,
+        cancel: Option<&Cancel>,
+    ) -> Result<Result<Arc<State>, Box<Outcome>>> {
+        if let Err(outcome) = self.wait_in_line(place, cancel).await {
+            return Ok(Err(outcome));
+        }
+        match self.woken_state().await {
+            Err(Error::Session(why)) if !self.is_open() => {
+                Ok(Err(Outcome::failed(Status::Rejected, "SessionClosed", why).into()))
+            }
+            state => state.map(Ok),
+        }
+    }
+
     /// The place is given up after the record is written, so records keep the calls' order.
     pub(crate) async fn call(
         &self,
@@ -57,91 +78,176 @@ impl Session {
         job: Job,
     ) -> Result<Outcome> {
         attempt.set_session(&self.id);
-        let outcome = match self.wait_in_line(&mut place, job.request.cancel.as_ref()).await {
-            Ok(()) => self.run_and_keep(&mut attempt, job).await,
-            Err(outcome) => Ok(*outcome),
+        let outcome = match self.state_in_turn(&mut place, job.request.cancel.as_ref()).await {
+            Ok(Ok(state)) if state.suspension.is_some() => {
+                Ok(Outcome::failed(Status::Rejected, "SessionSuspended", IS_SUSPENDED))
+            }
+            Ok(Ok(state)) => self.run_and_keep(&mut attempt, job, state, None).await,
+            refused => refused.map(|refused| *refused.err().expect("a state is matched above")),
         };
         attempt.finish(outcome)
     }
 
-    async fn run_and_keep(&self, attempt: &mut Attempt, mut job: Job) -> Result<Outcome> {
-        let before = match self.state() {
-            Ok(state) => state,
-            Err(why) => return Ok(Outcome::failed(Status::Rejected, "SessionClosed", why)),
-        };
-        let (mut os, cell, generation) = (before.os.clone(), before.cells + 1, fork::generation());
-        os.start_next_call(&job.request);
-        let needs_entropy =
-            before.needs_entropy || before.generation != generation || job.request.seed.is_some();
-        let has_input = job.request.stdin.is_some();
+    /// With `answered`, the call is the one that is suspended.
+    pub(super) async fn run_and_keep(
+        &self,
+        attempt: &mut Attempt,
+        mut job: Job,
+        before: Arc<State>,
+        answered: Option<OpenCalls>,
+    ) -> Result<Outcome> {
+        let (policy, budgets) = (self.sandbox.policy(), &self.sandbox.0.budgets);
+        let (resumed, cell) =
+            (before.suspension.clone().zip(answered), before.cells.saturating_add(1));
+        let mut os = resumed.as_ref().map_or(&before.os, |(call, _)| &call.os).clone();
+        let needs_entropy = before.needs_entropy
+            || before.generation != fork::generation()
+            || job.request.seed.is_some();
+        let has_input = job.request.stdin.is_some() || resumed.is_some();
+        if resumed.is_none() {
+            os.start_next_call(&job.request);
+        }
         if has_input || before.may_hold_input {
             job.settings.push(("new_input", true.into()));
         }
-        let budget = self.sandbox.0.budgets.memory.clone();
-        let (pages, session) = (before.pages.clone(), self.id.clone());
-        job.continuation = Some(Continuation { pages, cell, needs_entropy, session, budget });
+        let defined =
+            resumed.as_ref().map_or(before.functions.bound.len(), |(call, _)| call.place.defined);
+        let may_suspend = resumed.is_some() || before.functions.registry.may_suspend();
+        job.continuation = Some(Continuation {
+            pages: before.pages.clone(),
+            cell,
+            needs_entropy,
+            functions: Some((before.functions.clone(), before.defined)),
+            journal: may_suspend.then_some(policy.sessions.journal),
+            resumed,
+            ..Continuation::new(self.id.clone(), budgets.memory.clone())
+        });
+        attempt.interpreter = before.interpreter.clone();
+        budgets.make_room(job.limits.memory);
 
-        let progress = attempt.progress.clone();
-        let mut call = CallUnderWay { session: self, progress, is_concluded: false };
+        let mut call = CallUnderWay::new(self, before, attempt.progress.clone())?;
         let (mut outcome, kept) = attempt.execute(job, os).await?;
-        call.is_concluded = outcome.status == Status::Rejected;
-        if let Some((os, pages)) = kept {
+        let before = &call.before;
+        let after = kept.map(|kept| match kept {
             // A call in the microVM leaves the interpreter as it was.
-            let is_as_before = Arc::ptr_eq(&pages, &before.pages);
-            let after = State {
-                os,
-                pages,
-                cells: cell,
-                needs_entropy: needs_entropy && is_as_before,
-                may_hold_input: if is_as_before { before.may_hold_input } else { has_input },
-                generation,
-                share: None,
-            };
-            match self.commit(before, after) {
-                Ok(()) => call.is_concluded = true,
-                Err(NotKept::Superseded) => (call.is_concluded, outcome.rolled_back) = (true, true),
-                Err(NotKept::OverBudget) => {
-                    outcome.end_as(Outcome::sessions_full(self.sandbox.0.budgets.memory.limit()));
+            Kept::Ended(os, pages) if Arc::ptr_eq(&pages, &before.pages) => {
+                State { os, cells: cell, needs_entropy, ..State::clone(before) }
+            }
+            Kept::Ended(os, pages) => {
+                let state = State::new(before.interpreter.clone(), os, before.functions.clone());
+                State { pages, cells: cell, defined, may_hold_input: has_input, ..state }
+            }
+            Kept::Suspended(mut suspension) => {
+                suspension.os.workspace().close_handles();
+                outcome.pending = suspension.calls.pending(&policy.functions);
+                attempt.progress.facts().part.get_or_insert((suspension.place.id.clone(), 1));
+                let needs_entropy = suspension.calls.needs_entropy;
+                let (suspension, generation) = (Some(Arc::from(suspension)), fork::generation());
+                State { suspension, needs_entropy, generation, ..State::clone(before) }
+            }
+        });
+        match after.map(|after| self.commit(before, after)) {
+            None => call.is_concluded = outcome.status == Status::Rejected,
+            Some(Ok(after)) => {
+                call.is_concluded = true;
+                self.keep_or_undo(&call.before, &after).await?;
+            }
+            Some(Err(NotKept::Superseded)) => {
+                (call.is_concluded, outcome.rolled_back) = (true, true);
+                if outcome.status == Status::Suspended {
+                    outcome.end_as(Outcome::cancelled());
                 }
+            }
+            Some(Err(NotKept::OverBudget)) => {
+                outcome.end_as(Outcome::sessions_full(budgets.memory.limit()))
             }
         }
         if call.was_stopped_midway() {
-            outcome.rolled_back = self.sandbox.policy().sessions.rollback;
+            outcome.rolled_back = policy.sessions.rollback;
             outcome.warnings.extend((!outcome.rolled_back).then(|| ENDED.into()));
         }
         outcome.warnings.extend(outcome.rolled_back.then(|| ROLLED_BACK.into()));
-        Ok(outcome)
+        drop(call);
+        self.keep().await.map(|()| outcome)
     }
 
-    pub(super) fn commit(&self, before: Arc<State>, mut after: State) -> Result<(), NotKept> {
+    pub(super) fn commit(
+        &self,
+        before: &Arc<State>,
+        mut after: State,
+    ) -> Result<Arc<State>, NotKept> {
         let budget = &self.sandbox.0.budgets.memory;
         after.os.workspace().close_handles();
-        after.share = Some(Arc::new(budget.overdraw(after.os.memory_bytes())));
-        let replace = |open: &mut super::lifetime::Open| {
-            if !Arc::ptr_eq(&open.state, &before) {
+        let after = Arc::new(after.overdrawing(budget));
+        self.sandbox.0.budgets.make_room(0);
+        let replace = |open: &mut Open| {
+            if !open.has(before) {
                 return Err(NotKept::Superseded);
             }
             // The session and this call are the two holders of a state that nothing else shares.
-            let freed = || if Arc::strong_count(&before) > 2 { 0 } else { before.unshared_bytes() };
-            if budget.used() > budget.limit() && budget.used() - freed() > budget.limit() {
+            let freed = || if Arc::strong_count(before) > 2 { 0 } else { before.unshared_bytes() };
+            if budget.used() > budget.limit()
+                && budget.used().saturating_sub(freed()) > budget.limit()
+            {
                 return Err(NotKept::OverBudget);
             }
-            open.state = Arc::new(after);
-            Ok(())
+            open.replace(after.clone());
+            Ok(after)
         };
         self.lifetime.with(replace).unwrap_or(Err(NotKept::Superseded))
+    }
+
+    /// An error then means that nothing has changed, as it would after a restart.
+    pub(super) async fn keep_or_undo(&self, before: &Arc<State>, after: &Arc<State>) -> Result<()> {
+        let undo = |open: &mut Open| open.has(after).then(|| open.replace(before.clone()));
+        self.keep().await.inspect_err(|_| _ = self.lifetime.with(undo))
+    }
+
+    /// Undoes a call that began with `before`, or else ends the session. Says whether it undid it.
+    fn give_up(&self, before: &Arc<State>) -> bool {
+        if !self.sandbox.policy().sessions.rollback {
+            self.lifetime.close(ENDED);
+            return false;
+        }
+        if before.suspension.is_some() {
+            // The call may have been the one that was to draw it.
+            let undone = State { suspension: None, needs_entropy: true, ..State::clone(before) };
+            let undone = Arc::new(undone.overdrawing(&self.sandbox.0.budgets.memory));
+            let _ = self.lifetime.with(|open| open.has(before).then(|| open.replace(undone)));
+            drop(self.keep());
+        }
+        true
     }
 }
 
 /// It acts when dropped, as the call's future may be.
-struct CallUnderWay<'a> {
+pub(super) struct CallUnderWay<'a> {
     session: &'a Session,
+    before: Arc<State>,
     progress: Progress,
     /// Whether the session is as the code left it, or as someone else has chosen.
     is_concluded: bool,
 }
 
-impl CallUnderWay<'_> {
+impl<'a> CallUnderWay<'a> {
+    /// Only one at a time can take up a suspended call, to resume it or to cancel it.
+    pub fn new(session: &'a Session, before: Arc<State>, progress: Progress) -> Result<Self> {
+        let take =
+            |open: &mut Open| open.has(&before) && !std::mem::replace(&mut open.is_resuming, true);
+        if before.suspension.is_some() && !session.lifetime.with(take).map_err(Error::Session)? {
+            return Err(Error::Resume(
+                "the call is no longer suspended, or is being resumed".into(),
+            ));
+        }
+        Ok(Self { session, before, progress, is_concluded: false })
+    }
+
+    /// Says whether that undid it.
+    pub fn give_up(mut self) -> bool {
+        self.is_concluded = true;
+        self.session.give_up(&self.before)
+    }
+
     fn was_stopped_midway(&self) -> bool {
         !self.is_concluded && self.progress.facts().started.is_some()
     }
@@ -149,13 +255,13 @@ impl CallUnderWay<'_> {
 
 impl Drop for CallUnderWay<'_> {
     fn drop(&mut self) {
-        let _ = self.session.lifetime.with(|open| open.last_used = Instant::now());
-        match self.was_stopped_midway() {
-            true if self.session.sandbox.policy().sessions.rollback => {
-                self.progress.facts().rolled_back = true;
-            }
-            true => self.session.lifetime.close(ENDED),
-            false => {}
+        let _ = self.session.lifetime.with(|open| open.times.last_used = Instant::now());
+        if self.was_stopped_midway() {
+            let rolled_back = self.session.give_up(&self.before);
+            self.progress.facts().rolled_back = rolled_back;
+        }
+        if self.before.suspension.is_some() {
+            let _ = self.session.lifetime.with(|open| open.is_resuming = false);
         }
     }
 }

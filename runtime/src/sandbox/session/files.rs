@@ -3,27 +3,48 @@
 //! - Assumes: the caller's place is first in the session's line.
 //! - Does not trust: names and contents.
 
-use super::call::NotKept;
-use super::{Session, State};
+use std::io;
+use std::sync::Arc;
+
+use super::Session;
+use super::call::{IS_SUSPENDED, NotKept};
+use crate::base::Error;
 use crate::data::{InputFile, sessions_full};
+use crate::sandbox::state::State;
 use crate::vfs::workspace::Refusal;
+
+fn refusal(error: Error) -> Refusal {
+    match error {
+        Error::Session(why) => Refusal::Request(why),
+        other => Refusal::Host(io::Error::other(other)),
+    }
+}
 
 /// The caller's place is first in the session's line.
 impl Session {
-    pub(crate) fn write_file(&self, name: &str, content: Vec<u8>) -> Result<(), Refusal> {
-        let before = self.state().map_err(Refusal::Request)?;
+    async fn state_for_files(&self) -> Result<Arc<State>, Refusal> {
+        let state = self.woken_state().await.map_err(refusal)?;
+        self.keep().await.map(|()| state).map_err(refusal)
+    }
+
+    pub(crate) async fn write_file(&self, name: &str, content: Vec<u8>) -> Result<(), Refusal> {
+        let before = self.state_for_files().await?;
+        if before.suspension.is_some() {
+            return Err(Refusal::Request(IS_SUSPENDED.into()));
+        }
         let mut after = State::clone(&before);
         after.os.add_file(self.sandbox.policy(), name, &InputFile::Bytes(content))?;
-        self.commit(before, after).map_err(|why| {
+        let after = self.commit(&before, after).map_err(|why| {
             Refusal::Request(match why {
                 NotKept::Superseded => "the session was closed or restored meanwhile".into(),
                 NotKept::OverBudget => sessions_full(self.sandbox.0.budgets.memory.limit()),
             })
-        })
+        })?;
+        self.keep_or_undo(&before, &after).await.map_err(refusal)
     }
 
-    pub(crate) fn read_file(&self, name: &str) -> Result<Vec<u8>, Refusal> {
-        let mut os = self.state().map_err(Refusal::Request)?.os.clone();
+    pub(crate) async fn read_file(&self, name: &str) -> Result<Vec<u8>, Refusal> {
+        let mut os = self.state_for_files().await?.os.clone();
         let workspace = os.workspace();
         let is_file = |id: &_| workspace.mounted(*id).is_none() && workspace.children(*id).is_err();
         let missing = || {
@@ -39,8 +60,8 @@ impl Session {
     }
 
     /// Paths and sizes.
-    pub(crate) fn list_files(&self) -> Result<Vec<(String, u64)>, Refusal> {
-        let mut os = self.state().map_err(Refusal::Request)?.os.clone();
+    pub(crate) async fn list_files(&self) -> Result<Vec<(String, u64)>, Refusal> {
+        let mut os = self.state_for_files().await?.os.clone();
         let workspace = os.workspace();
         let sized = |(path, id)| (path, workspace.metadata(id).map_or(0, |found| found.size));
         Ok(workspace.files().into_iter().map(sized).collect())

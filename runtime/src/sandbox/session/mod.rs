@@ -8,20 +8,24 @@
 //! - Does not trust: the state's contents, which a guest made.
 
 mod call;
+mod durable;
 mod files;
 mod lifetime;
+mod resume;
+mod saving;
 
 use std::fmt;
 use std::future::Future;
 use std::sync::Arc;
-use std::time::Instant;
 
 pub(crate) use call::wait_for;
-use lifetime::Lifetime;
+use lifetime::{Lifetime, Times};
+pub use resume::Answers;
 
 use super::attempt::Attempt;
 use super::audit::Kind;
 use super::shared::Sandbox;
+use super::state::State;
 use crate::base::budget::Share;
 use crate::base::error::phrase;
 use crate::base::executor::block_on;
@@ -29,31 +33,8 @@ use crate::base::line::Line;
 use crate::base::units::format_size;
 use crate::base::{Error, Result, fork};
 use crate::data::{Outcome, Request, sessions_full};
-use crate::run::{OsState, Pages};
-
-#[derive(Clone)]
-pub(crate) struct State {
-    pub os: OsState,
-    pages: Arc<Pages>,
-    cells: u32,
-    /// Set by a fork, and cleared by the next call.
-    needs_entropy: bool,
-    /// Whether the interpreter may have standard input that it has not used.
-    may_hold_input: bool,
-    /// Of the process that made it. Any other needs new entropy.
-    generation: u64,
-    /// For the memory that `os` takes. Each page has a share of its own.
-    share: Option<Arc<Share>>,
-}
-
-impl State {
-    /// What dropping it would give back to the budget.
-    fn unshared_bytes(&self) -> u64 {
-        let pages = (Arc::strong_count(&self.pages) == 1).then(|| self.pages.unshared_bytes());
-        let share = self.share.as_ref().filter(|share| Arc::strong_count(share) == 1);
-        pages.unwrap_or(0) + share.map_or(0, |share| share.amount())
-    }
-}
+use crate::run::functions::{Bindings, Function};
+use crate::run::random_id;
 
 /// Variables, imports and files that last from one call to the next. Clones are the same session.
 ///
@@ -90,41 +71,49 @@ impl Sandbox {
     pub fn session(&self) -> Result<Session> {
         Session::new(self, Line::default())
     }
+
+    /// With external functions of its own, each a name, a description and whether it is awaitable.
+    #[doc(hidden)]
+    pub fn session_with(&self, functions: Vec<(String, String, bool)>) -> Result<Session> {
+        let function = |(name, description, is_awaitable)| {
+            Function::of_a_client(name, description, is_awaitable)
+        };
+        let registry = self.0.functions.with(functions.into_iter().map(function).collect())?;
+        Session::open(self, self.empty_state(Bindings::new(registry, Vec::new())), Line::default())
+    }
+
+    fn empty_state(&self, functions: Arc<Bindings>) -> State {
+        State::new(self.0.interpreter.clone(), self.new_os(&Request::new("")), functions)
+    }
 }
 
 impl Session {
     pub(crate) fn new(sandbox: &Sandbox, line: Line) -> Result<Self> {
-        let state = State {
-            os: sandbox.new_os(&Request::new("")),
-            pages: Arc::default(),
-            cells: 0,
-            needs_entropy: false,
-            may_hold_input: false,
-            generation: fork::generation(),
-            share: None,
-        };
-        Self::open(sandbox, state, line)
+        Self::open(sandbox, sandbox.empty_state(sandbox.0.bindings.clone()), line)
     }
 
     fn open(sandbox: &Sandbox, state: State, line: Line) -> Result<Self> {
         fork::check()?;
-        let (limits, state) = (sandbox.policy().sessions, within_budget(sandbox, state)?);
+        let (most, state) = (sandbox.policy().sessions.max, within_budget(sandbox, state)?);
         let share = sandbox.0.budgets.sessions.take(1).ok_or_else(|| {
             Error::Session(format!(
-                "{} sessions are open; close one, or {}",
-                limits.max,
+                "{most} sessions are open; close one, or {}",
                 phrase::TOO_MANY_SESSIONS
             ))
         })?;
-        let mut random = [0; 16];
-        crate::run::Entropy::System.fill(&mut random).map_err(Error::io("get random bytes"))?;
-        let lifetime = Lifetime::start(state, limits, share, line.clone())?;
-        Ok(Self {
-            sandbox: sandbox.clone(),
-            id: crate::base::hash::hex(&random).into(),
-            lifetime,
-            line,
-        })
+        let times = Times::starting(&state);
+        Self::assemble(sandbox, random_id(16)?, (Some(state), times), share, line)
+    }
+
+    fn assemble(
+        sandbox: &Sandbox,
+        id: String,
+        start: (Option<Arc<State>>, Times),
+        share: Share,
+        line: Line,
+    ) -> Result<Self> {
+        let lifetime = Lifetime::start(start, sandbox.policy().sessions, share, line.clone())?;
+        Ok(Self { sandbox: sandbox.clone(), id: id.into(), lifetime, line })
     }
 
     /// Names the session in audit records. It cannot be guessed.
@@ -163,9 +152,8 @@ impl Session {
 
     /// Captures the state after the last call that has ended.
     pub fn checkpoint(&self) -> Result<Checkpoint> {
-        let state = self.state().map_err(Error::Session)?;
-        let (limit, bytes) =
-            (self.sandbox.policy().sessions.checkpoints, state.pages.bytes() + state.os.bytes());
+        let state = self.state()?;
+        let (limit, bytes) = (self.sandbox.policy().sessions.checkpoints, state.bytes());
         let share = self.sandbox.0.budgets.checkpoints.take(bytes).ok_or_else(|| {
             Error::Session(format!(
                 "a checkpoint of {bytes} bytes does not fit the budget of {}; drop others, or {}",
@@ -183,14 +171,12 @@ impl Session {
         }
         // A copy, so that a call under way can tell that its starting state has been replaced.
         let state = Arc::new(State::clone(&checkpoint.state));
-        self.lifetime
-            .with(|open| (open.state, open.last_used) = (state, Instant::now()))
-            .map_err(Error::Session)
+        self.lifetime.with(|open| open.replace(state)).map_err(Error::Session)
     }
 
     /// An independent copy. It gets other random numbers, unless they were seeded.
     pub fn fork(&self) -> Result<Self> {
-        let state = self.state().map_err(Error::Session)?;
+        let state = self.state()?;
         let state = State { needs_entropy: true, ..State::clone(&state) };
         Self::open(&self.sandbox, state, Line::default())
     }
@@ -211,19 +197,12 @@ impl Session {
     pub fn is_open(&self) -> bool {
         self.lifetime.with(|_| ()).is_ok()
     }
-
-    pub(crate) fn state(&self) -> Result<Arc<State>, String> {
-        self.lifetime.with(|open| {
-            open.last_used = Instant::now();
-            open.state.clone()
-        })
-    }
 }
 
-/// A copy of a state shares its pages, and has a tree of files of its own.
 fn within_budget(sandbox: &Sandbox, state: State) -> Result<Arc<State>> {
     let budget = &sandbox.0.budgets.memory;
-    let share = budget.take(state.os.memory_bytes());
+    sandbox.0.budgets.make_room(state.own_bytes());
+    let share = budget.take(state.own_bytes());
     let share = share.ok_or_else(|| Error::Session(sessions_full(budget.limit())))?;
     Ok(Arc::new(State { share: Some(Arc::new(share)), ..state }))
 }

@@ -61,8 +61,8 @@ impl Workspace {
         now: Timestamp,
         write: impl FnOnce(&File) -> io::Result<()>,
     ) -> Result<(), Fault> {
-        let Some(Inode { kind: Kind::File { size, blob }, names, .. }) = self.inodes.get_mut(&id)
-        else {
+        let inodes = Arc::make_mut(&mut self.inodes);
+        let Some(Inode { kind: Kind::File { size, blob }, names, .. }) = inodes.get_mut(&id) else {
             return Err(Errno::IsFolder.into());
         };
         let copies = u64::from(*names).max(1);
@@ -92,11 +92,11 @@ fn make_exclusive<'a>(
             let mut original = store.file(&shared)?.try_clone()?;
             store.discard(shared);
             original.rewind()?;
-            let copy = store.create()?;
+            let copy = store.create(None)?;
             io::copy(&mut original.take(bytes_to_keep), &mut store.file(&copy)?)?;
             copy
         }
-        None => store.create()?,
+        None => store.create(None)?,
     };
     Ok(slot.insert(own))
 }

@@ -12,6 +12,7 @@ mod directory;
 mod links;
 mod mount;
 mod names;
+mod saved;
 mod store;
 mod transfer;
 
@@ -20,6 +21,7 @@ use std::sync::Arc;
 
 pub(crate) use directory::{PrivateDirectory, sweep};
 pub(crate) use mount::Mounted;
+pub(crate) use saved::{Content, Contents, SavedWorkspace, mounted_again};
 use store::{Blob, Store};
 pub(crate) use transfer::{BYTES_PER_STEP, Refusal};
 
@@ -38,14 +40,19 @@ pub(crate) const SCRATCH: InodeId = 2;
 #[derive(Clone)]
 pub(crate) struct Workspace {
     quota: Quota,
-    inodes: BTreeMap<InodeId, Inode>,
+    /// Copies share it until one of them changes it.
+    inodes: Arc<BTreeMap<InodeId, Inode>>,
     last_id: InodeId,
     /// What counts against the quotas.
     bytes: u64,
     entries: usize,
+    /// The part of `bytes` that is in memory.
+    link_bytes: u64,
     store: Store,
     /// A file is an artifact if it changed in the current generation.
     generation: u64,
+    /// The last one in which anything did.
+    changed_in: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -92,12 +99,14 @@ impl Workspace {
                 entries: policy.entries as usize,
                 depth: policy.depth as usize,
             },
-            inodes: BTreeMap::from([(WORK, root()), (SCRATCH, root())]),
+            inodes: BTreeMap::from([(WORK, root()), (SCRATCH, root())]).into(),
             last_id: SCRATCH,
             bytes: 0,
             entries: 0,
+            link_bytes: 0,
             store: Store::default(),
             generation: 0,
+            changed_in: 0,
         }
     }
 
@@ -114,9 +123,7 @@ impl Workspace {
 
     /// About what the tree takes, with every name at its longest.
     pub fn memory_bytes(&self) -> u64 {
-        let targets: usize =
-            self.inodes.keys().filter_map(|id| self.link_target(*id)).map(str::len).sum();
-        ((self.entries + 2) * (2 * size_of::<Inode>() + LONGEST_NAME + 64) + targets) as u64
+        ((self.entries + 2) * (2 * size_of::<Inode>() + LONGEST_NAME + 64)) as u64 + self.link_bytes
     }
 
     pub fn set_mode(&mut self, id: InodeId, mode: u16) -> Result<(), Errno> {
@@ -160,9 +167,10 @@ impl Workspace {
     fn free_if_unused(&mut self, id: InodeId) {
         let is_unused = |inode: &Inode| inode.names == 0 && inode.descriptors == 0;
         if self.inodes.get(&id).is_some_and(is_unused)
-            && let Some(Inode { kind, .. }) = self.inodes.remove(&id)
+            && let Some(Inode { kind, .. }) = Arc::make_mut(&mut self.inodes).remove(&id)
         {
             (self.bytes, self.entries) = (self.bytes - kind.bytes(), self.entries - 1);
+            self.link_bytes -= kind.link_bytes();
             if let Kind::File { blob: Some(blob), .. } = kind {
                 self.store.discard(blob);
             }
@@ -174,11 +182,12 @@ impl Workspace {
     }
 
     fn inode_mut(&mut self, id: InodeId) -> Result<&mut Inode, Errno> {
-        self.inodes.get_mut(&id).ok_or(Errno::NotFound)
+        Arc::make_mut(&mut self.inodes).get_mut(&id).ok_or(Errno::NotFound)
     }
 
     fn mark_changed(&mut self, id: InodeId, now: Timestamp) -> Result<(), Errno> {
         let generation = self.generation;
+        self.changed_in = generation;
         let inode = self.inode_mut(id)?;
         // The import system trusts a folder whose time has not moved, even under a fixed clock.
         let is_folder = matches!(inode.kind, Kind::Folder(_));
@@ -204,6 +213,10 @@ impl Kind {
             Self::Link(target) => target.len() as u64,
             Self::Folder(_) | Self::Mount(_) => 0,
         }
+    }
+
+    fn link_bytes(&self) -> u64 {
+        if let Self::Link(_) = self { self.bytes() } else { 0 }
     }
 
     fn file_type(&self) -> FileType {

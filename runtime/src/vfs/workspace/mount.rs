@@ -18,7 +18,8 @@ use crate::vfs::metadata::{FileType, Metadata};
 #[derive(Clone, Debug)]
 pub(crate) struct Mounted {
     /// The mounted folder, or the one that holds the mounted file. cap-std keeps every path inside.
-    base: Arc<Dir>,
+    /// Its own path is only for a saved session.
+    base: Arc<(Dir, PathBuf)>,
     path: PathBuf,
 }
 
@@ -46,12 +47,17 @@ impl Mounted {
             if found.is_dir() {
                 base = base.open_dir(part).map_err(describe)?;
             } else if found.is_file() && parts.peek().is_none() {
-                return Ok(Self { base: Arc::new(base), path: part.as_os_str().into() });
+                let folder = wanted.parent().unwrap_or(&wanted).into();
+                return Ok(Self { base: Arc::new((base, folder)), path: part.as_os_str().into() });
             } else {
                 return Err("it is, or passes through, a link or a special file".into());
             }
         }
-        Ok(Self { base: Arc::new(base), path: ".".into() })
+        Ok(Self { base: Arc::new((base, wanted)), path: ".".into() })
+    }
+
+    pub fn host_path(&self) -> PathBuf {
+        self.base.1.join(&self.path).components().collect()
     }
 
     pub fn child(&self, name: &str) -> Result<Self, Errno> {
@@ -60,7 +66,7 @@ impl Mounted {
     }
 
     pub fn metadata(&self) -> Result<Metadata, Errno> {
-        let found = self.base.symlink_metadata(&self.path).map_err(errno)?;
+        let found = self.base.0.symlink_metadata(&self.path).map_err(errno)?;
         if !(found.is_dir() || found.is_file()) {
             return Err(Errno::NotFound);
         }
@@ -72,7 +78,7 @@ impl Mounted {
     /// The names in a folder, sorted.
     pub fn list(&self) -> Result<Vec<String>, Errno> {
         let mut names = Vec::new();
-        for entry in self.base.read_dir(&self.path).map_err(errno)? {
+        for entry in self.base.0.read_dir(&self.path).map_err(errno)? {
             names.extend(entry.map_err(errno)?.file_name().into_string().ok());
         }
         names.sort();
@@ -84,7 +90,7 @@ impl Mounted {
         // These flags matter only if the file was swapped for a link or a pipe since the lookup.
         let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits().cast_signed();
         let opened =
-            self.base.open_with(&self.path, OpenOptions::new().read(true).custom_flags(flags));
+            self.base.0.open_with(&self.path, OpenOptions::new().read(true).custom_flags(flags));
         let file: File = opened.map_err(errno)?.into_std();
         std::os::unix::fs::FileExt::read_at(&file, buffer, offset).map_err(errno)
     }
@@ -93,7 +99,7 @@ impl Mounted {
     pub fn identity(&self) -> u64 {
         use std::hash::{DefaultHasher, Hash, Hasher};
         let mut hasher = DefaultHasher::new();
-        let found = self.base.symlink_metadata(&self.path);
+        let found = self.base.0.symlink_metadata(&self.path);
         found.map(|found| (found.dev(), found.ino())).ok().hash(&mut hasher);
         hasher.finish()
     }

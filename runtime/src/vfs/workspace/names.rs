@@ -50,7 +50,9 @@ impl Workspace {
         self.check_new_name(folder, name, &kind)?;
         (self.bytes, self.entries) = (self.bytes + kind.bytes(), self.entries + 1);
         self.last_id += 1;
-        self.inodes.insert(self.last_id, Inode::new(kind, now, self.generation));
+        self.link_bytes += kind.link_bytes();
+        Arc::make_mut(&mut self.inodes)
+            .insert(self.last_id, Inode::new(kind, now, self.generation));
         self.attach(folder, name, self.last_id, now)?;
         Ok(self.last_id)
     }

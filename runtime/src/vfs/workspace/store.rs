@@ -4,50 +4,37 @@
 //! - Does not trust: that a file is unshared. A copy or a forked child may hold it.
 
 use std::fs::File;
+use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
 
 use cap_std::fs::{OpenOptions, OpenOptionsExt};
 
 use super::directory::PrivateDirectory;
-use crate::base::executor::background;
+use crate::base::after_children::after_children;
 use crate::base::fork::Moment;
 
 /// However many files a guest opens, the host holds at most this many descriptors for them.
 const OPEN_HANDLES: usize = 4;
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 /// One file's bytes. Copies of a workspace share it until one of them writes.
 #[derive(Debug)]
 pub(super) struct Blob {
     directory: Arc<PrivateDirectory>,
     number: u64,
+    /// Names these bytes in a saved session, and so must not repeat in another process.
+    pub key: u64,
     made: Moment,
 }
 
 impl Drop for Blob {
     fn drop(&mut self) {
         let (directory, name, made) = (self.directory.clone(), self.number.to_string(), self.made);
-        if !directory.is_ours() {
-            return;
+        // If this process ends first, a later sweep removes it.
+        if directory.is_ours() {
+            after_children(made, move || _ = directory.dir().remove_file(name));
         }
-        let remove = move || _ = directory.dir().remove_file(name);
-        if !made.has_living_children() {
-            return remove();
-        }
-        // A forked child may still read it. If this process ends first, a later sweep removes it.
-        let _ = background().map(|runtime| {
-            runtime.spawn(async move {
-                let mut pause = Duration::from_millis(10);
-                while made.has_living_children() {
-                    tokio::time::sleep(pause).await;
-                    pause = LONGEST_PAUSE.min(2 * pause);
-                }
-                remove();
-            })
-        });
     }
 }
 
@@ -65,18 +52,16 @@ impl Clone for Store {
 
 impl Store {
     /// The first call makes the directory.
-    pub fn create(&mut self) -> io::Result<Arc<Blob>> {
+    pub fn create(&mut self, key: Option<u64>) -> io::Result<Arc<Blob>> {
         static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
         let directory = match self.directory.take().filter(|directory| directory.is_ours()) {
             Some(directory) => directory,
             None => Arc::new(PrivateDirectory::create()?),
         };
         self.directory = Some(directory.clone());
-        let blob = Blob {
-            directory,
-            number: NEXT_NUMBER.fetch_add(1, Ordering::Relaxed),
-            made: Moment::now(),
-        };
+        let (number, made) = (NEXT_NUMBER.fetch_add(1, Ordering::Relaxed), Moment::now());
+        let key = key.unwrap_or_else(|| RandomState::new().hash_one(number));
+        let blob = Blob { directory, number, key, made };
         self.open(&blob, true)?;
         Ok(Arc::new(blob))
     }

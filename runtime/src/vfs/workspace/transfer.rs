@@ -139,8 +139,9 @@ impl Workspace {
 
     /// The files in the working directory that changed since [`start_run`](Self::start_run).
     pub async fn artifacts(&mut self) -> crate::base::Result<Vec<Artifact>> {
+        let files = if self.changed_in == self.generation { self.files() } else { Vec::new() };
         let mut artifacts = Vec::new();
-        for (path, id) in self.files() {
+        for (path, id) in files {
             if self.inodes[&id].changed_in == self.generation && self.mounted(id).is_none() {
                 artifacts.push(Artifact { path, content: self.read_in_steps(id).await? });
             }

@@ -11,17 +11,38 @@ const LONGEST_PATH: u32 = 4096;
 /// The most that one step of a read or write moves before the deadline is checked again.
 const STEP_BYTES: u32 = 256 << 10;
 
-pub(crate) struct GuestMemory<'a>(pub &'a mut [u8]);
+pub(crate) struct GuestMemory<'a> {
+    bytes: &'a mut [u8],
+    /// For a journal: the addresses and lengths that this call may have written to.
+    pub written: Option<Vec<(u32, u32)>>,
+}
 
-impl GuestMemory<'_> {
+impl<'a> GuestMemory<'a> {
+    pub fn new(bytes: &'a mut [u8]) -> Self {
+        Self { bytes, written: None }
+    }
+
+    pub fn whole(&mut self) -> &mut [u8] {
+        self.bytes
+    }
+
+    /// Says that only so much of the last [`bytes_mut`](Self::bytes_mut) was used.
+    pub fn used_only(&mut self, length: u32) {
+        if let Some(last) = self.written.as_mut().and_then(|written| written.last_mut()) {
+            last.1 = last.1.min(length);
+        }
+    }
+
     pub fn bytes(&self, at: u32, length: u32) -> Result<&[u8], Errno> {
         let range = at as usize..at as usize + length as usize;
-        self.0.get(range).ok_or(Errno::BadAddress)
+        self.bytes.get(range).ok_or(Errno::BadAddress)
     }
 
     pub fn bytes_mut(&mut self, at: u32, length: u32) -> Result<&mut [u8], Errno> {
         let range = at as usize..at as usize + length as usize;
-        self.0.get_mut(range).ok_or(Errno::BadAddress)
+        let bytes = self.bytes.get_mut(range).ok_or(Errno::BadAddress)?;
+        self.written.iter_mut().for_each(|written| written.push((at, length)));
+        Ok(bytes)
     }
 
     pub fn write(&mut self, at: u32, bytes: &[u8]) -> Result<(), Errno> {

@@ -8,6 +8,7 @@ mod descriptors;
 mod links;
 mod memory;
 mod paths;
+mod replay;
 mod streams;
 mod system;
 mod table;
@@ -64,11 +65,11 @@ impl<'a> Syscall<'a> {
         let memory =
             memory.ok_or_else(|| Stop::Misbehaved("it called the host too early".into()))?;
         let (memory, host) = memory.data_and_store_mut(caller);
-        Ok(Self { memory: GuestMemory(memory), host })
+        Ok(Self { memory: GuestMemory::new(memory), host })
     }
 }
 
-/// Every call goes through here, so none can skip the deadline.
+/// Every call goes through here, so none can skip the deadline or the journal.
 macro_rules! link {
     ($linker:ident, $module:ident, $($name:ident($($argument:ident: $type:ty),*) $(.$suffix:tt)?;)*) => {$(
         $linker.func_wrap_async(
@@ -77,9 +78,13 @@ macro_rules! link {
             |mut caller: Caller<'_, HostState>, ($($argument,)*): ($($type,)*)| Box::new(async move {
                 let mut call = Syscall::new(&mut caller)?;
                 call.host.deadline.checkpoint().await?;
+                let arguments = [$($argument as u64),*];
+                if let Some(errno) = call.replayed(stringify!($name), &arguments, None)? {
+                    return Ok(errno);
+                }
                 match call.$name($($argument),*)$(.$suffix)? {
-                    Ok(()) => Ok(0),
-                    Err(Failed::Errno(errno)) => Ok(errno as i32),
+                    Ok(()) => Ok(call.record(0)),
+                    Err(Failed::Errno(errno)) => Ok(call.record(errno as u32)),
                     Err(Failed::Stop(stop)) => Err(wasmtime::Error::from(stop)),
                 }
             }),

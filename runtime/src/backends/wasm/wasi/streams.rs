@@ -86,7 +86,10 @@ impl Syscall<'_> {
             }
             let offset = start.saturating_add(done.into());
             let step = match direction {
-                Direction::Read => self.read(&node, at, length, offset).await,
+                Direction::Read => self
+                    .read(&node, at, length, offset)
+                    .await
+                    .inspect(|moved| self.memory.used_only(*moved)),
                 Direction::Write => self.write(&node, at, length, offset),
             };
             let moved = match step {
@@ -110,6 +113,7 @@ impl Syscall<'_> {
         // A script's coding line can make the compiler import one of the request's files.
         self.host.has_begun |= matches!(node, Node::Private(_) | Node::Mounted(_));
         match node {
+            Node::Device(Device::Stdin) if self.host.has_lost_stdin => return Err(Errno::Io.into()),
             Node::Device(Device::Stdin) => {
                 let Some(stdin) = &mut self.host.stdin else { return Ok(0) };
                 let mut buffer = ReadBuf::new(buffer);
@@ -119,6 +123,7 @@ impl Syscall<'_> {
                 let read = self.host.os.while_idle(self.host.deadline.wait(read)).await?;
                 traps::reclaim().map_err(Stop::Host)?;
                 read.map_err(|_| Errno::Io)?;
+                self.host.stdin_read += buffer.filled().len();
                 return Ok(buffer.filled().len() as u32);
             }
             Node::Device(Device::Zero) => buffer.fill(0),

@@ -3,8 +3,13 @@
 //! - Assumes: the policy bounds its size.
 //! - Does not trust: the numbers that a guest gives.
 
+mod saved;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
+
+pub(crate) use saved::SavedDescriptors;
+use serde::{Deserialize, Serialize};
 
 use super::fault::Errno;
 use super::pipe::Pipe;
@@ -31,7 +36,8 @@ pub(crate) struct OpenFile {
     descriptors: u32,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Lock {
     Shared,
     Exclusive,
@@ -41,6 +47,13 @@ pub(crate) enum Lock {
 pub(crate) struct Listing {
     pub entries: Vec<Listed>,
     bytes: u64,
+}
+
+impl Listing {
+    fn new(entries: Vec<Listed>) -> Self {
+        let held = |entry: &Listed| (size_of::<Listed>() + 32 + entry.name.len()) as u64;
+        Self { bytes: entries.iter().map(held).sum(), entries }
+    }
 }
 
 impl OpenFile {
@@ -70,7 +83,7 @@ pub(crate) struct Descriptors {
 }
 
 /// What the program asked for with `setrlimit`. The policy's limits hold whatever these are.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct OwnLimits {
     pub descriptors: u32,
     pub file_bytes: u64,
@@ -103,8 +116,7 @@ impl Descriptors {
 
     /// The one that a descriptor already has, if that is the same.
     pub fn share_listing(&self, entries: Vec<Listed>) -> Arc<Listing> {
-        let held = |entry: &Listed| (size_of::<Listed>() + 32 + entry.name.len()) as u64;
-        let listing = Listing { bytes: entries.iter().map(held).sum(), entries };
+        let listing = Listing::new(entries);
         self.listings().find(|other| ***other == listing).cloned().unwrap_or_else(|| listing.into())
     }
 

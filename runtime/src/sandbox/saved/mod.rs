@@ -1,0 +1,54 @@
+//! Sessions as bytes. `docs/sessions.md` has the format, which every later release must read.
+//!
+//! - Assumes: the caller may block.
+//! - Does not trust: all that it reads.
+
+mod folder;
+mod guest;
+mod log;
+mod read;
+mod records;
+mod write;
+
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+pub use folder::StoredGuest;
+pub(crate) use log::{Label, Log, Shelf};
+pub(crate) use read::read;
+#[cfg(any(test, fuzzing))]
+pub(crate) use records::rewrite;
+pub(crate) use write::write;
+
+use crate::data::Policy;
+use crate::run::functions::Bound;
+use crate::run::{SavedOs, SavedSuspension};
+
+/// All of a session but its bulk. It is written as JSON.
+#[derive(Serialize, Deserialize)]
+struct Description {
+    memory_bytes: usize,
+    cells: u32,
+    may_hold_input: bool,
+    needs_entropy: bool,
+    saved_at: SystemTime,
+    functions: Vec<Bound>,
+    defined: usize,
+    /// Those that a client declared for this session alone.
+    own_functions: Vec<OwnFunction>,
+    os: SavedOs,
+    suspended: Option<SavedSuspension>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct OwnFunction {
+    name: String,
+    description: String,
+    is_awaitable: bool,
+}
+
+/// Room for two trees with the longest names and links.
+fn longest_description(policy: &Policy) -> u64 {
+    (16 << 20) + u64::from(policy.workspace.entries) * (10 << 10)
+}

@@ -1,0 +1,190 @@
+//! Makes a state from records, under the loading sandbox's policy and with its functions.
+//!
+//! - Assumes: only the sandbox's own folder is read as `Source::Folder`.
+//! - Does not trust: any record. Each size is checked before anything is unpacked.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use super::guest::{has_parts, read_manifest, too_much_memory};
+use super::records::{Kind, Record, broken, index, join, of_kind, total_length};
+use super::{Description, OwnFunction, longest_description};
+use crate::backends::wasm::WASM_PAGE;
+use crate::base::arena::BLOCK;
+use crate::base::{Error, Result, fork, headroom};
+use crate::data::{Policy, sessions_full};
+use crate::run::functions::{Bindings, Function};
+use crate::run::{Loading, OsState, PAGE, PAGES_IN_A_CHUNK, Pages, Suspension};
+use crate::sandbox::interpreter::Interpreter;
+use crate::sandbox::shared::Sandbox;
+use crate::sandbox::state::State;
+use crate::vfs::Attachments;
+use crate::vfs::workspace::Contents;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Source {
+    Blob,
+    /// The very session that was written. It may also declare functions, name its call's caller, and
+    /// say that a call was approved.
+    Folder,
+}
+
+type ByKey<'a> = BTreeMap<u64, Vec<&'a Record<'a>>>;
+
+pub(crate) fn read(sandbox: &Sandbox, blob: &[u8]) -> Result<State> {
+    let (records, length) = index(blob)?;
+    if length < blob.len() {
+        return Err(broken("it has bytes after its end"));
+    }
+    read_records(sandbox, &records, Source::Blob)
+}
+
+pub(super) fn read_records(
+    sandbox: &Sandbox,
+    records: &[Record<'_>],
+    source: Source,
+) -> Result<State> {
+    records.iter().try_for_each(Record::check)?;
+    let (policy, earlier) = (sandbox.policy(), &records[..records.len() - 1]);
+    let last = earlier.rsplit(|record| record.kind == Kind::End).next().unwrap_or_default();
+    let text = join(of_kind(last, Kind::Description), longest_description(policy), "description")?;
+    let description: Description =
+        serde_json::from_slice(&text).map_err(|_| broken("its description is bad"))?;
+    let Description { memory_bytes, cells, may_hold_input, defined, .. } = description;
+    if memory_bytes as u64 > policy.limits.memory {
+        return Err(too_much_memory(memory_bytes as u64, sandbox));
+    }
+    let own = description.own_functions.into_iter().filter(|_| source == Source::Folder);
+    let own = own.map(|OwnFunction { name, description, is_awaitable }| {
+        Function::of_a_client(name, description, is_awaitable)
+    });
+    let registry = sandbox.0.functions.with(own.collect())?;
+    let bound = description.functions.len();
+    let interpreter = find_interpreter(sandbox, records)?;
+
+    let files = by_key(records, Kind::File);
+    let fill =
+        |key, size, file: &File| fill(files.get(&key).map_or(&[], Vec::as_slice), size, file);
+    let (attachments, packs) = (attachments(last, policy)?, interpreter.packs.clone());
+    let mut loading = Loading { attachments, contents: Contents::new(&fill), policy, packs };
+    let away = description
+        .saved_at
+        .elapsed()
+        .ok()
+        .filter(|_| source == Source::Folder)
+        .unwrap_or_default();
+    let needs_entropy = description.needs_entropy || source == Source::Blob;
+    let os = OsState::restore(description.os, &mut loading)?.with_running_clock(away);
+    let mut suspension =
+        description.suspended.map(|it| Suspension::restore(it, &mut loading)).transpose()?;
+    if let Some(Suspension { calls, place, .. }) = &mut suspension {
+        place.caller.take_if(|_| source == Source::Blob);
+        calls.bind_again(&registry, source == Source::Folder).map_err(Error::Load)?;
+    }
+    if defined.max(suspension.as_ref().map_or(0, |call| call.place.defined)) > bound {
+        return Err(broken("it lacks the names of its functions"));
+    }
+    let pages = Arc::new(read_pages(sandbox, &interpreter, records, memory_bytes)?);
+    let (suspension, functions) =
+        (suspension.map(Arc::new), Bindings::new(registry, description.functions));
+    let state = State::new(interpreter, os, functions);
+    Ok(State { pages, cells, defined, suspension, needs_entropy, may_hold_input, ..state })
+}
+
+fn find_interpreter(sandbox: &Sandbox, records: &[Record<'_>]) -> Result<Arc<Interpreter>> {
+    let manifest = read_manifest(records)?;
+    if let Some(known) = sandbox.known_interpreter(&manifest.digest)? {
+        return Ok(known);
+    } else if has_parts(records) {
+        return sandbox.read_interpreter(manifest, records);
+    }
+    let kept =
+        sandbox.0.state.as_ref().map(|folder| folder.open_guest(&manifest.digest)).transpose()?;
+    let kept = kept.flatten().ok_or_else(|| {
+        Error::Load(format!(
+            "it was saved without its guest, {}; load it with the state folder that keeps that",
+            manifest.digest
+        ))
+    })?;
+    sandbox.read_interpreter(manifest, &index(&kept)?.0)
+}
+
+fn by_key<'a>(records: &'a [Record<'a>], kind: Kind) -> ByKey<'a> {
+    let mut found = ByKey::new();
+    of_kind(records, kind).for_each(|record| found.entry(record.key).or_default().push(record));
+    found
+}
+
+fn attachments(records: &[Record<'_>], policy: &Policy) -> Result<Attachments> {
+    // Pipes before the suspended call and after it, its journal and its input, and its open calls.
+    let calls =
+        (u64::from(policy.functions.concurrency) + 1) * (policy.functions.size + (128 << 10));
+    let most = 2 * policy.limits.memory + 2 * policy.sessions.journal + calls;
+    if total_length(of_kind(records, Kind::Attachment)) > most {
+        return Err(Error::Load(
+            "it holds more than the policy's limits let a session hold".into(),
+        ));
+    }
+    let joined = |pieces: Vec<_>| join(pieces.into_iter(), most, "attachment").map(Some);
+    by_key(records, Kind::Attachment)
+        .into_values()
+        .map(joined)
+        .collect::<Result<_>>()
+        .map(Attachments)
+}
+
+fn fill(pieces: &[&Record<'_>], size: u64, file: &File) -> Result<()> {
+    if total_length(pieces.iter().copied()) != size {
+        return Err(broken("a file is missing, or has another size"));
+    }
+    let (unwritten, mut offset) = (|| Error::io("fill the workspace"), 0);
+    for piece in pieces {
+        let content = piece.unpack()?;
+        if content.iter().any(|byte| *byte != 0) {
+            file.write_all_at(&content, offset).map_err(unwritten())?;
+        }
+        offset += content.len() as u64;
+    }
+    file.set_len(size).map_err(unwritten())
+}
+
+fn read_pages(
+    sandbox: &Sandbox,
+    interpreter: &Interpreter,
+    records: &[Record<'_>],
+    memory_bytes: usize,
+) -> Result<Pages> {
+    let (snapshot, budgets) =
+        ((**interpreter.wasm.snapshot_memory()?).as_ref(), &sandbox.0.budgets);
+    let (bad, mut pages) = (|| broken("its memory has a bad layout"), Pages::default().successor());
+    memory_bytes.is_multiple_of(WASM_PAGE).then_some(()).ok_or_else(bad)?;
+    for (index, versions) in by_key(records, Kind::Pages) {
+        let start = usize::try_from(index).ok().and_then(|index| index.checked_mul(BLOCK));
+        let start = start.filter(|start| *start < memory_bytes).ok_or_else(bad)?;
+        headroom::require(4 * BLOCK, "load the session")?;
+        let mut content = vec![0; BLOCK.min(memory_bytes - start)];
+        let mut changed = BTreeSet::new();
+        for version in versions {
+            let version = version.unpack()?;
+            let (map, mut rest) = version.split_at_checked(PAGES_IN_A_CHUNK / 8).ok_or_else(bad)?;
+            for place in
+                (0..PAGES_IN_A_CHUNK).filter(|place| map[place / 8] >> (place % 8) & 1 == 1)
+            {
+                let page = content.get_mut(place * PAGE..(place + 1) * PAGE).ok_or_else(bad)?;
+                page.copy_from_slice(rest.split_off(..PAGE).ok_or_else(bad)?);
+                changed.insert(place as u8);
+            }
+        }
+        let first = snapshot.get(start..).unwrap_or_default();
+        content.iter_mut().zip(first).for_each(|(byte, first)| *byte ^= first);
+        budgets.make_room(2 * BLOCK as u64);
+        let (_hold, budget) = (fork::hold_off(), &budgets.memory);
+        pages.replace(start / BLOCK, (&content, &Vec::from_iter(changed)), snapshot, budget);
+        if budget.used() > budget.limit() {
+            return Err(Error::Session(sessions_full(budget.limit())));
+        }
+    }
+    Ok(pages.finish(memory_bytes, &budgets.memory))
+}

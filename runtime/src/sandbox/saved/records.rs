@@ -1,0 +1,169 @@
+//! The records that a saved session is a series of.
+//!
+//! - Assumes: the caller bounds what it unpacks, by the lengths that it is told here.
+//! - Does not trust: every length and checksum.
+
+use std::io::{self, Write};
+
+use crate::base::{Error, Result, headroom};
+use crate::vfs::damaged;
+
+const MAGIC: &[u8; 16] = b"wardian session\n";
+const VERSION: u32 = 1;
+const HEADER_BYTES: usize = 28;
+/// Longer content goes in several records of the same kind and key.
+pub(super) const PIECE: usize = 1 << 20;
+/// A chunk's pages, and the map of which they are.
+const LONGEST_RECORD: usize = PIECE + 32;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Kind {
+    Manifest = 1,
+    Module,
+    Library,
+    Memory,
+    Packages,
+    Pages,
+    File,
+    Attachment,
+    Description,
+    End,
+}
+
+const KINDS: [Kind; 10] = {
+    use Kind::*;
+    [Manifest, Module, Library, Memory, Packages, Pages, File, Attachment, Description, End]
+};
+
+pub(super) fn broken(how: &str) -> Error {
+    Error::Load(damaged(how))
+}
+
+pub(super) struct Writer<W>(pub W);
+
+impl<W: Write> Writer<W> {
+    pub fn start(mut to: W) -> io::Result<Self> {
+        to.write_all(&[MAGIC, &VERSION.to_le_bytes()[..]].concat()).map(|()| Self(to))
+    }
+
+    pub fn record(&mut self, kind: Kind, key: u64, content: &[u8]) -> io::Result<()> {
+        let packed = lz4_flex::block::compress(content);
+        let (length, packed_length) = (content.len() as u32, packed.len() as u32);
+        let words = [
+            kind as u32,
+            key as u32,
+            (key >> 32) as u32,
+            length,
+            packed_length,
+            crc32fast::hash(&packed),
+        ];
+        let header = words.map(u32::to_le_bytes);
+        self.0.write_all(header.as_flattened())?;
+        self.0.write_all(&crc32fast::hash(header.as_flattened()).to_le_bytes())?;
+        self.0.write_all(&packed)
+    }
+
+    pub fn pieces(&mut self, kind: Kind, key: u64, content: &[u8]) -> io::Result<()> {
+        let pieces = content.chunks(PIECE).chain(content.is_empty().then_some(content));
+        pieces.into_iter().try_for_each(|piece| self.record(kind, key, piece))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Record<'a> {
+    pub kind: Kind,
+    pub key: u64,
+    pub length: usize,
+    packed: &'a [u8],
+    checksum: u32,
+}
+
+impl Record<'_> {
+    pub fn check(&self) -> Result<()> {
+        let is_whole = crc32fast::hash(self.packed) == self.checksum;
+        is_whole.then_some(()).ok_or_else(|| broken("a part does not match its checksum"))
+    }
+
+    pub fn unpack(&self) -> Result<Vec<u8>> {
+        self.check()?;
+        let content = lz4_flex::block::decompress(self.packed, self.length).ok();
+        content
+            .filter(|it| it.len() == self.length)
+            .ok_or_else(|| broken("a part cannot be unpacked"))
+    }
+}
+
+/// The records up to the last `End`, and the number of bytes that they take. A process that is
+/// killed while it appends leaves a part of some more.
+pub(super) fn index(bytes: &[u8]) -> Result<(Vec<Record<'_>>, usize)> {
+    let not_ours = || Error::Load("it is not a saved session".into());
+    let (version, mut rest) =
+        bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk).ok_or_else(not_ours)?;
+    let version = u32::from_le_bytes(*version);
+    if version != VERSION {
+        let why = format!("its format has version {version}, and this Wardian reads {VERSION}");
+        return Err(Error::Load(why));
+    }
+    let (mut records, mut whole) = (Vec::new(), None);
+    while let Some(header) = rest.split_off(..HEADER_BYTES) {
+        let [kind, low, high, length, packed_length, checksum, own_checksum] =
+            std::array::from_fn(|index| u32::from_le_bytes(header.as_chunks().0[index]));
+        let is_sound = crc32fast::hash(&header[..HEADER_BYTES - 4]) == own_checksum
+            && length as usize <= LONGEST_RECORD;
+        let kind = KINDS.into_iter().find(|known| is_sound && *known as u32 == kind);
+        let kind = kind.ok_or_else(|| broken("a part has a bad header"))?;
+        let Some(packed) = rest.split_off(..packed_length as usize) else { break };
+        let key = u64::from(high) << 32 | u64::from(low);
+        records.push(Record { kind, key, length: length as usize, packed, checksum });
+        if kind == Kind::End {
+            whole = Some((records.len(), bytes.len() - rest.len()));
+        }
+    }
+    let (count, length) = whole.ok_or_else(|| broken("it is cut short"))?;
+    records.truncate(count);
+    Ok((records, length))
+}
+
+pub(super) fn of_kind<'a>(
+    records: &'a [Record<'a>],
+    kind: Kind,
+) -> impl Iterator<Item = &'a Record<'a>> + Clone {
+    records.iter().filter(move |record| record.kind == kind)
+}
+
+pub(super) fn total_length<'a>(pieces: impl Iterator<Item = &'a Record<'a>>) -> u64 {
+    pieces.map(|piece| piece.length as u64).sum()
+}
+
+/// `what` is for the error if they are longer than `most`.
+pub(super) fn join<'a>(
+    pieces: impl Iterator<Item = &'a Record<'a>> + Clone,
+    most: u64,
+    what: &str,
+) -> Result<Vec<u8>> {
+    let length = total_length(pieces.clone());
+    if length > most {
+        return Err(Error::Load(format!("its {what} has {length} bytes, and may have {most}")));
+    }
+    headroom::require(length as usize, "load the session")?;
+    let mut content = Vec::with_capacity(length as usize);
+    for piece in pieces {
+        content.extend(piece.unpack()?);
+    }
+    Ok(content)
+}
+
+/// Changes the records' keys and contents and mends the checksums, as a forger would.
+#[cfg(any(test, fuzzing))]
+pub(crate) fn rewrite(
+    bytes: &[u8],
+    mut change: impl FnMut(u32, &mut u64, &mut Vec<u8>),
+) -> Vec<u8> {
+    let mut writer = Writer::start(Vec::new()).unwrap();
+    for mut record in index(bytes).unwrap().0 {
+        let mut content = record.unpack().unwrap();
+        change(record.kind as u32, &mut record.key, &mut content);
+        writer.record(record.kind, record.key, &content).unwrap();
+    }
+    writer.0
+}
