@@ -7,7 +7,7 @@ import os
 import subprocess
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.client import HTTPConnection, HTTPResponse
 from pathlib import Path
 from typing import Any
@@ -59,7 +59,13 @@ def private_memory(pid: int) -> float:
 
 
 def peak_memory(pid: int) -> float:
-    return _mebibytes(pid, "VmHWM")
+    """With the sessions' blocks that it has now, which are in a file and mostly not mapped."""
+    blocks = 0
+    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            if "memfd:wardian-sessions" in os.readlink(descriptor):
+                blocks += descriptor.stat().st_blocks
+    return _mebibytes(pid, "VmHWM") + blocks / 2048
 
 
 def _mebibytes(pid: int, field: str) -> float:

@@ -217,8 +217,8 @@ def test_a_long_step_leaves_the_servers_one_thread_to_others(step):
     with serving("--policy", "data", env=environment) as clients, ThreadPoolExecutor(1) as pool:
         route, body = "/v1/run", '{"inputs": 0, "id": [' + "[0]," * 4_000_000 + "0]}"
         if step == "session":
-            route, body = clients.session() + "/run", {"code": "1"}
-            clients.ask(route, {"code": "held = b'a' * (400 << 20)"})
+            route, body = clients.session() + "/run", {"code": "held[::4096] = b'b' * (100 << 10)"}
+            clients.ask(route, {"code": "held = bytearray(b'a') * (400 << 20)"})
         long, others, waits = pool.submit(clients.ask, route, body), clients.connect(), []
         while not long.done():
             started = time.monotonic()

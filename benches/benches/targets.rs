@@ -146,7 +146,7 @@ fn large_session_against_an_empty_one() -> Result<()> {
     };
     for (kind, code) in [
         ("bytes", "data = b'x' * (500 << 20)"),
-        ("small objects", "data = [[n, str(n)] for n in range(5_000_000)]"),
+        ("small objects", "data = [[n, str(n)] for n in range(5_500_000)]"),
     ] {
         let (empty, large) = (sandbox.session()?, sandbox.session()?);
         let filled = large.run_blocking(Request::new(code))?;

@@ -12,6 +12,8 @@
 #include <stdbool.h>
 #include <wasm_simd128.h>
 
+#include "kernels.h"
+
 /* Small enough for a step's results to be in the cache when they are scanned. */
 enum { STEP_BYTES = 16 << 10, LARGEST_ITEM = 32, UNDERFLOW_SETTING = 7 << 6 };
 enum Class { IS_NAN = 1, IS_INFINITE = 2, IS_ZERO = 4, IS_TINY = 8 };
@@ -164,15 +166,22 @@ void wardian_run_loop(PyArrayMethod_Context *context, PyUFuncGenericFunction loo
                       int (*get_settings)(int *buffer_size, int *error_mask)) {
     PyUFuncObject *ufunc = (PyUFuncObject *)context->caller;
     int out = ufunc->nin, last_input = out - 1, types[3];
-    bool is_inexact = out <= 2 && ufunc->nout && ufunc->nargs <= 4 &&
-                      (PyTypeNum_ISFLOAT(context->descriptors[out]->type_num) ||
-                       PyTypeNum_ISCOMPLEX(context->descriptors[out]->type_num));
+    bool is_usual = out <= 2 && ufunc->nout && ufunc->nargs <= 4;
+    bool is_inexact = is_usual && (PyTypeNum_ISFLOAT(context->descriptors[out]->type_num) ||
+                                   PyTypeNum_ISCOMPLEX(context->descriptors[out]->type_num));
+    bool takes_doubles = is_usual && context->descriptors[0]->type_num == NPY_DOUBLE &&
+                         context->descriptors[last_input]->type_num == NPY_DOUBLE;
     const Rule *rule = is_inexact ? rule_for(ufunc->name) : NULL;
-    if (!rule) return loop(args, lengths, steps, data);
-    for (int index = 0; index <= out; index++) types[index] = context->descriptors[index]->type_num;
-
     /* A loop may move the pointers that it is given. */
     char *part[4];
+    if (!rule) {
+        npy_intp done = takes_doubles ? run_kernel(ufunc->name, out, args, lengths[0], steps) : 0;
+        if (!done) return loop(args, lengths, steps, data);
+        for (int index = 0; index <= out; index++) part[index] = args[index] + done * steps[index];
+        return loop(part, &(npy_intp){lengths[0] - done}, steps, data);
+    }
+    for (int index = 0; index <= out; index++) types[index] = context->descriptors[index]->type_num;
+
     memcpy(part, args, ufunc->nargs * sizeof *args);
     if (ufunc->core_enabled) {
         loop(part, lengths, steps, data);
@@ -203,6 +212,13 @@ void wardian_run_loop(PyArrayMethod_Context *context, PyUFuncGenericFunction loo
         char *inputs[2];
         npy_intp input_steps[2];
         for (int index = 0; index < ufunc->nargs; index++) part[index] = args[index] + done * steps[index];
+        if (takes_doubles && !sees_underflow) {
+            npy_intp quickly = run_kernel(ufunc->name, out, part, lengths[0] - done, steps);
+            if (quickly) {
+                count = quickly;
+                continue;
+            }
+        }
         for (int index = 0; index < out; index++) {
             bool is_in_place = part[index] == part[out] && steps[index] == steps[out] && types[index] == types[out];
             inputs[index] = is_in_place ? overwritten : part[index];

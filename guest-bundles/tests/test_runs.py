@@ -52,6 +52,7 @@ def test_unseeded_streams_differ_between_runs_unless_the_request_has_a_seed(box,
     ("before", "streams"),
     [
         ("draw = np.random.random; draw()", 3),
+        ("np.random.seed(); draw = np.random.randn; draw()", 3),
         ("draw = np.random.default_rng().random", 3),
         ("draw = np.random.RandomState().rand", 3),
         ("np.random.seed(1); draw = np.random.random", 1),

@@ -26,7 +26,7 @@ def test_host_functions_take_and_give_them():
 
 
 def test_intervals_and_periods_arrive_as_text(box):
-    code = "pd.DataFrame({'bin': pd.cut([1, None], [0, 2]), "
+    code = "pd.DataFrame({'bin': pd.cut([1, float('nan')], [0, 2]), "
     code += "'month': pd.period_range('2020-01', periods=2, freq='M')})"
     assert box.eval(f"import pandas as pd; {code}").rows() == [
         ("(0, 2]", "2020-01"),

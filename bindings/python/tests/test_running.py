@@ -80,7 +80,8 @@ def test_eval_raises_with_the_outcome(code, status, message):
     "code",
     [
         "{type('Key', (list,), {'__hash__': lambda self: 1})(): 1}",
-        "{n * (2**61 - 1) for n in range(150_000)}",
+        "class Key(tuple): __hash__ = object.__hash__\n"
+        "{Key([n * (2**61 - 1)]) for n in range(150_000)}",
     ],
     ids=["unhashable here", "colliding here"],
 )

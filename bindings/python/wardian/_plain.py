@@ -25,7 +25,7 @@ def plainer(value: Any) -> object:
     if dataclasses.is_dataclass(kind):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(kind)}
     # A model's own dump leaves out the fields that it marks as excluded.
-    if hasattr(kind, "__pydantic_serializer__"):
+    if hasattr(kind, "model_dump"):
         return value.model_dump()
     if hasattr(kind, "__fields__") and hasattr(kind, "dict"):
         return value.dict()

@@ -9,7 +9,6 @@ from weakref import WeakSet
 
 from matplotlib import pyplot
 from matplotlib._pylab_helpers import Gcf
-from matplotlib.backend_bases import FigureManagerBase
 from matplotlib.figure import Figure
 
 from _wardian_native import warnings
@@ -27,8 +26,7 @@ def install() -> None:
 
     Figure.savefig = savefig
     Figure.show = lambda figure, warn=True: _write(figure)
-    # Every backend without a window inherits this, so it holds after `matplotlib.use` too.
-    FigureManagerBase.pyplot_show = classmethod(_show_all)
+    pyplot.show = functools.wraps(pyplot.show)(_show_all)
     pyplot.gcf, pyplot.gca = _or_of_last_shown(pyplot.gcf), _or_of_last_shown(pyplot.gca)
     pyplot.savefig = _or_of_last_shown(pyplot.savefig, stays_open=False)
 
@@ -69,7 +67,7 @@ def save_open_figures() -> None:
             warnings.append(f"a figure that was left open could not be saved: {error!r:.1000}")
 
 
-def _show_all(manager: object, *, block: bool | None = None) -> None:
+def _show_all(*args: object, **kwargs: object) -> None:
     for figure in _close_all():
         _write(figure)
         last_shown[:] = [figure]

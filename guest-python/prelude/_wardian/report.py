@@ -102,6 +102,7 @@ def _is_whole_module(name: str) -> bool:
 def _lacked_memory(error: BaseException) -> bool:
     """Tells the interpreter's own errors from a `raise MemoryError`."""
     too_large = isinstance(error, OverflowError) and str(error).startswith(_TOO_LARGE)
+    too_large |= type(error).__qualname__ == "_ArrayMemoryError"
     # A MemoryError with a message has another cause, such as the parser's depth.
     if not (too_large or (isinstance(error, MemoryError) and not error.args)):
         return False

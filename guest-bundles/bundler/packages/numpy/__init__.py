@@ -33,9 +33,19 @@ _SIGNATURES = [
     ),
 ]
 
+# See native/kernels.c.
+_SEARCH = Edit(
+    f"{_ARRAY}/argfunc.dispatch.c.src",
+    "#if @is_fp@\n    if (npy_isnan(*ip)) {",
+    """#if @is_fp@
+    extern int64_t wardian_find_extreme(_Bool, const void *, int64_t);
+    if (NPY_@TYPE@ == NPY_DOUBLE) return *mindx = wardian_find_extreme(1 @op@ 0, ip, n), 0;
+    if (npy_isnan(*ip)) {""",
+)
+
 PACKAGE = Package(
     Pin("sdist", "numpy", "2.5.5", (_SHA256,)),
-    edits=(*_SIGNATURES, *integers.EDITS, *float_errors.EDITS),
+    edits=(*_SIGNATURES, _SEARCH, *integers.EDITS, *float_errors.EDITS),
     meson=(
         "-Doptimization=2",
         "-Dblas=none",
