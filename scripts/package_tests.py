@@ -1,4 +1,4 @@
-"""Runs the core parts of numpy's or pandas's own tests, from the pinned source, in `analysis`.
+"""Runs the core parts of a package's own tests, from the pinned source, in the guest that has it.
 
 Each file gets a fresh instance. Tests that never report, as after a crash, count as failed.
 """
@@ -26,10 +26,22 @@ CORE = {
         tests/groupby/test_groupby.py tests/reshape tests/indexing tests/io/json tests/tslibs
         tests/io/parser/common tests/resample tests/window/test_rolling.py
     """,
+    "scipy": """
+        cluster/tests fft/tests integrate/tests interpolate/tests io/tests io/matlab/tests
+        linalg/tests ndimage/tests optimize/tests signal/tests sparse/tests sparse/csgraph/tests
+        sparse/linalg spatial/tests special/tests stats/tests
+    """,
+    "sklearn": """
+        _loss cluster compose covariance datasets decomposition ensemble feature_extraction
+        feature_selection gaussian_process impute linear_model manifold metrics mixture
+        model_selection neighbors neural_network preprocessing svm tree utils
+    """,
+    "statsmodels": "discrete formula genmod nonparametric regression robust tsa",
 }
+RECIPES = {"sklearn": "scikit_learn"}
 POLICY = """
 version = 1
-extends = "analysis"
+extends = "{guest}"
 limits = {{ timeout = "20min", fuel = 100_000_000_000_000, output = "256MiB" }}
 workspace = {{ mount_roots = [{root}] }}
 """
@@ -49,7 +61,8 @@ def main() -> None:
     parser.add_argument("--verbose", action="store_true", help="say why each test failed")
     args = parser.parse_args()
 
-    source = find_source(args.package)
+    source = find_source(RECIPES.get(args.package, args.package))
+    guest = "analysis" if args.package in ("numpy", "pandas") else "science"
     parts = [source / args.package / part for part in args.parts or CORE[args.package].split()]
     files = [file for part in parts for file in sorted(part.rglob("test_*.py")) or [part]]
     names = [str(file.relative_to(source)) for file in files]
@@ -57,7 +70,8 @@ def main() -> None:
     total: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as scratch:
         policy, requests = Path(scratch, "policy.toml"), Path(scratch, "requests.jsonl")
-        policy.write_text(POLICY.format(root=json.dumps(str(source.parent))), encoding="utf-8")
+        root = json.dumps(str(source.parent))
+        policy.write_text(POLICY.format(guest=guest, root=root), encoding="utf-8")
         subprocess.run([WARDIAN, "policy", "add", policy, *TOOLS], check=True)
         lines = (json.dumps({"id": n, "code": runner, "inputs": {"path": n}}) for n in names)
         requests.write_text("\n".join(lines), encoding="utf-8")

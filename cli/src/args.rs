@@ -329,7 +329,7 @@ pub struct RequestArgs {
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Policy")]
 pub struct SandboxArgs {
-    /// pure, default, data, analysis, shell, math, or a policy file
+    /// pure, default, data, analysis, science, shell, math, or a policy file
     #[arg(long, value_name = "NAME_OR_PATH")]
     pub policy: Option<PathBuf>,
     /// Append a record of each run to this file

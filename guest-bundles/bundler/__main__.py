@@ -16,7 +16,7 @@ from recipe.unpack import unpacked
 from . import bundle, cxx, files, link, stages
 from .cross import Cross
 from .guests import GUESTS
-from .packages import fonts, numpy
+from .packages import fonts, numpy, openblas
 from .parts import Library
 from .workspace import below, say
 
@@ -35,7 +35,8 @@ def build(name: str, *, makes_wheel: bool) -> None:
     packages, cross = GUESTS[name], Cross(interpreter.toolchain, interpreter.tree)
     sites = {package.pin.name: stages.package(cross, package) for package in packages}
     libraries = {library.name: library for package in packages for library in package.libraries}
-    archives = [stages.library(cross, library) for library in libraries.values() if library.sources]
+    archives = [stages.library(cross, one) for one in libraries.values() if one.sources]
+    blas = stages.library(cross, openblas.LIBRARY)
     modules = {
         file.partition(".")[0].replace("/", "."): path
         for site in sites.values()
@@ -43,7 +44,7 @@ def build(name: str, *, makes_wheel: bool) -> None:
     }
     includes = [f"-I{stages.interface(cross, numpy.PACKAGE)}/numpy/_core/include"]
     includes += stages.include_flags((fonts.RAQM,))
-    module = link.build(interpreter, cross, modules, [*archives, cxx.build(cross)], includes)
+    module = link.build(interpreter, cross, modules, blas, [*archives, cxx.build(cross)], includes)
 
     python = native.interpreter(interpreter.build_python)
     named = [f"{package.pin.name} {package.pin.version}" for package in packages]

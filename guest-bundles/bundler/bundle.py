@@ -13,7 +13,7 @@ from pathlib import Path
 
 from recipe import link, pins
 
-from .objects import table_elements
+from .wasm import Module
 
 ROOT = Path(__file__).parent.parent.parent
 
@@ -36,7 +36,7 @@ def write(module: bytes, library: bytes, packages: list[str], folder: Path) -> P
         "python_version": pins.CPYTHON.version,
         "protocol": _PROTOCOL,
         "stack_bytes": link.STACK_BYTES,
-        "table_elements": table_elements(module),
+        "table_elements": Module(module).table_elements(),
         "features": ["exceptions"],
         "packages": packages,
         "module_bytes": len(module),

@@ -9,7 +9,7 @@ from pathlib import Path
 from recipe import cache, link
 from recipe.stages import Interpreter
 
-from . import objects
+from . import fortran, objects, wasm
 from .cross import NATIVE, Cross
 from .parts import Sources
 from .workspace import say
@@ -21,13 +21,21 @@ def build(
     interpreter: Interpreter,
     cross: Cross,
     modules: Mapping[str, Path],
+    blas: Path,
     libraries: Sequence[Path],
     include_flags: Sequence[str],
 ) -> Path:
     def link_all(out: Path) -> None:
         say("linking")
         (scratch := out / "objects").mkdir()
-        listed = [_make_private(name, file, scratch) for name, file in modules.items()]
+        members = wasm.members(blas.read_bytes())
+        adapters = fortran.Adapters(members)
+        for number, member in enumerate(members):
+            adapters.apply_to(member)
+            (scratch / f"blas-{number}.o").write_bytes(bytes(member))
+        cross.archive(sorted(scratch.glob("blas-*.o")), scratch / "blas.a")
+        listed = [_prepare(name, file, adapters, scratch) for name, file in modules.items()]
+        (scratch / "adapters.c").write_text(adapters.source())
         table = "".join(f'{{"{name}", start_{_identifier(name)}}}, ' for name in modules)
         (scratch / "modules.h").write_text("".join([*listed, f"#define MODULES {table}\n"]))
         flags = ["-O3", "-Wall", "-Werror", f"-I{scratch}", f"-I{_SHIM}", *include_flags]
@@ -41,6 +49,8 @@ def build(
             interpreter.optimized / "python.o",
             *cross.compile(Sources(("*.c",)), flags, NATIVE, scratch),
             *(scratch / f"{name}.o" for name in modules),
+            *cross.compile(Sources(("adapters.c",)), [], scratch, scratch),
+            scratch / "blas.a",
             *libraries,
             *sorted(interpreter.tree.glob("libraries/lib/*.a")),
             *cross.libc[1:],
@@ -51,11 +61,11 @@ def build(
     inputs = (
         interpreter.optimized,
         link.shim_digest(),
-        Path(objects.__file__).read_bytes(),
+        *(Path(str(tool.__file__)).read_bytes() for tool in (fortran, objects, wasm)),
         cache.contents(NATIVE),
         *include_flags,
     )
-    made = [str(file.relative_to(cache.root())) for file in (*modules.values(), *libraries)]
+    made = [str(file.relative_to(cache.root())) for file in (*modules.values(), blas, *libraries)]
     return cache.stage("linked", link_all, *inputs, *made) / "guest.wasm"
 
 
@@ -63,11 +73,12 @@ def _identifier(module: str) -> str:
     return module.replace(".", "__")
 
 
-def _make_private(module: str, file: Path, into: Path) -> str:
+def _prepare(module: str, file: Path, adapters: fortran.Adapters, into: Path) -> str:
     """Gives the C of a function that starts it, as loading a shared library would."""
     prefix, start = f"{_identifier(module)}_step_", f"PyInit_{module.rpartition('.')[2]}"
-    private, count = objects.made_private(file.read_bytes(), start, prefix)
-    (into / f"{module}.o").write_bytes(private)
+    adapters.apply_to(code := wasm.Object(file.read_bytes()))
+    count = objects.make_private(code, start, prefix)
+    (into / f"{module}.o").write_bytes(bytes(code))
     *constructors, last = (f"{prefix}{number}" for number in range(count))
     calls = "".join(f"void {name}(void); {name}(); " for name in constructors)
     return f"""static PyObject *start_{_identifier(module)}(void) {{

@@ -22,7 +22,7 @@ def main(words: list[str]) -> None:
         elif word.endswith("whole-archive") or not word.startswith("-"):
             linker.append(word)
     if "-shared" in words:
-        linker.append("--relocatable")
+        linker += ["--relocatable", "--fatal-warnings"]
     else:
         # Only a check of what the system has links a program.
         linker += ["--no-entry", "--export-if-defined=__main_argc_argv"]

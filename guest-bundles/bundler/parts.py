@@ -19,6 +19,16 @@ class Sources:
 
 
 @dataclass(frozen=True)
+class Make:
+    """A library's own build: the arguments of each call of `make` in a folder, and its result."""
+
+    folder: str
+    variables: tuple[str, ...]
+    steps: tuple[tuple[str, ...], ...]
+    archive: str
+
+
+@dataclass(frozen=True)
 class Library:
     """Linked into the guest once, for every module that uses it."""
 
@@ -32,6 +42,7 @@ class Library:
     written: Mapping[str, str] = field(default_factory=dict)
     """Files that its own build would generate."""
     needs: tuple[Library, ...] = ()
+    make: Make | None = None
 
 
 @dataclass(frozen=True)
@@ -49,6 +60,8 @@ class Package:
     compiled_against: tuple[Package, ...] = ()
     flags: tuple[str, ...] = ()
     licences: tuple[str, ...] = ("LICENSE*",)
+    lends: tuple[str, ...] = ()
+    """What the builds of other packages need of it, besides headers."""
 
 
 def one_more_parameter(file: str, up_to_the_last: str, times: int = 1) -> Edit:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from recipe import cache
 
-from . import meson, tools
+from . import make, meson, tools
 from .cross import Cross
 from .parts import Library, Package
 from .workspace import below, by_content, edited, say
@@ -36,6 +36,8 @@ def library(cross: Cross, part: Library) -> Path:
     def compile_all(out: Path) -> None:
         say(f"compiling {part.name}")
         source, objects = edited(part.pin, part.edits, part.written), []
+        if part.make:
+            shutil.copy(make.archive(cross, part, part.make, source), out / "library.a")
         for number, sources in enumerate(part.sources):
             compiled = cross.compile(sources, flags, source, out / "objects")
             # An archive knows its members by name, and one file may be compiled twice.
@@ -90,5 +92,5 @@ def interface(cross: Cross, part: Package) -> Path:
     site = package(cross, part)
     stub = site.with_name("__init__.py")
     stub.write_text(_GET_INCLUDE)
-    files = below(site, *_HEADERS, "**/*.pxd") | {f"{part.pin.name}/__init__.py": stub}
+    files = below(site, *_HEADERS, "**/*.pxd", *part.lends) | {f"{part.pin.name}/__init__.py": stub}
     return by_content(f"interface-{part.pin.name}", files)

@@ -19,3 +19,6 @@ int dup2(int fd, int copy);
 int __imported_wasi_snapshot_preview1_fd_renumber(int fd, int number) {
     return dup2(fd, number) < 0 || close(fd) < 0 ? errno : 0;
 }
+
+/* The one native thread never ends, so its `thread_local` objects are never destroyed. */
+int __cxa_thread_atexit(void (*destroy)(void *), void *object, void *module) { return 0; }

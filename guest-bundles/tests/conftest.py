@@ -1,4 +1,6 @@
-"""Tests of the guest `analysis`. `scripts/test-wheel` runs them where its bundle is built."""
+"""Tests of an optional guest. `scripts/test-wheel` runs them for each one that is built."""
+
+import os
 
 import pytest
 
@@ -6,5 +8,10 @@ import wardian
 
 
 @pytest.fixture(scope="session")
-def box():
-    return wardian.Sandbox("analysis")
+def guest():
+    return os.environ.get("GUEST", "analysis")
+
+
+@pytest.fixture(scope="session")
+def box(guest):
+    return wardian.Sandbox(guest)

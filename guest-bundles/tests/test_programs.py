@@ -1,6 +1,7 @@
-"""The programs in `fixtures/analysis/`, and the docs' examples that need this guest."""
+"""The programs in `fixtures/` that this guest can run, and the docs' examples that name it."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -9,9 +10,10 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent.parent
-PROGRAMS = sorted((ROOT / "fixtures/analysis").glob("*.py"))
+FOLDERS = {"analysis", os.environ.get("GUEST", "analysis")}
+PROGRAMS = sorted(file for name in FOLDERS for file in (ROOT / "fixtures" / name).glob("*.py"))
 PAGES = "".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
-EXAMPLES = [code for code in re.findall(r"(?s)```python\n(.*?)```", PAGES) if '"analysis"' in code]
+EXAMPLES = re.findall(r"(?s)```python\n(.*?)```", PAGES)
 
 
 def case_of(program):
@@ -19,10 +21,10 @@ def case_of(program):
 
 
 @pytest.fixture(scope="module")
-def outcomes():
+def outcomes(guest):
     requests = ({**case_of(p), "code": p.read_text(), "id": p.stem} for p in PROGRAMS)
     lines = "\n".join(json.dumps({k: v for k, v in r.items() if k != "expect"}) for r in requests)
-    command = [sys.executable, "-m", "wardian", "batch", "--policy", "analysis"]
+    command = [sys.executable, "-m", "wardian", "batch", "--policy", guest]
     printed = subprocess.run(command, input=lines, stdout=subprocess.PIPE, text=True, check=True)
     return {one["id"]: one for one in map(json.loads, printed.stdout.splitlines())}
 
@@ -33,7 +35,8 @@ def test_a_program_gives_what_it_gives_on_linux(outcomes, program):
     assert {field: outcome[field] for field in expected} == expected, outcome["error"]
 
 
-def test_the_examples_run():
-    assert EXAMPLES
-    for code in EXAMPLES:
+def test_the_examples_run(guest):
+    examples = [code for code in EXAMPLES if f'"{guest}"' in code]
+    assert examples
+    for code in examples:
         exec(code, {})

@@ -7,7 +7,7 @@ import json
 import struct
 
 from bundler.__main__ import guests_folder
-from bundler.objects import parameter_counts
+from bundler.wasm import Module
 
 LIST_FUNCTIONS = """
 import sys, types, warnings
@@ -48,10 +48,11 @@ result = {
 """
 
 
-def test_every_method_and_attribute_takes_the_arguments_that_python_passes(box):
-    [bundle] = (file.read_bytes() for file in (guests_folder() / "analysis").glob("*.guest"))
+def test_every_method_and_attribute_takes_the_arguments_that_python_passes(box, guest):
+    [bundle] = (file.read_bytes() for file in (guests_folder() / guest).glob("*.guest"))
     start = 24 + struct.unpack_from("<I", bundle, 20)[0]
-    counts = parameter_counts(bundle[start:][: json.loads(bundle[24:start])["module_bytes"]])
+    module = Module(bundle[start:][: json.loads(bundle[24:start])["module_bytes"]])
+    counts = {at: len(one.parameters) for at, one in module.signatures_by_pointer().items()}
     listed = box.eval(LIST_FUNCTIONS)
     assert len(listed) > 5000
     assert sorted(name for name, function, count in listed if counts[function] != count) == []

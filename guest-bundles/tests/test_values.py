@@ -18,9 +18,9 @@ def test_it_is_the_real_thing_in_the_guest_and_comes_back_as_it_went(box, name):
     assert_same(received, sent)
 
 
-def test_host_functions_take_and_give_them():
+def test_host_functions_take_and_give_them(guest):
     functions = {"double": lambda table: table.to_pandas() * 2, "grid": lambda: np.eye(2)}
-    box = wardian.Sandbox("analysis", functions=functions)
+    box = wardian.Sandbox(guest, functions=functions)
     code = "import pandas as pd; (double(pd.DataFrame({'a': [1, 2]})) + grid()[:, :1]).a"
     assert box.eval(code).rows() == [(3.0,), (4.0,)]
 
@@ -34,13 +34,13 @@ def test_intervals_and_periods_arrive_as_text(box):
     ]
 
 
-def test_json_has_numbers_for_scalars_and_a_bounded_preview_of_a_frame():
+def test_json_has_numbers_for_scalars_and_a_bounded_preview_of_a_frame(guest):
     codes = [
         "{'n': np.int64(3), 'x': [np.float32(0.5), np.True_]}",
         "pd.DataFrame(np.ones((10**5, 30)))",
     ]
     lines = "\n".join(json.dumps({"code": f"import numpy as np, pandas as pd; {c}"}) for c in codes)
-    command = [sys.executable, "-m", "wardian", "batch", "--policy", "analysis"]
+    command = [sys.executable, "-m", "wardian", "batch", "--policy", guest]
     scalars, frame = map(
         json.loads, subprocess.check_output(command, input=lines.encode()).splitlines()
     )

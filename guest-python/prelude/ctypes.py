@@ -49,6 +49,13 @@ c_float = _define("c_float", "f")
 c_double = _define("c_double", "d")
 
 
+def cast(address: _SimpleCData, kind: type[_SimpleCData], /) -> _SimpleCData:
+    """For numpy's `data_as(c_void_p)`. Nothing can be read through an address."""
+    if type(address) is not c_void_p or kind is not c_void_p:
+        raise TypeError("ctypes can only cast a c_void_p to a c_void_p here")
+    return c_void_p(address.value)
+
+
 def __getattr__(name: str) -> Any:
     raise AttributeError(
         f"ctypes has only number types here, and no {name!r}: the sandbox cannot call native code"

@@ -11,7 +11,7 @@ EXAMPLES = [
     for page in PAGES
     for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
     # guest-bundles/tests runs those.
-    if '"analysis"' not in code
+    if not re.search('"(analysis|science)"', code)
 ]
 
 

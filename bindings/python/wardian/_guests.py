@@ -6,6 +6,6 @@ from . import _native
 
 
 def register() -> None:
-    found = find_spec("wardian_analysis")
-    for folder in (found.submodule_search_locations or ()) if found else ():
-        _native.register_guests(folder)
+    for found in filter(None, map(find_spec, ("wardian_analysis", "wardian_science"))):
+        for folder in found.submodule_search_locations or ():
+            _native.register_guests(folder)

@@ -59,3 +59,41 @@ FOR_ANALYSIS = (
     # Without its optional C.
     Package(Pin("sdist", "pyyaml", "6.0.5", (_PYYAML_SHA256,)), folders=("lib/yaml",)),
 )
+
+FOR_SCIENCE = (
+    _wheel(
+        "cloudpickle",
+        "3.1.3",
+        "1654f4f18e416447210a63c5c25a135d65a292156aa5fa519dfa4baf7726dddb",
+    ),
+    _wheel(
+        "formulaic",
+        "1.2.2",
+        "0f84ff49e3fc9dc0e68ab08a0a9427874021aa6c558e66b44dc634a35739b09b",
+    ),
+    _wheel(
+        "interface_meta",
+        "2.0.1",
+        "f38016bef9a4429b6d0792d809be7b65e9781820c674bf7f463999086b6e6323",
+    ),
+    _wheel(
+        "narwhals",
+        "2.31.0",
+        "0c24d825592f8dee23e9fc869d7a129456481f6e7708def3091d04f68efafde6",
+    ),
+    _wheel(
+        "patsy",
+        "1.0.3",
+        "d3dbebe8fd5f46e29912d030b63c6268647b59bf788a99e2af28a30234cf357c",
+    ),
+    _wheel(
+        "typing_extensions",
+        "4.16.0",
+        "481caa481374e813c1b176ada14e97f1f67a4539ce9cfeb3f350d78d6370c2e8",
+    ),
+    _wheel(
+        "wrapt",
+        "2.5.2",
+        "61eb54e9540ea522c2c4752a57549a83d3c67e6704ed708403d28e067aaf90f0",
+    ),
+)

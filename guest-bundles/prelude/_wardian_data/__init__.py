@@ -1,6 +1,7 @@
 """The prelude of the optional guests. `native/extension.c` calls what is in `__all__`."""
 
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,10 @@ def prepare() -> None:
     absent.packages += Path(__file__).with_name("packages.txt").read_text().splitlines()
     figures.install()
     warm_up()
+    if find_spec("scipy"):
+        from . import science
+
+        science.warm_up()
     entropy.install()
     generator = numpy.random.get_bit_generator().capsule
     attach(sys.modules[__name__], Gcf.figs, figures.last_shown, generator)

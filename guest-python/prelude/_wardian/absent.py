@@ -16,7 +16,10 @@ _NO_SCREEN = "the sandbox has no screen or terminal; print text or write a file"
 
 _WHY_MISSING = dict.fromkeys(("tkinter", "turtle", "curses", "termios", "readline"), _NO_SCREEN)
 
-_IN_ANALYSIS = "numpy pandas matplotlib mpl_toolkits pylab PIL seaborn openpyxl yaml dateutil"
+_IN_POLICIES = {
+    "analysis": "numpy pandas matplotlib mpl_toolkits pylab PIL seaborn openpyxl yaml dateutil",
+    "science": "scipy sklearn statsmodels joblib threadpoolctl patsy formulaic",
+}
 
 # The guest's own and the approved packages, by name and version.
 packages: list[str] = []
@@ -29,10 +32,12 @@ def explain_missing_module(name: str) -> str:
     if top in sys.stdlib_module_names:
         return "it needs parts of an operating system that the sandbox does not have"
     here = f"the sandbox has the standard library and {', '.join(packages) or 'no other packages'}"
-    if top in _IN_ANALYSIS.split():
-        return (
-            f"{here}. Use what is here, or ask the operator for the policy `analysis`, which has it"
-        )
+    for policy, modules in _IN_POLICIES.items():
+        if top in modules.split():
+            return (
+                f"{here}. "
+                f"Use what is here, or ask the operator for the policy `{policy}`, which has it"
+            )
     return (
         f"{here}. "
         "Code cannot install anything: use what is here, or ask the operator to add a "

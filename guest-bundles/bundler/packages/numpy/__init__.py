@@ -6,6 +6,7 @@ from recipe.edits import Edit
 from recipe.pins import Pin
 
 from ...parts import Package, one_more_parameter
+from .. import openblas
 from . import float_errors, integers
 
 _SHA256 = "5cddc243c75114ba845f01b1f87aca1572dbf7b6c2d88636ed3e1d2bccd7f1bf"
@@ -43,9 +44,17 @@ _SEARCH = Edit(
     if (npy_isnan(*ip)) {""",
 )
 
+_BLAS = [
+    Edit("numpy/meson.build", found, openblas.MESON_DEPENDENCY)
+    for found in (
+        "dependency(blas_name, modules: ['cblas'] + blas_interface, required: false)",
+        "dependency(lapack_name, modules: ['lapack'] + blas_interface, required: false)",
+    )
+] + [Edit("numpy/meson.build", "'_NAME', dep.name()", "'_NAME', 'openblas'")]
+
 PACKAGE = Package(
     Pin("sdist", "numpy", "2.5.5", (_SHA256,)),
-    edits=(*_SIGNATURES, _SEARCH, *integers.EDITS, *float_errors.EDITS),
+    edits=(*_SIGNATURES, _SEARCH, *_BLAS, *integers.EDITS, *float_errors.EDITS),
     meson=(
         "-Doptimization=2",
         "-Dblas=none",
@@ -53,5 +62,7 @@ PACKAGE = Package(
         "-Ddisable-highway=true",
         "-Dtest-simd=[]",
     ),
+    libraries=(openblas.LIBRARY,),
+    lends=("numpy/f2py/**/*", "numpy/version.py", "numpy/exceptions.py"),
     licences=("LICENSE.txt", "numpy/**/LICENSE*", "numpy/**/dragon4_LICENSE.txt"),
 )

@@ -24,12 +24,18 @@ _UFUNCS = [
     wardian_run_loop(context, ldata->loop, (char **)data, dimensions, strides, ldata->user_data,
                      _get_bufsize_errmask);""",
     ),
-    before(
-        "numpy/_core/src/multiarray/multiarraymodule.c",
-        "    int fpes = npy_get_floatstatus_barrier((char *) result);\n",
-        """    extern void wardian_note_product(PyArrayObject *, PyArrayObject *, PyArrayObject *);
-    wardian_note_product(ap1, ap2, out_buf);
-""",
+    *(
+        before(
+            f"numpy/_core/src/{file}",
+            f"    int fpes = npy_get_floatstatus_{reading};\n",
+            "    extern void wardian_note_product("
+            "PyArrayObject *, PyArrayObject *, PyArrayObject *);\n"
+            "    wardian_note_product(ap1, ap2, out_buf);\n",
+        )
+        for file, reading in [
+            ("multiarray/multiarraymodule.c", "barrier((char *) result)"),
+            ("common/cblasfuncs.c", "after_blas()"),
+        ]
     ),
 ]
 

@@ -22,13 +22,14 @@ const SHIPPED: &[(&str, &str)] = &[
     ("shell", include_str!("../../../policies/shell.toml")),
     ("math", include_str!("../../../policies/math.toml")),
     ("analysis", include_str!("../../../policies/analysis.toml")),
+    ("science", include_str!("../../../policies/science.toml")),
 ];
 const LARGEST_FILE: u64 = 1 << 20;
 const LONGEST_CHAIN: usize = 16;
 
 impl Policy {
-    /// A shipped policy by its name (`pure`, `default`, `data`, `analysis`, `shell`, `math`), or
-    /// else a policy file.
+    /// A shipped policy by its name (`pure`, `default`, `data`, `analysis`, `science`, `shell`,
+    /// `math`), or else a policy file.
     pub fn load(name_or_path: impl AsRef<Path>) -> Result<Self> {
         Document::find(name_or_path.as_ref(), Path::new("")).map_err(Error::Config)?.into_policy()
     }

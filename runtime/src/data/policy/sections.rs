@@ -102,14 +102,15 @@ impl Environment {
 }
 
 /// The guests that `python.guest` can name, besides `default`.
-pub(crate) const OPTIONAL_GUESTS: [&str; 1] = ["analysis"];
+pub(crate) const OPTIONAL_GUESTS: [&str; 2] = ["analysis", "science"];
 
 /// What the interpreter starts with.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Python {
-    /// `analysis`, or the path of a bundle. `None` and `default` are the guest in the binary.
+    /// `analysis`, `science`, or the path of a bundle. `None` and `default` are the guest in the
+    /// binary.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub guest: Option<PathBuf>,
     /// Modules to import into the snapshot. Each different list is compiled and cached apart.
