@@ -104,9 +104,24 @@ pub struct StateArgs {
 }
 
 #[derive(Args)]
+pub struct UpstreamArgs {
+    /// MCP servers whose tools the code may call: a file in the usual `mcpServers` form
+    #[arg(long, value_name = "FILE")]
+    pub upstream: Option<PathBuf>,
+    /// Let these tools be called without an approval, such as 'crm.find_*'
+    #[arg(long = "allow-tool", value_name = "SERVER.TOOL", requires = "upstream")]
+    pub allow_tools: Vec<String>,
+    /// The same, for the tools that this server marks as read-only
+    #[arg(long, value_name = "SERVER", requires = "upstream")]
+    pub trust_read_only: Vec<String>,
+}
+
+#[derive(Args)]
 pub struct McpArgs {
     #[command(flatten)]
     pub state: StateArgs,
+    #[command(flatten)]
+    pub upstream: UpstreamArgs,
     #[command(flatten)]
     pub sandbox: SandboxArgs,
 }
@@ -195,6 +210,8 @@ pub struct ToolsArgs {
     #[arg(long, default_value = "openai")]
     pub format: Format,
     #[command(flatten)]
+    pub upstream: UpstreamArgs,
+    #[command(flatten)]
     pub sandbox: SandboxArgs,
 }
 
@@ -208,6 +225,8 @@ pub struct CallArgs {
     pub jobs: u16,
     #[command(flatten)]
     pub state: StateArgs,
+    #[command(flatten)]
+    pub upstream: UpstreamArgs,
     #[command(flatten)]
     pub sandbox: SandboxArgs,
 }
@@ -248,6 +267,8 @@ pub struct ServeArgs {
     #[command(flatten)]
     pub state: StateArgs,
     #[command(flatten)]
+    pub upstream: UpstreamArgs,
+    #[command(flatten)]
     pub sandbox: SandboxArgs,
 }
 
@@ -279,6 +300,8 @@ pub struct AgentArgs {
     /// Print the ending and the whole conversation as JSON
     #[arg(long)]
     pub json: bool,
+    #[command(flatten)]
+    pub upstream: UpstreamArgs,
     #[command(flatten)]
     pub sandbox: SandboxArgs,
 }

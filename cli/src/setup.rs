@@ -11,10 +11,11 @@ use std::time::Duration;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle, WeakProgressBar};
 use wardian::audit::AuditFile;
+use wardian::dispatch::Upstream;
 use wardian::internal::{Overrides, lock};
 use wardian::{Policy, Request, Sandbox, SandboxBuilder};
 
-use crate::args::{RequestArgs, SandboxArgs, StateArgs};
+use crate::args::{RequestArgs, SandboxArgs, StateArgs, UpstreamArgs};
 use crate::exit::Usage;
 use crate::terminal;
 
@@ -48,6 +49,19 @@ impl SandboxArgs {
 impl StateArgs {
     pub fn apply(&self, builder: SandboxBuilder) -> SandboxBuilder {
         self.state.iter().fold(builder, SandboxBuilder::state)
+    }
+}
+
+impl UpstreamArgs {
+    pub fn load(&self) -> Result<Option<Upstream>> {
+        let Some(path) = &self.upstream else { return Ok(None) };
+        let upstream =
+            self.allow_tools.iter().try_fold(Upstream::load(path)?, |all, it| all.allow(it))?;
+        Ok(Some(self.trust_read_only.iter().try_fold(upstream, |all, it| all.trust_read_only(it))?))
+    }
+
+    pub fn apply(&self, builder: SandboxBuilder) -> Result<SandboxBuilder> {
+        Ok(self.load()?.iter().fold(builder, SandboxBuilder::upstream))
     }
 }
 

@@ -97,13 +97,14 @@ int define_functions(PyObject *functions) {
         /* Its texts and its definition last as long as the instance does. */
         PyObject *entry = Py_NewRef(PyTuple_GET_ITEM(functions, index + 1));
         PyObject *name = entry, *description = NULL;
-        int is_awaitable = false;
+        enum { PLAIN, AWAITABLE, SERVER };
+        int kind = PLAIN;
         if (entry == Py_None) continue;
-        if (PyTuple_Check(entry) && !PyArg_ParseTuple(entry, "UUp", &name, &description, &is_awaitable))
+        if (PyTuple_Check(entry) && !PyArg_ParseTuple(entry, "UUi", &name, &description, &kind))
             return -1;
-        PyObject *function = is_awaitable
-                                 ? call_prelude("awaitable_function", "nOO", index, name, description)
-                                 : plain_function(index, name, description);
+        const char *maker = kind == SERVER ? "upstream_server" : "awaitable_function";
+        PyObject *function = kind == PLAIN ? plain_function(index, name, description)
+                                           : call_prelude(maker, "nOO", index, name, description);
         if (!function || PyDict_SetItem(main_globals, name, function) < 0) return -1;
     }
     return 0;

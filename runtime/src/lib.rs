@@ -13,7 +13,7 @@
 //! host failed.
 
 // Parts of the core are there for the optional modules.
-#![cfg_attr(not(all(feature = "dispatch", feature = "microvm")), allow(dead_code, unused_imports))]
+#![cfg_attr(not(all(feature = "microvm", feature = "upstream")), allow(dead_code, unused_imports))]
 
 // The layers, from the bottom up. Each imports only from those before it.
 mod base;
@@ -31,7 +31,7 @@ mod sandbox;
 #[cfg(feature = "dispatch")]
 pub mod dispatch;
 
-#[cfg(all(any(test, fuzzing), feature = "dispatch", feature = "microvm"))]
+#[cfg(all(any(test, fuzzing), feature = "microvm", feature = "upstream"))]
 pub mod fuzz;
 
 /// For Wardian's own front ends. It may change in any release.
@@ -45,7 +45,10 @@ pub mod internal {
     pub use crate::base::turns::KeptTurn;
     pub use crate::data::policy::overrides::Overrides;
     pub use crate::data::value::record::{flatten, rebuild};
+    #[cfg(feature = "upstream")]
+    pub use crate::dispatch::http::{http_client, root_cause};
     pub use crate::sandbox::saved::StoredGuest;
+    pub use crate::sandbox::session::Asker;
     pub use crate::sandbox::{StateFolder, resolve_packages};
 }
 

@@ -7,12 +7,14 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use axum::body::Bytes;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use wardian::dispatch::Dispatcher;
+use futures_util::future::BoxFuture;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use wardian::dispatch::{Answer, Dispatcher};
 use wardian::internal::{Budget, KeptTurn, Line, Place, Share, lock};
-use wardian::{Result, SandboxBuilder};
+use wardian::{Cancel, Result, SandboxBuilder};
 
 use crate::metrics::{InFlight, Metrics};
+use crate::questions::{Parked, Round};
 
 /// So many bytes are handled in a moment, and are bounded by the number of connections alone.
 pub const SMALL: usize = 32 << 10;
@@ -53,6 +55,7 @@ pub struct Caller {
     pub buffered: Budget,
     /// Calls that may name a session reach the library in this order, however long each takes to parse.
     pub arrivals: Line,
+    pub parked: Parked<(Running, Round)>,
     /// A large body takes many times its size while it is parsed, so only one is at a time.
     parsing: Arc<Semaphore>,
     permits: Arc<Semaphore>,
@@ -76,6 +79,13 @@ pub struct Admitted {
     pub permit: Arc<OwnedSemaphorePermit>,
     pub turn: KeptTurn,
     _rest: Arc<(Reserved, InFlight, Arc<()>)>,
+}
+
+/// An MCP tool call that is under way.
+pub struct Running {
+    pub answering: BoxFuture<'static, (Answer, Admitted)>,
+    pub rounds: mpsc::Receiver<Round>,
+    pub cancel: Cancel,
 }
 
 #[derive(Clone, Copy)]
@@ -119,6 +129,7 @@ impl Caller {
             metrics,
             buffered: Budget::new(quota.buffered),
             arrivals: Line::default(),
+            parked: Parked::default(),
             parsing: Arc::new(Semaphore::new(1)),
             permits: Arc::new(Semaphore::new(capacity as usize)),
             capacity,
@@ -222,6 +233,7 @@ impl Caller {
     pub async fn drain(&self) {
         self.permits.close();
         while Arc::strong_count(&self.unanswered) > 1 {
+            self.parked.clear();
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
     }

@@ -32,6 +32,8 @@ pub struct Listed {
     pub concurrency: Option<u16>,
     pub queue: Option<u16>,
     pub calls_per_minute: Option<std::num::NonZeroU32>,
+    #[serde(default)]
+    pub upstream: Vec<String>,
 }
 
 /// Tokens are compared by this, so the time of a comparison says nothing about them.

@@ -15,10 +15,10 @@ use axum::response::{IntoResponse, Response};
 use http_body_util::BodyExt;
 
 use crate::body::{self, BodyLimits};
-use crate::callers_file;
 use crate::connections::Connection;
 use crate::problem::{Cause, Problem};
 use crate::state::{HttpCaller, Server};
+use crate::{callers_file, cors};
 
 const PUBLIC_ROUTES: [&str; 2] = ["/health", "/openapi.json"];
 const CALLING_ROUTES: [&str; 3] = ["/v1/run", "/v1/call", "/v1/sessions/{id}/run"];
@@ -27,11 +27,14 @@ pub async fn gate(State(server): State<Arc<Server>>, mut request: Request, next:
     let route = request.extensions().get::<MatchedPath>().cloned();
     let route = route.as_ref().map_or("other", MatchedPath::as_str);
     let connection = request.extensions_mut().remove::<Arc<Connection>>();
-    let who = check_host_and_origin(&server, request.headers()).and_then(|()| {
-        let is_public = PUBLIC_ROUTES.contains(&route);
+    let (allowed, preflight) =
+        (check_host_and_origin(&server, request.headers()), cors::preflight(&request));
+    let origin = request.headers().get(header::ORIGIN).filter(|_| allowed.is_ok()).cloned();
+    let who = allowed.and_then(|()| {
+        let is_public = PUBLIC_ROUTES.contains(&route) || preflight.is_some();
         (!is_public).then(|| authenticate(&server, request.headers())).transpose()
     });
-    let response = match who {
+    let mut response = match who {
         Ok(Some(who)) => {
             let serving = connection.map(Connection::serve_caller);
             let response = match with_its_body(&server, who, route, request).await {
@@ -43,12 +46,14 @@ pub async fn gate(State(server): State<Arc<Server>>, mut request: Request, next:
         }
         other => {
             connection.inspect(|connection| connection.note_request_without_token());
-            match other {
-                Ok(_) => next.run(request).await,
-                Err(problem) => problem.into_response(),
+            match (other, preflight) {
+                (Ok(_), Some(answer)) => answer,
+                (Ok(_), None) => next.run(request).await,
+                (Err(problem), _) => problem.into_response(),
             }
         }
     };
+    origin.into_iter().for_each(|origin| cors::share(&mut response, origin));
     if let Some(Cause(cause)) = response.extensions().get() {
         (server.metrics.log)(cause);
     }

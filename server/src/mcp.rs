@@ -8,17 +8,19 @@ use std::sync::{Arc, Mutex};
 use axum::body::Bytes;
 use axum::http::request::Parts;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, InputRequiredResult,
+    ListToolsResult, PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::json;
+use tokio::sync::mpsc;
 use wardian::Cancel;
 use wardian::dispatch::{Format, ToolCall};
 use wardian::internal::{Place, lock};
 
-use crate::caller::{Admitted, Busy, Caller, off_the_executor};
+use crate::caller::{Admitted, Busy, Caller, Running, off_the_executor};
+use crate::questions::{self, Elicit, Round};
 
 #[derive(Clone)]
 pub struct Mcp(pub Arc<Caller>);
@@ -30,6 +32,8 @@ pub struct Arrival {
     pub admitted: Admitted,
     pub arguments: Bytes,
     pub cancel: Cancel,
+    /// The transport's own way to ask the client, if it has one.
+    pub elicit: Option<Elicit>,
 }
 
 /// How it travels through rmcp, among a request's extensions.
@@ -64,7 +68,8 @@ impl ServerHandler for Mcp {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools = serde_json::from_value(self.0.dispatcher.definitions(Format::Mcp).into());
+        let tools =
+            serde_json::from_value(self.0.dispatcher.definitions_async(Format::Mcp).await.into());
         tools.map(ListToolsResult::with_all_items).map_err(internal)
     }
 
@@ -79,35 +84,93 @@ impl ServerHandler for Mcp {
                 json!({"content": [{"type": "text", "text": text}], "isError": true}),
             ));
         }
-        let Some(Arrival { place, admitted, arguments, cancel }) = Arrival::of(&context) else {
+        let Some(mut arrival) = Arrival::of(&context) else {
             return Err(ErrorData::invalid_params("the call names a field twice", None));
         };
-        let (caller, stop) = (self.0.clone(), cancel.clone());
-        let head =
-            format!(r#"{{"id":{},"name":{},"arguments":"#, json!(context.id), json!(request.name));
-        let start = move |arguments: &[u8]| {
-            let call = ToolCall::parse([head.as_bytes(), arguments, b"}"].concat());
-            let call = call.caller(&caller.name).cancel_with(&stop).keep_turn(&admitted.turn);
-            (caller.dispatcher.dispatch(call), admitted)
-        };
-        let mut answering = std::pin::pin!(async {
-            let (answer, admitted) = self.0.take_in(Some(place), arguments, start).await;
-            (answer.await, admitted)
-        });
-        let (answer, _admitted) = tokio::select! {
-            biased;
-            () = context.ct.cancelled() => {
-                cancel.cancel();
-                answering.await
+        let can_ask = questions::are_offered(&json!(context.client_capabilities()));
+        let asks_in_answers = context.protocol_version() >= Some(ProtocolVersion::V_2026_07_28);
+        let elicit = arrival.elicit.take().or_else(|| can_ask.then(|| through_rmcp(&context)));
+        let mut running = match &request.request_state {
+            None => self.start(&request, &context, arrival, elicit.is_some()),
+            Some(name) => {
+                drop(arrival);
+                let gone =
+                    || ErrorData::invalid_params("no call is waiting for these answers", None);
+                let (running, round) = self.0.parked.take(name).ok_or_else(gone)?;
+                round.answer(|key| request.input_responses.as_ref()?.get(key));
+                running
             }
-            answered = &mut answering => answered,
+        };
+        let (answer, _admitted) = loop {
+            let asking = async {
+                while let Some(round) = running.rounds.recv().await {
+                    match &elicit {
+                        _ if round.keyed().next().is_none() => round.answer(|_| None),
+                        Some(elicit) if !asks_in_answers => round.ask(elicit).await,
+                        _ => return round,
+                    }
+                }
+                std::future::pending().await
+            };
+            tokio::select! {
+                biased;
+                () = context.ct.cancelled(), if !running.cancel.is_cancelled() => running.cancel.cancel(),
+                answered = &mut running.answering => break answered,
+                round = asking => return self.park(running, round),
+            }
         };
         self.0.metrics.note_answer(&answer);
         if answer.is_unknown_tool() {
             return Err(ErrorData::invalid_params(answer.text().to_owned(), None));
         }
-        off_the_executor(true, move || result(without_rounding(&answer.to_json()))).await
+        off_the_executor(true, move || result(serde_json::from_str(&answer.to_json()))).await
     }
+}
+
+impl Mcp {
+    fn start(
+        &self,
+        request: &CallToolRequestParams,
+        context: &RequestContext<RoleServer>,
+        Arrival { place, admitted, arguments, cancel, .. }: Arrival,
+        can_ask: bool,
+    ) -> Running {
+        let (caller, stop, (sender, rounds)) = (self.0.clone(), cancel.clone(), mpsc::channel(1));
+        let head =
+            format!(r#"{{"id":{},"name":{},"arguments":"#, json!(context.id), json!(request.name));
+        let start = move |arguments: &[u8]| {
+            let call = ToolCall::parse([head.as_bytes(), arguments, b"}"].concat());
+            let call = call.caller(&caller.name).cancel_with(&stop).keep_turn(&admitted.turn);
+            let call = if can_ask { call.ask_with(questions::asker(sender)) } else { call };
+            (caller.dispatcher.dispatch(call), admitted)
+        };
+        let caller = self.0.clone();
+        let answering = Box::pin(async move {
+            let (answer, admitted) = caller.take_in(Some(place), arguments, start).await;
+            (answer.await, admitted)
+        });
+        Running { answering, rounds, cancel }
+    }
+
+    fn park(&self, running: Running, round: Round) -> Result<CallToolResponse, ErrorData> {
+        let request =
+            |(key, params)| (key, json!({"method": "elicitation/create", "params": params}));
+        let requests =
+            serde_json::from_value(round.keyed().map(request).collect()).map_err(internal)?;
+        Ok(InputRequiredResult::new(Some(requests), Some(self.0.parked.park((running, round))))
+            .into())
+    }
+}
+
+fn through_rmcp(context: &RequestContext<RoleServer>) -> Elicit {
+    let peer = context.peer.clone();
+    Arc::new(move |params| {
+        let (peer, request) =
+            (peer.clone(), json!({"method": "elicitation/create", "params": params}));
+        Box::pin(async move {
+            Some(json!(peer.send_request(serde_json::from_value(request).ok()?).await.ok()?))
+        })
+    })
 }
 
 fn result(json: serde_json::Result<serde_json::Value>) -> Result<CallToolResponse, ErrorData> {
@@ -115,27 +178,4 @@ fn result(json: serde_json::Result<serde_json::Value>) -> Result<CallToolRespons
     let mut result = CallToolResult::success(parsed.content);
     (result.structured_content, result.is_error) = (parsed.structured_content, parsed.is_error);
     Ok(result.into())
-}
-
-/// rmcp would turn a big integer into a float, so such a result goes as text.
-fn without_rounding(answer: &str) -> serde_json::Result<serde_json::Value> {
-    use wardian::Value;
-    fn has_big_integer(value: &Value) -> bool {
-        match value {
-            Value::BigInt(_) => true,
-            Value::List(items) => items.iter().any(has_big_integer),
-            Value::Dict(pairs) => pairs.iter().any(|(_, value)| has_big_integer(value)),
-            _ => false,
-        }
-    }
-    let mut answer: Value = serde_json::from_str(answer)?;
-    if let Value::Dict(fields) = &mut answer
-        && let Some((_, Value::Dict(outcome))) =
-            fields.iter_mut().find(|(key, _)| key.as_str() == Some("structuredContent"))
-        && let Some((key, result)) = outcome.iter_mut().find(|(_, value)| has_big_integer(value))
-    {
-        let text = serde_json::to_string(&result.as_json())?;
-        (*key, *result) = ("result_repr".into(), text.into());
-    }
-    serde_json::to_value(answer.as_json())
 }

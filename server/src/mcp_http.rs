@@ -28,6 +28,8 @@ use wardian::internal::lock;
 use crate::caller::{Admitted, Caller, Reserved, SMALL, off_the_executor};
 use crate::mcp::{Arrival, Mcp};
 use crate::problem::Problem;
+use crate::questions;
+use crate::questions_over_http::OpenQuestions;
 use crate::spool::Spool;
 
 const CONNECTION: HeaderName = HeaderName::from_static("mcp-session-id");
@@ -41,10 +43,12 @@ pub struct McpOverHttp {
     caller: Arc<Caller>,
     service: StreamableHttpService<Mcp, NeverSessionManager>,
     connections: Mutex<HashMap<HeaderValue, Connection>>,
+    questions: OpenQuestions,
 }
 
 struct Connection {
     last_used: Instant,
+    can_be_asked: bool,
     calls: Vec<Weak<(RequestId, Cancel)>>,
 }
 
@@ -78,7 +82,7 @@ impl McpOverHttp {
         let (config, handler) = (config.with_legacy_session_mode(false), Mcp(caller.clone()));
         let service =
             StreamableHttpService::new(move || Ok(handler.clone()), Arc::default(), config);
-        Self { caller, service, connections: Mutex::default() }
+        Self { caller, service, connections: Mutex::default(), questions: OpenQuestions::default() }
     }
 
     /// Only new work is refused when the caller is busy. A cancellation must always get through.
@@ -94,8 +98,8 @@ impl McpOverHttp {
         let (Split { method, id, arguments, rest }, reserved) =
             off_the_executor(is_large, splitting).await?;
         let name = name.filter(|_| method != "initialize");
-        self.with_connection(name.as_ref(), |_| {})?;
-        let mut call = None;
+        let (mut call, mut can_be_asked) = (None, false);
+        self.with_connection(name.as_ref(), |it| can_be_asked = it.can_be_asked)?;
         match method.as_str() {
             _ if let Some(name) = name.as_ref().filter(|_| head.method == Method::DELETE) => {
                 lock(&self.connections)
@@ -103,6 +107,12 @@ impl McpOverHttp {
                     .iter()
                     .for_each(|ended| ended.cancel(|_| true));
                 return Ok(StatusCode::ACCEPTED.into_response());
+            }
+            "" if self.questions.settle(&rest) => return Ok(StatusCode::ACCEPTED.into_response()),
+            "initialize" => {
+                drop(place);
+                let message: serde_json::Value = serde_json::from_slice(&rest).unwrap_or_default();
+                can_be_asked = questions::are_offered(&message["params"]["capabilities"]);
             }
             "notifications/cancelled" => {
                 place.wait().await;
@@ -118,19 +128,25 @@ impl McpOverHttp {
                     connection.calls.retain(|call| call.strong_count() > 0);
                     connection.calls.extend(known.as_ref().map(Arc::downgrade));
                 })?;
-                call = Some((admitted.clone(), known));
-                head.extensions.insert(Arrival { place, admitted, arguments, cancel }.attached());
+                let (elicit, questions) = self.questions.channel();
+                call = Some((admitted.clone(), known, questions));
+                let elicit = can_be_asked.then_some(elicit);
+                head.extensions
+                    .insert(Arrival { place, admitted, arguments, cancel, elicit }.attached());
             }
             _ => drop(place),
         }
         let mut response = self.service.handle(Request::from_parts(head, Body::from(rest))).await;
         if method == "initialize" && response.status().is_success() {
-            response.headers_mut().extend(self.connect().map(|name| (CONNECTION, name)));
+            response
+                .headers_mut()
+                .extend(self.connect(can_be_asked).map(|name| (CONNECTION, name)));
         }
         Ok(match call {
-            Some((admitted, known)) => {
-                response.map(|body| self.spooled(Body::new(body), admitted, known))
-            }
+            Some((admitted, known, questions)) => response.map(|body| {
+                let events = self.spooled(Body::new(body), admitted, known).into_data_stream();
+                Body::from_stream(stream::select(events, questions.map(Ok)))
+            }),
             None => response.into_response(),
         })
     }
@@ -150,14 +166,17 @@ impl McpOverHttp {
         Body::from_stream(events.into_data_stream().then(spool).flatten())
     }
 
-    fn connect(&self) -> Option<HeaderValue> {
+    fn connect(&self, can_be_asked: bool) -> Option<HeaderValue> {
         let (name, mut all) =
             (HeaderValue::try_from(&*session_id()).ok()?, lock(&self.connections));
         if all.len() >= MOST_CONNECTIONS {
             let oldest = all.iter().min_by_key(|(_, connection)| connection.last_used)?.0.clone();
             all.remove(&oldest);
         }
-        all.insert(name.clone(), Connection { last_used: Instant::now(), calls: Vec::new() });
+        all.insert(
+            name.clone(),
+            Connection { last_used: Instant::now(), can_be_asked, calls: Vec::new() },
+        );
         Some(name)
     }
 

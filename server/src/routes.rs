@@ -155,7 +155,10 @@ fn is_large(outcome: &Outcome) -> bool {
 async fn tools(Extension(who): Who, Query(query): Query<HashMap<String, String>>) -> Answered {
     let format = query.get("format").map_or("openai", String::as_str).parse();
     let format = format.map_err(|why: String| Problem::new(StatusCode::BAD_REQUEST, why))?;
-    Ok(json_response(StatusCode::OK, json!(who.caller.dispatcher.definitions(format)).to_string()))
+    Ok(json_response(
+        StatusCode::OK,
+        json!(who.caller.dispatcher.definitions_async(format).await).to_string(),
+    ))
 }
 
 async fn call(received: Received) -> Answered {

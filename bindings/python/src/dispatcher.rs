@@ -42,9 +42,9 @@ impl Dispatcher {
         dispatcher.map(Self).map_err(|error| host_error(py, error))
     }
 
-    fn definitions(&self, format: &str) -> PyResult<String> {
+    fn definitions(&self, py: Python<'_>, format: &str) -> PyResult<String> {
         let format = format.parse().map_err(PyValueError::new_err::<String>)?;
-        Ok(serde_json::Value::from(self.0.definitions(format)).to_string())
+        Ok(serde_json::Value::from(py.detach(|| self.0.definitions(format))).to_string())
     }
 
     fn session(&self, caller: Option<&str>, name: &str) -> Option<Session> {

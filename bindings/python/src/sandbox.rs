@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use wardian::audit::AuditFile;
+use wardian::dispatch::Upstream;
 use wardian::internal::Overrides;
 use wardian::{Outcome, Policy};
 
@@ -38,6 +39,15 @@ pub fn resolve_policy(
     Ok((policy.name, text.map_err(|error| host_error(py, error))?))
 }
 
+/// As `_upstream.resolve` gives them.
+type Servers = (bool, String, Vec<String>, Vec<String>);
+
+fn read_upstream((is_file, source, allowed, trusted): Servers) -> wardian::Result<Upstream> {
+    let upstream = if is_file { Upstream::load(source) } else { Upstream::from_json(&source) }?;
+    let upstream = allowed.iter().try_fold(upstream, |all, pattern| all.allow(pattern))?;
+    trusted.iter().try_fold(upstream, |all, server| all.trust_read_only(server))
+}
+
 #[pyclass(frozen, module = "wardian._native")]
 pub struct Sandbox(pub wardian::Sandbox);
 
@@ -50,6 +60,7 @@ pub struct StartedRun {
 #[pymethods]
 impl Sandbox {
     #[new]
+    #[expect(clippy::too_many_arguments, reason = "only `wardian.Sandbox` calls it")]
     fn new(
         py: Python<'_>,
         policy: (String, String),
@@ -58,6 +69,7 @@ impl Sandbox {
         audit: Option<Bound<'_, PyAny>>,
         counts: (usize, usize),
         state: Option<PathBuf>,
+        upstream: Option<Servers>,
     ) -> PyResult<Self> {
         let failed = |error| host_error(py, error);
         let mut settings = Policy::from_toml(&policy.1).map_err(failed)?;
@@ -67,6 +79,9 @@ impl Sandbox {
             .concurrency(counts.0)
             .warm_microvms(counts.1);
         builder = state.into_iter().fold(builder, wardian::SandboxBuilder::state);
+        if let Some(servers) = upstream {
+            builder = builder.upstream(&read_upstream(servers).map_err(failed)?);
+        }
         for listed in functions {
             builder = builder.function(callbacks::function(listed, "call"));
         }

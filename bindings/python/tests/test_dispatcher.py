@@ -9,10 +9,11 @@ import openai.types.responses as responses
 import pydantic
 import pytest
 from openai.types.responses.response_input_param import FunctionCallOutput
+from upstreams import GIF
 
 import wardian
 
-ARGUMENTS = {"code": "open('plot.gif', 'wb').write(b'GIF89a')"}
+ARGUMENTS = {"code": f"open('plot.gif', 'wb').write({GIF})"}
 VENDORS = {
     "openai": (
         chat.ChatCompletionFunctionToolParam,

@@ -2,14 +2,10 @@
 
 import asyncio
 import json
-import subprocess
-import sys
-from pathlib import Path
 
 import mcp
 import pytest
-
-WARDIAN = str(Path(sys.executable).with_name("wardian"))
+from upstreams import GIF, WARDIAN, serving
 
 
 @pytest.fixture(params=["stdio", "http"])
@@ -18,12 +14,8 @@ def server(request, tmp_path):
     if request.param == "stdio":
         yield mcp.StdioServerParameters(command=WARDIAN, args=["mcp", *flags])
         return
-    command = [WARDIAN, "serve", "--listen", "127.0.0.1:0", *flags]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        url = next(line.split()[-1] for line in process.stderr if "http://" in line)
+    with serving(*flags) as url:
         yield f"{url}/mcp"
-        process.terminate()
-        assert process.wait(60) == 0
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
@@ -34,7 +26,7 @@ def test_it_lists_runs_keeps_a_session_and_cancels(server, mode, tmp_path):
 
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
         assert tools["read_file"].annotations.read_only_hint
-        drawn = await run("n = 41; open('plot.gif', 'wb').write(b'GIF89a'); 2 ** 70")
+        drawn = await run(f"n = 41; open('plot.gif', 'wb').write({GIF}); 2 ** 70")
         assert (drawn.content[1].type, drawn.content[1].mime_type) == ("image", "image/gif")
         assert drawn.structured_content["result_repr"] == str(2**70)
         assert (await run("1 / 0")).is_error

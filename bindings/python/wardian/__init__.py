@@ -13,6 +13,7 @@ from ._functions import DEFER, Call, Function
 from ._native import Checkpoint
 from ._outcome import Artifact, Failure, Opaque, Outcome, Pending, Usage
 from ._sandbox import Compiled, Sandbox, Session
+from ._upstream import Upstream
 
 __all__ = [
     "DEFER",
@@ -35,6 +36,7 @@ __all__ = [
     "SessionError",
     "Table",
     "Tool",
+    "Upstream",
     "Usage",
 ]
 

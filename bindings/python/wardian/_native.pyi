@@ -54,6 +54,7 @@ class Sandbox:
         audit: str | PathLike[str] | Callable[[str], object] | None,
         counts: tuple[int, int],
         state: str | None,
+        upstream: tuple[bool, str, list[str], list[str]] | None,
     ) -> Self: ...
     def run(
         self,

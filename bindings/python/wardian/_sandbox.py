@@ -11,6 +11,7 @@ from . import _native
 from ._functions import Approver, Function, for_the_guest, listed
 from ._outcome import Outcome, Pending
 from ._runner import Engine, Options, ResumeOptions, Runner, Seconds
+from ._upstream import Upstream, resolve
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -24,6 +25,7 @@ class Sandbox(Runner):
     `policy` is a shipped policy's name or a file, and `timeout`, `fuel` and `memory` override it.
     `functions` may be sync or async. `audit` is a file, or a callable that takes each record.
     `state` is a folder that keeps each guest once, for sessions that are saved without theirs.
+    `upstream` is an `Upstream`, or just its file: MCP servers whose tools the code may call.
     The first sandbox on a machine takes some seconds to make. It pickles as its configuration.
     """
 
@@ -40,25 +42,29 @@ class Sandbox(Runner):
         concurrency: int = 64,
         warm_microvms: int = 0,
         state: str | os.PathLike[str] | None = None,
+        upstream: Upstream | str | os.PathLike[str] | None = None,
     ) -> None:
         wrapped = {name: _as_function(name, each) for name, each in (functions or {}).items()}
         if audit is not None and not callable(audit):
             audit = os.path.abspath(audit)
         resolved = _native.resolve_policy(policy, timeout, fuel, memory)
         folder = None if state is None else os.path.abspath(state)
-        self.__setstate__((resolved, wrapped, approve, audit, concurrency, warm_microvms, folder))
+        servers = None if upstream is None else resolve(upstream)
+        counts = concurrency, warm_microvms
+        self.__setstate__((resolved, wrapped, approve, audit, *counts, folder, servers))
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self._configuration
 
     def __setstate__(self, configuration: tuple[Any, ...]) -> None:
         self._configuration = configuration
-        # One that an earlier release pickled has no state folder.
-        policy, functions, approve, audit, concurrency, warm, state, *_ = *configuration, None
+        # One that an earlier release pickled has no state folder and no servers.
+        policy, functions, approve, audit, concurrency, warm, *rest = configuration
+        state, servers, *_ = *rest, None, None
         entries = [listed(name, each) for name, each in functions.items()]
         sink = (lambda line: audit(json.loads(line))) if callable(audit) else audit
         counts = concurrency, warm
-        native = _native.Sandbox(policy, entries, approve is not None, sink, counts, state)
+        native = _native.Sandbox(policy, entries, approve is not None, sink, counts, state, servers)
         self._engine = Engine(native, functions, approve, concurrency)
 
     def compile(self, code: str, /) -> Compiled:

@@ -22,7 +22,8 @@ pub fn agent(args: &AgentArgs) -> Result<u8> {
         .into());
     }
     let model = ChatModel::new(&args.base_url, &args.model, std::env::var(&args.key_env).ok())?;
-    let mut agent = Agent::new(Dispatcher::new(args.sandbox.builder()?.build()?)?);
+    let mut agent =
+        Agent::new(Dispatcher::new(args.upstream.apply(args.sandbox.builder()?)?.build()?)?);
     (agent.caps.turns, agent.caps.calls, agent.caps.time) =
         (args.max_turns, args.max_calls, args.max_time);
     agent.caller = Some(setup::caller().into());
@@ -61,6 +62,10 @@ fn report(args: &AgentArgs, transcript: &Transcript) -> Result<u8> {
             ("model_failed", exit::HOST_FAILURE, Some(format!("cannot ask the model: {error}")))
         }
         Ending::HostFailed(error) => ("host_failed", exit::HOST_FAILURE, Some(error.clone())),
+        Ending::CutShort(reason) => {
+            let note = format!("the model's answer was cut short: its finish_reason is {reason}");
+            ("cut_short", exit::HOST_FAILURE, Some(note))
+        }
         other => return Err(anyhow!("the task ended with {other:?}")),
     };
     let Transcript { text, turns, calls, messages, .. } = transcript;

@@ -9,7 +9,7 @@ use crate::{exit, runtime, setup, terminal};
 pub fn mcp(args: &McpArgs) -> Result<u8> {
     let server = StdioServer::new(
         setup::caller(),
-        args.state.apply(args.sandbox.verbose_builder()?),
+        args.upstream.apply(args.state.apply(args.sandbox.verbose_builder()?))?,
         terminal::note,
     )?;
     runtime::run(async {

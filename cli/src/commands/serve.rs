@@ -31,7 +31,7 @@ pub fn serve(args: &ServeArgs) -> Result<u8> {
         None => server.add_caller(
             None,
             "anonymous",
-            args.state.apply(args.sandbox.verbose_builder()?),
+            args.upstream.apply(args.state.apply(args.sandbox.verbose_builder()?))?,
             usual,
         )?,
     }
@@ -44,6 +44,7 @@ pub fn serve(args: &ServeArgs) -> Result<u8> {
 fn add_callers(server: &mut HttpServer, path: &Path, args: &ServeArgs, usual: Quota) -> Result<()> {
     let (callers, flags) = (callers_file::read(path)?, &args.sandbox);
     let secrets: Vec<_> = callers.iter().filter_map(|(_, one)| one.token_env.clone()).collect();
+    let upstream = args.upstream.load()?;
     for (hash, listed) in callers {
         let policy = listed.policy.or(flags.policy.clone());
         let (sandbox, name) = (SandboxArgs { policy, ..flags.clone() }, listed.name);
@@ -59,12 +60,13 @@ fn add_callers(server: &mut HttpServer, path: &Path, args: &ServeArgs, usual: Qu
             calls_per_minute: listed.calls_per_minute.map(u32::from),
             ..usual
         };
-        server.add_caller(
-            Some(hash),
-            &name,
-            args.state.apply(sandbox.verbose_builder()?),
-            quota,
-        )?;
+        let builder = args.state.apply(sandbox.verbose_builder()?);
+        let builder = match &upstream {
+            Some(upstream) => builder.upstream(&upstream.only(&listed.upstream)?),
+            None if listed.upstream.is_empty() => builder,
+            None => bail!(Usage(format!("{name:?} has upstream servers, so give --upstream"))),
+        };
+        server.add_caller(Some(hash), &name, builder, quota)?;
     }
     Ok(())
 }

@@ -12,14 +12,15 @@ use crate::lines::{self, Line, Reader};
 use crate::{exit, setup, terminal};
 
 pub fn tools(args: &ToolsArgs) -> Result<u8> {
-    let definitions = Dispatcher::new(args.sandbox.builder()?.build()?)?.definitions(args.format);
+    let definitions = Dispatcher::new(args.upstream.apply(args.sandbox.builder()?)?.build()?)?
+        .definitions(args.format);
     writeln!(terminal::stdout(), "{}", serde_json::to_string_pretty(&definitions)?)?;
     Ok(exit::OK)
 }
 
 pub fn call(args: &CallArgs) -> Result<u8> {
     let (input, _) = batch::open(args.calls.as_deref())?;
-    let sandbox = args.state.apply(args.sandbox.builder()?).build()?;
+    let sandbox = args.upstream.apply(args.state.apply(args.sandbox.builder()?))?.build()?;
     let dispatcher = Dispatcher::durable(sandbox, setup::caller())?;
     let interrupt = Interrupt::install()?;
     let reader = Reader::new(input, batch::longest_line(dispatcher.sandbox().policy()));

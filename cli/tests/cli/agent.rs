@@ -1,11 +1,12 @@
 //! `agent`, against a scripted server on loopback.
 
+use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
 
 use axum::http::{HeaderMap, StatusCode};
 use serde_json::{Value as Json, json};
 
-use crate::support::{Drive, Finished, wardian};
+use crate::support::{Drive, Finished, next_line, wardian};
 
 const KEY: &str = "sk-test-0123456789";
 
@@ -20,8 +21,9 @@ fn converse(script: Vec<(u16, Json)>, flags: &[&str]) -> (Finished, Vec<Json>) {
         seen.push(serde_json::from_str::<Json>(&body).unwrap());
         (
             StatusCode::from_u16(*status).unwrap(),
-            [("retry-after", "0")],
-            json!({"choices": [{"message": message}]}).to_string(),
+            [("retry-after", "0.025")],
+            json!({"choices": [{"message": message, "finish_reason": message.get("reason")}]})
+                .to_string(),
         )
     };
     let runtime = tokio::runtime::Runtime::new().unwrap();
@@ -93,4 +95,64 @@ fn there_is_no_default_address_and_the_key_cannot_be_passed_on() {
     converse(vec![calling("1")], &["--policy", policy.path().to_str().unwrap()])
         .0
         .fails(2, "must never see the key");
+}
+
+#[test]
+fn an_answer_that_is_cut_short_is_a_failure_and_its_calls_are_not_run() {
+    for reason in ["length", "content_filter"] {
+        let (status, mut message) = calling("1");
+        message["reason"] = reason.into();
+        let (finished, requests) = converse(vec![(status, message)], &["--json"]);
+        finished.fails(125, &format!("finish_reason is {reason}"));
+        assert_eq!((requests.len(), &finished.json_lines()[0]["calls"]), (1, &json!(0)));
+    }
+}
+
+#[test]
+fn a_timeout_is_retried_after_the_pause_that_is_asked_for_and_parts_are_text() {
+    let parts = json!([{"type": "text", "text": "It is "}, {"type": "thinking"}, {"type": "text", "text": "42."}]);
+    let (finished, _) = converse(vec![(408, Json::Null), (200, json!({"content": parts}))], &[]);
+    assert_eq!(finished.success(), "It is 42.\n");
+    assert!(finished.stderr.contains("again in 25ms"), "{}", finished.stderr);
+}
+
+/// Drops its first connection, and then answers with the path that it was asked for.
+const OWN_AUTHORITY: &str = r#"
+import http.server, json, ssl, sys
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    seen = []
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        if self.seen:
+            body = json.dumps({"choices": [{"message": {"content": self.path}}]}).encode()
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
+        self.seen.append(self.path)
+
+server, context = http.server.HTTPServer(("127.0.0.1", 0), Handler), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+context.load_cert_chain(*sys.argv[1:])
+server.socket = context.wrap_socket(server.socket, server_side=True)
+print(server.server_port, flush=True)
+server.serve_forever()
+"#;
+
+#[test]
+fn a_companys_own_authority_a_query_and_a_dropped_connection_all_work() {
+    let folder = tempfile::tempdir().unwrap();
+    let (certificate, key) = (folder.path().join("certificate.pem"), folder.path().join("key.pem"));
+    let options = "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 \
+                   -addext basicConstraints=critical,CA:FALSE -out certificate.pem -keyout key.pem";
+    let made = Command::new("openssl").args(options.split(' ')).current_dir(&folder).output();
+    assert!(made.expect("this test needs the command openssl").status.success());
+    let mut server = Command::new("python3");
+    server.args(["-c", OWN_AUTHORITY]).args([&certificate, &key]).stdout(Stdio::piped());
+    let mut server = server.spawn().unwrap();
+    let url = format!("https://127.0.0.1:{}/v1/?api-version=7", next_line(&mut server).trim());
+    let agent = || wardian(&["agent", "task", "--model", "m", "--base-url", &url]);
+    let untrusted = agent().args(["--max-time", "2s"]).finish();
+    let trusted = agent().env("SSL_CERT_FILE", &certificate).finish();
+    server.kill().and_then(|()| server.wait()).unwrap();
+    assert!(untrusted.code != 0 && !untrusted.stderr.contains("api-version"));
+    assert_eq!(trusted.success(), "/v1/chat/completions?api-version=7\n");
+    assert!(trusted.stderr.contains("again in 500ms"), "{}", trusted.stderr);
 }

@@ -84,3 +84,26 @@ fn over_http_a_call_whose_client_leaves_stops_and_the_others_keep_their_order() 
     server.wait_for_calls(0);
     assert_eq!(waiting.into_iter().map(result).collect::<Vec<_>>(), Vec::from_iter(0..19));
 }
+
+#[test]
+fn on_stdio_every_request_is_answered_and_read_as_python_would() {
+    let mut server = wardian(&["mcp"]).spawn().unwrap();
+    let mut input = server.stdin.take().unwrap();
+    let mut ask = |line: String| {
+        input.write_all(format!("{line}\r\n\n").as_bytes()).unwrap();
+        next_line(&mut server).parse::<Json>().unwrap()
+    };
+    ask(format!("\u{feff}{}", initialize()));
+    let calling =
+        |params| format!(r#"{{"jsonrpc":"2.0","method":"tools/call","params":{params},"id":7}}"#);
+    let arguments =
+        r#"{"code":"[ord(s), n % 10]","inputs":{"s":"\ud800","n":36893488147419103233}}"#;
+    let answer = ask(calling(format!(r#"{{"name":"run_python","arguments":{arguments}}}"#)));
+    assert_eq!(answer["result"]["structuredContent"]["result"], json!([0xd800, 3]), "{answer}");
+    for name in ["\\ud800".into(), "x".repeat(17 << 20)] {
+        let answer = ask(calling(format!(r#"{{"name":"{name}"}}"#)));
+        assert_eq!((&answer["id"], &answer["error"]["code"]), (&json!(7), &json!(-32600)));
+    }
+    drop(input);
+    assert!(server.wait().unwrap().success());
+}

@@ -174,3 +174,26 @@ fn sigterm_lets_the_calls_under_way_finish() {
     assert_eq!(reply(slow).1["result"], "finished");
     assert_eq!(server.process.wait().unwrap().code(), Some(0));
 }
+
+#[test]
+fn a_page_of_an_allowed_origin_can_call_and_read_the_answer() {
+    let server = Server::start(&["--allow-origin", "https://app.example"]);
+    let head = |route, headers: &str| {
+        std::io::read_to_string(server.begin(route, headers, &json!({"code": "1"}))).unwrap()
+    };
+    let (allowed, asking) = (
+        "access-control-allow-origin: https://app.example\r\n",
+        "Access-Control-Request-Method: POST\r\nAccess-Control-Request-Headers: authorization\r\n",
+    );
+    for route in ["OPTIONS /mcp", "OPTIONS /v1/run"] {
+        let answer = head(route, &format!("Origin: https://app.example\r\n{asking}"));
+        assert!(answer.starts_with("HTTP/1.1 204") && answer.contains(allowed), "{answer}");
+        assert!(answer.contains("allow-headers: authorization") && answer.contains("POST"));
+        let answer = head(route, &format!("Origin: https://evil.example\r\n{asking}"));
+        assert!(answer.starts_with("HTTP/1.1 403") && !answer.contains("access-control"));
+    }
+    for route in ["POST /v1/run", "POST /absent"] {
+        let answer = head(route, "Origin: https://app.example\r\n");
+        assert!(answer.contains(allowed) && answer.contains("expose-headers: mcp-session-id"));
+    }
+}

@@ -13,6 +13,7 @@ from .pipes import wait_to_read, wait_to_write
 from .report import bounded_repr, describe_bad_input, describe_exception, describe_left_out_result
 from .routing import route
 from .scheduler import end_main_turn, ring_timers
+from .servers import upstream_server
 from .shutdown import shut_down
 from .snapshot import name_script, preload, seal, use_packages
 from .stdin import renew_stdin
@@ -37,6 +38,7 @@ __all__ = [
     "run_with_await",
     "seal",
     "shut_down",
+    "upstream_server",
     "wait_for_database",
     "wait_to_read",
     "wait_to_write",

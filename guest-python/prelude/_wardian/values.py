@@ -102,6 +102,11 @@ def rebuild(kind: int, fields: tuple[Any, ...]) -> object:
         if "_wardian_data" not in sys.modules:
             return made
         return made.to_numpy() if kind == frames.ARRAY else made.to_pandas()
+    # A text with a lone surrogate crosses as its repr.
+    if kind == OPAQUE and fields[0] == "str" and fields[1][:1] in ("'", '"'):
+        from ast import literal_eval
+
+        return literal_eval(fields[1])
     makers: dict[int, Any] = {
         COMPLEX: complex,
         BYTE_ARRAY: bytearray,

@@ -41,12 +41,14 @@ pub struct Reply {
     pub text: String,
     /// Its tool calls, as the API gave them.
     pub calls: Vec<Json>,
+    /// The API's reason, such as `length`, if it did not let the model finish.
+    pub cut_short: Option<String>,
 }
 
 impl Reply {
     /// Takes the fields in their order.
     pub fn new(messages: Vec<Json>, text: impl Into<String>, calls: Vec<Json>) -> Self {
-        Self { messages, text: text.into(), calls }
+        Self { messages, text: text.into(), calls, cut_short: None }
     }
 }
 
@@ -86,6 +88,8 @@ pub enum Ending {
     ModelFailed(ModelError),
     /// The host failed, with this message.
     HostFailed(String),
+    /// The API did not let the model finish, for this reason. None of that turn's calls was run.
+    CutShort(String),
 }
 
 /// What happened in a task.
@@ -149,7 +153,7 @@ impl Agent {
     }
 
     async fn converse(&self, model: &impl Model, transcript: &mut Transcript) -> Ending {
-        let tools = self.dispatcher.definitions(model.format());
+        let tools = self.dispatcher.definitions_async(model.format()).await;
         while transcript.turns < self.caps.turns {
             let reply = match model.respond(&transcript.messages, &tools).await {
                 Ok(reply) => reply,
@@ -158,7 +162,9 @@ impl Agent {
             transcript.turns += 1;
             transcript.messages.extend(reply.messages);
             transcript.text = reply.text;
-            if reply.calls.is_empty() {
+            if let Some(reason) = reply.cut_short {
+                return Ending::CutShort(reason);
+            } else if reply.calls.is_empty() {
                 return Ending::Finished;
             } else if reply.calls.len() > (self.caps.calls - transcript.calls) as usize {
                 return Ending::CallCap;

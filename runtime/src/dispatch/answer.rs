@@ -16,7 +16,7 @@ const HOST_FAILED: &str =
 #[derive(Debug, Default)]
 pub(super) struct Content {
     pub text: String,
-    /// The object that `text` is the JSON of, if it is.
+    /// The object that `text` is the JSON of, if it is, in a form that JavaScript reads exactly.
     pub structured: Option<Value>,
     pub images: Vec<Picture>,
     pub is_error: bool,
@@ -24,7 +24,7 @@ pub(super) struct Content {
 }
 
 #[derive(Debug)]
-pub(super) struct Picture {
+pub(crate) struct Picture {
     pub media_type: &'static str,
     pub bytes: Vec<u8>,
 }
@@ -41,6 +41,17 @@ impl Content {
 
 pub(super) fn json_text(value: &Value) -> String {
     serde_json::to_string(&value.as_json()).unwrap_or_default()
+}
+
+/// Whether JavaScript would read an integer in it as another.
+pub(super) fn would_be_rounded(value: &Value) -> bool {
+    match value {
+        Value::Int(number) => number.unsigned_abs() > 1 << 53,
+        Value::BigInt(_) => true,
+        Value::List(items) => items.iter().any(would_be_rounded),
+        Value::Dict(pairs) => pairs.iter().any(|(_, value)| would_be_rounded(value)),
+        _ => false,
+    }
 }
 
 pub(super) fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {

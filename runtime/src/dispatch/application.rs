@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use jsonschema::Validator;
 
-use super::answer::{Content, json_text};
+use super::answer::{Content, json_text, would_be_rounded};
 use super::call::ToolCall;
 use super::render;
 use crate::base::Result;
@@ -39,11 +39,13 @@ impl Application {
             .collect();
         let (name, caller, context) =
             (self.function.name.clone(), call.caller.clone(), call.context.clone());
-        let asked =
-            Call { name, args: Vec::new(), kwargs, caller, context, nesting: worker.nesting() };
+        let (args, nesting) = (Vec::new(), worker.nesting());
 
         let started = *attempt.progress.facts().started.insert(Instant::now());
         let deadline = Deadline::new(started, policy.limits.timeout, call.cancel.clone());
+        let end = deadline.end();
+        let asked =
+            Call { name, args, kwargs, caller, context, nesting, end, defers_approval: false };
         let invoking = sandbox.0.functions.invoke(&worker, &self.function, asked);
         let limit = policy.tools.output as usize;
         let verdict = deadline.wait(invoking).await.and_then(|verdict| verdict);
@@ -91,7 +93,12 @@ impl Application {
         }
         let text = value.as_str().map_or_else(|| json_text(&value), String::from);
         match value {
-            Value::Dict(_) if text.len() <= limit => Ok(Content::object(value)),
+            // Some clients show only the structured form, which an output schema makes a duty.
+            Value::Dict(_)
+                if text.len() <= limit && (self.output.is_some() || !would_be_rounded(&value)) =>
+            {
+                Ok(Content::object(value))
+            }
             _ if text.len() > limit && self.output.is_some() => {
                 Err("the tool's result is larger than the policy's tools.output")
             }

@@ -10,6 +10,7 @@ use serde_json::Value as Json;
 use super::answer::json_text;
 use super::portable;
 use super::render::brief;
+use super::schema::{branches, is_required, types};
 use crate::data::Value;
 
 const MOST_PROBLEMS: usize = 5;
@@ -21,6 +22,7 @@ pub(super) fn hash(arguments: &Value) -> Option<String> {
 /// OpenAI sends the object as text, which some models then quote once more.
 pub(super) fn into_object(mut arguments: Value) -> Result<Value, String> {
     for _ in 0..2 {
+        arguments.escape_surrogates();
         if let Value::Str(text) = &arguments {
             let text = if text.trim().is_empty() { "{}" } else { text };
             arguments = serde_json::from_str(text).map_err(|why| {
@@ -50,16 +52,36 @@ fn type_of(value: &Value) -> &'static str {
 }
 
 fn allows(schema: &Json, kind: &str) -> bool {
-    let matches = |named: &Json| named == kind || (named == "number" && kind == "integer");
-    match (&schema["type"], portable::branches(schema)) {
-        (Json::Array(kinds), _) => kinds.iter().any(matches),
-        (Json::Null, Some(branches)) => branches.iter().any(|branch| allows(branch, kind)),
-        (Json::Null, None) => true,
-        (named, _) => matches(named),
+    match (&types(schema)[..], branches(schema)) {
+        ([], Some(branches)) => branches.iter().any(|branch| allows(branch, kind)),
+        ([], None) => true,
+        (kinds, _) => kinds.contains(&kind) || (kind == "integer" && kinds.contains(&"number")),
     }
 }
 
-pub(super) fn coerce(value: &mut Value, schema: &Json) {
+/// When an optional argument counts as left out.
+#[derive(Clone, Copy)]
+pub(super) enum Absent {
+    /// A strict schema makes a model write every argument, as null or as an empty string.
+    IfEmpty,
+    /// Code can leave one out, so its `None` stays wherever the schema has a meaning for it.
+    IfNullIsRefused,
+}
+
+impl Absent {
+    fn covers(self, value: &Value, schema: &Json) -> bool {
+        match (self, value) {
+            (Self::IfEmpty, Value::Str(text)) => {
+                matches!(text.trim(), "" | "null") && !allows(schema, "string")
+            }
+            (Self::IfEmpty, Value::None) => true,
+            (Self::IfNullIsRefused, Value::None) => !allows(schema, "null"),
+            _ => false,
+        }
+    }
+}
+
+pub(super) fn coerce(value: &mut Value, schema: &Json, absent: Absent) {
     if let Value::Str(text) = value
         && !allows(schema, "string")
     {
@@ -75,8 +97,9 @@ pub(super) fn coerce(value: &mut Value, schema: &Json) {
         }
     }
     let kind = type_of(value);
-    let mut fitting =
-        portable::branches(schema).into_iter().flatten().filter(|branch| allows(branch, kind));
+    // An object with properties of its own lists those of its branches too.
+    let choices = branches(schema).filter(|_| schema.get("properties").is_none());
+    let mut fitting = choices.into_iter().flatten().filter(|branch| allows(branch, kind));
     let schema = match (fitting.next(), fitting.next()) {
         (Some(only), None) => only,
         _ => schema,
@@ -88,25 +111,33 @@ pub(super) fn coerce(value: &mut Value, schema: &Json) {
         {
             *value = Value::Int(*number as i64);
         }
-        Value::List(items) => items.iter_mut().for_each(|item| coerce(item, &schema["items"])),
+        Value::List(items) => {
+            items.iter_mut().for_each(|item| coerce(item, &schema["items"], absent))
+        }
         Value::Dict(pairs) => pairs.retain_mut(|(key, value)| {
             let key = key.as_str().unwrap_or_default();
             let Some(property) = schema["properties"].get(key) else {
-                coerce(value, &schema["additionalProperties"]);
+                coerce(value, &schema["additionalProperties"], absent);
                 return true;
             };
-            coerce(value, property);
-            *value != Value::None || portable::is_required(schema, key)
+            coerce(value, property, absent);
+            !absent.covers(value, property) || is_required(schema, key)
         }),
         _ => {}
     }
 }
 
-/// The error names each argument that is wrong, and its accepted form.
-pub(super) fn validate(value: &Value, validator: &Validator, schema: &Json) -> Result<(), String> {
-    let json = to_json(value)?;
+/// The error names each argument that is wrong, and its accepted form. Only the argument
+/// `any_text_in` may hold lone surrogates.
+pub(super) fn validate(
+    value: &Value,
+    validator: &Validator,
+    schema: &Json,
+    any_text_in: Option<&str>,
+) -> Result<Json, String> {
+    let json = to_json(value, any_text_in, false)?;
     if validator.is_valid(&json) {
-        return Ok(());
+        return Ok(json);
     }
     let problems = validator
         .iter_errors(&json)
@@ -117,19 +148,29 @@ pub(super) fn validate(value: &Value, validator: &Validator, schema: &Json) -> R
     Err(problems.join(". "))
 }
 
-/// Only for the validator, for which a big integer may be approximate.
-fn to_json(value: &Value) -> Result<Json, String> {
+/// A big integer becomes approximate.
+fn to_json(value: &Value, any_text_in: Option<&str>, takes_any_text: bool) -> Result<Json, String> {
     Ok(match value {
         Value::BigInt(digits) => {
-            digits.parse().unwrap_or(f64::MAX).clamp(f64::MIN, f64::MAX).into()
+            let approximate =
+                || digits.parse().unwrap_or(f64::MAX).clamp(f64::MIN, f64::MAX).into();
+            digits.parse::<u64>().map_or_else(|_| approximate(), Json::from)
         }
-        Value::List(items) => items.iter().map(to_json).collect::<Result<_, _>>()?,
+        Value::Opaque { repr, .. } if takes_any_text => repr.as_str().into(),
+        Value::Opaque { type_name, repr } if type_name == "str" => {
+            return Err(format!("{} has a lone surrogate, which UTF-8 cannot hold", brief(repr)));
+        }
+        Value::List(items) => items
+            .iter()
+            .map(|item| to_json(item, None, takes_any_text))
+            .collect::<Result<_, _>>()?,
         Value::Dict(pairs) => {
             let mut object = serde_json::Map::new();
             for (key, value) in pairs {
                 let key = key.as_str().ok_or("JSON needs keys that are strings")?;
                 // The validator would see one of the two, and the tool might use the other.
-                if object.insert(key.into(), to_json(value)?).is_some() {
+                let value = to_json(value, None, takes_any_text || any_text_in == Some(key))?;
+                if object.insert(key.into(), value).is_some() {
                     return Err(format!("`{}` is given twice", brief(key)));
                 }
             }
@@ -177,7 +218,9 @@ fn explain(error: &ValidationError<'_>, root: &Json, root_schema: &Json) -> Stri
                 known.join(", ")
             )
         }
-        _ if name.is_empty() => error.masked().to_string(),
+        _ if name.is_empty() => {
+            portable::combinations(schema).unwrap_or_else(|| error.masked().to_string())
+        }
         _ => {
             let given = root.pointer(pointer).map(Json::to_string).unwrap_or_default();
             format!("`{name}` must be {}, not {}", portable::form(schema), brief(&given))

@@ -5,19 +5,21 @@
 
 use std::time::{Duration, Instant};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use super::answer::{Content, object};
 use super::call::ToolCall;
-use super::sessions::NamedPlace;
-use super::{arguments, render};
+use super::sessions::{Found, NamedPlace};
+use super::{arguments, images, render};
 use crate::base::{Error, Result};
 use crate::data::{Language, Outcome, Request, Status, Value};
 use crate::run::Job;
+use crate::sandbox::session::{Asker, ROLLED_BACK};
 use crate::sandbox::{Attempt, Sandbox, Session};
 use crate::vfs::workspace::Refusal;
 
 pub(super) const SESSIONS: &str = "sessions";
-const REPLACED: &str =
-    "the earlier session of this name had ended, so its variables and files are gone";
+const REPLACED: &str = "this session is new: the earlier one of this name had ended, so its variables and files are gone";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Builtin {
@@ -51,9 +53,20 @@ impl Builtin {
     /// The coercions that no schema can express.
     pub fn tidy(self, given: &mut Value) -> Result<(), String> {
         let has_code = given.get("code").is_some_and(|code| *code != Value::None);
-        let (true, Value::Dict(pairs)) = (self.runs_code(), given) else { return Ok(()) };
-        pairs.retain(|(key, value)| !(*value == Value::None && key.as_str() == Some("code")));
+        let Value::Dict(pairs) = given else { return Ok(()) };
+        if self == Self::WriteFile {
+            return file_content(given).map(drop);
+        } else if !self.runs_code() {
+            return Ok(());
+        }
+        pairs.retain(|(key, value)| match key.as_str() {
+            Some("code") => *value != Value::None,
+            Some("session") => value.as_str() != Some(""),
+            Some("timeout_s") => value.as_f64() != Some(0.0) && value.as_str() != Some("0"),
+            _ => true,
+        });
         for (key, value) in pairs {
+            value.escape_surrogates();
             if self == Self::RunPython && !has_code && key.as_str() == Some("source") {
                 *key = "code".into();
             }
@@ -84,13 +97,13 @@ impl Builtin {
     ) -> Result<Content> {
         let (limit, cancel) = (sandbox.policy().tools.output as usize, call.cancel.as_ref());
         let starts_one = (self == Self::WriteFile).then_some(sandbox);
-        let (session, was_replaced) = match named_place.wait(cancel, starts_one).await {
+        let (session, found) = match named_place.wait(cancel, starts_one).await {
             Ok(Ok(found)) => found,
             refused => return refuse(attempt, refused.map(|refused| *refused.unwrap_err())),
         };
         attempt.set_session(session.id());
         attempt.progress.facts().started = Some(Instant::now());
-        let done = self.on_files(&session, arguments, was_replaced, limit).await;
+        let done = self.on_files(&session, arguments, found, limit).await;
         if self == Self::CloseSession {
             named_place.forget();
         }
@@ -110,23 +123,20 @@ impl Builtin {
         self,
         session: &Session,
         arguments: &Value,
-        was_replaced: bool,
+        found: Found,
         limit: usize,
     ) -> Result<Content, Refusal> {
-        let path = text(arguments, "path");
+        let path = path(arguments);
         Ok(match self {
             Self::WriteFile => {
-                let content = text(arguments, "content");
-                session.write_file(path, content.into()).await?;
-                let warning = was_replaced.then(|| ("warning", REPLACED.into()));
-                Content::object(
-                    [("path", Value::from(path)), ("size", content.len().into())]
-                        .into_iter()
-                        .chain(warning)
-                        .collect(),
-                )
+                let content = file_content(arguments).map_err(Refusal::Request)?;
+                let mut fields = vec![("path", Value::from(path)), ("size", content.len().into())];
+                session.write_file(path, content).await?;
+                fields.extend((found != Found::Open).then(|| ("new_session", true.into())));
+                fields.extend((found == Found::Replaced).then(|| ("warning", REPLACED.into())));
+                Content::object(fields.into_iter().collect())
             }
-            Self::ReadFile => read(path, &session.read_file(path).await?, limit)?,
+            Self::ReadFile => read(path, session.read_file(path).await?, limit).await?,
             Self::ListFiles => {
                 let all = session.list_files().await?;
                 render::fit(limit, |room| {
@@ -155,14 +165,31 @@ pub(super) async fn run_code(
     mut attempt: Attempt,
     job: Job,
     named_place: Option<NamedPlace>,
+    asker: Option<Asker>,
 ) -> Result<Content> {
+    let mut is_new_session = false;
     let outcome = match named_place {
-        None => attempt.run(job).await?,
+        // Only a session's call can be suspended.
+        None => match asker.and_then(|asker| Some((asker, sandbox.session().ok()?))) {
+            Some((asker, session)) => {
+                let mut outcome =
+                    session.call_asking(session.line.join(), attempt, job, asker).await?;
+                outcome.warnings.retain(|warning| warning != ROLLED_BACK);
+                Outcome { rolled_back: false, ..outcome }
+            }
+            None => attempt.run(job).await?,
+        },
         Some(mut named_place) => {
             match named_place.wait(job.request.cancel.as_ref(), Some(sandbox)).await {
-                Ok(Ok((session, was_replaced))) => {
-                    attempt.warnings.extend(was_replaced.then(|| REPLACED.into()));
-                    session.call(named_place.place, attempt, job).await?
+                Ok(Ok((session, found))) => {
+                    is_new_session = found != Found::Open;
+                    attempt.warnings.extend((found == Found::Replaced).then(|| REPLACED.into()));
+                    match asker {
+                        Some(asker) => {
+                            session.call_asking(named_place.place, attempt, job, asker).await?
+                        }
+                        None => session.call(named_place.place, attempt, job).await?,
+                    }
                 }
                 Ok(Err(stopped)) if stopped.status == Status::Cancelled => {
                     attempt.finish(Ok(*stopped))?
@@ -171,7 +198,7 @@ pub(super) async fn run_code(
             }
         }
     };
-    Ok(render::outcome(&outcome, sandbox.policy().tools.output as usize))
+    render::outcome(outcome, is_new_session, &sandbox.policy().tools).await
 }
 
 /// Records that a call did nothing, and tells the model why.
@@ -183,6 +210,27 @@ fn refuse(attempt: Attempt, refusal: Result<Outcome>) -> Result<Content> {
 
 fn text<'a>(arguments: &'a Value, name: &str) -> &'a str {
     arguments.get(name).and_then(Value::as_str).unwrap_or_default()
+}
+
+/// The code sees the working directory as `/work`, and so a model writes that.
+fn path(file: &Value) -> &str {
+    let path = text(file, "path");
+    path.strip_prefix("/work/").unwrap_or(path)
+}
+
+/// A strict schema makes a model write both arguments, one of them empty.
+fn file_content(arguments: &Value) -> Result<Vec<u8>, String> {
+    let given = |name| arguments.get(name).filter(|value| **value != Value::None);
+    match (text(arguments, "content"), text(arguments, "content_base64")) {
+        _ if given("content").or(given("content_base64")).is_none() => {
+            Err("`content` is missing; it must be a string".into())
+        }
+        (text, "") => Ok(text.into()),
+        ("", encoded) => BASE64_STANDARD
+            .decode(encoded.split_ascii_whitespace().collect::<String>())
+            .map_err(|why| format!("`content_base64` is not base64: {why}")),
+        _ => Err("give either `content` or `content_base64`, not both".into()),
+    }
 }
 
 fn request(call: &ToolCall, arguments: Value) -> Request {
@@ -204,9 +252,9 @@ fn request(call: &ToolCall, arguments: Value) -> Request {
                     request.input(name.as_str().unwrap_or_default(), value)
                 })
             }
-            (Some("files"), Value::List(files)) => files.iter().fold(request, |request, file| {
-                request.file(text(file, "path"), text(file, "content"))
-            }),
+            (Some("files"), Value::List(files)) => files
+                .iter()
+                .fold(request, |request, file| request.file(path(file), text(file, "content"))),
             (Some("timeout_s"), seconds) => request.timeout(
                 seconds
                     .as_f64()
@@ -219,12 +267,14 @@ fn request(call: &ToolCall, arguments: Value) -> Request {
     request
 }
 
-fn read(path: &str, bytes: &[u8], limit: usize) -> Result<Content, Refusal> {
-    if let Some(image) = render::image(bytes) {
-        return Ok(Content {
-            images: vec![image],
-            ..Content::object(render::file(path, bytes.len() as u64))
-        });
+async fn read(path: &str, bytes: Vec<u8>, limit: usize) -> Result<Content, Refusal> {
+    if let Some(format) = images::format_of(&bytes) {
+        let named = Content::object(render::file(path, bytes.len() as u64));
+        return match images::check(bytes, format).await {
+            Ok(Ok(image)) => Ok(Content { images: vec![image], ..named }),
+            Ok(Err(why)) => Err(Refusal::Request(render::not_shown(path, &why))),
+            Err(error) => Err(Refusal::Host(std::io::Error::other(error))),
+        };
     }
     let not_text = |_| {
         Refusal::Request(format!(
@@ -232,7 +282,7 @@ fn read(path: &str, bytes: &[u8], limit: usize) -> Result<Content, Refusal> {
             bytes.len()
         ))
     };
-    let whole = str::from_utf8(bytes).map_err(not_text)?;
+    let whole = str::from_utf8(&bytes).map_err(not_text)?;
     Ok(render::fit(limit, |room| {
         object([
             ("size", bytes.len().into()),

@@ -12,6 +12,7 @@ use super::format::Format;
 use crate::base::turns::KeptTurn;
 use crate::base::{Cancel, Result};
 use crate::data::{Context, ToolUse, Value};
+use crate::sandbox::session::Asker;
 
 /// A model's call, read as far as it could be. What is wrong with it becomes its answer.
 #[must_use]
@@ -24,6 +25,7 @@ pub struct ToolCall {
     pub(super) cancel: Option<Cancel>,
     pub(super) context: Option<Context>,
     pub(super) kept_turn: Option<KeptTurn>,
+    pub(super) asker: Option<Asker>,
     pub(super) version: Option<String>,
     pub(super) arguments_sha256: Option<String>,
 }
@@ -52,6 +54,7 @@ impl ToolCall {
             cancel: None,
             context: None,
             kept_turn: None,
+            asker: None,
             version: None,
             arguments_sha256: None,
         }
@@ -82,7 +85,9 @@ impl ToolCall {
         let id = envelope.get(id_key).filter(|raw| !is_large_container(raw.get()));
         Self {
             format,
-            id: id.and_then(|raw| serde_json::from_str(raw.get()).ok()),
+            id: id
+                .and_then(|raw| serde_json::from_str::<Value>(raw.get()).ok())
+                .filter(|id| id.as_json().is_some()),
             name: text(inner, "name").ok_or_else(|| "the tool call has no name".into()),
             arguments: arguments.map_err(|why| format!("the arguments cannot be read: {why}")),
             ..Self::unreadable("")
@@ -110,6 +115,13 @@ impl ToolCall {
     #[doc(hidden)]
     pub fn keep_turn(mut self, turn: &KeptTurn) -> Self {
         self.kept_turn = Some(turn.clone());
+        self
+    }
+
+    /// Who approves the calls of upstream tools, if the sandbox has no approver.
+    #[doc(hidden)]
+    pub fn ask_with(mut self, asker: Asker) -> Self {
+        self.asker = Some(asker);
         self
     }
 

@@ -7,6 +7,7 @@ use jsonschema::Validator;
 use serde_json::{Value as Json, json};
 
 use super::application::Application;
+use super::arguments::Absent;
 use super::builtin::{ALL, Builtin};
 use super::format::Format;
 use super::{arguments, describe, portable, render};
@@ -43,6 +44,7 @@ pub(super) struct Hints {
 
 pub(super) enum Body {
     Builtin(Builtin),
+    Search,
     Application(Box<Application>),
 }
 
@@ -54,7 +56,7 @@ impl Entry {
         schema: &Json,
         body: Body,
     ) -> Result<Self> {
-        let schema = portable::normalize(schema).map_err(|why| bad_schema(&name, &why))?;
+        let schema = super::schema::normalize(schema).map_err(|why| bad_schema(&name, &why))?;
         if schema["type"] != "object" {
             return Err(bad_schema(&name, "its type must be \"object\""));
         }
@@ -77,8 +79,9 @@ impl Entry {
         if let Body::Builtin(builtin) = self.body {
             builtin.tidy(&mut given)?;
         }
-        arguments::coerce(&mut given, &self.schema);
-        arguments::validate(&given, &self.validator, &self.schema).map(|()| given)
+        arguments::coerce(&mut given, &self.schema, Absent::IfEmpty);
+        let any_text_in = matches!(self.body, Body::Builtin(_)).then_some("inputs");
+        arguments::validate(&given, &self.validator, &self.schema, any_text_in).map(|_| given)
     }
 }
 
@@ -98,8 +101,8 @@ impl Builtin {
             let mut entry =
                 Entry::new(name.into(), description, toolset, &schema, Body::Builtin(tool))?;
             let reaches_outside = tool == Self::RunPython && !functions.is_empty();
-            let is_destructive =
-                reaches_outside && functions.iter().any(|function| function.changes_state);
+            let is_destructive = tool == Self::CloseSession
+                || reaches_outside && functions.iter().any(|function| function.changes_state);
             entry.hints = Hints {
                 is_read_only: matches!(tool, Self::ReadFile | Self::ListFiles),
                 is_destructive,
@@ -113,8 +116,8 @@ impl Builtin {
 }
 
 impl Format {
-    pub(super) fn definition(self, entry: &Entry) -> Json {
-        let Entry { name, description, .. } = entry;
+    pub(super) fn definition(self, entry: &Entry, description: &str) -> Json {
+        let name = &entry.name;
         let schema =
             portable::export(&entry.schema, matches!(self, Self::OpenAi | Self::Responses));
         match self {

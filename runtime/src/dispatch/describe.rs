@@ -16,15 +16,21 @@ pub(super) fn description(tool: Builtin, sandbox: &Sandbox) -> String {
     match tool {
         Builtin::RunPython => python(sandbox),
         Builtin::RunShell => shell(sandbox.policy()),
-        Builtin::WriteFile => "Writes a text file in a session's working directory, starting the session if it is new.".into(),
-        Builtin::ReadFile => "Reads a text file or an image from a session's working directory.".into(),
+        Builtin::WriteFile => {
+            "Writes a file in a session's working directory, starting the session if it is new."
+                .into()
+        }
+        Builtin::ReadFile => {
+            "Reads a text file or an image from a session's working directory.".into()
+        }
         Builtin::ListFiles => "Lists the files in a session's working directory.".into(),
         Builtin::CloseSession => "Ends a session, and discards its variables and files.".into(),
     }
 }
 
 fn python(sandbox: &Sandbox) -> String {
-    let (policy, functions) = (sandbox.policy(), &sandbox.0.functions.functions);
+    let (policy, functions) = (sandbox.policy(), sandbox.0.functions.functions.iter());
+    let functions: Vec<_> = functions.filter(|function| function.group.is_none()).collect();
     let (limits, checks) = (&policy.limits, &policy.checks);
     let mut text = format!(
         "Runs Python {} in a sandbox. Returns what it prints, and the value of its last expression or else \
@@ -69,7 +75,7 @@ fn python(sandbox: &Sandbox) -> String {
     if !functions.is_empty() {
         say("The code can call these functions without importing them:");
     }
-    for function in functions {
+    for function in &functions {
         let (name, description) = (&function.name, &function.description);
         let label = if description.starts_with(&format!("{name}(")) {
             String::new()
@@ -142,8 +148,8 @@ pub(super) fn schema(tool: Builtin, policy: &Policy) -> Json {
             (json!({"command": text("A bash command or script.")}), json!(["command"]))
         }
         Builtin::WriteFile => (
-            json!({"session": named, "path": path, "content": text("The whole file.")}),
-            json!(["session", "path", "content"]),
+            json!({"session": named, "path": path, "content": text("The whole file, if it is text."), "content_base64": text("Or else its bytes, in base64.")}),
+            json!(["session", "path"]),
         ),
         Builtin::ReadFile => (json!({"session": named, "path": path}), json!(["session", "path"])),
         Builtin::ListFiles | Builtin::CloseSession => {

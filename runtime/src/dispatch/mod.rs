@@ -25,11 +25,18 @@ mod call;
 mod catalog;
 mod describe;
 mod format;
+#[cfg(feature = "upstream")]
+pub(crate) mod http;
+pub(crate) mod images;
 mod mcp_message;
 mod portable;
 mod render;
+mod schema;
+mod search;
 mod sessions;
 mod tool;
+#[cfg_attr(not(feature = "upstream"), path = "no_upstream.rs")]
+pub(crate) mod upstream;
 
 use crate::base::executor::block_on;
 use crate::base::in_order::all_in_order;
@@ -53,6 +60,9 @@ pub use mcp_message::McpMessage;
 use serde_json::Value as Json;
 use sessions::{NamedPlace, Sessions};
 pub use tool::Tool;
+use upstream::Listing;
+#[cfg(feature = "upstream")]
+pub use upstream::Upstream;
 
 /// A catalog of tools under one sandbox's policy. Clones are cheap and share everything.
 #[derive(Clone)]
@@ -63,6 +73,7 @@ struct Shared {
     /// Only the tools that the policy has on.
     catalog: Vec<Entry>,
     sessions: Sessions,
+    upstream: Option<Listing>,
 }
 
 /// A call that has passed its tool's schema, and has its place in line if it names a session.
@@ -73,7 +84,8 @@ struct Accepted {
 }
 
 enum Work {
-    Code(Box<Job>),
+    /// With whether it may call an upstream tool.
+    Code(Box<Job>, bool),
     /// With the tool's index in the catalog, and the arguments.
     Other(usize, Value),
 }
@@ -101,7 +113,8 @@ impl Dispatcher {
         tools: impl IntoIterator<Item = Tool>,
         sessions: Sessions,
     ) -> Result<Self> {
-        let mut catalog = Builtin::entries(&sandbox)?;
+        let (mut catalog, upstream) = (Builtin::entries(&sandbox)?, Listing::of(&sandbox));
+        catalog.extend(upstream.as_ref().map(|_| search::entry()).transpose()?);
         for tool in tools {
             let entry = tool.into_entry()?;
             if Builtin::is_reserved(&entry.name)
@@ -112,7 +125,7 @@ impl Dispatcher {
             catalog.push(entry);
         }
         catalog.retain(|entry| sandbox.policy().tools.is_on(&entry.toolset));
-        Ok(Self(Arc::new(Shared { sessions, sandbox, catalog })))
+        Ok(Self(Arc::new(Shared { sessions, sandbox, catalog, upstream })))
     }
 
     /// The sandbox that runs the code.
@@ -120,9 +133,28 @@ impl Dispatcher {
         &self.0.sandbox
     }
 
-    /// The catalog, to give to a model. The schemas are fit for strict mode.
+    /// The catalog, to give to a model. The schemas are fit for strict mode. In the first five
+    /// seconds of upstream servers, it waits for their lists.
     pub fn definitions(&self, format: Format) -> Vec<Json> {
-        self.0.catalog.iter().map(|entry| format.definition(entry)).collect()
+        block_on(self.definitions_async(format))
+    }
+
+    /// The async twin of [`definitions`](Self::definitions).
+    pub async fn definitions_async(&self, format: Format) -> Vec<Json> {
+        let mut servers = String::new();
+        if let Some(upstream) = &self.0.upstream {
+            upstream.wait_for_start().await;
+            servers = upstream.describe();
+        }
+        let define = |entry: &Entry| {
+            let more = if matches!(entry.body, Body::Builtin(Builtin::RunPython)) {
+                &*servers
+            } else {
+                ""
+            };
+            format.definition(entry, &format!("{}{more}", entry.description))
+        };
+        self.0.catalog.iter().map(define).collect()
     }
 
     /// Answers one call. Calls on one session run in the order in which this method got them, and
@@ -180,9 +212,15 @@ impl Shared {
             .map(|name| self.sessions.join(call.caller.as_deref(), name, self.sandbox.policy()));
         let (mut attempt, work) = match body {
             Body::Builtin(builtin) if builtin.runs_code() => {
+                let code = arguments.get("code").and_then(Value::as_str).unwrap_or_default();
+                // In a session, the code may call what an earlier call has defined.
+                let reaches_upstream = self
+                    .upstream
+                    .as_ref()
+                    .is_some_and(|it| session.is_some() || it.is_named_in(code));
                 let request = builtin.request(call, arguments);
                 let (attempt, job) = Attempt::begin(&self.sandbox, Kind::Run, request)?;
-                (attempt, Work::Code(job.into()))
+                (attempt, Work::Code(job.into(), reaches_upstream))
             }
             _ => (self.attempt(call)?, Work::Other(tool, arguments)),
         };
@@ -217,10 +255,18 @@ impl Shared {
     async fn route(&self, call: &ToolCall, accepted: Accepted) -> Result<Content> {
         let Accepted { attempt, work, named_place } = accepted;
         match work {
-            Work::Code(job) => builtin::run_code(&self.sandbox, attempt, *job, named_place).await,
+            Work::Code(job, reaches_upstream) => {
+                let has_approver = self.sandbox.0.functions.approver.is_some();
+                let asker = call.asker.clone().filter(|_| reaches_upstream && !has_approver);
+                builtin::run_code(&self.sandbox, attempt, *job, named_place, asker).await
+            }
             Work::Other(tool, arguments) => match (&self.catalog[tool].body, named_place) {
                 (Body::Application(tool), _) => {
                     tool.run(&self.sandbox, call, attempt, arguments).await
+                }
+                (Body::Search, _) => {
+                    let upstream = self.upstream.as_ref().expect("it is listed only with servers");
+                    search::run(&self.sandbox, upstream, attempt, &arguments).await
                 }
                 (Body::Builtin(builtin), named_place) => {
                     let named_place = named_place.expect("their schemas require a session");

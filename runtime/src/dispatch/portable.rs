@@ -1,12 +1,11 @@
-//! Schemas as calls are validated against them, and as the vendors' strict modes accept them.
+//! Schemas as the vendors accept them, in strict mode too, and in words.
 //!
-//! - Assumes: calls are validated against the full schema, not the exported one.
-//! - Does not trust: that references in a schema resolve, or end.
+//! - Assumes: the schema has been normalized, and calls are validated against that one.
+//! - Takes no untrusted input.
 
-use serde_json::{Map, Value as Json, json};
+use serde_json::{Value as Json, json};
 
-/// Deep enough for any real schema, and so a bound on those that refer to themselves.
-const MOST_REFERENCES: usize = 200;
+use super::schema::{branches, choices, is_required, type_of, types};
 
 /// What strict mode refuses, with the words that say the same in a description.
 const BOUNDS: [(&str, &str); 13] = [
@@ -25,120 +24,92 @@ const BOUNDS: [(&str, &str); 13] = [
     ("default", "by default {}"),
 ];
 
-pub(super) fn branches(schema: &Json) -> Option<&Vec<Json>> {
-    schema.get("anyOf").or(schema.get("oneOf"))?.as_array()
-}
-
-pub(super) fn is_required(schema: &Json, name: &str) -> bool {
-    schema["required"].as_array().is_some_and(|names| names.iter().any(|required| required == name))
-}
-
-/// Writes out each `$ref`, and makes objects that list their properties refuse others.
-pub(super) fn normalize(root: &Json) -> Result<Json, String> {
-    let mut schema = root.clone();
-    expand(&mut schema, root, &mut 0)?;
-    Ok(schema)
-}
-
-fn expand(schema: &mut Json, root: &Json, references: &mut usize) -> Result<(), String> {
-    let Some(fields) = schema.as_object_mut() else { return Ok(()) };
-    while let Some(reference) = fields.remove("$ref") {
-        *references += 1;
-        let target =
-            reference.as_str().and_then(|text| root.pointer(text.strip_prefix('#')?)?.as_object());
-        let target =
-            target.ok_or_else(|| format!("the $ref {reference} is not in the schema itself"))?;
-        if *references > MOST_REFERENCES {
-            return Err("it refers to itself, which strict mode does not allow".into());
-        }
-        target
-            .iter()
-            .for_each(|(key, value)| _ = fields.entry(key).or_insert_with(|| value.clone()));
-    }
-    fields.retain(|key, _| key != "$defs" && key != "definitions");
-    if fields.contains_key("properties") {
-        fields.entry("additionalProperties").or_insert(false.into());
-    }
-    for (key, value) in fields {
-        match (key.as_str(), value) {
-            ("properties", Json::Object(all)) => {
-                all.values_mut().try_for_each(|one| expand(one, root, references))?
-            }
-            ("anyOf" | "oneOf" | "allOf" | "prefixItems", Json::Array(all)) => {
-                all.iter_mut().try_for_each(|one| expand(one, root, references))?
-            }
-            ("items" | "additionalProperties", one) => expand(one, root, references)?,
-            _ => {}
-        }
-    }
-    Ok(())
-}
-
-/// A normalized schema in the subset that all vendors take. OpenAI also wants every property
-/// required, so there the optional ones become nullable.
+/// OpenAI wants every property required, so there the optional ones become nullable.
 pub(super) fn export(schema: &Json, requires_all: bool) -> Json {
-    let mut notes = bounds(schema);
-    let mut out: Map<_, _> = ["type", "enum", "const"]
-        .into_iter()
-        .filter_map(|key| Some((key.into(), schema.get(key)?.clone())))
-        .collect();
-    let is = |kind: &str| {
-        schema["type"] == kind
-            || schema["type"].as_array().is_some_and(|kinds| kinds.iter().any(|k| k == kind))
-    };
-    if let Some(branches) = branches(schema) {
-        out.insert(
-            "anyOf".into(),
-            branches.iter().map(|branch| export(branch, requires_all)).collect(),
-        );
-    } else if let Some(properties) = schema["properties"].as_object() {
-        let property = |(name, property): (&String, &Json)| {
-            let exported = export(property, requires_all);
-            (
-                name.clone(),
-                if requires_all && !is_required(schema, name) {
-                    nullable(exported)
-                } else {
-                    exported
-                },
-            )
-        };
-        let required = properties.keys().filter(|name| requires_all || is_required(schema, name));
-        out.insert("required".into(), required.cloned().collect());
-        out.insert("properties".into(), properties.iter().map(property).collect());
-        out.insert("additionalProperties".into(), false.into());
-        out.entry("type").or_insert("object".into());
-    } else if is("object") {
-        // Strict mode has no maps, and coercion takes an object out of a string.
-        out.insert("type".into(), "string".into());
-        notes.insert(0, "a JSON object, written as a string".into());
-    } else if is("array") {
-        out.insert("items".into(), export(&schema["items"], requires_all));
-    } else if out.is_empty() {
-        out.insert("type".into(), json!(["string", "number", "boolean"]));
+    union(alternatives(schema, &[], requires_all))
+}
+
+/// Gemini takes no list of types, and nothing beside an `anyOf`.
+fn union(mut all: Vec<Json>) -> Json {
+    if all.len() == 1 { all.remove(0) } else { json!({"anyOf": all}) }
+}
+
+/// Each has one type, and the first has the description. A branch may leave its types to its parent.
+fn alternatives(schema: &Json, inherited: &[&str], requires_all: bool) -> Vec<Json> {
+    let (mut kinds, mut all) = (types(schema), Vec::new());
+    if kinds.is_empty() {
+        kinds = inherited.into();
     }
+    let has_parts = schema.get("properties").or(schema.get("items")).is_some();
+    match branches(schema).filter(|_| !has_parts) {
+        Some(branches) => {
+            for one in branches.iter().flat_map(|it| alternatives(it, &kinds, requires_all)) {
+                all.extend((!all.contains(&one)).then_some(one));
+            }
+        }
+        None => all.extend(kinds.iter().filter_map(|kind| of_type(schema, kind, requires_all))),
+    }
+    if all.is_empty() {
+        all.extend(["string", "number", "boolean"].map(|kind| json!({"type": kind})));
+    }
+    let notes = bounds(schema).into_iter().chain(combinations(schema)).collect::<Vec<_>>();
     let notes = (!notes.is_empty()).then(|| format!("({})", notes.join(", ")));
-    let description: Vec<_> =
-        schema["description"].as_str().into_iter().chain(notes.as_deref()).collect();
+    let parts = [schema["description"].as_str(), notes.as_deref(), all[0]["description"].as_str()];
+    let description = parts.into_iter().flatten().collect::<Vec<_>>().join(" ");
     if !description.is_empty() {
-        out.insert("description".into(), description.join(" ").into());
+        all[0]["description"] = description.into();
     }
-    out.into()
+    all
 }
 
-fn nullable(mut schema: Json) -> Json {
-    let null = json!({"type": "null"});
-    if let Some(branches) = schema.get_mut("anyOf").and_then(Json::as_array_mut) {
-        branches.extend((!branches.contains(&null)).then_some(null));
-    } else if schema["type"].is_string() && schema.get("enum").or(schema.get("const")).is_none() {
-        schema["type"] = json!([schema["type"], "null"]);
-    } else {
-        schema = json!({"anyOf": [schema, null]});
-    }
-    schema
+fn of_type(schema: &Json, kind: &str, requires_all: bool) -> Option<Json> {
+    Some(match (kind, schema["properties"].as_object()) {
+        ("object", Some(properties)) => {
+            let property = |(name, property): (&String, &Json)| {
+                let mut all = alternatives(property, &[], requires_all);
+                let is_nullable = all.iter().any(|one| one["type"] == "null");
+                if requires_all && !is_required(schema, name) && !is_nullable {
+                    all.push(json!({"type": "null"}));
+                }
+                (name.clone(), union(all))
+            };
+            let required = properties.keys().filter(|it| requires_all || is_required(schema, it));
+            json!({
+                "type": kind,
+                "properties": properties.iter().map(property).collect::<Json>(),
+                "required": required.collect::<Vec<_>>(),
+                "additionalProperties": false,
+            })
+        }
+        // Strict mode has no maps, and coercion takes an object out of a string.
+        ("object", None) => {
+            json!({"type": "string", "description": "(a JSON object, written as a string)"})
+        }
+        ("array", _) => json!({"type": kind, "items": export(&schema["items"], requires_all)}),
+        _ if let Some(values) = choices(schema).filter(|_| kind != "null") => {
+            let fits = |it: &&Json| type_of(it) == kind || (kind == "number" && it.is_number());
+            let values: Vec<_> = values.iter().filter(fits).collect();
+            (!values.is_empty()).then(|| json!({"type": kind, "enum": values}))?
+        }
+        _ => json!({"type": kind}),
+    })
 }
 
-fn bounds(schema: &Json) -> Vec<String> {
+/// In words, which properties go together in an object that has branches.
+pub(super) fn combinations(schema: &Json) -> Option<String> {
+    let needs = |branch: &Json| {
+        let names = branch["required"].as_array().into_iter().flatten().filter_map(Json::as_str);
+        let named = |name: &str| match choices(&branch["properties"][name]) {
+            Some([only]) => format!("{name} = {only}"),
+            _ => name.into(),
+        };
+        Some(names.map(named).collect::<Vec<_>>().join(" and ")).filter(|it| !it.is_empty())
+    };
+    let all = schema.get("properties").and(branches(schema))?.iter().map(needs);
+    Some(format!("give {}", all.collect::<Option<Vec<_>>>()?.join("; or ")))
+}
+
+pub(super) fn bounds(schema: &Json) -> Vec<String> {
     let said = BOUNDS
         .iter()
         .filter_map(|(key, words)| Some(words.replace("{}", &schema.get(key)?.to_string())));
@@ -163,6 +134,7 @@ pub(super) fn form(schema: &Json) -> String {
             choices.iter().map(Json::to_string).collect()
         }
         _ if let Some(only) = schema.get("const") => vec![only.to_string()],
+        _ if let Some(words) = combinations(schema) => vec![format!("an object; {words}")],
         (_, Some(branches)) => branches.iter().map(form).collect(),
         (Json::Array(kinds), _) => kinds.iter().map(kind).collect(),
         (Json::Null, _) => vec!["a value that its schema allows".into()],

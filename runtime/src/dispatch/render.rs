@@ -1,16 +1,18 @@
 //! Fits an outcome into what a model can read.
 //!
 //! - Assumes: the outcome is within the policy's limits.
-//! - Does not trust: its text, and that a file is what its name says.
+//! - Does not trust: its text.
 
 use serde_json::{Value as Json, json};
 
-use super::answer::{Content, Picture, json_text, object};
-use crate::data::{Outcome, Pending, Status, Value};
+use super::answer::{Content, json_text, object, would_be_rounded};
+use super::images;
+use crate::base::Result;
+use crate::data::{Outcome, Pending, Status, Value, policy};
 
 const MOST_IMAGES: usize = 4;
-/// In base64 this is the 5 MB that the vendors accept.
-const LARGEST_IMAGE: usize = 3_700_000;
+/// Those that cannot be shown count too, since each has to be decoded.
+const MOST_IMAGES_TRIED: usize = 8;
 
 /// Keeps the head and the tail of a text, in about `limit` bytes.
 pub(super) fn cut(text: &str, limit: usize) -> String {
@@ -40,17 +42,49 @@ pub(super) fn fit(limit: usize, render: impl Fn(usize) -> Value) -> Content {
     }
 }
 
-pub(super) fn outcome(outcome: &Outcome, limit: usize) -> Content {
-    let content = fit(limit, |room| fields(outcome, room));
-    let images =
-        outcome.files.iter().filter_map(|file| image(&file.content)).take(MOST_IMAGES).collect();
-    let is_error = !(matches!(outcome.status, Status::Ok | Status::Suspended)
-        || outcome.status == Status::Exited && outcome.exit_code == Some(0));
-    Content { images, is_error, ..content }
+pub(super) async fn outcome(
+    mut outcome: Outcome,
+    is_new_session: bool,
+    tools: &policy::Tools,
+) -> Result<Content> {
+    let is_error = match outcome.status {
+        Status::Ok | Status::Suspended => false,
+        Status::Exited if outcome.exit_code == Some(0) => false,
+        Status::Exception | Status::Exited => tools.exception_is_error,
+        _ => true,
+    };
+    // Anthropic refuses an image in an error, and MCP's clients pass both on.
+    let files = outcome.files.iter().filter(|_| !is_error);
+    let candidates: Vec<_> = files
+        .filter_map(|file| Some((file, images::format_of(&file.content)?)))
+        .take(MOST_IMAGES_TRIED)
+        .collect();
+    let mut images = Vec::new();
+    for (file, format) in candidates {
+        if images.len() == MOST_IMAGES {
+            break;
+        }
+        match images::check(file.content.clone(), format).await? {
+            Ok(image) => images.push(image),
+            Err(why) => outcome.warnings.push(not_shown(&file.path, &why)),
+        }
+    }
+    let mut content = fit(tools.output as usize, |room| fields(&outcome, is_new_session, room));
+    if let Some(Value::Dict(fields)) = &mut content.structured
+        && let Some((key, result)) = fields.iter_mut().find(|it| it.0.as_str() == Some("result"))
+        && would_be_rounded(result)
+    {
+        (*key, *result) = ("result_repr".into(), json_text(result).into());
+    }
+    Ok(Content { images, is_error, ..content })
+}
+
+pub(super) fn not_shown(path: &str, why: &str) -> String {
+    format!("the image {:?} cannot be shown, because {why}", brief(path))
 }
 
 /// Leaves out what is empty, to spare the model's tokens.
-fn fields(outcome: &Outcome, room: usize) -> Value {
+fn fields(outcome: &Outcome, is_new_session: bool, room: usize) -> Value {
     let mut is_cut = outcome.truncated;
     let mut text = |text: &str| {
         is_cut |= text.len() > room;
@@ -101,10 +135,14 @@ fn fields(outcome: &Outcome, room: usize) -> Value {
             .map(|(name, all)| (name, all.into())),
     );
     fields.extend(
-        [("rolled_back", outcome.rolled_back), ("truncated", is_cut)]
-            .into_iter()
-            .filter(|(_, is)| *is)
-            .map(|(name, is)| (name, is.into())),
+        [
+            ("new_session", is_new_session),
+            ("rolled_back", outcome.rolled_back),
+            ("truncated", is_cut),
+        ]
+        .into_iter()
+        .filter(|(_, is)| *is)
+        .map(|(name, is)| (name, is.into())),
     );
     fields.push(("isolation", outcome.isolation.as_str().into()));
     fields.into_iter().collect()
@@ -128,20 +166,7 @@ pub(super) fn outcome_schema() -> Json {
             "warnings": {"type": "array", "items": text},
             "files": {"type": "array", "items": {"type": "object", "properties": {"path": text, "size": {"type": "integer"}}}},
             "pending": {"type": "array", "items": {"type": "object"}},
-            "rolled_back": flag, "truncated": flag,
+            "new_session": flag, "rolled_back": flag, "truncated": flag,
         },
     })
-}
-
-/// By its first bytes, since the guest chose its name.
-pub(super) fn image(bytes: &[u8]) -> Option<Picture> {
-    let media_type = match bytes {
-        _ if bytes.len() > LARGEST_IMAGE => return None,
-        [0x89, b'P', b'N', b'G', b'\r', b'\n', 0x1a, b'\n', ..] => "image/png",
-        [0xff, 0xd8, 0xff, ..] => "image/jpeg",
-        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => "image/gif",
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "image/webp",
-        _ => return None,
-    };
-    Some(Picture { media_type, bytes: bytes.into() })
 }

@@ -31,6 +31,16 @@ struct Named {
     line: Line,
 }
 
+/// How a call came by its session.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Found {
+    Open,
+    /// An earlier one may have been forgotten, or have ended with an earlier process.
+    New,
+    /// In place of one that has ended.
+    Replaced,
+}
+
 /// A call's place in the line for one name.
 pub(super) struct NamedPlace {
     named: Arc<Mutex<Named>>,
@@ -97,12 +107,12 @@ impl NamedPlace {
     }
 
     /// Gives the session when the call's turn has come, or else the call's outcome. With a sandbox,
-    /// it starts one if need be, and also says whether that replaces one that has ended.
+    /// it starts one if need be.
     pub async fn wait(
         &mut self,
         cancel: Option<&Cancel>,
         starts_one: Option<&Sandbox>,
-    ) -> Result<Result<(Session, bool), Box<Outcome>>> {
+    ) -> Result<Result<(Session, Found), Box<Outcome>>> {
         loop {
             let waited = match self.existing() {
                 Some(session) => session.wait_in_line(&mut self.place, cancel).await,
@@ -112,7 +122,7 @@ impl NamedPlace {
                 (Err(outcome), _) => return Ok(Err(outcome)),
                 (Ok(()), Some(sandbox)) => self.existing_or_new(sandbox),
                 (Ok(()), None) => {
-                    self.existing().map(|session| (session, false)).ok_or_else(|| {
+                    self.existing().map(|session| (session, Found::Open)).ok_or_else(|| {
                         let name = &self.name;
                         Error::Session(format!("no session is named {name:?}; it may have expired"))
                     })
@@ -127,14 +137,17 @@ impl NamedPlace {
         }
     }
 
-    fn existing_or_new(&self, sandbox: &Sandbox) -> Result<(Session, bool)> {
+    fn existing_or_new(&self, sandbox: &Sandbox) -> Result<(Session, Found)> {
         let mut named = lock(&self.named);
         if let Some(session) = named.open() {
-            return Ok((session, false));
+            return Ok((session, Found::Open));
         }
         let session = Session::new(sandbox, named.line.clone())?;
         self.shelf.iter().for_each(|shelf| session.put_on(shelf, &self.name));
-        Ok((session.clone(), named.session.replace(session).is_some()))
+        Ok((
+            session.clone(),
+            named.session.replace(session).map_or(Found::New, |_| Found::Replaced),
+        ))
     }
 
     pub fn forget(&self) {

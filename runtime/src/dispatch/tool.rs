@@ -7,7 +7,7 @@ use super::application::Application;
 use super::catalog::{Body, Entry, Hints, compile};
 use crate::base::{Error, Result};
 use crate::run::functions::Function;
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
 /// One of the application's tools. It runs on the host, so treat its arguments as untrusted.
 ///
@@ -60,7 +60,7 @@ impl Tool {
         self
     }
 
-    pub(super) fn into_entry(mut self) -> Result<Entry> {
+    pub(super) fn into_entry(self) -> Result<Entry> {
         let Function { name, description, changes_state, .. } = self.function.clone();
         let is_name = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
         if !(1..=64).contains(&name.len()) || !name.chars().all(is_name) {
@@ -70,11 +70,6 @@ impl Tool {
         }
         let output =
             self.output_schema.as_ref().map(|schema| compile(&name, schema)).transpose()?;
-        if let Some(fields) =
-            self.schema.as_object_mut().filter(|fields| !fields.contains_key("$ref"))
-        {
-            fields.entry("properties").or_insert(json!({}));
-        }
         let body = Body::Application(Box::new(Application {
             function: self.function.with_own_threads(),
             output,

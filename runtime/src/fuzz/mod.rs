@@ -11,6 +11,7 @@ mod bundles;
 mod frames;
 mod generate;
 mod hostile_guest;
+mod images;
 mod json_values;
 mod mcp_messages;
 mod paths;
@@ -21,6 +22,7 @@ mod saved_sessions;
 mod scene;
 mod tables;
 mod tool_calls;
+mod upstream;
 
 use arbitrary::{Result, Unstructured};
 
@@ -58,6 +60,9 @@ checks! {
     mcp_messages::mcp_messages, 5000;
     tool_calls::tool_calls, 2000;
     tool_calls::requests, 1000;
+    upstream::signatures, 2000;
+    upstream::upstream_results, 3000;
+    images::images, 500;
     hostile_guest::hostile_guest, 500;
     programs::programs, 500;
 }

@@ -51,7 +51,7 @@ impl Deadline {
         self.end().saturating_duration_since(Instant::now())
     }
 
-    fn end(&self) -> Instant {
+    pub fn end(&self) -> Instant {
         *self.later_end.as_ref().and_then(|end| end.get()).unwrap_or(&self.first_end)
     }
 

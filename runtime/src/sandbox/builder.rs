@@ -40,6 +40,7 @@ pub struct SandboxBuilder {
     functions: Vec<Function>,
     approver: Option<Callback<Approval>>,
     state: Option<PathBuf>,
+    withheld: Vec<String>,
 }
 
 impl Sandbox {
@@ -68,11 +69,18 @@ impl SandboxBuilder {
             functions: Vec::new(),
             approver: None,
             state: None,
+            withheld: Vec::new(),
         }
     }
 
     pub(super) fn guest(mut self, guest: Arc<Guest>) -> Self {
         self.guest = Some(guest);
+        self
+    }
+
+    /// The policy may pass none of these variables to the guest.
+    pub(crate) fn withhold(mut self, variables: &[String]) -> Self {
+        self.withheld.extend_from_slice(variables);
         self
     }
 
@@ -157,7 +165,7 @@ impl SandboxBuilder {
 
     /// Hears what a person should know about the setup, such as a cache that cannot be written.
     pub fn on_warning(mut self, listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        self.on_warning = Some(Box::new(listener));
+        self.on_warning = Some(Arc::new(listener));
         self
     }
 
@@ -168,6 +176,13 @@ impl SandboxBuilder {
         fork::check()?;
         let Self { policy, guest, concurrency, on_warning, .. } = self;
         policy.validate()?;
+        if let Some(name) = policy.environment.pass.iter().find(|it| self.withheld.contains(it)) {
+            return Err(Error::Config(format!(
+                "the policy passes ${name} to the guest, but it is meant for an upstream server"
+            )));
+        }
+        let groups = self.functions.iter().filter_map(|function| function.group.as_ref());
+        groups.for_each(|group| group.start(on_warning.clone()));
         let state = self.state.as_deref().map(StateFolder::open).transpose()?;
         let guest = guest.map_or_else(|| Guest::find(policy.python.guest.as_deref()), Ok)?;
         let most = guest.engine.instances as usize;

@@ -23,7 +23,7 @@ pub(super) fn no_microvm() -> String {
     format!("{}; use the policy `shell`, or set microvm.enabled", phrase::NO_MICROVM)
 }
 
-pub(super) type WarningListener = Box<dyn Fn(&str) + Send + Sync>;
+pub(super) type WarningListener = Arc<dyn Fn(&str) + Send + Sync>;
 
 /// Where guests and durable sessions are kept.
 #[derive(Clone)]

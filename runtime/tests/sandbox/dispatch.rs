@@ -11,16 +11,16 @@ use wardian::{Function, Policy, Sandbox, Value};
 use crate::audit::Memory;
 use crate::support::{assert_contains, sandbox, sandbox_with};
 
-fn dispatcher() -> Dispatcher {
+pub fn dispatcher() -> Dispatcher {
     Dispatcher::new(sandbox().clone()).unwrap()
 }
 
-fn call(name: &str, arguments: Json) -> ToolCall {
+pub fn call(name: &str, arguments: Json) -> ToolCall {
     ToolCall::parse(json!({"name": name, "arguments": arguments}).to_string())
 }
 
 #[track_caller]
-fn body(answer: &Answer) -> Json {
+pub fn body(answer: &Answer) -> Json {
     serde_json::from_str(answer.text()).unwrap_or_else(|_| panic!("{answer:?}"))
 }
 
@@ -294,10 +294,10 @@ async fn calls_on_one_session_run_in_turn_and_callers_are_apart() {
 }
 
 #[test]
-fn output_is_capped_with_its_head_and_tail_and_images_come_as_images() {
+fn output_is_capped_with_its_head_and_tail() {
     let small = Dispatcher::new(sandbox_with(|policy| policy.tools.output = 2000)).unwrap();
     let code = "print('first', '\\0' * 99999, 'last')\nfor n in range(500): open(f'{n:0200}', 'w').close()\n\
-                open('plot', 'wb').write(b'GIF89a')\nlist(range(99999))";
+                list(range(99999))";
     let answer = small.dispatch_blocking(call("run_python", json!({"code": code})));
     let (text, stdout) = (answer.text(), body(&answer)["stdout"].as_str().unwrap().to_owned());
     assert!(
@@ -307,11 +307,6 @@ fn output_is_capped_with_its_head_and_tail_and_images_come_as_images() {
     assert!(
         body(&answer)["truncated"] == true
             && body(&answer)["result_repr"].as_str().unwrap().ends_with("99998]")
-    );
-    let sent: Json = serde_json::from_str(&answer.to_json()).unwrap();
-    assert_eq!(
-        sent["content"][1],
-        json!({"type": "image", "mimeType": "image/gif", "data": "R0lGODlh"})
     );
 }
 

@@ -27,3 +27,5 @@ mod suspension;
 mod tables;
 mod truth;
 mod values;
+#[cfg(feature = "dispatch")]
+mod vendors;

@@ -72,6 +72,7 @@ impl Backend for WasmBackend {
         host.message = message;
         host.prepare_for_suspension(job, length, started);
         let deadline = host.deadline.clone();
+        host.host_calls.iter().for_each(|calls| calls.set_deadline(&deadline));
         let store = host.into_store(self.prepared.module().engine());
         // Outside the pool, a memory may move as it grows.
         let mappable = session.filter(|_| self.pool.is_pooled).map(first_mappable_chunk);

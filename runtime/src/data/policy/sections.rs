@@ -266,11 +266,13 @@ pub struct Tools {
     pub output: u64,
     /// Turns toolsets on and off by name. One that is not listed is on.
     pub toolsets: BTreeMap<String, bool>,
+    /// Whether code that raises, or exits with a failure, gives a result that is marked as an error.
+    pub exception_is_error: bool,
 }
 
 impl Default for Tools {
     fn default() -> Self {
-        Self { output: 32 << 10, toolsets: BTreeMap::new() }
+        Self { output: 32 << 10, toolsets: BTreeMap::new(), exception_is_error: true }
     }
 }
 

@@ -71,7 +71,12 @@ impl Fields<'_> {
 /// Positions inside one field would only mislead.
 fn without_position(error: &serde_json::Error) -> String {
     let text = error.to_string();
-    text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause).to_owned()
+    match text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause) {
+        "unexpected end of hex escape" | "lone leading surrogate in hex escape" => {
+            "it has a lone surrogate, which UTF-8 cannot hold".into()
+        }
+        cause => cause.into(),
+    }
 }
 
 impl Request {
@@ -93,8 +98,11 @@ impl Request {
 }
 
 fn read(mut fields: Fields<'_>) -> Result<Request, String> {
-    let code: Option<String> = fields.take("code")?;
-    let mut request = Request::new(code.ok_or("code is missing; it holds the Python source")?);
+    let mut code: Value =
+        fields.take("code")?.ok_or("code is missing; it holds the Python source")?;
+    code.escape_surrogates();
+    let Value::Str(code) = code else { return Err("code: expected a string".into()) };
+    let mut request = Request::new(code);
     if fields.0.get("inputs").is_some_and(|raw| !raw.get().starts_with(['{', 'n'])) {
         return Err("inputs must be an object, like {\"x\": 20}".into());
     }

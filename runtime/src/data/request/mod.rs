@@ -51,6 +51,8 @@ pub struct Request {
     pub(crate) cancel: Option<Cancel>,
     pub(crate) warnings: Vec<String>,
     pub(crate) kept_turn: Option<KeptTurn>,
+    /// Whether a call that needs an approval waits for one, although there is no approver.
+    pub(crate) defers_approvals: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -145,6 +147,7 @@ impl Request {
             cancel: None,
             warnings: Vec::new(),
             kept_turn: None,
+            defers_approvals: false,
         }
     }
 

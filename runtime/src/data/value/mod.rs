@@ -6,6 +6,7 @@
 mod array;
 mod compact;
 mod json;
+mod json_text;
 mod parse;
 pub(crate) mod record;
 mod table;

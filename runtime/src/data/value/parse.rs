@@ -10,6 +10,7 @@ use serde::de::Error as _;
 use serde_json::value::RawValue;
 use serde_json::{Error, Result};
 
+use super::json_text::JsonText;
 use super::{MAX_DEPTH, Value};
 
 pub(super) fn parse(json: &RawValue) -> Result<Value> {
@@ -30,9 +31,9 @@ impl<'a> Rest<'a> {
             }
             Some(b'"') => {
                 let mut strings = serde_json::Deserializer::from_str(self.0).into_iter();
-                let text = strings.next().transpose()?.unwrap_or_default();
+                let text = strings.next().transpose()?;
                 self.take(strings.byte_offset());
-                Value::Str(text)
+                text.map_or(Value::None, JsonText::into_value)
             }
             _ => {
                 let is_after = |byte| matches!(byte, b',' | b']' | b'}' | ..=b' ');

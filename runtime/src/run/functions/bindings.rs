@@ -15,6 +15,9 @@ use super::registry::Registry;
 use crate::data::Value;
 use crate::data::value::wire::Writer;
 
+/// Beside false and true, for whether a function is awaitable.
+const GROUP: Value = Value::Int(2);
+
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Bound {
     pub name: String,
@@ -61,7 +64,9 @@ impl Bindings {
                     writer.tuple(3);
                     writer.str(&function.name);
                     writer.str(&function.description);
-                    let _ = writer.value(&Value::Bool(function.is_awaitable), 8);
+                    let kind =
+                        function.group.as_ref().map_or(function.is_awaitable.into(), |_| GROUP);
+                    let _ = writer.value(&kind, 16);
                 }
                 Some(function) => writer.str(&function.name),
             }

@@ -47,6 +47,18 @@ pub(super) fn arguments(
     decode().map_err(|why| unfit("call", name, limits, why))
 }
 
+/// The frame of a call with these arguments.
+pub(super) fn calling(
+    name: &str,
+    kwargs: &[(String, Value)],
+    limits: &policy::Functions,
+) -> Result<Vec<u8>, FunctionError> {
+    let (mut writer, kwargs) = (Writer::new(), kwargs.iter().cloned().collect());
+    let call = Value::Tuple(vec![Value::Tuple(Vec::new()), kwargs]);
+    writer.value(&call, limits.size).map_err(|why| unfit("call", name, limits, why))?;
+    Ok(writer.finish())
+}
+
 pub(super) fn returning(
     name: &str,
     value: &Value,

@@ -16,6 +16,7 @@ use super::open_calls::{OpenCalls, Ticket, Waiting};
 use super::worker::Worker;
 use super::{BoxFuture, FunctionError, frames};
 use crate::data::Request;
+use crate::run::deadline::Deadline;
 use crate::run::progress::Progress;
 use crate::run::stop::Stop;
 
@@ -51,15 +52,27 @@ impl HostCalls {
         progress: Progress,
     ) -> Self {
         let (caller, context) = (request.caller.clone(), request.context.clone());
-        let registry = bindings.registry.clone();
+        let (registry, defers_approvals) = (bindings.registry.clone(), request.defers_approvals);
+        let deadline = Default::default();
         Self {
             turns: Arc::new(Semaphore::new(registry.limits.concurrency as usize)),
-            origin: Arc::new(Origin { registry, caller, context, progress }),
+            origin: Arc::new(Origin {
+                registry,
+                caller,
+                context,
+                progress,
+                defers_approvals,
+                deadline,
+            }),
             bindings,
             open: OpenCalls::default(),
             worker: Worker::new(session),
             running: Vec::new(),
         }
+    }
+
+    pub fn set_deadline(&self, deadline: &Deadline) {
+        self.origin.deadline.get_or_init(|| deadline.clone());
     }
 
     /// Nothing runs before the guest next waits.

@@ -3,15 +3,17 @@
 //! - Assumes: the caller has counted it, and races it against the deadline.
 //! - Does not trust: the frame.
 
-use std::sync::Arc;
+use std::borrow::Cow;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use super::open_calls::{Ticket, Waiting};
 use super::registry::{Registry, Verdict};
 use super::worker::Worker;
-use super::{Call, Function, FunctionError, frames};
+use super::{Call, Function, FunctionError, Group, Member, frames};
 use crate::base::hash::sha256_hex;
 use crate::data::{Context, Value};
+use crate::run::deadline::Deadline;
 use crate::run::entropy::random_id;
 use crate::run::progress::{LoggedCall, Progress};
 use crate::run::stop::Stop;
@@ -22,6 +24,9 @@ pub(super) struct Origin {
     pub caller: Option<String>,
     pub context: Option<Context>,
     pub progress: Progress,
+    pub defers_approvals: bool,
+    /// Set before the guest starts.
+    pub deadline: OnceLock<Deadline>,
 }
 
 pub(super) enum Step {
@@ -39,11 +44,19 @@ pub(super) struct Invocation {
 }
 
 impl Invocation {
-    pub async fn perform(self, worker: Worker) -> Result<Step, Stop> {
-        let (registry, logged) = (&self.origin.registry, self.log_start());
-        let verdict = match self.call(&worker) {
+    pub async fn perform(mut self, worker: Worker) -> Result<Step, Stop> {
+        let origin = self.origin.clone();
+        let (registry, logged) = (&*origin.registry, self.log_start());
+        let found = match self.call(registry, &worker) {
+            Ok((Function { group: Some(group), .. }, call)) => {
+                let member = self.member(&**group, call, logged).await;
+                member.map(|(function, call)| (Cow::Owned(function), call))
+            }
+            found => found.map(|(function, call)| (Cow::Borrowed(function), call)),
+        };
+        let verdict = match found {
             Ok((function, call)) if self.approved_as.is_some() => function.run(&worker, call).await,
-            Ok((function, call)) => registry.invoke(&worker, function, call).await,
+            Ok((function, call)) => registry.invoke(&worker, &function, call).await,
             Err(error) => Ok(Verdict::Refused(error)),
         };
         let (result, answer) = match verdict {
@@ -67,8 +80,12 @@ impl Invocation {
         Ok(Step::Answered(answer.unwrap_or_else(frames::raising)))
     }
 
-    fn call(&self, worker: &Worker) -> Result<(&Function, Call), FunctionError> {
-        let (Origin { registry, caller, context, .. }, name) = (&*self.origin, &self.name);
+    fn call<'a>(
+        &self,
+        registry: &'a Registry,
+        worker: &Worker,
+    ) -> Result<(&'a Function, Call), FunctionError> {
+        let (Origin { caller, context, .. }, name) = (&*self.origin, &self.name);
         let function = registry.named(name).ok_or_else(|| {
             FunctionError::new("HostError", format!("{name}() is no longer a function of the host"))
         })?;
@@ -79,7 +96,35 @@ impl Invocation {
             return Err(FunctionError::new("TypeError", message));
         }
         let (name, caller, context) = (name.clone(), caller.clone(), context.clone());
-        Ok((function, Call { name, args, kwargs, caller, context, nesting: worker.nesting() }))
+        let (nesting, defers_approval) = (worker.nesting(), self.origin.defers_approvals);
+        let end = self.origin.deadline.get().map_or_else(Instant::now, Deadline::end);
+        Ok((function, Call { name, args, kwargs, caller, context, nesting, end, defers_approval }))
+    }
+
+    /// Becomes the member's call, with the arguments that the member will get.
+    async fn member(
+        &mut self,
+        group: &dyn Group,
+        mut call: Call,
+        logged: Option<(usize, Instant)>,
+    ) -> Result<(Function, Call), FunctionError> {
+        let name = match (self.name.split_once('.'), call.args.first()) {
+            (Some((_, name)), _) => name.to_owned(),
+            (None, Some(Value::Str(_))) => call.args.remove(0).as_str().unwrap_or_default().into(),
+            _ => return Err(FunctionError::new("TypeError", "a tool's name must be a str")),
+        };
+        let Member { function, check } = group.member(name, call.time_left()).await?;
+        (self.name, call.name) = (function.name.clone(), function.name.clone());
+        self.log(logged, |entry| entry.name = self.name.clone());
+        call.kwargs = check(&std::mem::take(&mut call.args), call.kwargs)?;
+        let frame = frames::calling(&self.name, &call.kwargs, &self.origin.registry.limits)?;
+        // The tool's schema may have changed while the person was thinking.
+        if self.approved_as.is_some() && frame != self.frame {
+            return Err(FunctionError::not_approved(&self.name));
+        }
+        self.frame = frame;
+        self.log(logged, |entry| entry.arguments_sha256 = sha256_hex(&self.frame));
+        Ok((function, call))
     }
 
     fn log_start(&self) -> Option<(usize, Instant)> {
@@ -96,12 +141,17 @@ impl Invocation {
     }
 
     fn log_end(&self, logged: Option<(usize, Instant)>, result: &'static str, id: Option<&str>) {
-        if let Some((index, started)) = logged
+        self.log(logged, |entry| {
+            entry.wall_us = logged.map(|(_, started)| started.elapsed().as_micros() as u64);
+            (entry.result, entry.id) = (result, id.map(String::from).or(entry.id.take()));
+        });
+    }
+
+    fn log(&self, logged: Option<(usize, Instant)>, change: impl FnOnce(&mut LoggedCall)) {
+        if let Some((index, _)) = logged
             && let Some(log) = &mut self.origin.progress.facts().calls
         {
-            let entry = &mut log[index];
-            (entry.result, entry.wall_us) = (result, Some(started.elapsed().as_micros() as u64));
-            entry.id = id.map(String::from).or(entry.id.take());
+            change(&mut log[index]);
         }
     }
 }

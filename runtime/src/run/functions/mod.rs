@@ -5,6 +5,7 @@
 
 mod bindings;
 mod frames;
+mod group;
 mod host_calls;
 mod invocation;
 mod nesting;
@@ -17,12 +18,14 @@ use std::fmt;
 use std::future::Future;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 pub(crate) use bindings::{Bindings, Bound};
+pub(crate) use group::{Group, Member, Warn};
 pub(crate) use host_calls::{HostCalls, Obstacle};
 pub use nesting::Nesting;
 pub(crate) use open_calls::{Answer, OpenCalls, Waiting};
-pub(crate) use registry::{Registry, Verdict};
+pub(crate) use registry::{Registry, Verdict, is_keyword};
 pub(crate) use worker::Worker;
 
 use crate::base::turns::Turns;
@@ -84,6 +87,8 @@ pub struct Function {
     pub(crate) is_awaitable: bool,
     /// Set if a client answers it, which could not be shown other arguments.
     pub(crate) takes_json: bool,
+    pub(crate) group: Option<Arc<dyn Group>>,
+    refusal: Option<String>,
     body: Option<Callback<Result<Value, FunctionError>>>,
 }
 
@@ -136,12 +141,13 @@ impl Function {
     }
 
     fn with_body(name: String, body: Option<Callback<Result<Value, FunctionError>>>) -> Self {
-        let (changes_state, is_awaitable, takes_json) = Default::default();
-        Self { name, description: String::new(), changes_state, is_awaitable, takes_json, body }
+        let (changes_state, is_awaitable, takes_json, description, group, refusal) =
+            Default::default();
+        Self { name, description, changes_state, is_awaitable, takes_json, group, refusal, body }
     }
 
     pub(crate) fn is_external(&self) -> bool {
-        self.body.is_none()
+        self.body.is_none() && self.group.is_none()
     }
 
     /// A clone that hangs in one sandbox must not hold up another.
@@ -193,6 +199,9 @@ pub struct Call {
     pub caller: Option<String>,
     pub(crate) context: Option<Context>,
     pub(crate) nesting: Nesting,
+    /// When the run's time is up.
+    pub(crate) end: Instant,
+    pub(crate) defers_approval: bool,
 }
 
 impl Call {
@@ -205,6 +214,10 @@ impl Call {
             (Some(_), Some(_)) => "got two values for",
         };
         Err(FunctionError::new("TypeError", format!("{}() {problem} '{name}'", self.name)))
+    }
+
+    pub(crate) fn time_left(&self) -> Duration {
+        self.end.saturating_duration_since(Instant::now())
     }
 
     /// For using a sandbox from another thread or task, on this call's behalf.

@@ -17,6 +17,10 @@ const KEYWORDS: &str = "False None True and as assert async await break class co
     else except finally for from global if import in is lambda nonlocal not or pass raise return try \
     while with yield";
 
+pub(crate) fn is_keyword(name: &str) -> bool {
+    KEYWORDS.split(' ').any(|word| word == name)
+}
+
 pub(crate) struct Registry {
     pub functions: Vec<Function>,
     pub approver: Option<Callback<Approval>>,
@@ -30,10 +34,7 @@ impl Registry {
         limits: policy::Functions,
     ) -> Result<Self> {
         for (index, Function { name, .. }) in functions.iter().enumerate() {
-            if !name.is_ascii()
-                || !is_identifier(name)
-                || KEYWORDS.split(' ').any(|word| word == name)
-            {
+            if !name.is_ascii() || !is_identifier(name) || is_keyword(name) {
                 return Err(Error::Config(format!(
                     "{name:?} cannot name a function; use one like \"get_price\""
                 )));
@@ -53,8 +54,12 @@ impl Registry {
         Self::new(all, self.approver.clone(), self.limits).map(Arc::new)
     }
 
+    /// For a member of a group, the group.
     pub fn named(&self, name: &str) -> Option<&Function> {
-        self.functions.iter().find(|function| function.name == name)
+        let owner = name.split_once('.').map(|(owner, _)| owner);
+        let is_its =
+            |it: &&Function| it.name == name || (it.group.is_some() && Some(&*it.name) == owner);
+        self.functions.iter().find(is_its)
     }
 
     /// Whether a call of any of them could wait for the application.
@@ -74,8 +79,12 @@ impl Registry {
         if function.changes_state {
             let name = &function.name;
             let Some(approver) = &self.approver else {
-                let why =
-                    format!("{name}() changes state, and the application has no way to approve it");
+                if call.defers_approval {
+                    return Ok(Verdict::Waits(PendingKind::Approval));
+                }
+                let why = function.refusal.clone().unwrap_or_else(|| {
+                    format!("{name}() changes state, and the application has no way to approve it")
+                });
                 return Ok(Verdict::Refused(FunctionError::new("PermissionError", why)));
             };
             match run(worker, approver, call.clone()).await? {

@@ -17,7 +17,7 @@ use crate::run::{Continuation, Job, Progress};
 use crate::sandbox::attempt::{Attempt, Kept};
 use crate::sandbox::state::State;
 
-const ROLLED_BACK: &str =
+pub(crate) const ROLLED_BACK: &str =
     "the session was rolled back: its variables and files are as they were before this call";
 const ENDED: &str = "the session has ended, because a call was stopped midway and the policy's sessions.rollback is off";
 const CALLS_ITSELF: &str =
@@ -74,11 +74,20 @@ impl Session {
     pub(crate) async fn call(
         &self,
         mut place: Place,
+        attempt: Attempt,
+        job: Job,
+    ) -> Result<Outcome> {
+        self.call_in(&mut place, attempt, job).await
+    }
+
+    pub(super) async fn call_in(
+        &self,
+        place: &mut Place,
         mut attempt: Attempt,
         job: Job,
     ) -> Result<Outcome> {
         attempt.set_session(&self.id);
-        let outcome = match self.state_in_turn(&mut place, job.request.cancel.as_ref()).await {
+        let outcome = match self.state_in_turn(place, job.request.cancel.as_ref()).await {
             Ok(Ok(state)) if state.suspension.is_some() => {
                 Ok(Outcome::failed(Status::Rejected, "SessionSuspended", IS_SUSPENDED))
             }
@@ -112,7 +121,9 @@ impl Session {
         }
         let defined =
             resumed.as_ref().map_or(before.functions.bound.len(), |(call, _)| call.place.defined);
-        let may_suspend = resumed.is_some() || before.functions.registry.may_suspend();
+        let may_suspend = resumed.is_some()
+            || job.request.defers_approvals
+            || before.functions.registry.may_suspend();
         job.continuation = Some(Continuation {
             pages: before.pages.clone(),
             cell,

@@ -52,10 +52,7 @@ impl Session {
                 "the working directory has no such file; list_files shows what it has".into(),
             )
         };
-        let id = workspace
-            .find(name.strip_prefix("/work/").unwrap_or(name))
-            .filter(is_file)
-            .ok_or_else(missing)?;
+        let id = workspace.find(name).filter(is_file).ok_or_else(missing)?;
         workspace.read_whole(id).map_err(Refusal::Host)
     }
 

@@ -7,6 +7,7 @@
 //! - Assumes: a state never changes once it is shared.
 //! - Does not trust: the state's contents, which a guest made.
 
+mod asking;
 mod call;
 mod durable;
 mod files;
@@ -18,7 +19,8 @@ use std::fmt;
 use std::future::Future;
 use std::sync::Arc;
 
-pub(crate) use call::wait_for;
+pub use asking::Asker;
+pub(crate) use call::{ROLLED_BACK, wait_for};
 use lifetime::{Lifetime, Times};
 pub use resume::Answers;
 

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use super::Session;
 use super::call::CallUnderWay;
 use crate::base::executor::block_on;
+use crate::base::line::Place;
 use crate::base::{Cancel, Error, Result, fork};
 use crate::data::{Outcome, Pending, Request, Stream, Value};
 use crate::run::functions::{Answer, FunctionError};
@@ -31,7 +32,7 @@ use crate::sandbox::state::State;
 /// ```
 #[must_use]
 pub struct Answers {
-    given: Vec<(String, Answer)>,
+    pub(super) given: Vec<(String, Answer)>,
     options: Request,
 }
 
@@ -126,22 +127,30 @@ impl Session {
             let mut begun = Attempt::begin(&self.sandbox, Kind::Resume, answers.options);
             begun.iter_mut().for_each(|(attempt, _)| attempt.set_session(&self.id));
             async move {
-                let (mut attempt, job) = begun?;
-                let outcome = match session
-                    .state_in_turn(&mut place, job.request.cancel.as_ref())
-                    .await
-                {
-                    Ok(Ok(state)) => session.go_on(&mut attempt, job, state, answers.given).await,
-                    Ok(Err(outcome)) => Ok(*outcome),
-                    Err(error) => Err(error),
-                };
-                if let Err(Error::Resume(why)) = &outcome {
-                    attempt.progress.facts().calls.iter_mut().for_each(Vec::clear);
-                    return attempt.finish(Ok(Outcome::invalid(why))).and(outcome);
-                }
-                attempt.finish(outcome)
+                let (attempt, job) = begun?;
+                session.resume_in(&mut place, attempt, job, answers.given).await
             }
         })
+    }
+
+    pub(super) async fn resume_in(
+        &self,
+        place: &mut Place,
+        mut attempt: Attempt,
+        job: Job,
+        answers: Vec<(String, Answer)>,
+    ) -> Result<Outcome> {
+        attempt.set_session(&self.id);
+        let outcome = match self.state_in_turn(place, job.request.cancel.as_ref()).await {
+            Ok(Ok(state)) => self.go_on(&mut attempt, job, state, answers).await,
+            Ok(Err(outcome)) => Ok(*outcome),
+            Err(error) => Err(error),
+        };
+        if let Err(Error::Resume(why)) = &outcome {
+            attempt.progress.facts().calls.iter_mut().for_each(Vec::clear);
+            return attempt.finish(Ok(Outcome::invalid(why))).and(outcome);
+        }
+        attempt.finish(outcome)
     }
 
     /// [`resume`](Self::resume), on the calling thread.

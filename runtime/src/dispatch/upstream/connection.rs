@@ -1,0 +1,284 @@
+//! One server's connection, and its list of tools. A task of the background runtime keeps both, and
+//! starts the server again when a call needs it. No call is ever sent twice.
+//!
+//! - Assumes: callers bound their own waits.
+//! - Does not trust: that the server starts, answers, stays, or ends its list.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use rmcp::model::{
+    ClientConfig, ClientRequest, Implementation, ListToolsRequest, PaginatedRequestParams,
+    ProtocolVersion, ServerResult,
+};
+use rmcp::service::{
+    ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext,
+    PeerRequestOptions, RunningService,
+};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::{ClientHandler, Peer, RoleClient};
+use tokio::sync::{Notify, watch};
+use tokio::task::AbortHandle;
+
+use super::child::Child;
+use super::config::{Address, Config};
+use super::tools::Tools;
+use crate::base::executor::{background, race};
+use crate::base::fork;
+use crate::base::lock::lock;
+use crate::dispatch::http::{http_client, root_cause};
+use crate::dispatch::render::cut;
+use crate::run::functions::Warn;
+
+/// Long enough for `npx` or `uvx` to install it.
+const TIME_TO_START: Duration = Duration::from_secs(120);
+const TIME_FOR_A_PAGE: Duration = Duration::from_secs(30);
+/// So long, calls get the failure of the last start, and cause no other.
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(2);
+const PAUSE_BETWEEN_LISTS: Duration = Duration::from_millis(50);
+/// Not every server says when its list changes.
+const LIFE_OF_A_LIST: Duration = Duration::from_secs(60);
+const MOST_PAGES: usize = 1000;
+
+pub(super) struct Connection {
+    pub config: Arc<Config>,
+    /// With the generation of the process that started it.
+    task: Mutex<Option<(Arc<Link>, AbortHandle, u64)>>,
+    warn: Mutex<Option<Warn>>,
+}
+
+#[derive(Clone)]
+pub(super) enum State {
+    Starting,
+    Ready(Ready),
+    Failed { why: String, until: Instant },
+}
+
+#[derive(Clone)]
+pub(super) struct Ready {
+    pub peer: Peer<RoleClient>,
+    pub tools: Arc<Tools>,
+    /// When the list was asked for.
+    listed: Instant,
+}
+
+struct Link {
+    config: Arc<Config>,
+    state: watch::Sender<State>,
+    /// Asks for a new list, or a new start.
+    wanted: Notify,
+    started: Instant,
+    list_changed: Mutex<Instant>,
+    warn: Option<Warn>,
+}
+
+impl Connection {
+    pub fn new(config: Config) -> Self {
+        Self { config: config.into(), task: Mutex::default(), warn: Mutex::default() }
+    }
+
+    pub fn start(&self, warn: Option<Warn>) {
+        *lock(&self.warn) = warn;
+        let _ = self.link();
+    }
+
+    /// A forked child starts a server of its own.
+    fn link(&self) -> Result<Arc<Link>, String> {
+        let (warn, runtime) = (lock(&self.warn).clone(), background());
+        let mut task = lock(&self.task);
+        if let Some((link, ..)) = task.as_ref().filter(|it| it.2 == fork::generation()) {
+            return Ok(link.clone());
+        }
+        let (config, started) = (self.config.clone(), Instant::now());
+        let (state, list_changed) = (watch::Sender::new(State::Starting), Mutex::new(started));
+        let wanted = Notify::new();
+        let link = Arc::new(Link { config, state, wanted, started, list_changed, warn });
+        let running =
+            runtime.map_err(|why| format!("cannot start: {why}"))?.spawn(link.clone().keep());
+        std::mem::forget(task.replace((link.clone(), running.abort_handle(), fork::generation())));
+        Ok(link)
+    }
+
+    /// As it is now, and when it was first started.
+    pub fn state(&self) -> (State, Instant) {
+        match self.link() {
+            Ok(link) => (link.state.borrow().clone(), link.started),
+            Err(why) => (State::Failed { why, until: Instant::now() }, Instant::now()),
+        }
+    }
+
+    /// Waits for a connection, with a list that is up to date and no older than `since`.
+    pub async fn ready(&self, since: Option<Instant>) -> Result<Ready, String> {
+        let (link, asked) = (self.link()?, Instant::now());
+        let since = since.into_iter().fold(*lock(&link.list_changed), Instant::max);
+        let mut states = link.state.subscribe();
+        loop {
+            match &*states.borrow_and_update() {
+                State::Ready(ready) if ready.peer.is_transport_closed() => {}
+                State::Ready(it) if it.listed >= since && it.listed + LIFE_OF_A_LIST > asked => {
+                    return Ok(it.clone());
+                }
+                State::Failed { why, until } if *until > asked => return Err(why.clone()),
+                State::Starting => {}
+                _ => link.wanted.notify_one(),
+            }
+            let _ = states.changed().await;
+        }
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        match lock(&self.task).take() {
+            Some((_, task, generation)) if generation == fork::generation() => task.abort(),
+            of_the_parent => std::mem::forget(of_the_parent),
+        }
+    }
+}
+
+impl Link {
+    async fn keep(self: Arc<Self>) {
+        loop {
+            let mut child = None;
+            let started = tokio::time::timeout(TIME_TO_START, self.open(&mut child)).await;
+            let (mut why, pause) = match started {
+                Ok(Ok((service, ready))) => {
+                    self.serve(service, ready, child.as_mut()).await;
+                    ("has ended".into(), Duration::ZERO)
+                }
+                Ok(Err(why)) => (format!("could not be started: {why}"), PAUSE_AFTER_FAILURE),
+                Err(_) => (format!("did not start in {TIME_TO_START:?}"), PAUSE_AFTER_FAILURE),
+            };
+            let (died, mut stderr) = (Instant::now(), String::new());
+            if let Some(child) = child {
+                let status;
+                (status, stderr) = child.last_words().await;
+                why.extend(status.map(|status| format!(" ({status})")));
+            }
+            let why = cut(&self.config.secrets.hide_all(&why), 500);
+            if let Some(warn) = self.warn.clone() {
+                let said = Some(self.config.secrets.hide_all(&stderr)).filter(|it| !it.is_empty());
+                let said = said.map(|it| format!("; it last wrote {it:?}")).unwrap_or_default();
+                let warning = format!("the upstream server {} {why}{said}", self.config.name);
+                tokio::task::spawn_blocking(move || warn(&warning));
+            }
+            // A call that found the connection closed starts it again.
+            let until = if pause.is_zero() { self.started } else { died + pause };
+            self.state.send_replace(State::Failed { why, until });
+            self.wanted.notified().await;
+            self.state.send_replace(State::Starting);
+        }
+    }
+
+    async fn open(self: &Arc<Self>, child: &mut Option<Child>) -> Result<(Service, Ready), String> {
+        // Some older servers end at a request that they do not know, so theirs comes first.
+        let service = match self.connect(ClientLifecycleMode::Initialize, child).await? {
+            Err(refusal @ ClientInitializeError::JsonRpcError(_)) => {
+                let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
+                let newer = ClientLifecycleMode::Discover { preferred_versions };
+                self.connect(newer, child).await?.map_err(|_| refusal)
+            }
+            other => other,
+        };
+        let service = service.map_err(|error| match error {
+            ClientInitializeError::ConnectionClosed(_) => "it closed the connection".into(),
+            ClientInitializeError::TransportError { error, .. } => root_cause(&*error.error),
+            other => root_cause(&other),
+        })?;
+        let (peer, listed) = (service.peer().clone(), Instant::now());
+        let tools = self.list(&peer).await.map_err(|why| format!("its list of tools {why}"))?;
+        Ok((service, Ready { peer, tools, listed }))
+    }
+
+    async fn connect(
+        self: &Arc<Self>,
+        lifecycle: ClientLifecycleMode,
+        child: &mut Option<Child>,
+    ) -> Result<Result<Service, ClientInitializeError>, String> {
+        let client = Client(self.clone());
+        Ok(match &self.config.address {
+            Address::Command(command) => {
+                let (started, output, input) =
+                    Child::start(command).map_err(|it| it.to_string())?;
+                *child = Some(started);
+                client.serve_with_lifecycle((output, input), lifecycle).await
+            }
+            Address::Http { url, headers } => {
+                let mut settings = StreamableHttpClientTransportConfig::with_uri(url.as_str());
+                (settings.custom_headers, settings.max_concurrent_requests) =
+                    (headers.clone(), 512);
+                let http = http_client().map_err(|why| why.to_string())?;
+                let transport = StreamableHttpClientTransport::with_client(http, settings);
+                client.serve_with_lifecycle(transport, lifecycle).await
+            }
+        })
+    }
+
+    /// Until the server ends.
+    async fn serve(&self, service: Service, mut ready: Ready, child: Option<&mut Child>) {
+        let listing = async {
+            loop {
+                self.state.send_replace(State::Ready(ready.clone()));
+                tokio::time::sleep(PAUSE_BETWEEN_LISTS).await;
+                self.wanted.notified().await;
+                ready.listed = Instant::now();
+                // The tools that are known may still work.
+                ready.tools = self.list(&ready.peer).await.unwrap_or(ready.tools);
+            }
+        };
+        let exit = async {
+            let Some(child) = child else { return std::future::pending().await };
+            child.ended().await;
+            // Its last answer may still be in the pipe.
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        };
+        race(race(async { drop(service.waiting().await) }, exit), listing).await;
+    }
+
+    async fn list(&self, peer: &Peer<RoleClient>) -> Result<Arc<Tools>, String> {
+        let (mut tools, mut cursor) = (Tools::default(), None);
+        for _ in 0..MOST_PAGES {
+            let page = PaginatedRequestParams::default().with_cursor(cursor);
+            // Not `list_tools`, which may answer from a cache.
+            let request = ClientRequest::ListToolsRequest(ListToolsRequest::with_param(page));
+            let options = PeerRequestOptions::with_timeout(TIME_FOR_A_PAGE);
+            let asking = async {
+                peer.send_request_with_option(request, options).await?.await_response().await
+            };
+            let page = match asking.await.map_err(|why| format!("failed: {}", root_cause(&why)))? {
+                ServerResult::ListToolsResult(page) => page,
+                _ => return Err("is not one".into()),
+            };
+            for tool in page.tools {
+                let mut tool = serde_json::to_value(tool).unwrap_or_default();
+                self.config.secrets.hide_in_json(&mut tool);
+                tools.add(&tool)?;
+            }
+            cursor = page.next_cursor.filter(|cursor| !cursor.is_empty());
+            if cursor.is_none() {
+                return Ok(tools.named().into());
+            }
+        }
+        Err(format!("has over {MOST_PAGES} pages"))
+    }
+}
+
+type Service = RunningService<RoleClient, Client>;
+
+/// It offers a server nothing: no roots, no model, and no questions to the user.
+struct Client(Arc<Link>);
+
+impl ClientHandler for Client {
+    fn get_info(&self) -> ClientConfig {
+        let mut info = ClientConfig::default();
+        info.client_info = Implementation::new("wardian", env!("CARGO_PKG_VERSION"));
+        info.protocol_version = ProtocolVersion::LATEST_WITH_INITIALIZE;
+        info
+    }
+
+    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
+        *lock(&self.0.list_changed) = Instant::now();
+        self.0.wanted.notify_one();
+    }
+}

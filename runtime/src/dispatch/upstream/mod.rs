@@ -1,0 +1,121 @@
+//! The tools of the operator's MCP servers, as functions that the guest awaits.
+//!
+//! - Assumes: the file and the grants are the operator's.
+//! - Does not trust: the servers, or the guest's calls.
+
+mod child;
+mod config;
+mod connection;
+mod grants;
+mod listing;
+pub(crate) mod results;
+mod secrets;
+mod server;
+pub(crate) mod signature;
+pub(crate) mod tools;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::base::{Error, Result};
+use crate::run::functions::Function;
+use crate::sandbox::SandboxBuilder;
+use connection::Connection;
+use grants::Grants;
+pub(super) use listing::Listing;
+use server::Server;
+
+/// MCP servers whose tools guest code may call, as in `await crm.find_customer(name="x")`.
+///
+/// A call needs [an approval](SandboxBuilder::approve) unless its tool is allowed here. The servers
+/// start with the first sandbox that has them, are shared by clones, and end with the last of both.
+///
+/// ```no_run
+/// use wardian::{Policy, Sandbox, dispatch::Upstream};
+///
+/// let upstream = Upstream::load("servers.json")?.allow("crm.find_*")?;
+/// let sandbox = Sandbox::builder(Policy::default()).upstream(&upstream).build()?;
+/// # Ok::<(), wardian::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Upstream {
+    servers: Vec<(Arc<Connection>, Grants)>,
+    /// The host's variables that hold what only a server may see.
+    variables: Arc<[String]>,
+}
+
+impl Upstream {
+    /// Reads a file in the usual `mcpServers` form.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let problem = |why: String| Error::Config(format!("{}: {why}", path.as_ref().display()));
+        let text = std::fs::read_to_string(&path).map_err(|error| problem(error.to_string()))?;
+        Self::parse(&text).map_err(problem)
+    }
+
+    /// The same, from its text.
+    pub fn from_json(text: &str) -> Result<Self> {
+        Self::parse(text).map_err(|why| Error::Config(format!("upstream: {why}")))
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let mut variables = Vec::new();
+        let servers = config::parse(text, &mut variables)?.into_iter();
+        let servers = servers.map(|config| (Arc::new(Connection::new(config)), Grants::default()));
+        Ok(Self { servers: servers.collect(), variables: variables.into() })
+    }
+
+    /// Lets tools be called without an approval. The pattern is `SERVER.TOOL`, and a `*` in it
+    /// stands for any text.
+    pub fn allow(mut self, pattern: &str) -> Result<Self> {
+        let mut is_used = false;
+        for (connection, grants) in &mut self.servers {
+            is_used |= grants.allow(&connection.config, pattern);
+        }
+        if !is_used {
+            return Err(self.unknown(&format!("{pattern:?} is not SERVER.TOOL for any server")));
+        }
+        Ok(self)
+    }
+
+    /// Allows the tools that `server` marks as read-only. Even those can carry data out.
+    pub fn trust_read_only(mut self, server: &str) -> Result<Self> {
+        let place = self.place_of(server)?;
+        self.servers[place].1.trusts_read_only = true;
+        Ok(self)
+    }
+
+    /// These of its servers, and no others.
+    pub fn only(&self, servers: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
+        let places = servers.into_iter().map(|name| self.place_of(name.as_ref()));
+        let places = places.collect::<Result<std::collections::BTreeSet<_>>>()?;
+        let servers = places.into_iter().map(|place| self.servers[place].clone()).collect();
+        Ok(Self { servers, variables: self.variables.clone() })
+    }
+
+    fn place_of(&self, name: &str) -> Result<usize> {
+        let place = self.servers.iter().position(|(it, _)| it.config.names().contains(&name));
+        place.ok_or_else(|| self.unknown(&format!("there is no upstream server {name:?}")))
+    }
+
+    fn unknown(&self, why: &str) -> Error {
+        Error::Config(format!("{why}; the servers are {self:?}"))
+    }
+}
+
+impl SandboxBuilder {
+    /// Gives guest code these servers, each as a global of its name.
+    pub fn upstream(self, upstream: &Upstream) -> Self {
+        let builder = self.withhold(&upstream.variables);
+        upstream.servers.iter().cloned().fold(builder, |builder, (connection, grants)| {
+            let name = connection.config.name.clone();
+            builder.function(Function::group(name, Arc::new(Server { connection, grants })))
+        })
+    }
+}
+
+impl std::fmt::Debug for Upstream {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.servers.iter().map(|(it, _)| &it.config.key)).finish()
+    }
+}

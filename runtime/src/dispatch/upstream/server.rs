@@ -1,0 +1,145 @@
+//! A server as one sandbox has it: takes a guest's call to a tool, and its result back.
+//!
+//! - Assumes: the caller counts, approves and records the call.
+//! - Does not trust: the tool's name, or that the server answers.
+
+use std::future::Future;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rmcp::ServiceError;
+use rmcp::model::{CallToolRequestParams, CallToolResponse};
+
+use super::connection::Connection;
+use super::grants::Grants;
+use super::results;
+use super::tools::{self, Tool};
+use crate::base::executor::{race, sleep_until};
+use crate::data::Value;
+use crate::dispatch::http::root_cause;
+use crate::dispatch::render::{brief, cut};
+use crate::run::functions::{BoxFuture, Call, Function, FunctionError, Group, Member, Warn};
+
+/// The part of a run's remaining time that a server may take. The code has the rest to go on
+/// without it.
+const SHARE_OF_THE_TIME: f64 = 0.9;
+const LONGEST_ERROR: usize = 4000;
+
+#[derive(Clone)]
+pub(super) struct Server {
+    pub connection: Arc<Connection>,
+    pub grants: Grants,
+}
+
+impl Group for Server {
+    fn start(&self, warn: Option<Warn>) {
+        self.connection.start(warn);
+    }
+
+    fn member(
+        &self,
+        name: String,
+        time_left: Duration,
+    ) -> BoxFuture<Result<Member, FunctionError>> {
+        let server = self.clone();
+        Box::pin(async move {
+            let tool = server.within(time_left, "is not ready", server.find(&name)).await?;
+            Ok(server.member_for(tool))
+        })
+    }
+}
+
+impl Server {
+    pub fn name(&self) -> &str {
+        &self.connection.config.name
+    }
+
+    async fn find(&self, name: &str) -> Result<Arc<Tool>, FunctionError> {
+        let mut known = Arc::default();
+        for since in [None, Some(Instant::now())] {
+            known = self.connection.ready(since).await.map_err(|why| self.unreachable(&why))?.tools;
+            if let Some(tool) = known.find(name) {
+                return Ok(tool);
+            }
+        }
+        let name = brief(name);
+        let mut others: Vec<_> = known.all.iter().map(|tool| tool.python_name.as_str()).collect();
+        others.sort_by_cached_key(|other| strsim::levenshtein(other, &name));
+        others.truncate(5);
+        let why = format!("{} has no tool {name:?}; the closest are {others:?}", self.name());
+        Err(FunctionError::new("AttributeError", why))
+    }
+
+    fn member_for(self, tool: Arc<Tool>) -> Member {
+        let name = format!("{}.{}", self.name(), tool.name);
+        let shown = format!("{}.{}", self.name(), tool.python_name);
+        let refusal = (!self.grants.cover(&tool)).then(|| {
+            format!(
+                "{shown}() is not allowed, and there is nobody to approve it; the operator can allow \
+                 it with --allow-tool '{shown}'"
+            )
+        });
+        let checked = tool.clone();
+        let body = move |call| self.clone().call(tool.clone(), call);
+        Member {
+            function: Function::new_async(name, body).needing_approval(refusal),
+            check: Box::new(move |args, kwargs| {
+                let refused = |why| FunctionError::new("TypeError", format!("{shown}(): {why}"));
+                checked.check(args, kwargs).map_err(refused)
+            }),
+        }
+    }
+
+    async fn call(self, tool: Arc<Tool>, call: Call) -> Result<Value, FunctionError> {
+        let secrets = &self.connection.config.secrets;
+        let failed = |why: &str| {
+            let why = cut(&secrets.hide_all(why), LONGEST_ERROR);
+            FunctionError::new("HostError", format!("{}.{}: {why}", self.name(), tool.python_name))
+        };
+        let request = CallToolRequestParams::new(tool.name.clone());
+        let request = request.with_arguments(tools::to_json(&call.kwargs)?);
+        let asking = async {
+            let ready = self.connection.ready(None).await.map_err(|why| self.unreachable(&why))?;
+            // If this is dropped, the server is told to cancel.
+            ready.peer.call_tool_once(request).await.map_err(|error| match error {
+                ServiceError::McpError(error) => failed(&error.message),
+                ServiceError::ResponseTooLarge { max_line_length } => {
+                    failed(&format!("its result has over {max_line_length} bytes"))
+                }
+                ServiceError::TransportClosed => {
+                    self.unreachable("ended during the call, which may have taken effect")
+                }
+                other => self.unreachable(&format!("gave no answer: {}", root_cause(&other))),
+            })
+        };
+        let CallToolResponse::Complete(result) =
+            self.within(call.time_left(), "has not answered", asking).await?
+        else {
+            return Err(failed("it asks for more input or starts a task, and code can do neither"));
+        };
+        let mut result = serde_json::to_value(result)?;
+        secrets.hide_in_json(&mut result);
+        results::to_value(&result).map_err(|why| failed(&why))
+    }
+
+    fn unreachable(&self, why: &str) -> FunctionError {
+        let why = cut(&self.connection.config.secrets.hide_all(why), LONGEST_ERROR);
+        FunctionError::new("ConnectionError", format!("the server {} {why}", self.name()))
+    }
+
+    async fn within<T>(
+        &self,
+        time_left: Duration,
+        otherwise: &str,
+        work: impl Future<Output = Result<T, FunctionError>>,
+    ) -> Result<T, FunctionError> {
+        let own = self.connection.config.timeout;
+        let time = own.into_iter().fold(time_left.mul_f64(SHARE_OF_THE_TIME), Duration::min);
+        let late = async {
+            sleep_until(Instant::now() + time).await?;
+            let why = format!("the server {} {otherwise} after {time:.1?}", self.name());
+            Err(FunctionError::new("TimeoutError", why))
+        };
+        race(work, late).await
+    }
+}

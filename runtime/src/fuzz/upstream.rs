@@ -1,0 +1,100 @@
+//! What an upstream server sends: its tools' schemas, whose signatures must be Python, and results.
+
+use arbitrary::Result;
+use serde_json::{Value as Json, json};
+
+use super::generate::{damage, json, object, pick, several, text};
+use super::{Input, allocation, scene};
+use crate::data::{Request, Value};
+use crate::dispatch::upstream::results;
+use crate::dispatch::upstream::signature::signature;
+use crate::dispatch::upstream::tools::Tools;
+
+const NAMES: [&str; 14] =
+    ["a", "a-b", "a_b", "a b", "from", "from_", "", "-", "+", "1", "__a", "é", "\n\"", "_others"];
+const ROOM: usize = 300;
+
+fn name(input: &mut Input<'_>) -> Result<String> {
+    if input.ratio(1, 8)? { text(input) } else { Ok(pick(input, &NAMES)?.into()) }
+}
+
+fn schema(input: &mut Input<'_>, depth: u8) -> Result<Json> {
+    let any = |input: &mut Input<'_>| {
+        Ok(json(input, &NAMES[..3], 1)?.parse::<Json>().unwrap_or_default())
+    };
+    let kind = |input: &mut Input<'_>| {
+        pick(input, &["object", "array", "string", "integer", "number", "boolean", "null", "?"])
+    };
+    if depth == 0 || input.ratio(1, 12)? {
+        return any(input);
+    }
+    let inner = |input: &mut Input<'_>| schema(input, depth - 1);
+    let member = |input: &mut Input<'_>| Ok((name(input)?, inner(input)?));
+    let keyword = |input: &mut Input<'_>| {
+        Ok(match input.int_in_range(0..=10)? {
+            0 => ("type", json!(kind(input)?)),
+            1 => ("type", json!(several(input, 3, kind)?)),
+            2..=4 => (
+                pick(input, &["properties", "properties", "$defs"])?,
+                several(input, 4, member)?.into_iter().collect(),
+            ),
+            5 => (
+                pick(input, &["anyOf", "oneOf", "allOf", "items"])?,
+                several(input, 3, inner)?.into(),
+            ),
+            6 => (
+                pick(input, &["items", "additionalProperties", "not", "properties"])?,
+                inner(input)?,
+            ),
+            7 => {
+                ("$ref", json!(pick(input, &["#", "#/$defs/a", "#/properties/a", "#/type", "x"])?))
+            }
+            8 => (pick(input, &["required", "enum"])?, several(input, 3, name)?.into()),
+            9 => ("enum", several(input, 3, any)?.into()),
+            _ => (
+                pick(input, &["default", "const", "description", "minimum", "anyOf"])?,
+                any(input)?,
+            ),
+        })
+    };
+    Ok(several(input, 4, keyword)?.into_iter().collect())
+}
+
+pub fn signatures(input: &mut Input<'_>) -> Result<()> {
+    let mut tools = Tools::default();
+    for _ in 0..input.int_in_range(1..=3)? {
+        let (name, taken, given) = (name(input)?, schema(input, 4)?, schema(input, 3)?);
+        tools.add(&json!({"name": name, "inputSchema": taken, "outputSchema": given})).unwrap();
+    }
+    let (tools, mut source) = (tools.named(), String::new());
+    for tool in &tools.all {
+        let written = allocation::within(64 << 20, || signature(tool, ROOM));
+        assert!(written.len() <= tool.python_name.len() + ROOM && !written.contains('\n'));
+        source += &format!("async def {written}: ...\n");
+        for name in [&tool.name, &tool.python_name] {
+            assert_eq!(tools.find(name).unwrap().name, tool.name);
+        }
+        if let Ok(Value::Dict(pairs)) = serde_json::from_str(&object(input, &NAMES[..5], 2)?) {
+            let named = |(key, value): (Value, _)| (key.as_str().unwrap().into(), value);
+            let _ = tool.check(&[], pairs.into_iter().map(named).collect());
+        }
+    }
+    let request = Request::new("compile(source, '', 'exec') and None").input("source", &*source);
+    let outcome = scene::sandbox().run_blocking(request).unwrap();
+    assert!(outcome.ok(), "{source}: {:?}", outcome.error);
+    Ok(())
+}
+
+pub fn upstream_results(input: &mut Input<'_>) -> Result<()> {
+    let keys = ["text", "data", "type"];
+    let (parts, structured) =
+        (several(input, 3, |it| object(it, &keys, 2))?, json(input, &keys, 3)?);
+    let (parts, is_error) = (parts.join(","), input.ratio(1, 8)?);
+    let text =
+        format!(r#"{{"content":[{parts}],"structuredContent":{structured},"isError":{is_error}}}"#);
+    let text = damage(input, text)?;
+    let Ok(result) = serde_json::from_slice::<Json>(&text) else { return Ok(()) };
+    let value = allocation::within(200 * text.len() + 4096, || results::to_value(&result));
+    assert!(value.is_err() || result["isError"] != true);
+    Ok(())
+}

@@ -1,0 +1,43 @@
+//! Functions that share one global, and are looked up at each call, as in `crm.find(...)`.
+//!
+//! The guest calls the group, with the member's name as the first argument. From then on the call
+//! is known as `crm.find`, in approvals, records and saved sessions.
+//!
+//! - Assumes: a group bounds its own waits by the time that it is given.
+//! - Does not trust: the member's name.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{BoxFuture, Function, FunctionError};
+use crate::data::Value;
+
+pub(crate) type Warn = Arc<dyn Fn(&str) + Send + Sync>;
+type Keywords = Vec<(String, Value)>;
+type Check = dyn FnOnce(&[Value], Keywords) -> Result<Keywords, FunctionError> + Send;
+
+pub(crate) trait Group: Any + Send + Sync {
+    /// Called when a sandbox that has it is built.
+    fn start(&self, warn: Option<Warn>);
+
+    fn member(&self, name: String, time_left: Duration)
+    -> BoxFuture<Result<Member, FunctionError>>;
+}
+
+pub(crate) struct Member {
+    pub function: Function,
+    /// Gives the arguments that are approved, and that the function gets.
+    pub check: Box<Check>,
+}
+
+impl Function {
+    pub(crate) fn group(name: String, group: Arc<dyn Group>) -> Self {
+        Self { group: Some(group), ..Self::with_body(name, None).awaitable().changes_state() }
+    }
+
+    /// If there is a `refusal`, which is what the guest is told when nobody can approve it.
+    pub(crate) fn needing_approval(self, refusal: Option<String>) -> Self {
+        Self { changes_state: refusal.is_some(), refusal, ..self }
+    }
+}
