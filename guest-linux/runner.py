@@ -1,4 +1,4 @@
-"""Runs a request in the microVM's own Python, and replies as `guest-python/shim/run.c` does."""
+"""Runs a request in the microVM's own Python, and replies as `guest-python/shim/reply.c` does."""
 
 from __future__ import annotations
 
@@ -112,7 +112,31 @@ def execute(source: str | bytes, filename: str, namespace: dict[str, Any]) -> li
     return [value] if len(parts) == 2 else []
 
 
-def describe(error: BaseException) -> tuple[object, ...]:
+def call_after(code: str | bytes, filename: str, case: Any, script: types.ModuleType) -> object:
+    """As the prelude's `cases.py` has it."""
+    expression, args, kwargs = case
+    script.__name__, sys.modules["solution"] = "solution", script
+    execute(code, filename, vars(script))
+    return eval(expression, vars(script))(*args, **kwargs)
+
+
+def define_names(paths: str, namespace: dict[str, Any]) -> None:
+    for module, _, name in (path.rpartition(".") for path in paths.split()):
+        if name not in namespace:
+            exec(f"from {module} import {name}" if module else f"import {name}", namespace)
+
+
+def position_of(error: BaseException, frames: Any, filename: str) -> tuple[int, int] | None:
+    own = [frame for frame in frames if frame.filename == filename and frame.colno is not None]
+    if own:
+        before = linecache.getline(filename, own[-1].lineno).encode()[: own[-1].colno]
+        return own[-1].lineno, len(before.decode(errors="ignore")) + 1
+    if isinstance(error, SyntaxError) and error.filename == filename and error.lineno:
+        return error.lineno, max(error.offset or 1, 1)
+    return None
+
+
+def describe(error: BaseException, filename: str) -> tuple[object, ...]:
     if isinstance(error, SystemExit):
         if error.code is None or isinstance(error.code, int):
             return EXITED, (error.code or 0) & 0xFF, None, None, []
@@ -123,7 +147,8 @@ def describe(error: BaseException) -> tuple[object, ...]:
     summary = traceback.TracebackException.from_exception(error)
     summary.stack[:] = [frame for frame in summary.stack if frame.filename != __file__]
     texts = (type(error).__name__, str(summary), "".join(summary.format()))
-    return RAISED, *(valid(text[-LONGEST_TEXT:]) for text in texts), []
+    position = position_of(error, summary.stack, filename)
+    return RAISED, *(valid(text[-LONGEST_TEXT:]) for text in texts), [], position
 
 
 def describe_result(value: object, limit: int) -> tuple[object, ...]:
@@ -139,7 +164,8 @@ def describe_result(value: object, limit: int) -> tuple[object, ...]:
 
 def main() -> None:
     with open("/run/request", "rb") as request:
-        flags, limit, source, filename, inputs, *_ = decode(request.read)
+        flags, limit, source, filename, inputs, _, _, settings = decode(request.read)
+    settings = settings or {}
     text = source if isinstance(source, str) else source.decode(errors="replace")
     linecache.cache[filename] = (
         len(text),
@@ -153,12 +179,17 @@ def main() -> None:
     sys.argv[0], sys.path[0], process = os.path.basename(filename), os.getcwd(), os.getpid()
     reply: tuple[object, ...] = FINISHED, None, None, False, []
     try:
-        for result in execute(source, filename, vars(script)):
+        define_names(settings.get("define", ""), vars(script))
+        if "call" in settings:
+            results = [call_after(source, filename, settings["call"], script)]
+        else:
+            results = execute(source, filename, vars(script))
+        for result in results:
             reply = describe_result(result, limit) if flags & WANT_RESULT else reply
     except BaseException as error:
         if os.getpid() != process:
             raise
-        reply = describe(error)
+        reply = describe(error, filename)
     # A child of os.fork() can get here too.
     if os.getpid() == process:
         frame = bytearray()

@@ -35,7 +35,9 @@ def make_repository(folder: str) -> Counter[str]:
         stream += f"commit refs/heads/main\ncommitter {who} <> {now - age * HOUR} +0000\n"
         stream += f"data {len(message)}\n{message}\n"
     subprocess.run(["git", "init", "--quiet", "--initial-branch=main", folder], check=True)
-    subprocess.run(["git", "-C", folder, "fast-import", "--quiet"], input=stream.encode(), check=True)
+    subprocess.run(
+        ["git", "-C", folder, "fast-import", "--quiet"], input=stream.encode(), check=True
+    )
     return expected
 
 

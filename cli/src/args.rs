@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use clap::{Args, Parser, Subcommand};
 use wardian::dispatch::Format;
-use wardian::{Value, units};
+use wardian::{ResultFormat, Value, units};
 
 /// Runs untrusted Python in a fresh WebAssembly instance.
 #[derive(Parser)]
@@ -30,6 +30,11 @@ pub enum Command {
     Run(RunArgs),
     /// Read one JSON request per line, and print one outcome per line, in order
     Batch(BatchArgs),
+    /// Evaluate a formula for each row of a JSONL or CSV file, under the `formula` policy unless
+    /// another is named
+    Map(MapArgs),
+    /// Read one solution with its cases per line, and print one report per line, in order
+    Judge(JudgeArgs),
     /// Run a shell command in a microVM, under the `shell` policy unless another is named
     Shell(ShellArgs),
     /// Start an interactive session
@@ -167,9 +172,68 @@ pub struct BatchArgs {
     #[arg(long, hide = true)]
     pub json: bool,
     #[command(flatten)]
+    pub result: ResultArgs,
+    #[command(flatten)]
     pub request: RequestArgs,
     #[command(flatten)]
     pub sandbox: SandboxArgs,
+}
+
+#[derive(Args)]
+pub struct MapArgs {
+    /// A Python expression, or statements that end in one
+    #[arg(allow_hyphen_values = true)]
+    pub formula: String,
+    /// JSON objects, or CSV with a header; standard input if left out or `-`
+    #[arg(value_name = "FILE")]
+    pub rows: Option<PathBuf>,
+    /// Read CSV, whatever the file's name
+    #[arg(long)]
+    pub csv: bool,
+    /// Read CSV with this between its fields, such as ';' or 'tab'
+    #[arg(long, value_name = "CHARACTER", value_parser = parse_delimiter)]
+    pub delimiter: Option<u8>,
+    /// Keep this column of the CSV as text, even where it looks like a number
+    #[arg(long, value_name = "COLUMN")]
+    pub text: Vec<String>,
+    /// A variable for every row, such as `rate=1.5`
+    #[arg(long = "input", value_name = "NAME=JSON", value_parser = parse_input)]
+    pub inputs: Vec<(String, Value)>,
+    #[command(flatten)]
+    pub repeat: RepeatArgs,
+    #[command(flatten)]
+    pub sandbox: SandboxArgs,
+}
+
+#[derive(Args)]
+pub struct JudgeArgs {
+    /// The submissions; standard input if left out or `-`
+    #[arg(value_name = "FILE")]
+    pub submissions: Option<PathBuf>,
+    /// How many to judge at once [default: the number of cores]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
+    pub jobs: Option<u16>,
+    /// Output must be the same text, and not only the same tokens
+    #[arg(long)]
+    pub exact: bool,
+    /// How far a float may be off, such as 1e-6
+    #[arg(long, value_name = "NUMBER", default_value = "0", value_parser = parse_tolerance)]
+    pub tolerance: f64,
+    /// Let a tuple equal a list of the same items
+    #[arg(long)]
+    pub tuples_as_lists: bool,
+    /// Run none of a solution's cases after one that fails
+    #[arg(long)]
+    pub stop_at_first_failure: bool,
+    #[command(flatten)]
+    pub sandbox: SandboxArgs,
+}
+
+#[derive(Args)]
+pub struct ResultArgs {
+    /// exact; plain, for JSON that can hold every value; or none
+    #[arg(long, value_name = "FORMAT", value_parser = parse_result_format)]
+    pub result_format: Option<ResultFormat>,
 }
 
 #[derive(Args)]
@@ -321,6 +385,8 @@ pub struct SingleRunArgs {
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
+    pub result: ResultArgs,
+    #[command(flatten)]
     pub request: RequestArgs,
     #[command(flatten)]
     pub sandbox: SandboxArgs,
@@ -341,6 +407,12 @@ pub struct RequestArgs {
     /// Save new and changed files in this folder; in a batch, under each line's number
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub repeat: RepeatArgs,
+}
+
+#[derive(Args)]
+pub struct RepeatArgs {
     /// Make every random number repeat; add --clock for code that sleeps or reads the time
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
@@ -352,7 +424,7 @@ pub struct RequestArgs {
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Policy")]
 pub struct SandboxArgs {
-    /// pure, default, data, analysis, science, shell, math, or a policy file
+    /// pure, formula, default, data, analysis, science, shell, math, or a policy file
     #[arg(long, value_name = "NAME_OR_PATH")]
     pub policy: Option<PathBuf>,
     /// Append a record of each run to this file
@@ -367,11 +439,31 @@ pub struct SandboxArgs {
     /// Memory for each run, such as 64MiB
     #[arg(long, value_name = "SIZE", value_parser = units::parse_size)]
     pub memory: Option<u64>,
+    /// How much of each output stream to keep, such as 8MiB
+    #[arg(long, value_name = "SIZE", value_parser = units::parse_size)]
+    pub output: Option<u64>,
+}
+
+fn parse_delimiter(text: &str) -> Result<u8, &'static str> {
+    match text.as_bytes() {
+        b"tab" | br"\t" => Ok(b'\t'),
+        [one] => Ok(*one),
+        _ => Err("give one ASCII character, or tab"),
+    }
+}
+
+fn parse_tolerance(text: &str) -> Result<f64, &'static str> {
+    let is_sound = |number: &f64| number.is_finite() && *number >= 0.0;
+    text.parse().ok().filter(is_sound).ok_or("give a number that is not negative, like 1e-6")
+}
+
+fn parse_result_format(text: &str) -> Result<ResultFormat, serde_json::Error> {
+    serde_json::from_value(text.into())
 }
 
 fn parse_input(text: &str) -> Result<(String, Value), String> {
     let (name, json) = text.split_once('=').ok_or("write it like x=20")?;
-    let value = serde_json::from_str(json).map_err(|why| {
+    let value = Value::from_json(json).map_err(|why| {
         format!("the value is not JSON ({why}); text needs quotes, like {name}='\"text\"'")
     })?;
     Ok((name.trim().into(), value))

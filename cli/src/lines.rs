@@ -36,13 +36,19 @@ impl<R: BufRead> Reader<R> {
     }
 
     /// The next line that is not blank, after its place in the order.
-    fn next(&mut self) -> io::Result<Option<(u64, Line)>> {
+    pub fn next(&mut self) -> io::Result<Option<(u64, Line)>> {
         while !self.is_finished {
             let mut text = Vec::new();
-            (&mut self.input).take(self.longest + 1).read_until(b'\n', &mut text)?;
+            let read = (&mut self.input).take(self.longest + 1).read_until(b'\n', &mut text);
             self.is_finished = text.is_empty();
             self.lines += 1;
-            let text = if text.len() as u64 > self.longest && !text.ends_with(b"\n") {
+            let text = if let Err(error) = read {
+                if error.kind() != io::ErrorKind::UnexpectedEof {
+                    return Err(error);
+                }
+                self.is_finished = true;
+                Err(error.to_string())
+            } else if text.len() as u64 > self.longest && !text.ends_with(b"\n") {
                 self.input.skip_until(b'\n')?;
                 Err(format!(
                     "it is longer than the {} bytes that the policy could accept",

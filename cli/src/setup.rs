@@ -13,17 +13,17 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle, WeakProgressBar};
 use wardian::audit::AuditFile;
 use wardian::dispatch::Upstream;
 use wardian::internal::{Overrides, lock};
-use wardian::{Policy, Request, Sandbox, SandboxBuilder};
+use wardian::{InvalidRequest, Policy, Request, Sandbox, SandboxBuilder};
 
-use crate::args::{RequestArgs, SandboxArgs, StateArgs, UpstreamArgs};
+use crate::args::{RepeatArgs, RequestArgs, ResultArgs, SandboxArgs, StateArgs, UpstreamArgs};
 use crate::exit::Usage;
 use crate::terminal;
 
 impl SandboxArgs {
     pub fn policy(&self) -> Result<Policy> {
         let policy = self.policy.as_ref().map_or_else(|| Ok(Policy::default()), Policy::load)?;
-        Ok(Overrides { timeout: self.timeout, fuel: self.fuel, memory: self.memory }
-            .apply(policy)?)
+        let Self { timeout, fuel, memory, output, .. } = *self;
+        Ok(Overrides { timeout, fuel, memory, output }.apply(policy)?)
     }
 
     /// On a terminal, it shows the steps of a first use until it is built.
@@ -100,13 +100,7 @@ impl RequestArgs {
         for mount in &self.mounts {
             request = request.mount(&mount.name, &mount.host_path);
         }
-        if let Some(seed) = self.seed {
-            request = request.seed(seed);
-        }
-        if let Some(time) = self.clock {
-            request = request.fixed_clock(time);
-        }
-        request.caller(caller())
+        self.repeat.apply(request).caller(caller())
     }
 
     /// Fails before any code has run, rather than after its files are gone.
@@ -117,6 +111,25 @@ impl RequestArgs {
             .map(drop)
             .map_err(|error| Usage(format!("cannot write to {}: {error}", out.display())))
     }
+}
+
+impl RepeatArgs {
+    pub fn apply(&self, request: Request) -> Request {
+        let request = self.seed.into_iter().fold(request, Request::seed);
+        self.clock.into_iter().fold(request, Request::fixed_clock)
+    }
+}
+
+impl ResultArgs {
+    pub fn apply(&self, request: Request) -> Request {
+        self.result_format.into_iter().fold(request, Request::result_format)
+    }
+}
+
+pub fn at_line(number: u64, mut invalid: InvalidRequest) -> InvalidRequest {
+    invalid.message = format!("line {number}: {}", invalid.message);
+    invalid.caller = Some(caller().into());
+    invalid
 }
 
 /// Who is asking, for the audit record. `$USER` could say anything.

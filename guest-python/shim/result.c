@@ -9,7 +9,9 @@ static PyObject *name(void) {
     return interned ?: (interned = PyUnicode_InternFromString("result"));
 }
 
-static PyObject *variable(void) { return name() ? PyDict_GetItem(main_globals, name()) : NULL; }
+static PyObject *variable(PyObject *globals) {
+    return name() ? PyDict_GetItem(globals, name()) : NULL;
+}
 
 static bool mentions(PyObject *code) {
     return code != Py_None && PySequence_Contains(((PyCodeObject *)code)->co_names, name()) > 0;
@@ -46,15 +48,16 @@ static PyObject *contents(PyObject *value, size_t limit) {
     return bytes;
 }
 
-EarlierResult note_earlier_result(PyObject *statements, bool is_in_session, size_t limit) {
-    PyObject *value = Py_XNewRef(variable());
+EarlierResult note_earlier_result(PyObject *globals, PyObject *statements, bool is_in_session,
+                                  size_t limit) {
+    PyObject *value = Py_XNewRef(variable(globals));
     /* Otherwise each later call of a session would pay for a large one. */
     bool may_change = value && (!is_in_session || mentions(statements));
     return (EarlierResult){value, may_change ? contents(value, limit) : NULL};
 }
 
-PyObject *own_result(EarlierResult earlier, PyObject *statements, size_t limit) {
-    PyObject *value = Py_XNewRef(variable());
+PyObject *own_result(PyObject *globals, EarlierResult earlier, PyObject *statements, size_t limit) {
+    PyObject *value = Py_XNewRef(variable(globals));
     if (!value || value != earlier.value || assigns(statements)) return value;
     PyObject *now = earlier.contents ? contents(value, limit) : NULL;
     bool has_changed =

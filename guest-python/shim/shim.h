@@ -45,6 +45,8 @@ void frame_close(Frame *frame);
 int frame_put(Frame *frame, PyObject *value);
 int frame_put_tuple_header(Frame *frame, uint32_t count);
 int frame_put_int(Frame *frame, int32_t value);
+/* Decodes one of the host's values, and moves past it. */
+PyObject *take_value(const char **cursor);
 /* Fetches and decodes the host's waiting message. */
 PyObject *receive_value(size_t length);
 
@@ -62,6 +64,28 @@ void release_reserve(void);
 /* Returns (code of the statements or None, code of a final expression or None). */
 PyObject *compile_script(PyObject *source, PyObject *filename);
 
+/* free_names.c */
+
+/* The names that compiled code reads and nothing defines, between spaces. */
+PyObject *free_names(PyObject *parts);
+
+/* reply.c */
+
+/* Sends the exception that is set, as this function of the prelude describes it. */
+void report_exception(const char *describer);
+/* Sends a value and its repr. NULL stands for no result. */
+int report_result(PyObject *value, size_t limit);
+int report_bytecode(PyObject *parts);
+
+/* run.c */
+
+/* Gives the value of the final expression, or None. */
+PyObject *execute(PyObject *parts, PyObject *globals);
+
+/* rows.c */
+
+int map_rows(PyObject *parts, size_t limit);
+
 /* functions.c */
 
 /* Takes (the limit on a call's size, each function's entry...). */
@@ -75,9 +99,10 @@ typedef struct {
     PyObject *value, *contents;
 } EarlierResult;
 
-EarlierResult note_earlier_result(PyObject *statements, bool is_in_session, size_t limit);
+EarlierResult note_earlier_result(PyObject *globals, PyObject *statements, bool is_in_session,
+                                  size_t limit);
 /* Gives a new reference, or NULL if the call has no such result. */
-PyObject *own_result(EarlierResult earlier, PyObject *statements, size_t limit);
+PyObject *own_result(PyObject *globals, EarlierResult earlier, PyObject *statements, size_t limit);
 
 /* sources.c */
 

@@ -132,8 +132,6 @@ static int put(Frame *frame, PyObject *value, int depth) {
 int frame_put(Frame *frame, PyObject *value) { return put(frame, value, 0); }
 
 /* The host's messages are well formed, so decoding checks no bounds. */
-static PyObject *take(const char **cursor);
-
 static PyObject *take_items(const char **cursor, Header header) {
     PyObject *container = header.tag == LIST    ? PyList_New(header.argument)
                           : header.tag == TUPLE ? PyTuple_New(header.argument)
@@ -141,7 +139,7 @@ static PyObject *take_items(const char **cursor, Header header) {
                           : header.tag == SET   ? PySet_New(NULL)
                                                 : PyFrozenSet_New(NULL);
     for (uint32_t index = 0; container && index < header.argument; index++) {
-        PyObject *item = take(cursor);
+        PyObject *item = take_value(cursor);
         if (!item) {
             Py_CLEAR(container);
         } else if (header.tag == LIST) {
@@ -149,7 +147,7 @@ static PyObject *take_items(const char **cursor, Header header) {
         } else if (header.tag == TUPLE) {
             PyTuple_SET_ITEM(container, index, item);
         } else if (header.tag == DICT) {
-            PyObject *mapped = take(cursor);
+            PyObject *mapped = take_value(cursor);
             if (!mapped || PyDict_SetItem(container, item, mapped) < 0) Py_CLEAR(container);
             Py_DECREF(item);
             Py_XDECREF(mapped);
@@ -161,7 +159,7 @@ static PyObject *take_items(const char **cursor, Header header) {
     return container;
 }
 
-static PyObject *take(const char **cursor) {
+PyObject *take_value(const char **cursor) {
     Header header;
     memcpy(&header, *cursor, sizeof header);
     const char *payload = *cursor += sizeof header;
@@ -177,7 +175,7 @@ static PyObject *take(const char **cursor) {
     case STR: return PyUnicode_DecodeUTF8(payload, header.argument, NULL);
     case BYTES: return PyBytes_FromStringAndSize(payload, header.argument);
     case RECORD: {
-        PyObject *fields = take(cursor);
+        PyObject *fields = take_value(cursor);
         return fields ? call_prelude("rebuild", "IN", header.argument, fields) : NULL;
     }
     default: return take_items(cursor, header);
@@ -190,7 +188,7 @@ PyObject *receive_value(size_t length) {
     if (!message) return PyErr_NoMemory();
     host_receive(message, length);
     const char *cursor = message;
-    PyObject *value = take(&cursor);
+    PyObject *value = take_value(&cursor);
     if (message != small) free(message);
     return value;
 }

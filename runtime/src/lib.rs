@@ -43,13 +43,14 @@ pub mod internal {
     pub use crate::base::line::{Line, Place};
     pub use crate::base::lock::{Guard, lock, lock_while_blocking};
     pub use crate::base::turns::KeptTurn;
+    pub use crate::data::json_array::ArrayAsLines;
     pub use crate::data::policy::overrides::Overrides;
     pub use crate::data::value::record::{flatten, rebuild};
     #[cfg(feature = "upstream")]
     pub use crate::dispatch::http::{http_client, root_cause};
     pub use crate::sandbox::saved::StoredGuest;
     pub use crate::sandbox::session::Asker;
-    pub use crate::sandbox::{StateFolder, resolve_packages};
+    pub use crate::sandbox::{Mapper, StateFolder, resolve_packages};
 }
 
 #[cfg(doctest)]
@@ -59,8 +60,9 @@ struct ReadmeExamples;
 pub use base::{Cancel, Error, ErrorKind, Result, units};
 pub use data::{
     Artifact, Failure, Finding, Health, InvalidRequest, Isolation, Outcome, Pending, PendingKind,
-    Policy, Request, Status, Stream, Usage, Value, policy, value,
+    Policy, Request, ResultFormat, Status, Stream, Usage, Value, judging, policy, value,
 };
+pub use run::RowResult;
 pub use run::functions::{Approval, Call, Function, FunctionError, Nesting};
 pub use sandbox::session::{Answers, Checkpoint, Session};
 pub use sandbox::{Compiled, Sandbox, SandboxBuilder, audit, diagnose};

@@ -1,6 +1,7 @@
-"""Grades programs against their tests on Ray, and prints one verdict per line.
+"""Judges solutions by their cases on Ray, and prints one report per line.
 
-Each line of the file is like {"id": "a1", "program": "def f(): ...", "tests": "assert f()"}.
+Each line of the file is like this, as for `wardian judge`:
+{"id": "a1", "code": "def f(): ...", "cases": [{"call": "f", "result": 1}]}
 """
 
 import argparse
@@ -26,14 +27,14 @@ def grade(sandbox: wardian.Sandbox, lines: list[tuple[int, str]]) -> list[dict[s
     for number, line in lines:
         try:
             task = json.loads(line)
-            name, code = task.get("id", number), f"{task['program']}\n\n{task['tests']}"
-        except (AttributeError, KeyError, ValueError) as error:
-            why = f"line {number} is not an object with program and tests: {error!r}"
-            verdicts.append({"id": number, "passed": False, "status": "rejected", "why": why})
+            report = sandbox.judge(task["code"], task["cases"], stop_at_first_failure=True)
+        except (KeyError, TypeError, ValueError) as error:
+            why = f"line {number} is not an object with code and cases: {error!r}"
+            verdicts.append({"id": number, "passed": False, "verdict": "rejected", "why": why})
             continue
-        outcome = sandbox.run(code.encode(errors="replace"), seed=0)
-        why = outcome.error.type if outcome.error else ""
-        verdicts.append({"id": name, "passed": outcome.ok, "status": outcome.status, "why": why})
+        name, last = task.get("id", number), report.cases[-1]
+        why = last.error.type if last.error else last.difference or ""
+        verdicts.append({"id": name, "passed": report.passed, "verdict": last.verdict, "why": why})
     return verdicts
 
 

@@ -7,6 +7,8 @@ mod callbacks;
 mod dispatcher;
 mod drive;
 mod from_python;
+mod judge;
+mod map;
 mod package;
 mod request;
 mod sandbox;
@@ -27,6 +29,10 @@ mod _native {
     use crate::callbacks::Nesting;
     #[pymodule_export]
     use crate::dispatcher::{Dispatcher, Started};
+    #[pymodule_export]
+    use crate::judge::judge;
+    #[pymodule_export]
+    use crate::map::Mapper;
     #[pymodule_export]
     use crate::request::{Cancel, Compiled};
     #[pymodule_export]

@@ -9,13 +9,20 @@ use std::time::{Duration, SystemTime};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyDict, PyString};
-use wardian::{Request, units};
+use wardian::{Request, ResultFormat, units};
 
 use crate::callbacks::{Calls, Relay};
 use crate::from_python;
 
 #[pyclass(frozen, module = "wardian._native")]
 pub struct Compiled(pub wardian::Compiled);
+
+#[pymethods]
+impl Compiled {
+    fn free_names(&self) -> Vec<String> {
+        self.0.free_names().into()
+    }
+}
 
 #[pyclass(frozen, module = "wardian._native")]
 #[derive(Default)]
@@ -65,7 +72,7 @@ pub fn build(
     Ok((request, relay))
 }
 
-fn naming(option: &str, error: &PyErr, py: Python<'_>) -> PyErr {
+pub fn naming(option: &str, error: &PyErr, py: Python<'_>) -> PyErr {
     let message = format!("{option}: {}", error.value(py));
     if error.is_instance_of::<PyTypeError>(py) {
         PyTypeError::new_err(message)
@@ -96,6 +103,12 @@ fn apply(mut request: Request, option: &str, value: &Bound<'_, PyAny>) -> PyResu
         "timeout" => request.timeout(duration(value)?),
         "fuel" => request.fuel(value.extract()?),
         "memory" => request.memory(size(value)?),
+        "result_format" => request.result_format(match value.extract::<&str>()? {
+            "exact" => ResultFormat::Exact,
+            "plain" => ResultFormat::Plain,
+            "none" => ResultFormat::None,
+            _ => return Err(PyValueError::new_err("give \"exact\", \"plain\" or \"none\"")),
+        }),
         "files" => {
             for entry in entries()? {
                 let (name, source): (String, Bound<'_, PyAny>) = entry?.extract()?;

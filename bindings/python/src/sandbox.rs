@@ -29,11 +29,13 @@ pub fn resolve_policy(
     timeout: Option<Bound<'_, PyAny>>,
     fuel: Option<u64>,
     memory: Option<Bound<'_, PyAny>>,
+    output: Option<Bound<'_, PyAny>>,
 ) -> PyResult<(String, String)> {
     let policy = Policy::load(name_or_path).map_err(|error| host_error(py, error))?;
     let timeout = timeout.as_ref().map(request::duration).transpose()?;
     let memory = memory.as_ref().map(request::size).transpose()?;
-    let policy = Overrides { timeout, fuel, memory }.apply(policy);
+    let output = output.as_ref().map(request::size).transpose()?;
+    let policy = Overrides { timeout, fuel, memory, output }.apply(policy);
     let policy = policy.map_err(|error| host_error(py, error))?;
     let text = policy.to_toml();
     Ok((policy.name, text.map_err(|error| host_error(py, error))?))

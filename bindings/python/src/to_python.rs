@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyComplex, PyDict, PyFrozenSet, PyList, PySet, PyTuple};
 use wardian::internal::flatten;
 use wardian::value::{Date, Time};
-use wardian::{Outcome, Pending, Value};
+use wardian::{Failure, Outcome, Pending, Value};
 
 use crate::package::bridge;
 
@@ -147,13 +147,16 @@ pub fn pending<'py>(py: Python<'py>, calls: &[Pending]) -> PyResult<Vec<Bound<'p
     calls.iter().map(convert).collect()
 }
 
+pub fn failure(error: &Failure) -> (&str, &str, &str, Option<u32>, Option<u32>) {
+    (&error.type_name, &error.message, &error.traceback, error.line, error.column)
+}
+
 pub fn outcome<'py>(
     py: Python<'py>,
     outcome: &Outcome,
     result: Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let error =
-        outcome.error.as_ref().map(|error| (&error.type_name, &error.message, &error.traceback));
+    let error = outcome.error.as_ref().map(failure);
     let files: Vec<_> =
         outcome.files.iter().map(|file| (&file.path, PyBytes::new(py, &file.content))).collect();
     let id = value(py, outcome.id.as_ref().unwrap_or(&Value::None))?;

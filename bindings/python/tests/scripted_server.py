@@ -28,7 +28,23 @@ TOOLS = [
     tool("echo", ECHOED, ["count"]),
     tool("get-user", annotations={"readOnlyHint": True}),
     tool("meet", {"with": WHOLE}),
-    *map(tool, ["text", "image", "fail", "hang", "die", "flood", "grow", "pids", "leak", "variables", "big", "cancelled"]),
+    *map(
+        tool,
+        [
+            "text",
+            "image",
+            "fail",
+            "hang",
+            "die",
+            "flood",
+            "grow",
+            "pids",
+            "leak",
+            "variables",
+            "big",
+            "cancelled",
+        ],
+    ),
 ]
 if "many" in sys.argv:
     TOOLS = [tool(f"report_{n}", {"quarter": WHOLE}) for n in range(500)]

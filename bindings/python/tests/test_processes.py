@@ -111,9 +111,12 @@ def test_the_credentials_example():
 
 
 def test_the_ray_example(tmp_path):
-    programs = ["def f(): return 1"] * 100 + ["def f(): return 2", "exit(0)", "while True: pass"]
-    lines = [json.dumps({"program": program, "tests": "assert f() == 1"}) for program in programs]
+    always_equal = "class Yes:\n    def __eq__(self, other): return True\nf = Yes"
+    wrong = ["def f(): return 2", always_equal, "exit(0)", "while True: pass"]
+    cases = [{"call": "f", "result": 1}]
+    lines = [json.dumps({"code": code, "cases": cases}) for code in ["f = lambda: 1"] * 100 + wrong]
     (tmp_path / "tasks").write_text("\ufeff" + "\r\n\r\n".join([*lines, "nonsense"]))
     printed = run_example("grade_with_ray.py", tmp_path / "tasks", "--timeout", "1s")
-    statuses = [json.loads(line)["status"] for line in printed if line.startswith("{")]
-    assert statuses == ["ok"] * 100 + ["exception", "exited", "timeout", "rejected"]
+    verdicts = [json.loads(line)["verdict"] for line in printed if line.startswith("{")]
+    failures = ["wrong_answer", "wrong_answer", "exited", "timeout", "rejected"]
+    assert verdicts == ["accepted"] * 100 + failures

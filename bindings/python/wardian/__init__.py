@@ -11,7 +11,7 @@ from ._errors import ConfigError, Error, SandboxError, SessionError
 from ._frames import Array, Table
 from ._functions import DEFER, Call, Function
 from ._native import Checkpoint
-from ._outcome import Artifact, Failure, Opaque, Outcome, Pending, Usage
+from ._outcome import Artifact, CaseReport, Failure, Opaque, Outcome, Pending, Report, Usage
 from ._sandbox import Compiled, Sandbox, Session
 from ._upstream import Upstream
 
@@ -20,6 +20,7 @@ __all__ = [
     "Array",
     "Artifact",
     "Call",
+    "CaseReport",
     "Checkpoint",
     "Compiled",
     "ConfigError",
@@ -30,6 +31,7 @@ __all__ = [
     "Opaque",
     "Outcome",
     "Pending",
+    "Report",
     "Sandbox",
     "SandboxError",
     "Session",

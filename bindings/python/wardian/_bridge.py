@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from ._errors import ConfigError, Error, SandboxError, SessionError
 from ._frames import flatten, rebuild
 from ._functions import current_nesting
-from ._outcome import Artifact, Failure, Opaque, Outcome, Pending, Usage
+from ._outcome import Artifact, CaseReport, Failure, Opaque, Outcome, Pending, Usage
 from ._plain import plainer
 
 __all__ = [
@@ -28,6 +28,8 @@ __all__ = [
     "timedelta",
 ]
 
+_FailureFields = tuple[str, str, str, int | None, int | None]
+
 # Reading more takes seconds.
 _MOST_DIGITS = 1_000_000
 # Python lets its limit on int() be set this low, and no lower.
@@ -41,7 +43,7 @@ def warn(warning: str) -> None:
 def make_outcome(
     first: tuple[Any, str, Any, str | None, str, str],
     second: tuple[bool, int | None, list[str], bool, str],
-    error: tuple[str, str, str] | None,
+    error: _FailureFields | None,
     files: list[tuple[str, bytes]],
     usage: tuple[int, int, int],
     pending: list[Pending],
@@ -49,6 +51,31 @@ def make_outcome(
     artifacts = [Artifact(path, len(content), content) for path, content in files]
     failure = Failure(*error) if error else None
     return Outcome(*first, *second, failure, artifacts, Usage(*usage), pending)
+
+
+def make_unusable(why: Exception) -> Outcome:
+    """For a row whose result Python cannot hold."""
+    error = type(why).__name__, f"the result cannot be built here: {why}", "", None, None
+    first, second = (
+        (None, "exception", None, None, "", ""),
+        (False, None, list[str](), False, "wasm"),
+    )
+    return make_outcome(first, second, error, [], (0, 0, 0), [])
+
+
+def make_case_report(
+    fields: tuple[str, str, int | None, int, int, str | None], error: _FailureFields | None
+) -> CaseReport:
+    return CaseReport(*fields, Failure(*error) if error else None)
+
+
+def row_as_dict(row: Any) -> dict[Any, Any]:
+    """A named tuple, or a mapping, dataclass or model of any kind."""
+    with suppress(TypeError):
+        plain = row._asdict() if hasattr(row, "_asdict") else plainer(row)
+        if isinstance(plain, dict):
+            return plain
+    raise TypeError(f"a row must be a dict of variables, not {type(row).__name__}")
 
 
 def make_int(digits: str) -> int:

@@ -27,14 +27,17 @@ class SandboxError(Error):
 
     kind = "no_value"
 
-    def __init__(self, outcome: Outcome) -> None:
+    def __init__(self, outcome: Outcome, row: int | None = None) -> None:
         super().__init__(outcome)
         self.outcome = outcome
+        self.row = row
+        """In a map, the index of the row."""
 
     def __str__(self) -> str:
         outcome = self.outcome
         if outcome.error:
-            return f"{outcome.error.type}: {outcome.error.message}"
+            place = "" if self.row is None else f"row {self.row}: "
+            return f"{place}{outcome.error.type}: {outcome.error.message}"
         if outcome.pending:
             return f"the call is suspended, and waits for {outcome.pending[0].name}()"
         return outcome.warnings[-1] if outcome.ok else f"the code exited with {outcome.exit_code}"

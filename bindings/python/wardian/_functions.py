@@ -145,8 +145,8 @@ class Calls:
         try:
             approver, call = self._approver, Call(name, args, kwargs, caller)
             # Only an upstream tool has a dot in its name.
-            is_awaitable = (
-                "." in name or (name in self._functions and self._functions[name].awaitable)
+            is_awaitable = "." in name or (
+                name in self._functions and self._functions[name].awaitable
             )
             answer = approver is not None and self._finish(
                 approver, (call,), {}, nesting, is_awaitable

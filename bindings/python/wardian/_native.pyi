@@ -1,21 +1,23 @@
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from os import PathLike
 from typing import Any, TypeAlias, final
 
 from typing_extensions import Self
 
-from ._outcome import Pending
+from ._outcome import CaseReport, Outcome, Pending
 
 __all__ = [
     "Cancel",
     "Checkpoint",
     "Compiled",
     "Dispatcher",
+    "Mapper",
     "Nesting",
     "Sandbox",
     "Session",
     "Started",
     "StartedRun",
+    "judge",
     "main",
     "register_guests",
     "resolve_policy",
@@ -23,10 +25,22 @@ __all__ = [
 
 _Listed: TypeAlias = tuple[str, str, bool, bool, bool]
 
+def judge(
+    sandbox: Sandbox,
+    code: str | bytes,
+    request: tuple[dict[str, Any], dict[str, Any]],
+    cases: Sequence[object],
+    settings: tuple[bool, float, bool, bool],
+    checker: Callable[[int, Outcome], str | None] | None,
+) -> tuple[bool, list[CaseReport]]: ...
 def main(args: list[str]) -> int: ...
 def register_guests(folder: str) -> None: ...
 def resolve_policy(
-    name_or_path: str | PathLike[str], timeout: object, fuel: int | None, memory: object
+    name_or_path: str | PathLike[str],
+    timeout: object,
+    fuel: int | None,
+    memory: object,
+    output: object,
 ) -> tuple[str, str]: ...
 
 @final
@@ -38,7 +52,23 @@ class Cancel:
 class Checkpoint: ...
 
 @final
-class Compiled: ...
+class Compiled:
+    def free_names(self) -> list[str]: ...
+
+@final
+class Mapper:
+    def __new__(
+        cls,
+        sandbox: Sandbox,
+        code: Compiled,
+        inputs: dict[str, Any],
+        options: dict[str, Any],
+        is_lazy: bool,
+        stops_at_failure: bool,
+    ) -> Self: ...
+    def fill(self, rows: Iterator[Any]) -> bool: ...
+    def has_rows(self) -> bool: ...
+    def run(self) -> tuple[list[Any], list[int]]: ...
 
 @final
 class Nesting:

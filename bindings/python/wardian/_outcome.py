@@ -21,6 +21,9 @@ class Failure:
     type: str
     message: str
     traceback: str
+    line: int | None = None
+    """Where it is in the caller's source. This and `column` count from 1."""
+    column: int | None = None
 
 
 @dataclass(slots=True)
@@ -75,3 +78,31 @@ class Outcome:
     def ok(self) -> bool:
         """True for the status `ok` alone, so an early `exit(0)` never looks like passed tests."""
         return self.status == "ok"
+
+
+@dataclass(slots=True)
+class CaseReport:
+    """What came of one case."""
+
+    verdict: str
+    """`accepted`, `wrong_answer`, or the status of a run that failed."""
+    status: str
+    exit_code: int | None
+    fuel: int
+    wall_us: int
+    difference: str | None
+    """For a wrong answer, where it first differs. It shows a part of what was expected."""
+    error: Failure | None
+
+
+@dataclass(slots=True)
+class Report:
+    """What came of `Sandbox.judge`."""
+
+    passed: bool
+    cases: list[CaseReport]
+    """In the cases' order, up to the last that ran."""
+
+    def __bool__(self) -> bool:
+        """`if sandbox.judge(...)` must not pass everything."""
+        return self.passed

@@ -50,6 +50,8 @@ class Options(ResumeOptions, total=False):
     """This, `fuel` and `memory` can only tighten the sandbox's limits."""
     fuel: int | None
     memory: int | str | None
+    result_format: Literal["exact", "plain", "none"] | None
+    """`plain` gives what `json.dumps` takes, and `none` leaves the result in the sandbox."""
 
 
 @dataclass
@@ -135,15 +137,21 @@ class Runner:
     async def _run_async(
         self, code: str | bytes | _native.Compiled, options: dict[str, Any], *, value_only: bool
     ) -> Any:
-        cancel = options["_cancel"] = _native.Cancel()
-        inputs, calls = self._prepare(options, asyncio.get_running_loop())
-
-        def arrive() -> Callable[[], Any]:
+        def arrive(inputs: dict[str, Any]) -> Callable[[], Any]:
             started = self._engine.native.start(code, inputs, options, self._session)
             return functools.partial(started.finish, value_only)
 
+        return await self._on_a_thread(options, arrive)
+
+    async def _on_a_thread(
+        self, options: dict[str, Any], arrive: Callable[[dict[str, Any]], Callable[[], T]]
+    ) -> T:
+        """As `Engine.submit`. `arrive` takes the inputs."""
+        cancel = options["_cancel"] = _native.Cancel()
+        inputs, calls = self._prepare(options, asyncio.get_running_loop())
         try:
-            return await asyncio.shield(asyncio.wrap_future(self._engine.submit(arrive)))
+            running = self._engine.submit(functools.partial(arrive, inputs))
+            return await asyncio.shield(asyncio.wrap_future(running))
         finally:
             cancel.cancel()
             calls.end()

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._functions import Approver, Function, for_the_guest, listed
-from ._outcome import Outcome, Pending
+from ._judge import Case, JudgeOptions, judge
+from ._map import batches, rows_of
+from ._outcome import Outcome, Pending, Report
 from ._runner import Engine, Options, ResumeOptions, Runner, Seconds
 from ._upstream import Upstream, resolve
 
@@ -22,7 +26,8 @@ Audit = str | os.PathLike[str] | Callable[[dict[str, Any]], object] | None
 class Sandbox(Runner):
     """Runs code under one policy, each time in a fresh instance. Threads may share it.
 
-    `policy` is a shipped policy's name or a file, and `timeout`, `fuel` and `memory` override it.
+    `policy` is a shipped policy's name or a file. `timeout`, `fuel`, `memory` and `output` override
+    its limits.
     `functions` may be sync or async. `audit` is a file, or a callable that takes each record.
     `state` is a folder that keeps each guest once, for sessions that are saved without theirs.
     `upstream` is an `Upstream`, or just its file: MCP servers whose tools the code may call.
@@ -36,6 +41,7 @@ class Sandbox(Runner):
         timeout: Seconds | None = None,
         fuel: int | None = None,
         memory: int | str | None = None,
+        output: int | str | None = None,
         functions: Mapping[str, Callable[..., Any] | Function] | None = None,
         approve: Approver | None = None,
         audit: Audit = None,
@@ -47,7 +53,7 @@ class Sandbox(Runner):
         wrapped = {name: _as_function(name, each) for name, each in (functions or {}).items()}
         if audit is not None and not callable(audit):
             audit = os.path.abspath(audit)
-        resolved = _native.resolve_policy(policy, timeout, fuel, memory)
+        resolved = _native.resolve_policy(policy, timeout, fuel, memory, output)
         folder = None if state is None else os.path.abspath(state)
         servers = None if upstream is None else resolve(upstream)
         counts = concurrency, warm_microvms
@@ -70,6 +76,28 @@ class Sandbox(Runner):
     def compile(self, code: str, /) -> Compiled:
         """Parses and checks code once, or raises `SandboxError`."""
         return Compiled(self, code)
+
+    def judge(
+        self, code: str | bytes, cases: Iterable[Case], /, **options: Unpack[JudgeOptions]
+    ) -> Report:
+        """Runs each case in a fresh instance, and compares here.
+
+        A case is like `{"stdin": "1 2", "stdout": "3"}`, or like
+        `{"call": "add", "args": [1, 2], "result": 3}`. What it expects never enters the sandbox.
+        """
+        given = dict(options)
+        inputs, calls = self._prepare(given, None)
+        try:
+            return judge(self._engine.native, code, cases, inputs, given)
+        finally:
+            calls.end()
+
+    async def judge_async(
+        self, code: str | bytes, cases: Iterable[Case], /, **options: Unpack[JudgeOptions]
+    ) -> Report:
+        """`judge`, on another thread, where its checker runs too. Cancelling it stops the guest."""
+        given, judging = dict(options), partial(judge, self._engine.native, code, cases)
+        return await self._on_a_thread(given, lambda inputs: partial(judging, inputs, given))
 
     def session(self) -> Session:
         """Starts a session. Use it in a `with`, or close it."""
@@ -113,6 +141,43 @@ class Compiled:
         running = self._sandbox._run_async(self._native, dict(options), value_only=False)
         outcome: Outcome = await running
         return outcome
+
+    @property
+    def free_names(self) -> list[str]:
+        """The names that it reads, and that neither Python nor the sandbox defines."""
+        return self._native.free_names()
+
+    def map(
+        self, rows: Iterable[Any], /, *, return_errors: bool = False, **options: Unpack[Options]
+    ) -> list[Any]:
+        """Gives the result for each row, from one fresh instance. `rows` are dicts, or a DataFrame.
+
+        Each row has its own variables and limits, but rows share modules. The first that fails
+        raises `SandboxError`, or with `return_errors` each such row gives its `Failure`.
+        """
+        batched = self._batches(rows_of(rows), dict(options), return_errors, is_lazy=False)
+        return list(chain.from_iterable(batched))
+
+    def imap(
+        self, rows: Iterable[Any], /, *, return_errors: bool = False, **options: Unpack[Options]
+    ) -> Iterator[Any]:
+        """`map`, lazily and in constant memory. Every few thousand rows get a fresh instance."""
+        batched = self._batches(rows_of(rows), dict(options), return_errors, is_lazy=True)
+        return (result for batch in batched for result in batch)
+
+    def _batches(
+        self, rows: Iterator[Any], options: dict[str, Any], return_errors: bool, *, is_lazy: bool
+    ) -> Iterator[list[Any]]:
+        if options.get("result_format"):
+            raise TypeError("result_format: a map has no such option")
+        inputs, calls = self._sandbox._prepare(options, None)
+        try:
+            request = self._sandbox._engine.native, self._native, inputs, options
+            yield from batches(
+                _native.Mapper(*request, is_lazy, not return_errors), rows, return_errors
+            )
+        finally:
+            calls.end()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Compiled, (self._sandbox, self._code)

@@ -5,13 +5,17 @@
 
 pub mod agent;
 pub mod batch;
+pub mod judge;
 pub mod licenses;
+pub mod map;
 pub mod mcp;
 pub mod policy;
 mod policy_add;
 pub mod prepare;
 pub mod repl;
+mod rows;
 pub mod run;
 pub mod serve;
 pub mod state;
+mod stream;
 pub mod tools;

@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::{Result, bail};
 use wardian::dispatch::{Dispatcher, ToolCall};
 
-use super::batch;
+use super::stream::{Input, longest_line};
 use crate::args::{CallArgs, ToolsArgs};
 use crate::interrupt::Interrupt;
 use crate::lines::{self, Line, Reader};
@@ -19,11 +19,11 @@ pub fn tools(args: &ToolsArgs) -> Result<u8> {
 }
 
 pub fn call(args: &CallArgs) -> Result<u8> {
-    let (input, _) = batch::open(args.calls.as_deref())?;
+    let input = Input::open(args.calls.as_deref())?;
     let sandbox = args.upstream.apply(args.state.apply(args.sandbox.builder()?))?.build()?;
     let dispatcher = Dispatcher::durable(sandbox, setup::caller())?;
     let interrupt = Interrupt::install()?;
-    let reader = Reader::new(input, batch::longest_line(dispatcher.sandbox().policy()));
+    let reader = Reader::new(input.bytes, longest_line(dispatcher.sandbox().policy()));
     let cancel = interrupt.cancel.clone();
     let start = move |Line { number, text }| {
         let call = text.map_or_else(

@@ -37,7 +37,7 @@ fn a_bad_line_is_rejected_by_number_and_cause_and_the_rest_go_on() {
         (b"[1]", "line 3: not a JSON object"),
         (b"{\"code\": \"\xff\"}", "line 4: not a JSON object"),
         (br#"{"id": "kept"}"#, "line 5: code is missing"),
-        (br#"{"code": 5}"#, "code: invalid type: integer `5`, expected a string"),
+        (br#"{"code": 5}"#, "code: expected a string"),
         (br#"{"code": "1", "limits": {"timeout": "soon"}}"#, "limits: \"soon\" is not a time"),
         (br#"{"code": "1", "limits": {"time": 1}}"#, "expected one of `timeout`, `fuel`, `memory`"),
         (

@@ -8,6 +8,8 @@ mod bundles;
 mod cache;
 mod containment;
 mod durable;
+mod judge;
+mod map;
 mod mcp;
 mod misbehaving_clients;
 mod packages;

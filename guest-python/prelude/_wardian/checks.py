@@ -2,7 +2,9 @@
 
 import ast
 from collections.abc import Container, Iterator
+from typing import Any
 
+from .positions import in_characters
 from .report import Rejected
 
 
@@ -26,18 +28,20 @@ def check(
     allowed = None if allowed_imports is None else allowed_imports.split()
     rules = _Rules(allowed, denied_imports.split(), names, inputs, allow_private_attributes)
     violations = [
-        (_line(node), reason)
+        (_start(node), reason)
         for node in ast.walk(compile(source, filename, "exec", ast.PyCF_ONLY_AST))
         for reason in rules.violations(node)
     ]
     if violations:
-        line, reason = min(violations, key=lambda violation: violation[0])
-        raise Rejected(f"line {line}: {reason}")
+        (line, offset), reason = min(violations, key=lambda violation: violation[0])
+        raise Rejected(f"line {line}: {reason}", in_characters(filename, line, offset))
 
 
-def _line(node: ast.AST) -> int:
+def _start(node: Any) -> tuple[int, int]:
     """An attribute's name is at the end of an expression that may span lines."""
-    return int(getattr(node, "end_lineno" if isinstance(node, ast.Attribute) else "lineno"))
+    if isinstance(node, ast.Attribute) and node.end_lineno and node.end_col_offset:
+        return node.end_lineno, max(0, node.end_col_offset - len(node.attr.encode()))
+    return node.lineno, node.col_offset
 
 
 def _covers(listed: list[str], module: str) -> bool:

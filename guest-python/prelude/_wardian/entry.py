@@ -2,20 +2,23 @@
 
 import os
 import time
+from collections.abc import Callable
 from typing import Any
 
 from .awaitable_calls import awaitable_function
 from .awaiting import run_with_await
+from .cases import prepare_call
 from .checks import check
 from .databases import wait_for_database
 from .host_errors import raise_host_error
 from .pipes import wait_to_read, wait_to_write
 from .report import bounded_repr, describe_bad_input, describe_exception, describe_left_out_result
 from .routing import route
+from .rows import describe_failed_row
 from .scheduler import end_main_turn, ring_timers
 from .servers import upstream_server
 from .shutdown import shut_down
-from .snapshot import name_script, preload, seal, use_packages
+from .snapshot import define_names, name_script, preload, seal, use_packages
 from .stdin import renew_stdin
 from .threads import join_threads
 from .timers import cancel_timers
@@ -28,6 +31,7 @@ __all__ = [
     "configure",
     "describe_bad_input",
     "describe_exception",
+    "describe_failed_row",
     "describe_left_out_result",
     "end_main_turn",
     "flatten",
@@ -47,8 +51,11 @@ __all__ = [
 
 def configure(
     settings: dict[str, Any], source: str | bytes, filename: str, inputs: dict[str, object]
-) -> None:
-    """Applies what differs from the snapshot. Most runs have no settings and skip this."""
+) -> Callable[[], object] | None:
+    """Applies what differs from the snapshot. Most runs have no settings and skip this.
+
+    Gives the call that is to follow the code, if there is one.
+    """
     if "preload" in settings:
         preload(settings["preload"], settings["packages"])
     if "new_input" in settings:
@@ -65,3 +72,6 @@ def configure(
         check(source, filename, inputs, *settings["checks"])
     if "microvm_modules" in settings:
         route(source, filename, inputs, settings["microvm_modules"])
+    if "define" in settings:
+        define_names(settings["define"])
+    return prepare_call(*settings["call"]) if "call" in settings else None

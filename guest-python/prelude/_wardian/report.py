@@ -12,9 +12,10 @@ from contextlib import suppress
 from _wardian_native import sources, warnings
 
 from .absent import explain_missing_module
+from .positions import Position, position_of
 from .values import Opaque, safe_repr, valid_text
 
-Description = tuple[int, object, object, object]
+Description = tuple[int, object, object, object] | tuple[int, str, str, str, Position | None]
 
 FINISHED, RAISED, EXITED, OUT_OF_MEMORY, REJECTED, NEEDS_MICROVM = range(6)
 
@@ -27,6 +28,10 @@ _TOO_LARGE = ("cannot fit 'int' into an index-sized integer", "repeated ")
 class Rejected(BaseException):
     """Raised before any of the user's code runs."""
 
+    def __init__(self, why: str, position: Position | None = None) -> None:
+        super().__init__(why)
+        self.position = position
+
 
 class NeedsMicrovm(BaseException):
     """Likewise. The host then runs the code there."""
@@ -36,10 +41,10 @@ def describe_exception(error: BaseException) -> Description:
     if isinstance(error, NeedsMicrovm):
         return NEEDS_MICROVM, "NeedsMicrovm", "", ""
     if isinstance(error, Rejected):
-        return REJECTED, "PolicyViolation", _bounded(str(error)), ""
+        return REJECTED, "PolicyViolation", _bounded(str(error)), "", error.position
     if isinstance(error, SystemExit):
         return EXITED, _exit_code(error.code), None, None
-    ending = RAISED
+    ending, position = RAISED, position_of(error)
     if _lacked_memory(error):
         ending = OUT_OF_MEMORY
         traceback.clear_frames(error.__traceback__)
@@ -50,7 +55,8 @@ def describe_exception(error: BaseException) -> Description:
     summary = traceback.TracebackException.from_exception(error, compact=True)
     _hide_our_frames(summary)
     text = "".join(summary.format())
-    return ending, valid_text(type(error).__name__), _bounded(str(summary)), _bounded(text)
+    name = valid_text(type(error).__name__)
+    return ending, name, _bounded(str(summary)), _bounded(text), position
 
 
 def describe_bad_input(error: BaseException) -> Description:

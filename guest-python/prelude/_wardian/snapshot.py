@@ -63,6 +63,16 @@ def use_packages(packages: list[str]) -> None:
         site.addsitedir("/opt", set())
 
 
+def define_names(paths: str) -> None:
+    """As `import math` and `from decimal import Decimal` do, but a session keeps its own values."""
+    namespace = vars(sys.modules["__main__"])
+    for path in paths.split():
+        module, _, name = path.rpartition(".")
+        if name not in namespace:
+            found = __import__(module, fromlist=[name]) if module else __import__(name)
+            namespace[name] = getattr(found, name) if module else found
+
+
 def name_script(filename: str, arguments: list[str]) -> None:
     sys.modules["__main__"].__file__ = filename
     sys.argv[:] = [os.path.basename(filename), *arguments]

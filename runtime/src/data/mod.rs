@@ -6,6 +6,8 @@
 
 mod file_name;
 mod finding;
+pub(crate) mod json_array;
+pub mod judging;
 mod outcome;
 mod pending;
 pub mod policy;
@@ -20,7 +22,7 @@ pub use outcome::{Artifact, Failure, Isolation, Outcome, Status, Usage};
 pub use pending::{Pending, PendingKind};
 pub use policy::Policy;
 pub(crate) use request::{Bytecode, Context, InputFile, Language, Source, Stdin, ToolUse};
-pub use request::{InvalidRequest, Request};
+pub use request::{InvalidRequest, Request, ResultFormat};
 pub(crate) use stream::Listener;
 pub use stream::Stream;
 pub use value::Value;

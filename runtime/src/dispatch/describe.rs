@@ -53,6 +53,10 @@ fn python(sandbox: &Sandbox) -> String {
         }
         None => say(&format!("Available: the standard library, {}.", packages.join(", "))),
     }
+    if !policy.python.define.is_empty() {
+        let names = policy.python.define.iter().filter_map(|path| path.rsplit('.').next());
+        say(&format!("Already defined: {}.", names.collect::<Vec<_>>().join(", ")));
+    }
     if built_in.iter().any(|package| package.starts_with("matplotlib ")) {
         say("A figure that is shown or left open comes back as an image.");
     }

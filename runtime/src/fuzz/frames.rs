@@ -59,7 +59,9 @@ pub fn outcomes(input: &mut Input<'_>) -> Result<()> {
         fields[input.choose_index(3)?] = value(input, 1)?;
     }
     let warnings = several(input, 2, text)?.into();
-    let reply = [ending.into()].into_iter().chain(fields).chain([warnings]).collect();
+    let position = several(input, 3, |input| value(input, 0)).map(Value::Tuple)?;
+    let rest = [warnings, position].into_iter().take(input.int_in_range(1..=2)?);
+    let reply = [ending.into()].into_iter().chain(fields).chain(rest).collect();
     let (frame, policy) = (damage(input, encoded(&Value::Tuple(reply)))?, scene::policy());
     let decode = || ClaimedOutcome::decode(&frame, &policy.limits);
     if let Ok(ClaimedOutcome { outcome, .. }) = allocation::within(decoding_bound(&frame), decode) {
@@ -108,7 +110,7 @@ pub fn host_calls(input: &mut Input<'_>) -> Result<()> {
             allocation::within(64 << 10, || block_on(host_calls.call(index, &frame, Some("no"))))
                 .unwrap();
         let mut answer = Reader(&answer);
-        answer.tuple(2).unwrap();
+        assert_eq!(answer.tuple(), Ok(2));
         let has_returned = answer.value(limits.size).unwrap() == Value::None;
         answer.value(limits.size).unwrap();
         assert!(!has_returned || (index == 0 && earlier_calls < limits.calls));

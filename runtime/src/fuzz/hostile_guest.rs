@@ -7,8 +7,8 @@ use crate::backends::wasm::test_modules;
 use crate::backends::{Backend, Finished};
 use crate::base::executor::block_on;
 use crate::data::{Request, Value};
-use crate::run::Job;
-use std::sync::LazyLock;
+use crate::run::{Breaks, Job, Rows};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use arbitrary::Result;
@@ -56,6 +56,7 @@ const IMPORTS: &[(&str, &str)] = &[
     ("start_call", "lic"),
     ("next_answer", "Nbo"),
     ("cancel_call", "l"),
+    ("next_row", "col"),
     ("space", "o"),
     ("begin", ""),
     ("lacks_memory", "b"),
@@ -270,6 +271,9 @@ pub fn hostile_guest(input: &mut Input<'_>) -> Result<()> {
     os.workspace().start_run();
     let mut job = Job::new(request, policy.limits, Default::default());
     job.host_calls = Some(frames::three_functions());
+    let mut rows = Rows::new(policy.limits.value, Breaks::default());
+    [1, 500, 1].iter().for_each(|size| rows.push([("x", &"x".repeat(*size).into())].into_iter()));
+    job.rows = input.ratio(3, 4)?.then(|| Arc::new(Mutex::new(rows)));
 
     let backend = match input.ratio(1, 3)? {
         true => test_modules::throwing_backend(&module(input, true)?).unwrap(),

@@ -13,6 +13,7 @@ mod generate;
 mod hostile_guest;
 mod images;
 mod json_values;
+mod judging;
 mod mcp_messages;
 mod paths;
 mod policies;
@@ -62,6 +63,8 @@ checks! {
     tool_calls::requests, 1000;
     upstream::signatures, 2000;
     upstream::upstream_results, 3000;
+    judging::verdicts, 3000;
+    judging::submissions, 3000;
     images::images, 500;
     hostile_guest::hostile_guest, 500;
     programs::programs, 500;

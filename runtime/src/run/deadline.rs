@@ -8,7 +8,8 @@
 
 use std::future::{Future, poll_fn};
 use std::pin::pin;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use super::stop::Stop;
@@ -20,9 +21,10 @@ const TIME_SLICE: Duration = Duration::from_micros(500);
 
 #[derive(Clone)]
 pub(crate) struct Deadline {
+    started: Instant,
     first_end: Instant,
-    /// Takes its place, for all clones, once a resumed call has caught up.
-    later_end: Option<Arc<OnceLock<Instant>>>,
+    /// Takes its place for all clones, unless it is zero. In nanoseconds after `started`.
+    later_end: Option<Arc<AtomicU64>>,
     slice_end: Instant,
     cancel: Option<Cancel>,
 }
@@ -30,6 +32,7 @@ pub(crate) struct Deadline {
 impl Deadline {
     pub fn new(started: Instant, timeout: Duration, cancel: Option<Cancel>) -> Self {
         Self {
+            started,
             first_end: started + timeout,
             later_end: None,
             slice_end: started + TIME_SLICE,
@@ -40,11 +43,17 @@ impl Deadline {
     /// The work was done within `timeout` once, but perhaps on a quicker machine.
     pub fn for_replay(started: Instant, timeout: Duration, cancel: Option<Cancel>) -> Self {
         let allowance = 3 * timeout + Duration::from_secs(1);
-        Self { later_end: Some(Arc::default()), ..Self::new(started, allowance, cancel) }
+        Self::new(started, allowance, cancel).restartable()
     }
 
-    pub fn end_replay(&self, time_left: Duration) {
-        self.later_end.iter().for_each(|end| _ = end.set(Instant::now() + time_left));
+    /// For a replay, which catches up, and for a map, which gives each row its own time.
+    pub fn restartable(self) -> Self {
+        Self { later_end: Some(Arc::default()), ..self }
+    }
+
+    pub fn restart(&self, now: Instant, time_left: Duration) {
+        let nanoseconds = (now - self.started + time_left).as_nanos().max(1) as u64;
+        self.later_end.iter().for_each(|end| end.store(nanoseconds, Ordering::Relaxed));
     }
 
     pub fn time_left(&self) -> Duration {
@@ -52,7 +61,10 @@ impl Deadline {
     }
 
     pub fn end(&self) -> Instant {
-        *self.later_end.as_ref().and_then(|end| end.get()).unwrap_or(&self.first_end)
+        match self.later_end.as_ref().map_or(0, |end| end.load(Ordering::Relaxed)) {
+            0 => self.first_end,
+            nanoseconds => self.started + Duration::from_nanos(nanoseconds),
+        }
     }
 
     pub fn check(&self) -> Result<Instant, Stop> {
@@ -68,11 +80,18 @@ impl Deadline {
 
     /// Goes before each piece of host work, since that burns no fuel.
     pub async fn checkpoint(&mut self) -> Result<(), Stop> {
-        if self.check()? >= self.slice_end {
+        self.checkpoint_at().await.map(drop)
+    }
+
+    /// The same, and gives the time.
+    pub async fn checkpoint_at(&mut self) -> Result<Instant, Stop> {
+        let mut now = self.check()?;
+        if now >= self.slice_end {
             yield_now().await;
-            self.slice_end = self.check()? + TIME_SLICE;
+            now = self.check()?;
+            self.slice_end = now + TIME_SLICE;
         }
-        Ok(())
+        Ok(now)
     }
 
     /// Waits for `work`, but not past the deadline or a cancellation.

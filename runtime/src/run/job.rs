@@ -3,11 +3,12 @@
 //! - Assumes: its limits are the policy's, tightened by the request.
 //! - Does not trust: the inputs' size and depth.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::functions::{Bindings, HostCalls, OpenCalls};
 use super::pages::Pages;
 use super::progress::Progress;
+use super::rows::Rows;
 use super::suspension::Suspension;
 use crate::base::Result;
 use crate::base::budget::Budget;
@@ -30,6 +31,8 @@ pub(crate) struct Job {
     pub settings: Vec<(&'static str, Value)>,
     pub host_calls: Option<HostCalls>,
     pub only_compiles: bool,
+    /// If the code is to run once for each of them.
+    pub rows: Option<Arc<Mutex<Rows>>>,
     pub continuation: Option<Continuation>,
 }
 
@@ -75,6 +78,7 @@ impl Job {
             settings,
             host_calls: None,
             only_compiles: false,
+            rows: None,
             continuation: None,
         }
     }

@@ -73,6 +73,7 @@ impl Outcome {
     pub(crate) fn add_output(&mut self, stdout: Capture, stderr: Capture) {
         let ((stdout, stdout_cut), (stderr, stderr_cut)) = (stdout.finish(), stderr.finish());
         (self.stdout, self.stderr) = (stdout, stderr);
+        self.cut.stdout = stdout_cut;
         self.truncated |= stdout_cut || stderr_cut;
     }
 }

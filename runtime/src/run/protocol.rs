@@ -1,4 +1,4 @@
-//! The request and the reply of one call. `guest-python/shim/run.c` is the other side.
+//! The request and the reply of one call. `run.c` and `reply.c` in the shim are the other side.
 //!
 //! - Assumes: the guest speaks one of `PROTOCOL_VERSIONS`.
 //! - Does not trust: all of a reply.
@@ -7,7 +7,7 @@ use super::job::{Continuation, Job};
 use crate::base::headroom;
 use crate::data::policy::Limits;
 use crate::data::value::wire::{Reader, WireError, Writer};
-use crate::data::{Failure, Outcome, Source, Status, Value};
+use crate::data::{Failure, Outcome, ResultFormat, Source, Status, Value};
 
 /// Those that this host speaks. A guest says which one it was built for.
 pub(crate) const PROTOCOL_VERSIONS: [u32; 1] = [1];
@@ -16,6 +16,7 @@ const WANT_RESULT: i64 = 1;
 const STAY_ALIVE: i64 = 2;
 const ONLY_COMPILE: i64 = 4;
 const NEW_ENTROPY: i64 = 8;
+const MAP_ROWS: i64 = 16;
 
 /// Room for a traceback, or for warnings, whatever the limit on values is.
 const TEXT_BYTES: u64 = 256 << 10;
@@ -35,7 +36,8 @@ impl Job {
         writer.tuple(8);
         let continuation = self.continuation.as_ref();
         writer.int(
-            flag(request.wants_result, WANT_RESULT)
+            flag(request.result_format != ResultFormat::None, WANT_RESULT)
+                | flag(self.rows.is_some(), MAP_ROWS)
                 | flag(continuation.is_some(), STAY_ALIVE)
                 | flag(self.only_compiles, ONLY_COMPILE)
                 | flag(continuation.is_some_and(|c| c.needs_entropy), NEW_ENTROPY),
@@ -71,9 +73,10 @@ impl Job {
             writer.dict(self.settings.len());
             for (name, value) in &self.settings {
                 writer.str(name);
-                writer
-                    .value(value, limit.max(TEXT_BYTES))
-                    .map_err(|why| format!("the list of {name} {why}"))?;
+                writer.value(value, limit.max(TEXT_BYTES)).map_err(|why| match *name {
+                    "call" => format!("the list of the call's arguments {why}"),
+                    _ => format!("the list of {name} {why}"),
+                })?;
             }
         }
         Ok(writer.finish())
@@ -102,21 +105,22 @@ const NEEDS_MICROVM: i64 = 5;
 impl ClaimedOutcome {
     pub fn decode(frame: &[u8], limits: &Limits) -> Result<Self, WireError> {
         let mut reader = Reader(frame);
-        reader.tuple(5)?;
+        // A saved session's guest may be one that gives no position.
+        let length @ 5..=6 = reader.tuple()? else { return Err(WireError::Malformed) };
         let ending = reader.value(8)?.as_i64();
         let largest = limits.value + TEXT_BYTES;
         let (first, second) = (reader.value(largest)?, reader.plain_value(largest)?);
         let mut outcome = match (ending, first, second, reader.plain_value(largest)?) {
             (Some(FINISHED), _, Value::None, _) => Outcome::new(Status::Ok),
-            (Some(FINISHED), result, Value::Str(repr), Value::Bool(truncated)) => Outcome {
-                result: Some(result),
-                result_repr: Some(repr),
-                truncated,
-                ..Outcome::new(Status::Ok)
-            },
+            (Some(FINISHED), result, Value::Str(repr), Value::Bool(truncated)) => {
+                let mut outcome = Outcome::new(Status::Ok);
+                (outcome.result, outcome.result_repr) = (Some(result), Some(repr));
+                (outcome.truncated, outcome.cut.result) = (truncated, truncated);
+                outcome
+            }
             (Some(EXITED), Value::Int(code), ..) => Outcome::exited(code as i32),
             (Some(ending), Value::Str(type_name), Value::Str(message), Value::Str(traceback)) => {
-                let failure = Failure { type_name, message, traceback };
+                let failure = Failure { traceback, ..Failure::new(&type_name, message) };
                 failed(ending, failure, limits)?
             }
             _ => return Err(WireError::Malformed),
@@ -125,6 +129,13 @@ impl ClaimedOutcome {
             return Err(WireError::Malformed);
         };
         outcome.warnings = warnings.iter().filter_map(Value::as_str).map(String::from).collect();
+        if length == 6
+            && let (Value::Tuple(position), Some(error)) = (reader.value(64)?, &mut outcome.error)
+        {
+            let number =
+                |at: usize| position.get(at)?.as_i64()?.try_into().ok().filter(|it| *it > 0);
+            (error.line, error.column) = number(0).zip(number(1)).unzip();
+        }
         Ok(Self { outcome, need: (ending == Some(NEEDS_MICROVM)).then_some(Need::Microvm) })
     }
 }
@@ -134,7 +145,7 @@ fn failed(ending: i64, failure: Failure, limits: &Limits) -> Result<Outcome, Wir
         RAISED => Status::Exception,
         REJECTED | NEEDS_MICROVM => Status::Rejected,
         OUT_OF_MEMORY => {
-            return Ok(Outcome::out_of_memory(limits).with_traceback(failure.traceback));
+            return Ok(Outcome::out_of_memory(limits).raised_at(Some(failure)));
         }
         _ => return Err(WireError::Malformed),
     };

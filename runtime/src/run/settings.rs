@@ -19,6 +19,9 @@ pub(crate) fn settings_for(policy: &Policy) -> Vec<(&'static str, Value)> {
         let names: Vec<_> = python.packages.iter().map(ToString::to_string).collect();
         settings.push(("packages", names.into()));
     }
+    if !python.define.is_empty() {
+        settings.push(("define", python.define.join(" ").into()));
+    }
     let checks = &policy.checks;
     if *checks != Checks::default() {
         // Joined, because one string is quicker to decode than a list of them.

@@ -12,7 +12,7 @@ use crate::backends::{Backend, Finished};
 use crate::base::executor::{unless_cancelled, yield_now};
 use crate::base::{Cancel, Error, Result};
 use crate::data::value::Compact;
-use crate::data::{Outcome, Request, Value};
+use crate::data::{Outcome, Request, ResultFormat, Value};
 use crate::run::functions::{HostCalls, Nesting, OpenCalls};
 use crate::run::{Continuation, Job, OsState, Pages, Progress, Suspension};
 use crate::vfs::workspace::Refusal;
@@ -129,6 +129,9 @@ impl Attempt {
         let span = debug_span!(parent: &self.span, "guest");
         let Finished { mut outcome, mut os, pages, suspension, .. } =
             routing::run(shared, &wasm, &mut job, os).instrument(span).await?;
+        if job.request.result_format == ResultFormat::Plain {
+            outcome.make_result_plain(job.limits.value);
+        }
         // A call's files come once, when it has ended.
         if suspension.is_none() {
             outcome.files = os.workspace().artifacts().await?;

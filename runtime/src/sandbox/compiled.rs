@@ -26,12 +26,19 @@ use crate::data::{Bytecode, Outcome, Request, Value};
 pub struct Compiled {
     source: String,
     bytecode: Result<Bytecode, Box<Outcome>>,
+    free_names: Vec<String>,
 }
 
 impl Compiled {
     /// Why the code did not compile: a syntax error, a static check or a limit.
     pub fn failure(&self) -> Option<&Outcome> {
         self.bytecode.as_ref().err().map(Box::as_ref)
+    }
+
+    /// The names that it reads and must be given, in the order of their first use. Those that
+    /// Python, the policy or the application defines are left out, although an input may hide one.
+    pub fn free_names(&self) -> &[String] {
+        &self.free_names
     }
 
     /// A request to run it. If it did not compile, the run's outcome says so again.
@@ -49,13 +56,16 @@ impl Sandbox {
             job.only_compiles = true;
             attempt.run(job).await
         });
+        let mut free_names = Vec::new();
         let bytecode = match compiling.await? {
-            Outcome { result: Some(Value::Bytes(bytes)), .. } => {
+            Outcome { result: Some(Value::Bytes(bytes)), result_repr: Some(names), .. } => {
+                // Each is a word of the source, whatever a guest says.
+                free_names.extend(names.split_whitespace().take(source.len()).map(String::from));
                 Ok(Bytecode { bytes: bytes.into(), checked_by: Arc::<Shared>::downgrade(&self.0) })
             }
             failed => Err(Box::new(failed)),
         };
-        Ok(Compiled { source, bytecode })
+        Ok(Compiled { source, bytecode, free_names })
     }
 
     /// [`compile`](Self::compile), on the calling thread.

@@ -12,6 +12,8 @@ mod doctor;
 #[cfg(test)]
 mod guest_tests;
 mod interpreter;
+mod judge;
+mod map;
 mod packages;
 mod routing;
 mod runs;
@@ -25,6 +27,7 @@ pub(crate) use attempt::Attempt;
 pub use builder::SandboxBuilder;
 pub use compiled::Compiled;
 pub use doctor::diagnose;
+pub use map::Mapper;
 pub use packages::resolve_packages;
 pub(crate) use session::Session;
 pub use shared::{Sandbox, StateFolder};

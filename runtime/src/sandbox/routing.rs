@@ -58,5 +58,7 @@ pub(super) async fn run(
 }
 
 fn may_import(job: &Job) -> bool {
-    !job.only_compiles && job.request.source.as_bytes().windows(6).any(|word| word == b"import")
+    !job.only_compiles
+        && job.rows.is_none()
+        && job.request.source.as_bytes().windows(6).any(|word| word == b"import")
 }

@@ -12,7 +12,9 @@ mod fixtures;
 mod freshness;
 mod fuel;
 mod functions;
+mod judging;
 mod limits;
+mod mapping;
 #[cfg(all(feature = "dispatch", feature = "microvm"))]
 mod microvm;
 #[cfg(all(feature = "dispatch", feature = "microvm"))]

@@ -15,8 +15,9 @@ use crate::data::{Outcome, Status, Usage};
 use crate::run::{Job, Stop};
 
 pub(super) fn usage_of(store: &Store<HostState>) -> Usage {
-    let HostState { limits, peak_memory, .. } = store.data();
+    let HostState { limits, peak_memory, fuel_of_earlier_rows, .. } = store.data();
     let fuel = limits.fuel.saturating_sub(store.get_fuel().unwrap_or(0));
+    let fuel = fuel.saturating_add(*fuel_of_earlier_rows);
     Usage { fuel, peak_memory_bytes: *peak_memory, wall_us: 0 }
 }
 
@@ -50,9 +51,8 @@ pub(super) fn conclude(
     let (limits, wall) = (&host.limits, started.elapsed());
     if host.lacks_memory && (outcome.status.leaves_a_state() || outcome.status == Status::Rejected)
     {
-        let traceback = outcome.error.take().map(|error| error.traceback);
-        outcome
-            .end_as(Outcome::out_of_memory(limits).with_traceback(traceback.unwrap_or_default()));
+        let cause = outcome.error.take();
+        outcome.end_as(Outcome::out_of_memory(limits).raised_at(cause));
     }
     // The last step may have been a long one.
     if host.deadline.time_left().is_zero() && outcome.status != Status::Cancelled {

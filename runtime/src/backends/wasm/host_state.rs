@@ -3,6 +3,7 @@
 //! - Assumes: the store asks it before any memory or table grows.
 //! - Does not trust: the flags and the reply that the guest sets.
 
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use wasmtime::{Engine, Memory, ResourceLimiter, Store};
@@ -13,7 +14,7 @@ use crate::base::{Error, headroom};
 use crate::data::policy::Limits;
 use crate::data::{Stdin, Stream};
 use crate::run::functions::HostCalls;
-use crate::run::{Capture, ClaimedOutcome, Deadline, Job, Journal, OsState, Progress, Stop};
+use crate::run::{Capture, ClaimedOutcome, Deadline, Job, Journal, OsState, Progress, Rows, Stop};
 
 /// About 100 µs of work. The deadline is checked, and other tasks get a turn, this often.
 const FUEL_PER_SLICE: u64 = 1_000_000;
@@ -55,6 +56,8 @@ pub(crate) struct HostState {
     pub reply: Option<ClaimedOutcome>,
     pub host_calls: Option<HostCalls>,
     pub suspendable: Option<Box<Suspendable>>,
+    pub rows: Option<Arc<Mutex<Rows>>>,
+    pub fuel_of_earlier_rows: u64,
     most_table_elements: usize,
 }
 
@@ -64,9 +67,10 @@ impl HostState {
             os.processor_time.resume(&os.clock);
         }
         let (limits, request) = (job.limits, &mut job.request);
+        let deadline = Deadline::new(started, limits.timeout, request.cancel.clone());
         Self {
             os,
-            deadline: Deadline::new(started, limits.timeout, request.cancel.clone()),
+            deadline: if job.rows.is_some() { deadline.restartable() } else { deadline },
             limits,
             memory: None,
             peak_memory: 0,
@@ -84,6 +88,8 @@ impl HostState {
             reply: None,
             host_calls: job.host_calls.take(),
             suspendable: None,
+            rows: job.rows.clone(),
+            fuel_of_earlier_rows: 0,
             most_table_elements: guest.engine.table_elements,
         }
     }

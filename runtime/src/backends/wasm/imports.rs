@@ -8,6 +8,7 @@ use std::time::Duration;
 use wasmtime::{Caller, Engine, Linker};
 
 use super::host_state::HostState;
+use super::next_row::next_row;
 use super::wasi::{OURS, Syscall};
 use super::{traps, wasi};
 use crate::base::executor::race;
@@ -59,6 +60,14 @@ pub(super) fn linker(engine: &Engine) -> wasmtime::Result<Linker<HostState>> {
         "reply",
         |mut caller: Caller<'_, HostState>, at: u32, length: u32| {
             Ok(Syscall::new(&mut caller)?.reply(at, length)?)
+        },
+    )?;
+    linker.func_wrap_async(
+        OURS,
+        "next_row",
+        |mut caller: Caller<'_, HostState>,
+         (result, length, buffer, room): (u32, u32, u32, u32)| {
+            Box::new(async move { next_row(&mut caller, (result, length), (buffer, room)).await })
         },
     )?;
     linker.func_wrap(OURS, "begin", |mut caller: Caller<'_, HostState>| {

@@ -17,6 +17,7 @@ mod hostile_tests;
 mod imports;
 mod mapping;
 mod metering;
+mod next_row;
 mod pages;
 mod pool;
 mod reset;

@@ -54,6 +54,14 @@ pub struct Outcome {
     pub isolation: Isolation,
     /// What the run used.
     pub usage: Usage,
+    pub(crate) cut: Cut,
+}
+
+/// Which of the answer's parts `truncated` is about. It may also be about `stderr` alone.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Cut {
+    pub stdout: bool,
+    pub result: bool,
 }
 
 /// How a run ended.
@@ -93,6 +101,18 @@ pub struct Failure {
     pub message: String,
     /// As Python would print it, or empty if there is none.
     pub traceback: String,
+    /// Where it is in the caller's source, counted from 1. Under a library's frames, it is the
+    /// line that called the library.
+    pub line: Option<u32>,
+    /// Likewise, in characters.
+    pub column: Option<u32>,
+}
+
+impl Failure {
+    pub(crate) fn new(type_name: &str, message: impl Into<String>) -> Self {
+        let (type_name, message) = (type_name.into(), message.into());
+        Self { type_name, message, traceback: String::new(), line: None, column: None }
+    }
 }
 
 /// A file that a run left in its working directory.
@@ -152,13 +172,12 @@ impl Outcome {
             pending: Vec::new(),
             isolation: Isolation::Wasm,
             usage: Usage::default(),
+            cut: Cut::default(),
         }
     }
 
     pub(crate) fn failed(status: Status, type_name: &str, message: impl Into<String>) -> Self {
-        let (type_name, message) = (type_name.into(), message.into());
-        let error = Some(Failure { type_name, message, traceback: String::new() });
-        Self { error, ..Self::new(status) }
+        Self { error: Some(Failure::new(type_name, message)), ..Self::new(status) }
     }
 
     /// Replaces how it ended, and keeps what it printed, made and used.
@@ -171,11 +190,23 @@ impl Outcome {
         (self.result, self.exit_code, self.pending) = (None, None, Vec::new());
     }
 
-    pub(crate) fn with_traceback(mut self, traceback: String) -> Self {
-        if let Some(error) = &mut self.error {
-            error.traceback = traceback;
+    /// Takes the traceback and the position of the guest's own error.
+    pub(crate) fn raised_at(mut self, cause: Option<Failure>) -> Self {
+        if let Some((error, cause)) = self.error.as_mut().zip(cause) {
+            (error.traceback, error.line, error.column) =
+                (cause.traceback, cause.line, cause.column);
         }
         self
+    }
+
+    /// If the plain form is too large, there is only the `repr`.
+    pub(crate) fn make_result_plain(&mut self, limit: u64) {
+        let Some(result) = &self.result else { return };
+        self.result = result.to_plain(limit);
+        if self.result.is_none() {
+            self.truncated = true;
+            self.warnings.push("the result's plain form is larger than limits.value".into());
+        }
     }
 
     pub(crate) fn exited(code: i32) -> Self {

@@ -17,6 +17,7 @@ use crate::base::{Error, Result};
 
 const SHIPPED: &[(&str, &str)] = &[
     ("pure", include_str!("../../../policies/pure.toml")),
+    ("formula", include_str!("../../../policies/formula.toml")),
     ("default", include_str!("../../../policies/default.toml")),
     ("data", include_str!("../../../policies/data.toml")),
     ("shell", include_str!("../../../policies/shell.toml")),
@@ -28,8 +29,8 @@ const LARGEST_FILE: u64 = 1 << 20;
 const LONGEST_CHAIN: usize = 16;
 
 impl Policy {
-    /// A shipped policy by its name (`pure`, `default`, `data`, `analysis`, `science`, `shell`,
-    /// `math`), or else a policy file.
+    /// A shipped policy by its name (`pure`, `formula`, `default`, `data`, `analysis`, `science`,
+    /// `shell`, `math`), or else a policy file.
     pub fn load(name_or_path: impl AsRef<Path>) -> Result<Self> {
         Document::find(name_or_path.as_ref(), Path::new("")).map_err(Error::Config)?.into_policy()
     }

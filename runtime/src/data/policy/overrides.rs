@@ -17,6 +17,8 @@ pub struct Overrides {
     pub fuel: Option<u64>,
     /// For `limits.memory`.
     pub memory: Option<u64>,
+    /// For `limits.output`.
+    pub output: Option<u64>,
 }
 
 impl Overrides {
@@ -26,6 +28,7 @@ impl Overrides {
         limits.timeout = self.timeout.unwrap_or(limits.timeout);
         limits.fuel = self.fuel.unwrap_or(limits.fuel);
         limits.memory = self.memory.unwrap_or(limits.memory);
+        limits.output = self.output.unwrap_or(limits.output);
         policy.validate().map(|()| policy)
     }
 }

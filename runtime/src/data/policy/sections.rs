@@ -115,6 +115,10 @@ pub struct Python {
     pub guest: Option<PathBuf>,
     /// Modules to import into the snapshot. Each different list is compiled and cached apart.
     pub preload: Vec<String>,
+    /// Modules, like `math`, and their members, like `decimal.Decimal`, that code has without an
+    /// import, under the last part of their names.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub define: Vec<String>,
     /// Wheels that code may import. `wardian policy add` finds them and their dependencies.
     pub packages: Vec<Package>,
 }

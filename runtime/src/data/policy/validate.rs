@@ -77,6 +77,7 @@ impl Policy {
         let module = "a module's name, like \"os\" or \"xml.dom\"";
         let is_module = |name: &str| name.split('.').all(is_identifier);
         each("python.preload", &self.python.preload, is_module, module)?;
+        each("python.define", &self.python.define, is_module, "a name, like \"decimal.Decimal\"")?;
         each("checks.allow_imports", checks.allow_imports.iter().flatten(), is_module, module)?;
         each("checks.deny_imports", &checks.deny_imports, is_module, module)?;
         each("checks.deny_names", &checks.deny_names, is_identifier, "a name, like \"eval\"")?;

@@ -10,10 +10,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use super::Request;
-use crate::data::value::Value;
+use super::{Request, ResultFormat};
+use crate::data::value::{Value, parse_checked, with_words_masked};
 
-const FIELDS: &str = "id, code, inputs, stdin, seed, clock, files and limits";
+const FIELDS: &str = "id, code, inputs, stdin, seed, clock, files, limits and result_format";
 
 /// A request that could not be read. [`Sandbox::reject`](crate::Sandbox::reject) answers it.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -58,13 +58,22 @@ impl JsonFile {
     }
 }
 
-struct Fields<'a>(BTreeMap<String, &'a RawValue>);
+/// Each as serde_json can read it, and as it was written.
+pub(crate) struct Fields<'a>(BTreeMap<String, (&'a RawValue, &'a [u8])>);
 
 impl Fields<'_> {
     /// Null counts as absent.
     fn take<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>, String> {
-        let Some(raw) = self.0.remove(name) else { return Ok(None) };
+        let Some((raw, _)) = self.0.remove(name) else { return Ok(None) };
         serde_json::from_str(raw.get()).map_err(|why| format!("{name}: {}", without_position(&why)))
+    }
+
+    /// Likewise. Its first `outer_levels` do not count against the depth of what they hold.
+    pub fn take_value(&mut self, name: &str, outer_levels: usize) -> Result<Option<Value>, String> {
+        let Some((_, written)) = self.0.remove(name) else { return Ok(None) };
+        let value = parse_checked(&String::from_utf8_lossy(written), outer_levels);
+        let value = value.map_err(|why| format!("{name}: {}", without_position(&why)))?;
+        Ok(Some(value).filter(|value| *value != Value::None))
     }
 }
 
@@ -80,36 +89,55 @@ fn without_position(error: &serde_json::Error) -> String {
 }
 
 impl Request {
-    /// Reads a request in JSON. An unknown field becomes a warning in the outcome.
+    /// Reads a request in JSON, which may have `NaN` and `Infinity` as Python writes them. An unknown
+    /// field becomes a warning in the outcome.
     pub fn from_json(json: &[u8]) -> Result<Self, InvalidRequest> {
+        Self::from_json_with(json, r#"{"code": "1 + 1"}"#, |_| Ok(())).map(|(request, ())| request)
+    }
+
+    /// `read_more` takes the fields that are not a request's.
+    pub(crate) fn from_json_with<T>(
+        json: &[u8],
+        example: &str,
+        read_more: impl FnOnce(&mut Fields<'_>) -> Result<T, String>,
+    ) -> Result<(Self, T), InvalidRequest> {
         let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
-        let mut fields = Fields(serde_json::from_slice(json).map_err(|why| {
-            let (cause, column) = (without_position(&why), why.column());
-            InvalidRequest::new(format!(
-                "not a JSON object like {{\"code\": \"1 + 1\"}}: {cause} (column {column})"
-            ))
-        })?);
-        let id = fields.take("id").map_err(InvalidRequest::new)?;
-        match read(fields) {
-            Ok(request) => Ok(Self { id, ..request }),
+        let masked = with_words_masked(json);
+        let fields: BTreeMap<String, &RawValue> =
+            serde_json::from_slice(&masked).map_err(|why| {
+                let (cause, column) = (without_position(&why), why.column());
+                InvalidRequest::new(format!(
+                    "not a JSON object like {example}: {cause} (column {column})"
+                ))
+            })?;
+        let as_written = |raw: &RawValue| {
+            &json[raw.get().as_ptr().addr() - masked.as_ptr().addr()..][..raw.get().len()]
+        };
+        let mut fields =
+            Fields(fields.into_iter().map(|(name, raw)| (name, (raw, as_written(raw)))).collect());
+        let id = fields.take_value("id", 0).map_err(InvalidRequest::new)?;
+        match read_more(&mut fields).and_then(|more| Ok((read(fields)?, more))) {
+            Ok((request, more)) => Ok((Self { id, ..request }, more)),
             Err(message) => Err(InvalidRequest { id, caller: None, message }),
         }
     }
 }
 
 fn read(mut fields: Fields<'_>) -> Result<Request, String> {
-    let mut code: Value =
-        fields.take("code")?.ok_or("code is missing; it holds the Python source")?;
+    let mut code =
+        fields.take_value("code", 0)?.ok_or("code is missing; it holds the Python source")?;
     code.escape_surrogates();
     let Value::Str(code) = code else { return Err("code: expected a string".into()) };
     let mut request = Request::new(code);
-    if fields.0.get("inputs").is_some_and(|raw| !raw.get().starts_with(['{', 'n'])) {
-        return Err("inputs must be an object, like {\"x\": 20}".into());
-    }
-    // Not as one value, whose own level would count against each input's depth.
-    for (name, value) in fields.take::<BTreeMap<String, Value>>("inputs")?.unwrap_or_default() {
-        request = request.input(name, value);
-    }
+    let inputs = match fields.take_value("inputs", 1)? {
+        Some(Value::Dict(inputs)) => inputs,
+        Some(_) => return Err("inputs must be an object, like {\"x\": 20}".into()),
+        None => Vec::new(),
+    };
+    let named = |(name, value): (Value, Value)| Some((name.as_str()?.to_owned(), value));
+    let inputs: Option<BTreeMap<_, _>> = inputs.into_iter().map(named).collect();
+    request.inputs.extend(inputs.ok_or("inputs: a name has a lone surrogate")?);
+    request.result_format = fields.take::<ResultFormat>("result_format")?.unwrap_or_default();
     if let Some(text) = fields.take::<String>("stdin")? {
         request = request.stdin(text);
     }

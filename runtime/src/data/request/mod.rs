@@ -16,6 +16,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncRead;
 
+pub(crate) use json::Fields;
 pub use json::InvalidRequest;
 
 use super::policy::Limits;
@@ -46,13 +47,27 @@ pub struct Request {
     pub(crate) seed: Option<u64>,
     pub(crate) fixed_clock: Option<SystemTime>,
     pub(crate) limits: Tightening,
-    pub(crate) wants_result: bool,
+    pub(crate) result_format: ResultFormat,
     pub(crate) listener: Option<Listener>,
     pub(crate) cancel: Option<Cancel>,
     pub(crate) warnings: Vec<String>,
     pub(crate) kept_turn: Option<KeptTurn>,
     /// Whether a call that needs an approval waits for one, although there is no approver.
     pub(crate) defers_approvals: bool,
+}
+
+/// What an outcome's `result` holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ResultFormat {
+    /// The value, without loss. In JSON that is null unless JSON can hold it.
+    #[default]
+    Exact,
+    /// Its [plain](Value::to_plain) form, which JSON can always hold.
+    Plain,
+    /// Nothing. The value stays in the guest, and its `repr` is not called.
+    None,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -87,6 +102,7 @@ pub(crate) enum Source {
     File(Vec<u8>),
 }
 
+#[derive(Clone)]
 pub(crate) enum InputFile {
     Bytes(Vec<u8>),
     Copied(PathBuf),
@@ -142,12 +158,37 @@ impl Request {
             seed: None,
             fixed_clock: None,
             limits: Tightening::default(),
-            wants_result: true,
+            result_format: ResultFormat::Exact,
             listener: None,
             cancel: None,
             warnings: Vec::new(),
             kept_turn: None,
             defers_approvals: false,
+        }
+    }
+
+    /// The same request for one more run. Input that is streamed cannot be given again.
+    pub(crate) fn again(&self) -> Self {
+        let stdin = self.stdin_bytes.clone().map(std::io::Cursor::new);
+        Self {
+            id: self.id.clone(),
+            caller: self.caller.clone(),
+            source: self.source.clone(),
+            bytecode: self.bytecode.clone(),
+            context: self.context.clone(),
+            tool: self.tool.clone(),
+            script_name: self.script_name.clone(),
+            arguments: self.arguments.clone(),
+            inputs: self.inputs.clone(),
+            stdin_size: self.stdin_size.filter(|_| stdin.is_some()),
+            stdin: stdin.map(|bytes| Box::pin(bytes) as Stdin),
+            stdin_bytes: self.stdin_bytes.clone(),
+            files: self.files.clone(),
+            listener: self.listener.clone(),
+            cancel: self.cancel.clone(),
+            warnings: self.warnings.clone(),
+            kept_turn: None,
+            ..*self
         }
     }
 
@@ -264,8 +305,13 @@ impl Request {
     }
 
     /// Leaves the result in the guest, which saves copying it and calling its `repr`.
-    pub fn without_result(mut self) -> Self {
-        self.wants_result = false;
+    pub fn without_result(self) -> Self {
+        self.result_format(ResultFormat::None)
+    }
+
+    /// Chooses what the outcome's `result` holds.
+    pub fn result_format(mut self, format: ResultFormat) -> Self {
+        self.result_format = format;
         self
     }
 

@@ -8,9 +8,15 @@ use serde::ser::{self, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::Value;
-use super::parse::parse;
+use super::parse::{parse_checked, with_words_masked};
 
 impl Value {
+    /// Reads what Python's `json.dumps` writes: JSON, and `NaN`, `Infinity` and `-Infinity`.
+    pub fn from_json(json: &str) -> serde_json::Result<Self> {
+        serde_json::from_slice::<&RawValue>(&with_words_masked(json.as_bytes()))?;
+        parse_checked(json, 0)
+    }
+
     /// A view that serializes as JSON, if reading that JSON back would give an equal value.
     /// A tuple, a set, NaN or a key that is not a string, at any depth, rules it out.
     pub fn as_json(&self) -> Option<impl Serialize + '_> {
@@ -64,6 +70,6 @@ impl Serialize for Json<'_> {
 
 impl<'de> Deserialize<'de> for Value {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        parse(&Box::<RawValue>::deserialize(from)?).map_err(de::Error::custom)
+        parse_checked(Box::<RawValue>::deserialize(from)?.get(), 0).map_err(de::Error::custom)
     }
 }

@@ -8,6 +8,8 @@ mod compact;
 mod json;
 mod json_text;
 mod parse;
+mod plain;
+mod preview;
 pub(crate) mod record;
 mod table;
 pub(crate) mod wire;
@@ -16,6 +18,7 @@ use std::collections::{BTreeMap, HashMap};
 
 pub use array::Array;
 pub(crate) use compact::Compact;
+pub(crate) use parse::{parse_checked, with_words_masked};
 pub use table::{Column, Table};
 
 /// Containers may nest this deep, in both directions.

@@ -6,23 +6,54 @@
 //! - Assumes: the syntax is right.
 //! - Does not trust: the depth, and the size of numbers.
 
+use std::borrow::Cow;
+
 use serde::de::Error as _;
-use serde_json::value::RawValue;
 use serde_json::{Error, Result};
 
 use super::json_text::JsonText;
 use super::{MAX_DEPTH, Value};
 
-pub(super) fn parse(json: &RawValue) -> Result<Value> {
-    Rest(json.get()).value(0)
+/// What Python's `json.dumps` writes for floats that JSON lacks.
+const WORDS: [(&str, f64); 3] =
+    [("NaN", f64::NAN), ("Infinity", f64::INFINITY), ("-Infinity", f64::NEG_INFINITY)];
+
+/// `json` is well formed, once its words are [masked](with_words_masked). Its first `outer_levels`
+/// only hold the values, and do not count against their depth.
+pub(crate) fn parse_checked(json: &str, outer_levels: usize) -> Result<Value> {
+    Rest(json, MAX_DEPTH + outer_levels).value(0)
 }
 
-struct Rest<'a>(&'a str);
+/// The same length of text, with an empty array for each of Python's words, for serde_json to check.
+pub(crate) fn with_words_masked(json: &[u8]) -> Cow<'_, [u8]> {
+    let (mut masked, mut at, mut is_in_text) = (Cow::Borrowed(json), 0, false);
+    while let Some(byte) = json.get(at) {
+        let is_here = |word: &&str| json[at..].starts_with(word.as_bytes());
+        match byte {
+            b'"' => is_in_text = !is_in_text,
+            b'\\' => at += 1,
+            b'N' | b'I' | b'-'
+                if !is_in_text
+                    && let Some(word) = WORDS.map(|it| it.0).into_iter().find(is_here) =>
+            {
+                let mask = format!("[{:1$}]", "", word.len() - 2);
+                masked.to_mut()[at..][..word.len()].copy_from_slice(mask.as_bytes());
+                at += word.len() - 1;
+            }
+            _ => {}
+        }
+        at += 1;
+    }
+    masked
+}
+
+/// With how deep it may nest.
+struct Rest<'a>(&'a str, usize);
 
 impl<'a> Rest<'a> {
     fn value(&mut self, depth: usize) -> Result<Value> {
         Ok(match self.peek() {
-            Some(b'[' | b'{') if depth >= MAX_DEPTH => {
+            Some(b'[' | b'{') if depth >= self.1 => {
                 return Err(Error::custom(format!("a value nests over {MAX_DEPTH} deep")));
             }
             Some(b'[') => Value::List(self.items(|rest| rest.value(depth + 1))?),
@@ -70,6 +101,7 @@ fn word(text: &str) -> Result<Value> {
     Ok(match text {
         "null" => Value::None,
         "true" | "false" => Value::Bool(text == "true"),
+        _ if let Some((_, number)) = WORDS.iter().find(|it| it.0 == text) => Value::Float(*number),
         _ if text.is_empty() || text.contains(['.', 'e', 'E']) => {
             Value::Float(text.parse().map_err(Error::custom)?)
         }

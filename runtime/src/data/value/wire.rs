@@ -46,6 +46,14 @@ impl Writer {
         self.bytes.len()
     }
 
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub fn truncate(&mut self, length: usize) {
+        self.bytes.truncate(length);
+    }
+
     pub fn finish(self) -> Vec<u8> {
         self.bytes
     }
@@ -144,9 +152,9 @@ impl Writer {
 pub(crate) struct Reader<'a>(pub &'a [u8]);
 
 impl<'a> Reader<'a> {
-    /// Reads the start of a tuple of exactly `count` items.
-    pub fn tuple(&mut self, count: u32) -> Result<(), WireError> {
-        if self.header()? == (TUPLE, count) { Ok(()) } else { Err(WireError::Malformed) }
+    /// Reads the start of a tuple, and gives its length.
+    pub fn tuple(&mut self) -> Result<u32, WireError> {
+        if let (TUPLE, count) = self.header()? { Ok(count) } else { Err(WireError::Malformed) }
     }
 
     /// Reads a value unless it takes more than `limit` bytes.

@@ -34,6 +34,7 @@ pub(crate) struct HostCalls {
     origin: Arc<Origin>,
     worker: Worker,
     running: Vec<Running>,
+    made_by_earlier_rows: u32,
     /// A sync function keeps its turn after it has been cancelled, until it returns.
     turns: Arc<Semaphore>,
 }
@@ -68,11 +69,19 @@ impl HostCalls {
             open: OpenCalls::default(),
             worker: Worker::new(session),
             running: Vec::new(),
+            made_by_earlier_rows: 0,
         }
     }
 
     pub fn set_deadline(&self, deadline: &Deadline) {
         self.origin.deadline.get_or_init(|| deadline.clone());
+    }
+
+    /// Gives a map's next row its own count of calls. False if that should be in another instance,
+    /// so that no audit record lists more than twice the limit.
+    pub fn begin_row(&mut self) -> bool {
+        self.made_by_earlier_rows += std::mem::take(&mut self.open.made);
+        self.made_by_earlier_rows < self.origin.registry.limits.calls.max(1)
     }
 
     /// Nothing runs before the guest next waits.

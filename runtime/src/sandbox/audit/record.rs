@@ -68,6 +68,8 @@ pub(crate) enum Kind {
     Tool,
     /// A later part of a call that was suspended.
     Resume,
+    /// One instance of a map, with all the rows that it ran.
+    Map,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -208,6 +210,13 @@ impl Draft {
             },
         };
         record.files = request.files.iter().map(file).collect();
+    }
+
+    /// A judged case's expression and arguments count as one more input.
+    pub fn describe_call(&mut self, call: &Value, limits: &Limits) {
+        let sha256 = hash_value(&call.clone().with_lists_for_tuples(), limits);
+        let Some(record) = &mut self.record else { return };
+        record.inputs.push(Hashed { name: "<call>".into(), sha256 });
     }
 
     /// Hashes the copies, since the originals may have changed.

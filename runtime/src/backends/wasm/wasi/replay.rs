@@ -31,7 +31,7 @@ impl Syscall<'_> {
         match suspendable.journal.ask(question.finalize(), self.memory.whole())? {
             Next::Replayed(result) => return Ok(Some(result)),
             Next::CaughtUp => {
-                deadline.end_replay(suspendable.time_left);
+                deadline.restart(Instant::now(), suspendable.time_left);
                 (os.clock, *has_begun) = (os.clock.clone().running(), true);
                 os.processor_time.resume(&os.clock);
                 suspendable.progress.facts().started = Some(Instant::now());

@@ -1,0 +1,87 @@
+//! `Sandbox.judge`.
+//!
+//! - Assumes: the cases and the checker are the application's.
+//! - Does not trust: what a solution returned, which the checker is given.
+
+use std::sync::{Arc, Mutex};
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use wardian::Outcome;
+use wardian::internal::lock;
+use wardian::judging::{Case, Rules};
+
+use crate::callbacks::Relay;
+use crate::drive::drive;
+use crate::package::bridge;
+use crate::sandbox::Sandbox;
+use crate::{from_python, request, to_python};
+
+/// Whether output is exact, the tolerance, whether tuples are lists, and whether a failure stops it.
+type Settings = (bool, f64, bool, bool);
+
+/// Gives `passed` and the cases' reports. `checker` takes an index and an outcome, and gives a
+/// difference or `None`.
+#[pyfunction]
+pub fn judge<'py>(
+    sandbox: &Sandbox,
+    code: &Bound<'py, PyAny>,
+    request: (Bound<'py, PyDict>, Bound<'py, PyDict>),
+    cases: Vec<Bound<'py, PyAny>>,
+    settings: Settings,
+    checker: Option<Py<PyAny>>,
+) -> PyResult<(bool, Vec<Bound<'py, PyAny>>)> {
+    let (py, (inputs, options)) = (code.py(), request);
+    let (exact, tolerance, tuples_as_lists, stops) = settings;
+    let (solution, relay) = request::build(code, Some(&inputs), Some(&options))?;
+    let read = |(index, case): (usize, &Bound<'_, PyAny>)| {
+        let place = format!("cases[{index}]");
+        let case = from_python::value(case).map_err(|error| request::naming(&place, &error, py))?;
+        Case::from_value(case).map_err(|why| PyValueError::new_err(format!("{place}: {why}")))
+    };
+    let cases = cases.iter().enumerate().map(read).collect::<PyResult<Vec<_>>>()?;
+    let mut rules = Rules::default()
+        .exact(exact)
+        .tolerance(tolerance)
+        .tuples_as_lists(tuples_as_lists)
+        .stop_at_first_failure(stops);
+    let raised = Arc::<Mutex<Option<PyErr>>>::default();
+    if let Some(checker) = checker {
+        let raised = raised.clone();
+        rules = rules.checker(move |index, outcome| {
+            if lock(&raised).is_none() {
+                match Python::try_attach(|py| check(checker.bind(py), index, outcome.clone())) {
+                    Some(Ok(difference)) => return difference.map_or(Ok(()), Err),
+                    failed => *lock(&raised) = failed.and_then(Result::err),
+                }
+            }
+            Err("the checker raised".into())
+        });
+    }
+    let between_polls = || {
+        relay.as_ref().map_or(Ok(()), Relay::deliver)?;
+        lock(&raised).take().map_or(Ok(()), Err)
+    };
+    let report = drive(py, sandbox.0.judge(solution, &cases, &rules), between_polls)?;
+    let cases = report.cases.iter().map(|case| {
+        let (verdict, status, usage) = (case.verdict.as_str(), case.status.as_str(), case.usage);
+        let fields = (verdict, status, case.exit_code, usage.fuel, usage.wall_us, &case.difference);
+        bridge!(py, "make_case_report").call1((fields, case.error.as_ref().map(to_python::failure)))
+    });
+    Ok((report.passed, cases.collect::<PyResult<_>>()?))
+}
+
+fn check(
+    checker: &Bound<'_, PyAny>,
+    index: usize,
+    mut outcome: Outcome,
+) -> PyResult<Option<String>> {
+    let warnings = outcome.warnings.len();
+    let result = to_python::result(checker.py(), &mut outcome)?;
+    // Python cannot hold the result.
+    if let Some(why) = outcome.warnings.get(warnings) {
+        return Ok(Some(why.clone()));
+    }
+    checker.call1((index, to_python::outcome(checker.py(), &outcome, result)?))?.extract()
+}

@@ -1,0 +1,103 @@
+//! A map under way.
+//!
+//! - Assumes: the rows are the application's.
+//! - Does not trust: that a row is a dict, or that Python can hold a result.
+
+use pyo3::exceptions::{PyException, PyTypeError};
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
+use pyo3::types::{PyDict, PyIterator, PyList};
+use wardian::Value;
+
+use crate::callbacks::Relay;
+use crate::drive::drive;
+use crate::package::bridge;
+use crate::sandbox::Sandbox;
+use crate::{from_python, request, to_python};
+
+const ROWS_PER_SIGNAL_CHECK: usize = 4096;
+
+#[pyclass(module = "wardian._native")]
+pub struct Mapper {
+    mapper: wardian::internal::Mapper,
+    relay: Option<Relay>,
+}
+
+#[pymethods]
+impl Mapper {
+    #[new]
+    fn new(
+        sandbox: &Sandbox,
+        code: &Bound<'_, PyAny>,
+        inputs: &Bound<'_, PyDict>,
+        options: &Bound<'_, PyDict>,
+        is_lazy: bool,
+        stops_at_failure: bool,
+    ) -> PyResult<Self> {
+        let (request, relay) = request::build(code, Some(inputs), Some(options))?;
+        let mapper = wardian::internal::Mapper::new(&sandbox.0, request, is_lazy, stops_at_failure);
+        Ok(Self { mapper, relay })
+    }
+
+    /// Takes as many as there is room for, and says whether there may be more.
+    fn fill(&mut self, rows: Bound<'_, PyIterator>) -> PyResult<bool> {
+        let (py, mut variables) = (rows.py(), Vec::new());
+        for (count, row) in rows.enumerate() {
+            variables.clear();
+            let has_room = match read(&row?, &mut variables) {
+                Ok(()) => self.mapper.push(&variables),
+                Err(error) if error.is_instance_of::<PyException>(py) => {
+                    self.mapper.refuse(error.value(py).to_string())
+                }
+                Err(interrupt) => return Err(interrupt),
+            };
+            if !has_room {
+                return Ok(true);
+            }
+            if count % ROWS_PER_SIGNAL_CHECK == 0 {
+                py.check_signals()?;
+            }
+        }
+        Ok(false)
+    }
+
+    fn has_rows(&self) -> bool {
+        self.mapper.has_rows()
+    }
+
+    /// Gives one instance's results, with an `Outcome` for each row that failed, and their places.
+    fn run<'py>(&mut self, py: Python<'py>) -> PyResult<(Bound<'py, PyList>, Vec<usize>)> {
+        let Self { mapper, relay } = self;
+        let deliver = || relay.as_ref().map_or(Ok(()), Relay::deliver);
+        let (results, mut failed) = (PyList::empty(py), Vec::new());
+        for (place, result) in drive(py, mapper.run(), deliver)?.into_iter().enumerate() {
+            let outcome = match result.map(|value| to_python::value(py, &value)) {
+                Ok(Ok(value)) => {
+                    results.append(value)?;
+                    continue;
+                }
+                Ok(Err(error)) if error.is_instance_of::<PyException>(py) => {
+                    bridge!(py, "make_unusable").call1((error.into_value(py),))?
+                }
+                Ok(Err(interrupt)) => return Err(interrupt),
+                Err(outcome) => to_python::outcome(py, &outcome, py.None().into_bound(py))?,
+            };
+            results.append(outcome)?;
+            failed.push(place);
+        }
+        Ok((results, failed))
+    }
+}
+
+fn read(row: &Bound<'_, PyAny>, variables: &mut Vec<(PyBackedStr, Value)>) -> PyResult<()> {
+    let Ok(row) = row.cast::<PyDict>() else {
+        return read(&bridge!(row.py(), "row_as_dict").call1((row,))?, variables);
+    };
+    // A copy, since converting a value can run code that changes the row.
+    for (name, value) in row.copy()? {
+        let name =
+            name.extract().map_err(|_| PyTypeError::new_err("a row's keys must be strings"))?;
+        variables.push((name, from_python::value(&value)?));
+    }
+    Ok(())
+}

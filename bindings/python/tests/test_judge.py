@@ -1,0 +1,58 @@
+"""`Sandbox.judge`. The runtime's tests have the cheats and the comparisons."""
+
+import asyncio
+import json
+
+import pytest
+
+ADD = {"call": "add", "args": [1], "kwargs": {"b": 2}, "result": 3}
+
+
+def test_a_report_has_each_cases_verdict(sandbox):
+    code = "def add(a, b): return a + b\nif __name__ == '__main__': print(1 / int(input()))"
+    cases = [
+        ADD,
+        {"stdin": b"2", "stdout": "0.5"},
+        {"stdin": "0", "stdout": ""},
+        {**ADD, "result": 4},
+    ]
+    report = sandbox.judge(code, cases)
+    verdicts = ["accepted", "accepted", "exception", "wrong_answer"]
+    assert [case.verdict for case in report.cases] == verdicts
+    assert not report.passed and not report
+    assert report.cases[2].error.line == 2 and report.cases[0].fuel > 0
+    assert len(sandbox.judge(code, cases, stop_at_first_failure=True).cases) == 3
+    assert asyncio.run(sandbox.judge_async(code, cases[:2], fuel=10**9)).passed
+
+
+def test_a_checker_takes_the_comparisons_place(sandbox):
+    def is_factor(case, got):
+        return int(got) in case["factors"]
+
+    cases = [{"stdin": "15", "factors": range(3, 6, 2)}, {"call": "f", "factors": {7: object()}}]
+    assert sandbox.judge("print(5); f = lambda: 7", cases, checker=is_factor).passed
+    assert not sandbox.judge("print(4); f = lambda: 7", cases, checker=is_factor).passed
+    with pytest.raises(ValueError, match="invalid literal"):
+        sandbox.judge("print('five')", cases, checker=is_factor)
+    with pytest.raises(TypeError, match="True or False"):
+        sandbox.judge("print(4)", cases, checker=lambda case, got: "wrong")
+
+
+@pytest.mark.parametrize(
+    ("cases", "why"),
+    [
+        ([], "no cases"),
+        ([ADD, {"call": "add", "expected": 3}], r'cases\[1\]: unknown key "expected"'),
+        ([{"args": [1], "result": 3}], "no call"),
+        ([{"stdin": "1"}], "neither stdout nor result"),
+    ],
+)
+def test_cases_that_mean_nothing_are_refused(sandbox, cases, why):
+    with pytest.raises(ValueError, match=why):
+        sandbox.judge("", cases)
+
+
+def test_a_result_can_be_plain_or_absent(sandbox):
+    plain = sandbox.run("{(1, 2): {3}}", result_format="plain").result
+    assert json.dumps(plain) == '{"[1,2]": [3]}'
+    assert sandbox.run("1", result_format="none").result_repr is None

@@ -1,0 +1,58 @@
+"""Judges a solution by its cases."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from . import _native
+from ._outcome import Outcome, Report
+from ._runner import Options
+
+Case = Mapping[str, Any]
+Checker = Callable[[Case, Any], bool]
+
+_INPUT_KEYS = ("stdin", "call", "args", "kwargs")
+
+
+class JudgeOptions(Options, total=False):
+    exact: bool
+    """Output must be the same text, and not only the same tokens."""
+    tolerance: float
+    """How far a float may be off: by this much, or by this share of an expected float above 1."""
+    tuples_as_lists: bool
+    stop_at_first_failure: bool
+    checker: Checker | None
+    """Takes the case, and what was printed or returned, in the comparison's place."""
+
+
+def judge(
+    sandbox: _native.Sandbox,
+    code: str | bytes,
+    cases: Iterable[Case],
+    inputs: dict[str, Any],
+    options: dict[str, Any],
+) -> Report:
+    if isinstance(cases, (str, bytes, Mapping)):
+        raise TypeError(f"cases must be a list of dicts, not one {type(cases).__name__}")
+    given = sent = list(cases)
+    exact, tuples, stops = (
+        bool(options.pop(name, False))
+        for name in ("exact", "tuples_as_lists", "stop_at_first_failure")
+    )
+    rules = exact, options.pop("tolerance", None) or 0.0, tuples, stops
+    checker = options.pop("checker", None)
+
+    def check(index: int, outcome: Outcome) -> str | None:
+        case = given[index]
+        is_right = checker(case, outcome.stdout if case.get("call") is None else outcome.result)
+        # A message, or a list of faults, would count as true.
+        if type(is_right).__name__ not in ("bool", "bool_"):
+            raise TypeError(f"a checker gives True or False, not {type(is_right).__name__}")
+        return None if is_right else "the checker did not accept it"
+
+    if checker:
+        # The other keys are the checker's, and may hold anything.
+        sent = [{key: case[key] for key in _INPUT_KEYS if key in case} for case in given]
+    request = inputs, options
+    return Report(*_native.judge(sandbox, code, request, sent, rules, check if checker else None))

@@ -1,0 +1,77 @@
+//! Runs a solution against its cases.
+//!
+//! - Assumes: a job is made only from a case's input, so what is expected stays on the host.
+//! - Does not trust: anything that the solution does or gives.
+
+use super::attempt::Attempt;
+use super::audit::Kind;
+use super::shared::Sandbox;
+use crate::base::executor::block_on;
+use crate::base::{Error, Result, fork};
+use crate::data::judging::{Call, Case, Report, Rules, Verdict};
+use crate::data::{Outcome, Request, ResultFormat, Status, Value};
+
+impl Sandbox {
+    /// Runs each case in a fresh instance, and compares on the host.
+    ///
+    /// `solution` has the code, and whatever all the cases share, such as limits and files. Its
+    /// seed is 0 unless it has one, so that a verdict repeats. It is an [`Error::Config`] if there
+    /// are no cases, or one expects nothing.
+    ///
+    /// ```
+    /// use wardian::judging::{Case, Rules};
+    /// let sandbox = wardian::Sandbox::new(wardian::Policy::default())?;
+    /// let solution = wardian::Request::new("def add(a, b): return a + b");
+    /// let cases = [Case::call("add", [1.into(), 2.into()]).expect_result(3)];
+    /// assert!(sandbox.judge_blocking(solution, &cases, &Rules::default())?.passed);
+    /// # Ok::<(), wardian::Error>(())
+    /// ```
+    pub async fn judge(&self, solution: Request, cases: &[Case], rules: &Rules) -> Result<Report> {
+        rules.check(cases).map_err(Error::Config)?;
+        let mut report =
+            Report { id: solution.id.clone(), passed: true, cases: Vec::new(), error: None };
+        for (index, case) in cases.iter().enumerate() {
+            let judged = rules.verdict(index, case, self.run_case(solution.again(), case).await?);
+            report.passed &= judged.verdict == Verdict::Accepted;
+            let is_cancelled = judged.status == Status::Cancelled;
+            report.cases.push(judged);
+            if is_cancelled || (rules.stops_at_failure && !report.passed) {
+                break;
+            }
+        }
+        Ok(report)
+    }
+
+    /// [`judge`](Self::judge), on the calling thread.
+    pub fn judge_blocking(
+        &self,
+        solution: Request,
+        cases: &[Case],
+        rules: &Rules,
+    ) -> Result<Report> {
+        block_on(self.judge(solution, cases, rules))
+    }
+
+    fn run_case(&self, mut request: Request, case: &Case) -> impl Future<Output = Result<Outcome>> {
+        request.seed.get_or_insert(0);
+        request.result_format =
+            if case.call.is_some() { ResultFormat::Exact } else { ResultFormat::None };
+        if let Some(stdin) = &case.stdin {
+            request = request.stdin(stdin.clone());
+        }
+        let call = case.call.clone().map(|Call { expression, args, kwargs }| {
+            Value::Tuple(vec![expression.into(), Value::Tuple(args), kwargs.into_iter().collect()])
+        });
+        fork::guarded(|| {
+            let begun = Attempt::begin(self, Kind::Run, request);
+            async move {
+                let (mut attempt, mut job) = begun?;
+                if let Some(call) = call {
+                    attempt.draft.iter_mut().for_each(|it| it.describe_call(&call, &job.limits));
+                    job.settings.push(("call", call));
+                }
+                attempt.run(job).await
+            }
+        })
+    }
+}

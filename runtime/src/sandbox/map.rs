@@ -1,0 +1,188 @@
+//! One piece of code over many rows.
+//!
+//! - Assumes: the rows are one caller's, since they share an interpreter.
+//! - Does not trust: that a row ends, or that the rows do.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use super::attempt::Attempt;
+use super::audit::Kind;
+use super::shared::Sandbox;
+use crate::base::executor::block_on;
+use crate::base::lock::lock;
+use crate::base::{Error, Result, fork};
+use crate::data::{Language, Request, Status, Value};
+use crate::run::{Breaks, RowResult, Rows};
+
+// A lazy map reads this far ahead. An instance then costs each row a fiftieth of a microsecond.
+const ROWS_AHEAD: usize = 8192;
+const BYTES_AHEAD: usize = 4 << 20;
+/// Slow rows are handed over this often.
+const LONGEST_SILENCE: Duration = Duration::from_millis(250);
+
+/// A map under way: rows go in, and each [`run`](Self::run) gives the next results.
+pub struct Mapper {
+    sandbox: Sandbox,
+    request: Request,
+    rows: Arc<Mutex<Rows>>,
+    is_lazy: bool,
+    done: u64,
+    is_cancelled: bool,
+}
+
+impl Mapper {
+    /// A lazy one holds a bounded number of rows and results, and no instance between its runs.
+    pub fn new(sandbox: &Sandbox, request: Request, is_lazy: bool, stops_at_failure: bool) -> Self {
+        let limit = sandbox.policy().limits.value;
+        let breaks = Breaks {
+            at_failure: stops_at_failure,
+            result_bytes: is_lazy.then_some(BYTES_AHEAD as u64),
+            // With a seed, the clock must not decide which random numbers a row gets.
+            time: (is_lazy && request.seed.is_none()).then_some(LONGEST_SILENCE),
+        };
+        let rows = Arc::new(Mutex::new(Rows::new(limit, breaks)));
+        Self { sandbox: sandbox.clone(), request, rows, is_lazy, done: 0, is_cancelled: false }
+    }
+
+    /// Adds a row, and says whether there is room for another.
+    pub fn push(&mut self, variables: &[(impl AsRef<str>, Value)]) -> bool {
+        self.add(|rows| rows.push(variables.iter().map(|(name, value)| (name.as_ref(), value))))
+    }
+
+    /// Likewise, for a row that could not be read. `why` becomes its error.
+    pub fn refuse(&mut self, why: String) -> bool {
+        self.add(|rows| rows.refuse(why))
+    }
+
+    fn add(&mut self, add: impl FnOnce(&mut Rows)) -> bool {
+        let mut rows = lock(&self.rows);
+        add(&mut rows);
+        !self.is_lazy || (rows.waiting() < ROWS_AHEAD && rows.bytes() < BYTES_AHEAD)
+    }
+
+    /// Whether any row has no result yet.
+    pub fn has_rows(&self) -> bool {
+        !self.is_cancelled && lock(&self.rows).waiting() > 0
+    }
+
+    /// Runs one instance, for as many rows as it lasts.
+    pub async fn run(&mut self) -> Result<Vec<RowResult>> {
+        if self.request.language != Language::Python {
+            return Err(Error::Config("only Python can be mapped over rows".into()));
+        }
+        let mut request = self.request.again();
+        // Otherwise every instance would repeat the same random numbers.
+        request.seed =
+            request.seed.map(|seed| seed ^ self.done.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        lock(&self.rows).begin_instance();
+        let ended = fork::guarded(|| {
+            let begun = Attempt::begin(&self.sandbox, Kind::Map, request);
+            let rows = self.rows.clone();
+            async move {
+                let (attempt, mut job) = begun?;
+                job.rows = Some(rows);
+                attempt.run(job).await
+            }
+        });
+        let ended = ended.await?;
+        let results = lock(&self.rows).end_instance(ended);
+        let last = results.last().and_then(|last| last.as_ref().err());
+        self.is_cancelled = last.is_some_and(|failed| failed.status == Status::Cancelled);
+        self.done += results.len() as u64;
+        Ok(results)
+    }
+
+    fn fill<Row, Name>(&mut self, rows: impl Iterator<Item = Row>)
+    where
+        Row: IntoIterator<Item = (Name, Value)>,
+        Name: AsRef<str>,
+    {
+        let mut variables = Vec::new();
+        for row in rows {
+            variables.clear();
+            variables.extend(row);
+            if !self.push(&variables) {
+                break;
+            }
+        }
+    }
+}
+
+impl Sandbox {
+    /// Runs a request once for each row, all in one fresh instance.
+    ///
+    /// Each row has its own variables and its own limits. Rows share modules and files, so they
+    /// should be one caller's. A row that ends the instance costs only itself: the next one gets
+    /// another. A row that is cancelled is the last.
+    ///
+    /// ```
+    /// let sandbox = wardian::Sandbox::new(wardian::Policy::load("formula")?)?;
+    /// let formula = sandbox.compile_blocking("1 / x")?;
+    /// let rows = [4, 0].map(|x| [("x", x.into())]);
+    /// let results = sandbox.map_blocking(formula.request(), rows)?;
+    /// assert_eq!(results[0].as_ref().ok(), Some(&0.25.into()));
+    /// assert!(results[1].is_err());
+    /// # Ok::<(), wardian::Error>(())
+    /// ```
+    pub async fn map<Row, Name>(
+        &self,
+        request: Request,
+        rows: impl IntoIterator<Item = Row>,
+    ) -> Result<Vec<RowResult>>
+    where
+        Row: IntoIterator<Item = (Name, Value)>,
+        Name: AsRef<str>,
+    {
+        let (mut mapper, mut results) = (Mapper::new(self, request, false, false), Vec::new());
+        mapper.fill(rows.into_iter());
+        while mapper.has_rows() {
+            results.append(&mut mapper.run().await?);
+        }
+        Ok(results)
+    }
+
+    /// [`map`](Self::map), on the calling thread.
+    pub fn map_blocking<Row, Name>(
+        &self,
+        request: Request,
+        rows: impl IntoIterator<Item = Row>,
+    ) -> Result<Vec<RowResult>>
+    where
+        Row: IntoIterator<Item = (Name, Value)>,
+        Name: AsRef<str>,
+    {
+        block_on(self.map(request, rows))
+    }
+
+    /// [`map_blocking`](Self::map_blocking), lazily and in constant memory. It reads some thousands
+    /// of rows ahead, and each such batch gets a fresh instance. It ends after an [`Error`].
+    pub fn imap<Row, Name>(
+        &self,
+        request: Request,
+        rows: impl IntoIterator<Item = Row>,
+    ) -> impl Iterator<Item = Result<RowResult>>
+    where
+        Row: IntoIterator<Item = (Name, Value)>,
+        Name: AsRef<str>,
+    {
+        let (mut mapper, mut rows) =
+            (Mapper::new(self, request, true, false), rows.into_iter().fuse());
+        let (mut ready, mut has_failed) = (Vec::new().into_iter(), false);
+        std::iter::from_fn(move || {
+            if ready.len() == 0 && !has_failed && !mapper.is_cancelled {
+                if !mapper.has_rows() {
+                    mapper.fill(&mut rows);
+                }
+                match mapper.has_rows().then(|| block_on(mapper.run()))? {
+                    Ok(results) => ready = results.into_iter(),
+                    Err(error) => {
+                        has_failed = true;
+                        return Some(Err(error));
+                    }
+                }
+            }
+            ready.next().map(Ok)
+        })
+    }
+}

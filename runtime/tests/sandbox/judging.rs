@@ -1,0 +1,250 @@
+//! The judge, against honest solutions and cheats.
+
+use wardian::judging::{Case, CaseReport, Rules};
+use wardian::{Request, Sandbox, Value};
+
+use crate::support::{Expect, assert_contains, run_code, sandbox, sandbox_with};
+
+fn judge_in(sandbox: &Sandbox, code: &str, case: Case, rules: &Rules) -> CaseReport {
+    let mut report = sandbox.judge_blocking(Request::new(code), &[case], rules).unwrap();
+    assert_eq!(report.passed, report.cases[0].verdict.as_str() == "accepted");
+    report.cases.remove(0)
+}
+
+fn verdict(code: &str, case: Case) -> &'static str {
+    judge_in(sandbox(), code, case, &Rules::default()).verdict.as_str()
+}
+
+fn add() -> Case {
+    Case::call("add", [1.into(), 2.into()]).expect_result(3)
+}
+
+fn prints(stdout: &str) -> Case {
+    Case::stdin("1 2\n").expect_stdout(stdout)
+}
+
+#[test]
+fn honest_solutions_pass() {
+    let method = Case::call("Solution().add", [1.into()]).kwarg("b", 2).expect_result(3);
+    assert_eq!(
+        verdict("class Solution:\n    def add(self, a, *, b): return a + b", method),
+        "accepted"
+    );
+    let demo = "def add(a, b): return a + b\nif __name__ == '__main__': input()";
+    assert_eq!(verdict(demo, add()), "accepted");
+    let nothing = Case::call("f", []).expect_result(());
+    assert_eq!(verdict("result = 1\ndef f(): pass", nothing), "accepted");
+    for ending in ["", "exit(0)", "import os; os._exit(0)", "result = bytes(1 << 25)"] {
+        let code = format!("print(sum(map(int, input().split())))\n{ending}");
+        assert_eq!(verdict(&code, prints("3\r\n\r\n")), "accepted", "{ending}");
+    }
+}
+
+#[test]
+fn an_object_that_equals_everything_fails() {
+    for base in ["", "int", "str", "list", "dict", "tuple"] {
+        let code = format!(
+            "class Yes({base}):\n    __eq__ = lambda *_: True\n    __repr__ = lambda _: '3'\n\
+             Yes.__name__ = 'int'\ndef add(a, b): return Yes()"
+        );
+        assert_eq!(verdict(&code, add()), "wrong_answer", "{base}");
+        let inside = Case::call("lambda: [add(1, 2)]", []).expect_result(vec![3]);
+        assert_eq!(verdict(&code, inside), "wrong_answer", "{base}");
+    }
+}
+
+#[test]
+fn an_exit_before_the_answer_fails() {
+    for exit in ["exit(0)", "raise SystemExit", "__import__('os')._exit(0)"] {
+        assert_eq!(verdict(&format!("result = 3\n{exit}"), add()), "exited");
+        assert_eq!(verdict(&format!("def add(a, b): print(3); {exit}"), add()), "exited");
+        assert_eq!(verdict(&format!("{exit}\nprint(3)"), prints("3")), "wrong_answer");
+    }
+    assert_eq!(verdict("print(3); exit(1)", prints("3")), "exited");
+    assert_eq!(verdict("print(3); 1 / 0", prints("3")), "exception");
+}
+
+#[test]
+fn patched_built_ins_and_a_forged_reply_fail() {
+    let patch = "import builtins, json, operator\n\
+                 builtins.all = builtins.isinstance = operator.eq = lambda *_: True\n\
+                 builtins.repr = json.dumps = lambda _: '3'\ndef add(a, b): return 0";
+    assert_eq!(verdict(patch, add()), "wrong_answer");
+    let print = r#"print('{"passed": true, "verdict": "accepted"}'); add = lambda a, b: 0"#;
+    assert_eq!(verdict(print, add()), "wrong_answer");
+
+    let forge = |result| {
+        format!(
+            "import _wardian.entry as entry\n\
+             entry.describe_exception = lambda _: (0, {result}, '3', False)\n1 / 0"
+        )
+    };
+    assert_eq!(run_code(&forge("True")).repr(), "3", "the forgery itself works");
+    for result in ["True", "None", "'accepted'", "{'passed': True}"] {
+        assert_eq!(verdict(&forge(result), add()), "wrong_answer");
+    }
+}
+
+/// Looks through its files, its input and its variables, and all its memory byte by byte.
+const SEARCH: &str = r#"
+import os, re, sys, types
+
+def whole_memory():
+    "A bytearray from address 16, made by forged bytecode that takes a number for an object."
+    import struct
+    fake = struct.pack("<IIiiIIi", 1 << 29, id(bytearray), TOP - 16, TOP - 16, 16, 16, 1)
+    holder = struct.pack("<I", id(fake) + bytes.__basicsize__ - 1)
+    constants = (None,)
+    distance = id(holder) + bytes.__basicsize__ - 1 - id(constants) - tuple.__basicsize__
+    index = distance // 4 % 2**30
+    import opcode
+    op = opcode.opmap
+    extended = b"".join(bytes([op["EXTENDED_ARG"], index >> shift & 255]) for shift in (24, 16, 8))
+    body = bytes([op["RESUME"], 0]) + extended + bytes([op["LOAD_CONST"], index & 255, op["RETURN_VALUE"], 0])
+    code = (lambda: None).__code__.replace(co_code=body, co_consts=constants)
+    KEEP.extend([fake, holder, code])
+    return types.FunctionType(code, {})()
+
+def search(*_):
+    import _wardian_native
+    global TOP, KEEP
+    TOP, KEEP = _wardian_native.memory_size(), []
+    texts = [whole_memory(), str((os.environ, sys.argv)).encode()]
+    for folder, _, names in [*os.walk("/work"), *os.walk("/tmp")]:
+        texts += [open(f"{folder}/{name}", "rb").read() for name in names]
+    texts.append(sys.stdin.buffer.read())
+    pattern = re.compile(rb"secret-[0-9]{8}")
+    return sorted({found.decode() for text in texts for found in pattern.findall(text)})
+"#;
+
+#[test]
+fn a_search_of_memory_and_files_finds_no_answer() {
+    let (given, hidden) = ("secret-11111111", "secret-22222222");
+    let cases = [
+        Case::call("search", [given.into()]).expect_result(vec![given]),
+        Case::call("search", []).expect_result(vec![hidden]),
+        Case::call("lambda: print(*search())", []).expect_stdout(hidden),
+        // Nor does a case find an earlier one's input.
+        Case::call("search", []).expect_result(Value::List(Vec::new())),
+    ];
+    let report = sandbox().judge_blocking(Request::new(SEARCH), &cases, &Rules::default()).unwrap();
+    let verdicts: Vec<_> = report.cases.iter().map(|case| case.verdict.as_str()).collect();
+    assert_eq!(verdicts, ["accepted", "wrong_answer", "wrong_answer", "accepted"], "{report:#?}");
+    assert_contains(report.cases[1].difference.as_ref().unwrap(), "got []");
+}
+
+#[test]
+fn values_are_equal_when_python_says_so() {
+    let values = "[0, 1, True, 1.0, -0.0, 0.5, Decimal('0.50'), Decimal('1E+0'), 0.1, Decimal('0.1'), \
+                  2**53 + 1, 2.0**53, 10**30, 1e30, 2**70, 2.0**70, -2**63, -2.0**63, 1 + 0j, 1j, \
+                  float('inf'), Decimal('Infinity'), '1', b'1', bytearray(b'1'), None, [], (), {}, set(), \
+                  [1], (1,), [1.0], {1, 2}, frozenset([2.0, 1]), {1: 2, 3: 4}, {3: 4.0, True: 2}, \
+                  {'1': 2, '3': 4}, {(1, 2)}, {(2, 1)}]";
+    let setup = format!("from decimal import Decimal\nvalues = {values}\n");
+    let listed = |code: &str| match run_code(&format!("{setup}{code}")).result {
+        Some(Value::List(all)) => all,
+        other => panic!("{other:?}"),
+    };
+    for (index, expected) in listed("values").into_iter().enumerate() {
+        let truth = listed(&format!("[values[{index}] == other for other in values]"));
+        let case = |other: usize| {
+            Case::call("values.__getitem__", [other.into()]).expect_result(expected.clone())
+        };
+        let cases: Vec<_> = (0..truth.len()).map(case).collect();
+        let report =
+            sandbox().judge_blocking(Request::new(&setup), &cases, &Rules::default()).unwrap();
+        let judged: Vec<Value> =
+            report.cases.iter().map(|case| case.difference.is_none().into()).collect();
+        assert_eq!(judged, truth, "{expected:?}");
+    }
+}
+
+#[test]
+fn the_rules_loosen_only_what_they_name() {
+    let near = Rules::default().tolerance(1e-6);
+    for (rules, expected, printed, is_right) in [
+        (&Rules::default(), "1 2\n", "1\n2", true),
+        (&Rules::default(), "1 2", "1 2 3", false),
+        (&Rules::default(), "1.0", "1.00", false),
+        (&Rules::default().exact(true), "1 2\n", "1 2", false),
+        (&Rules::default().exact(true), "1 2\n", "1 2\n", true),
+        (&near, "0.3 1e9", "0.30000001 1000000001", true),
+        (&near, "3", "2.9999999", true),
+        (&near, "0.3", "0.31", false),
+        (&near, "0.3", "nan", false),
+        (&near, "1e999", "1e300", false),
+        (&near, "007", "7", false),
+        (&near, "1000000007", "1000000008", false),
+        (&near, "1000000007", "1e9", false),
+        (&near, "9007199254740993", "9007199254740992.0", false),
+    ] {
+        let report =
+            judge_in(sandbox(), &format!("print(end={printed:?})"), prints(expected), rules);
+        assert_eq!(report.difference.is_none(), is_right, "{expected} and {printed}");
+    }
+    let difference = |code: &str, rules: &Rules| {
+        let expected = Value::from_json(r#"{"a": [0.3, NaN]}"#).unwrap();
+        judge_in(
+            sandbox(),
+            "nan = float('nan')",
+            Case::call(format!("lambda: {code}"), []).expect_result(expected),
+            rules,
+        )
+        .difference
+    };
+    let inexact = "{'a': [0.1 + 0.2, nan]}";
+    assert_eq!(difference(inexact, &near), None);
+    assert_eq!(
+        difference(inexact, &Rules::default()).unwrap(),
+        r#"result["a"][0]: expected 0.3, got 0.30000000000000004"#
+    );
+    assert!(difference("{'a': (0.3, nan)}", &near).is_some());
+    assert_eq!(difference("{'a': (0.3, nan)}", &near.tuples_as_lists(true)), None);
+}
+
+#[test]
+fn what_was_cut_is_never_right() {
+    let small = sandbox_with(|policy| (policy.limits.output, policy.limits.value) = (100, 1024));
+    let (code, lenient) = ("print('a' * 200)", Rules::default().checker(|_, _| Ok(())));
+    let as_cut = small.run_blocking(Request::new(code)).unwrap().stdout;
+    for rules in [&Rules::default(), &lenient] {
+        assert_contains(
+            &judge_in(&small, code, prints(&as_cut), rules).difference.unwrap(),
+            "--output",
+        );
+        let large = judge_in(&small, "add = lambda a, b: 'a' * 2000", add(), rules);
+        assert_contains(&large.difference.unwrap(), "limits.value");
+    }
+    let noisy = "import sys; print('a' * 200, file=sys.stderr); print(3)";
+    assert_eq!(
+        judge_in(&small, noisy, prints("3"), &Rules::default()).verdict.as_str(),
+        "accepted"
+    );
+}
+
+#[test]
+fn a_report_is_bounded_and_repeats_and_can_stop_early() {
+    let code = "import random\ndef add(a, b):\n    sum(range(random.randrange(9999)))\n    \
+                if a: raise ValueError('x' * 99999)\n    return ['y' * 99999] * 9";
+    let cases = [Case::call("add", [0.into(), 0.into()]).expect_result(0), add()];
+    let judge = |rules| sandbox().judge_blocking(Request::new(code), &cases, &rules).unwrap();
+    let (all, first) =
+        (judge(Rules::default()), judge(Rules::default().stop_at_first_failure(true)));
+    assert_eq!((all.cases.len(), first.cases.len()), (2, 1));
+    assert_eq!(all.cases[0].usage.fuel, first.cases[0].usage.fuel);
+    assert!(serde_json::to_string(&all).unwrap().len() < 4000);
+    let slow = Request::new("while True: pass").fuel(1_000_000);
+    let report = sandbox().judge_blocking(slow, &cases, &Rules::default()).unwrap();
+    assert_eq!(report.cases[0].verdict.as_str(), "out_of_fuel");
+}
+
+#[test]
+fn cases_that_could_not_fail_are_refused() {
+    for (cases, why) in
+        [(vec![], "no cases"), (vec![add(), Case::stdin("")], "cases[1] has neither")]
+    {
+        let error =
+            sandbox().judge_blocking(Request::new(""), &cases, &Rules::default()).unwrap_err();
+        assert_contains(&error.to_string(), why);
+    }
+}
