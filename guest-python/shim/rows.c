@@ -5,74 +5,97 @@
  * next row, or 0 at the end. It is in the buffer if it fits, and otherwise waits to be received. */
 IMPORT("next_row") size_t host_next_row(const void *result, size_t length, void *buffer, size_t room);
 
+typedef struct {
+    PyObject *names, *globals;
+    /* A lone expression, bound to `globals`. Making the two takes longer than most formulas do. */
+    PyObject *function;
+    /* Of `globals`, once the row's values were in it. */
+    uint64_t version;
+} Scope;
+
+static uint64_t version_of(PyObject *dict) { return ((PyDictObject *)dict)->ma_version_tag; }
+
+static void close_scope(Scope *scope) {
+    Py_CLEAR(scope->function);
+    /* A function that the row defined would keep it alive until the collector runs. */
+    if (scope->globals) PyDict_Clear(scope->globals);
+    Py_CLEAR(scope->globals);
+}
+
+/* If the row neither changed it nor kept hold of it, new values make it as good as a new one. */
+static bool can_be_reused(Scope *scope) {
+    return scope->function && Py_REFCNT(scope->function) == 1 && Py_REFCNT(scope->globals) == 2 &&
+           version_of(scope->globals) == scope->version;
+}
+
 /* A row is its names, or None if they are the last row's, and then a value for each. */
-static PyObject *take_variables(const char *cursor, PyObject **names) {
-    PyObject *new_names = take_value(&cursor);
-    if (!new_names) return NULL;
-    if (new_names != Py_None) {
-        Py_XSETREF(*names, new_names);
-        for (Py_ssize_t index = 0; index < PyTuple_GET_SIZE(new_names); index++) {
-            PyUnicode_InternInPlace(&PyTuple_GET_ITEM(new_names, index));
+static bool take_row(Scope *scope, const char *cursor) {
+    PyObject *names = take_value(&cursor);
+    if (!names) return false;
+    if (names != Py_None) {
+        close_scope(scope);
+        Py_XSETREF(scope->names, names);
+        for (Py_ssize_t index = 0; index < PyTuple_GET_SIZE(names); index++) {
+            PyUnicode_InternInPlace(&PyTuple_GET_ITEM(names, index));
         }
     }
-    PyObject *globals = PyDict_Copy(main_globals);
-    for (Py_ssize_t index = 0; globals && index < PyTuple_GET_SIZE(*names); index++) {
-        PyObject *value = take_value(&cursor);
-        if (!value || PyDict_SetItem(globals, PyTuple_GET_ITEM(*names, index), value) < 0) {
-            Py_CLEAR(globals);
-        }
+    if (!scope->globals && !(scope->globals = PyDict_Copy(main_globals))) return false;
+    for (Py_ssize_t index = 0; index < PyTuple_GET_SIZE(scope->names); index++) {
+        PyObject *name = PyTuple_GET_ITEM(scope->names, index), *value = take_value(&cursor);
+        bool is_set = value && PyDict_SetItem(scope->globals, name, value) == 0;
         Py_XDECREF(value);
+        if (!is_set) return false;
     }
-    return globals;
+    scope->version = version_of(scope->globals);
+    return true;
 }
 
-static PyObject *receive_variables(size_t length, PyObject **names) {
+static bool receive_row(Scope *scope, size_t length) {
     char *row = malloc(length);
-    if (!row) return PyErr_NoMemory();
+    if (!row) return PyErr_NoMemory(), false;
     host_receive(row, length);
-    PyObject *globals = take_variables(row, names);
+    bool is_taken = take_row(scope, row);
     free(row);
-    return globals;
+    return is_taken;
 }
 
-static PyObject *value_of_row(PyObject *parts, PyObject *globals, size_t limit) {
-    PyObject *statements = PyTuple_GET_ITEM(parts, 0);
-    bool may_assign = statements != Py_None;
-    EarlierResult earlier = {0};
-    if (may_assign) earlier = note_earlier_result(globals, statements, false, limit);
-    start_turn();
-    PyObject *value = execute(parts, globals);
-    wardian_steps_left = 0;
-    if (value == Py_None && may_assign) {
-        value = own_result(globals, earlier, statements, limit) ?: Py_None;
+static PyObject *value_of_row(PyObject *parts, Scope *scope, size_t limit) {
+    PyObject *statements = PyTuple_GET_ITEM(parts, 0), *expression = PyTuple_GET_ITEM(parts, 1);
+    if (statements == Py_None && expression != Py_None && !awaits(expression)) {
+        if (!scope->function) scope->function = PyFunction_New(expression, scope->globals);
+        return scope->function ? PyObject_CallNoArgs(scope->function) : NULL;
     }
+    EarlierResult earlier = note_earlier_result(scope->globals, statements, false, limit);
+    PyObject *value = execute(parts, scope->globals);
+    if (value == Py_None) value = own_result(scope->globals, earlier, statements, limit) ?: Py_None;
     Py_XDECREF(earlier.value);
     Py_XDECREF(earlier.contents);
     return value;
 }
 
-static void run_row(PyObject *parts, PyObject *globals, Frame *result) {
-    PyObject *value = value_of_row(parts, globals, result->limit);
+static void run_row(PyObject *parts, Scope *scope, Frame *result) {
+    start_turn();
+    PyObject *value = value_of_row(parts, scope, result->limit);
+    wardian_steps_left = 0;
     if (!value || frame_put(result, value) < 0) report_exception("describe_failed_row");
     /* Finalizers run now, so that they count against their own row. */
     Py_XDECREF(value);
-    Py_DECREF(globals);
+    if (!can_be_reused(scope)) close_scope(scope);
     /* A timer would ring in a later row. */
     end_timers();
 }
 
 int map_rows(PyObject *parts, size_t limit) {
     char row[4096];
-    PyObject *names = NULL;
+    Scope scope = {0};
     Frame result;
     frame_open(&result, limit, "limits.value");
     host_begin();
     for (size_t length; (length = host_next_row(result.bytes, result.length, row, sizeof row));) {
         frame_close(&result);
         frame_open(&result, limit, "limits.value");
-        PyObject *globals =
-            length <= sizeof row ? take_variables(row, &names) : receive_variables(length, &names);
-        if (globals) run_row(parts, globals, &result);
+        bool is_taken = length <= sizeof row ? take_row(&scope, row) : receive_row(&scope, length);
+        if (is_taken) run_row(parts, &scope, &result);
         else report_exception("describe_bad_input");
     }
     frame_close(&result);

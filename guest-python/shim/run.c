@@ -7,7 +7,7 @@
 enum Field { FLAGS, VALUE_LIMIT, SOURCE, FILENAME, INPUTS, BYTECODE, FUNCTIONS, SETTINGS };
 enum Flag { WANT_RESULT = 1, STAY_ALIVE = 2, ONLY_COMPILE = 4, NEW_ENTROPY = 8, MAP_ROWS = 16 };
 
-static bool awaits(PyObject *code) {
+bool awaits(PyObject *code) {
     return code != Py_None && ((PyCodeObject *)code)->co_flags & CO_COROUTINE;
 }
 

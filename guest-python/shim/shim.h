@@ -79,6 +79,7 @@ int report_bytecode(PyObject *parts);
 
 /* run.c */
 
+bool awaits(PyObject *code);
 /* Gives the value of the final expression, or None. */
 PyObject *execute(PyObject *parts, PyObject *globals);
 

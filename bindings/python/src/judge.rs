@@ -21,7 +21,7 @@ use crate::{from_python, request, to_python};
 /// Whether output is exact, the tolerance, whether tuples are lists, and whether a failure stops it.
 type Settings = (bool, f64, bool, bool);
 
-/// Gives `passed` and the cases' reports. `checker` takes an index and an outcome, and gives a
+/// Gives a report's fields. `checker` takes an index and an outcome, and gives a
 /// difference or `None`.
 #[pyfunction]
 pub fn judge<'py>(
@@ -31,7 +31,7 @@ pub fn judge<'py>(
     cases: Vec<Bound<'py, PyAny>>,
     settings: Settings,
     checker: Option<Py<PyAny>>,
-) -> PyResult<(bool, Vec<Bound<'py, PyAny>>)> {
+) -> PyResult<(bool, Vec<Bound<'py, PyAny>>, Vec<String>)> {
     let (py, (inputs, options)) = (code.py(), request);
     let (exact, tolerance, tuples_as_lists, stops) = settings;
     let (solution, relay) = request::build(code, Some(&inputs), Some(&options))?;
@@ -69,7 +69,7 @@ pub fn judge<'py>(
         let fields = (verdict, status, case.exit_code, usage.fuel, usage.wall_us, &case.difference);
         bridge!(py, "make_case_report").call1((fields, case.error.as_ref().map(to_python::failure)))
     });
-    Ok((report.passed, cases.collect::<PyResult<_>>()?))
+    Ok((report.passed, cases.collect::<PyResult<_>>()?, report.warnings))
 }
 
 fn check(

@@ -41,10 +41,10 @@ impl Mapper {
 
     /// Takes as many as there is room for, and says whether there may be more.
     fn fill(&mut self, rows: Bound<'_, PyIterator>) -> PyResult<bool> {
-        let (py, mut variables) = (rows.py(), Vec::new());
+        let (py, mut items, mut variables) = (rows.py(), Vec::new(), Vec::new());
         for (count, row) in rows.enumerate() {
             variables.clear();
-            let has_room = match read(&row?, &mut variables) {
+            let has_room = match read(&row?, &mut items, &mut variables) {
                 Ok(()) => self.mapper.push(&variables),
                 Err(error) if error.is_instance_of::<PyException>(py) => {
                     self.mapper.refuse(error.value(py).to_string())
@@ -89,15 +89,23 @@ impl Mapper {
     }
 }
 
-fn read(row: &Bound<'_, PyAny>, variables: &mut Vec<(PyBackedStr, Value)>) -> PyResult<()> {
+/// `items` is only room to work in.
+fn read<'py>(
+    row: &Bound<'py, PyAny>,
+    items: &mut Vec<(Bound<'py, PyAny>, Bound<'py, PyAny>)>,
+    variables: &mut Vec<(PyBackedStr, Value)>,
+) -> PyResult<()> {
     let Ok(row) = row.cast::<PyDict>() else {
-        return read(&bridge!(row.py(), "row_as_dict").call1((row,))?, variables);
+        return read(&bridge!(row.py(), "row_as_dict").call1((row,))?, items, variables);
     };
-    // A copy, since converting a value can run code that changes the row.
-    for (name, value) in row.copy()? {
-        let name =
+    // Taken first, since converting a value can run code that changes the row.
+    items.extend(row);
+    for (name, value) in items.drain(..) {
+        let name: PyBackedStr =
             name.extract().map_err(|_| PyTypeError::new_err("a row's keys must be strings"))?;
-        variables.push((name, from_python::value(&value)?));
+        let value =
+            from_python::value(&value).map_err(|it| request::naming(&name, &it, row.py()))?;
+        variables.push((name, value));
     }
     Ok(())
 }

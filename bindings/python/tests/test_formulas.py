@@ -45,6 +45,7 @@ def test_a_frame_keeps_each_columns_type(formulas):
     expected = [(2**60 + 1, 0.5, None, 12), (2, 1.5, 1, 12)]
     assert formula.map(frame) == list(formula.imap(frame)) == expected
     assert formulas.compile("x + 1").map(wardian.Table({"x": [1, 2]})) == [2, 3]
+    assert formulas.compile("s").map(pd.DataFrame({"s": ["a", None]})) == ["a", None]
     with pytest.raises(ValueError, match="two columns named 'x'"):
         formula.map(frame[["x", "x"]])
     with pytest.raises(TypeError, match="not one dict"):

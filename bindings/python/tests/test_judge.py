@@ -52,6 +52,11 @@ def test_cases_that_mean_nothing_are_refused(sandbox, cases, why):
         sandbox.judge("", cases)
 
 
+def test_an_expected_value_is_never_changed_into_another(sandbox):
+    with pytest.raises(TypeError, match="a range cannot be compared"):
+        sandbox.judge("f = lambda: {1: [0]}", [{"call": "f", "result": {1: range(1)}}])
+
+
 def test_a_result_can_be_plain_or_absent(sandbox):
     plain = sandbox.run("{(1, 2): {3}}", result_format="plain").result
     assert json.dumps(plain) == '{"[1,2]": [3]}'

@@ -7,6 +7,7 @@ from typing import Any
 
 from . import _native
 from ._outcome import Outcome, Report
+from ._plain import plainer
 from ._runner import Options
 
 Case = Mapping[str, Any]
@@ -54,5 +55,23 @@ def judge(
     if checker:
         # The other keys are the checker's, and may hold anything.
         sent = [{key: case[key] for key in _INPUT_KEYS if key in case} for case in given]
+    else:
+        for index, case in enumerate(given):
+            if isinstance(case, Mapping) and (kind := _type_that_would_change(case.get("result"))):
+                raise TypeError(f"cases[{index}]: a {kind} cannot be compared; expect plain data")
     request = inputs, options
     return Report(*_native.judge(sandbox, code, request, sent, rules, check if checker else None))
+
+
+def _type_that_would_change(value: Any) -> str | None:
+    """As an input, a range becomes a list. As what is expected, it would then pass only a list."""
+    if value is None or isinstance(value, (int, float, str, bytes, bytearray)):
+        return None
+    if isinstance(value, (list, tuple, set, frozenset, dict)):
+        parts = value.items() if isinstance(value, dict) else value
+        return next(filter(None, map(_type_that_would_change, parts)), None)
+    try:
+        plainer(value)
+    except TypeError:
+        return None
+    return type(value).__name__

@@ -15,13 +15,20 @@ def rows_of(given: Any) -> Iterator[Any]:
     if isinstance(given, Table):
         return _named(given.columns, given.rows())
     if hasattr(given, "itertuples"):
-        return _named(given.columns, given.itertuples(index=False, name=None))
+        return _named(given.columns, zip(*(_cells(column) for _, column in given.items()), strict=True))
     if hasattr(given, "iter_rows"):
         return _named(given.columns, given.iter_rows())
     if isinstance(given, (str, bytes, Mapping)):
         raise TypeError(f"rows must be dicts or a DataFrame, not one {type(given).__name__}")
     rows: Iterator[Any] = iter(given)
     return rows
+
+
+def _cells(column: Any) -> Iterable[Any]:
+    """pandas marks missing text with NaN, which counts as true."""
+    if column.dtype.kind == "f" or not column.hasnans:
+        return iter(column)
+    return (None if is_gap else cell for cell, is_gap in zip(column, column.isna(), strict=True))
 
 
 def _named(columns: Iterable[Any], rows: Iterable[tuple[Any, ...]]) -> Iterator[dict[str, Any]]:

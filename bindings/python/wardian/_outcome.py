@@ -102,6 +102,7 @@ class Report:
     passed: bool
     cases: list[CaseReport]
     """In the cases' order, up to the last that ran."""
+    warnings: list[str]
 
     def __bool__(self) -> bool:
         """`if sandbox.judge(...)` must not pass everything."""

@@ -3,8 +3,9 @@
 use std::io::{BufWriter, Write};
 
 use anyhow::Result;
+use serde_json::json;
 use wardian::internal::Mapper;
-use wardian::{Failure, RowResult, Value};
+use wardian::{RowResult, Value};
 
 use super::rows::{self, RowSource};
 use super::stream::Input;
@@ -16,7 +17,7 @@ pub fn map(mut args: MapArgs) -> Result<u8> {
     args.sandbox.policy.get_or_insert("formula".into());
     let input = Input::open(args.rows.as_deref())?;
     let sandbox = args.sandbox.builder()?.build()?;
-    let formula = sandbox.compile_blocking(args.formula.trim_start())?;
+    let formula = sandbox.compile_blocking(&args.formula)?;
     if let Some(outcome) = formula.failure() {
         super::run::print(outcome)?;
         return Ok(exit::code_for(outcome));
@@ -75,13 +76,15 @@ fn fill(mapper: &mut Mapper, source: &mut RowSource) -> Result<bool> {
 /// Says whether the row has a result.
 fn write_row(output: &mut impl Write, number: u64, result: &RowResult, limit: u64) -> Result<bool> {
     let plain = result.as_ref().ok().and_then(|value| value.to_plain(limit));
-    let error: Option<&Failure> = result.as_ref().err().and_then(|failed| failed.error.as_ref());
-    anyhow::ensure!(
-        plain.is_some() || error.is_some(),
-        "row {number}: the result's plain form is larger than limits.value"
-    );
+    let error = match result {
+        Ok(_) if plain.is_none() => {
+            let message = "the result's plain form is larger than limits.value";
+            let (kind, nowhere) = ("ValueError", ());
+            json!({"type": kind, "message": message, "traceback": "", "line": nowhere, "column": nowhere}).to_string()
+        }
+        _ => serde_json::to_string(&result.as_ref().err().map(|failed| &failed.error))?,
+    };
     let result = serde_json::to_string(&plain.as_ref().and_then(Value::as_json))?;
-    let error = serde_json::to_string(&error)?;
     writeln!(output, r#"{{"row":{number},"result":{result},"error":{error}}}"#)?;
     Ok(plain.is_some())
 }

@@ -5,6 +5,7 @@
 
 pub mod agent;
 pub mod batch;
+mod csv_rows;
 pub mod judge;
 pub mod licenses;
 pub mod map;

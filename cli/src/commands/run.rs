@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 use rustix::fs::FileType;
 use wardian::internal::lock_while_blocking;
-use wardian::{Cancel, Outcome, Request, Status, Stream};
+use wardian::{Cancel, Failure, Outcome, Request, Status, Stream};
 
 use crate::args::{EvalArgs, RunArgs, ShellArgs, SingleRunArgs};
 use crate::exit::{self, Usage};
@@ -17,7 +17,8 @@ use crate::setup;
 use crate::terminal::{self, Safe};
 
 pub fn eval(args: EvalArgs) -> Result<u8> {
-    run(Request::new(args.expr.trim_start()), &args.single, false)
+    let code = args.expr.trim_start();
+    run(Request::new(code), &args.single, false, &args.expr[..args.expr.len() - code.len()])
 }
 
 pub fn script(args: RunArgs) -> Result<u8> {
@@ -26,12 +27,12 @@ pub fn script(args: RunArgs) -> Result<u8> {
         (code, _) => Request::new(code.unwrap_or_default()),
     };
     let request = request.args(args.args);
-    run(if args.single.json { request } else { request.without_result() }, &args.single, false)
+    run(if args.single.json { request } else { request.without_result() }, &args.single, false, "")
 }
 
 pub fn shell(mut args: ShellArgs) -> Result<u8> {
     args.single.sandbox.policy.get_or_insert("shell".into());
-    run(Request::shell(args.command).args(args.args), &args.single, true)
+    run(Request::shell(args.command).args(args.args), &args.single, true, "")
 }
 
 fn read_script(path: &Path, most_characters: u64) -> Result<Request, Usage> {
@@ -50,7 +51,8 @@ fn read_script(path: &Path, most_characters: u64) -> Result<Request, Usage> {
     request.map_err(|error| Usage(format!("cannot read {}: {error}", path.display())))
 }
 
-fn run(request: Request, args: &SingleRunArgs, needs_vm: bool) -> Result<u8> {
+/// `indent` is the white space that was taken from before the code.
+fn run(request: Request, args: &SingleRunArgs, needs_vm: bool, indent: &str) -> Result<u8> {
     args.request.prepare_out()?;
     let sandbox = args.sandbox.builder()?.build()?;
     if needs_vm && sandbox.policy().microvm.enabled {
@@ -65,7 +67,12 @@ fn run(request: Request, args: &SingleRunArgs, needs_vm: bool) -> Result<u8> {
         .stdin_size(stdin_size())
         .cancel_with(&interrupt.cancel);
     let outcome = if args.json {
-        let outcome = sandbox.run_blocking(request)?;
+        let mut outcome = sandbox.run_blocking(request)?;
+        if let Some(Failure { line: Some(line), column: Some(column), .. }) = &mut outcome.error {
+            let on_its_line = indent.chars().rev().take_while(|it| *it != '\n' && *line == 1);
+            *column = column.saturating_add(on_its_line.count() as u32);
+            *line = line.saturating_add(indent.matches('\n').count() as u32);
+        }
         writeln!(terminal::stdout(), "{}", serde_json::to_string(&outcome)?)?;
         outcome
     } else {

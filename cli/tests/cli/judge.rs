@@ -13,7 +13,7 @@ fn reports_keep_their_order_and_a_bad_line_costs_only_itself() {
     let case = json!([{"call": "f", "args": [2], "result": 4}]);
     let lines = [
         json!({"id": 0, "code": "import time; time.sleep(0.3); f = lambda x: x * x", "cases": case}),
-        json!({"id": 1, "code": "f = lambda x: x", "cases": case}),
+        json!({"id": 1, "code": "f = lambda x: x", "cases": case, "exact": true}),
         json!({"id": 2, "code": "1", "cases": []}),
         json!({"id": 3, "code": "1", "cases": [{"input": "", "stdout": ""}]}),
         json!({"id": 4, "code": "1", "cases": [{"call": "f"}]}),
@@ -25,6 +25,7 @@ fn reports_keep_their_order_and_a_bad_line_costs_only_itself() {
     assert_eq!(column(&reports, "id"), json!([0, 1, 2, 3, 4, 5]));
     assert_eq!(column(&reports, "passed"), json!([true, false, false, false, false, false]));
     assert_eq!(reports[1]["cases"][0]["difference"], "result: expected 4, got 2");
+    assert!(reports[1]["warnings"][0].as_str().unwrap().contains("exact"));
     for (report, cause) in
         reports[2..].iter().zip(["line 3: there are no", "key \"input\"", "neither"])
     {

@@ -41,8 +41,7 @@ fn a_bad_row_is_named_and_the_rest_go_on() {
     finished.fails(1, "3 of 4 rows failed");
     let (fields, text) =
         ("it has 2 fields, and the header 1", "it is not UTF-8 text; save it as UTF-8");
-    let expected =
-        json!(["division by zero", format!("line 3: {fields}"), format!("line 4: {text}"), 0.5]);
+    let expected = json!(["division by zero", fields, text, 0.5]);
     assert_eq!(answers(&finished), expected);
 }
 
@@ -52,6 +51,27 @@ fn a_mistake_that_would_fail_every_row_is_said_once() {
     wardian(&["map", "x.__class__"]).feed("{}").fails(126, "private attribute");
     wardian(&["map", "x", "--csv"]).feed("x;y\n1;2").fails(2, "--delimiter");
     wardian(&["map", "x", "--csv"]).feed("x,x\n1,2").fails(2, "the header has 2");
+}
+
+#[test]
+fn what_would_be_misread_is_refused() {
+    let open = wardian(&["map", "x", "--csv"]).feed("x,y\n1,a\n2,\"b\n3,c\n");
+    open.fails(2, "never closed");
+    assert_eq!(answers(&open), json!([1]));
+    let commas = wardian(&["map", "x * 2", "--delimiter", ";"]).feed("x;y\n1,5;0\nFALSE;1,5");
+    assert!(answers(&commas)[0].as_str().unwrap().contains("--text x") && answers(&commas)[1] == 0);
+    wardian(&["map", "id", "--csv"]).feed("id,id\n1,2").fails(2, "the header has 2");
+    let large = wardian(&["map", "b'a' * x", "--csv"]).feed("x\n13000000\n1");
+    assert_eq!(
+        answers(&large),
+        json!(["the result's plain form is larger than limits.value", "YQ=="])
+    );
+}
+
+#[test]
+fn an_indented_expression_keeps_its_positions() {
+    let outcome = wardian(&["eval", "--json", "\n  1 / 0"]).finish().json_lines().remove(0);
+    assert_eq!((&outcome["error"]["line"], &outcome["error"]["column"]), (&json!(2), &json!(3)));
 }
 
 #[test]

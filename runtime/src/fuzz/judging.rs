@@ -39,7 +39,7 @@ pub fn verdicts(input: &mut Input<'_>) -> Result<()> {
     let stdout = String::from_utf8_lossy(&damage(input, printed.clone())?).into();
     let report = judge(got, stdout);
     assert_eq!(report.difference.is_some(), report.verdict == Verdict::WrongAnswer);
-    assert!(report.difference.is_none_or(|text| text.chars().count() <= 1003));
+    assert!(report.difference.is_none_or(|text| text.chars().count() <= 1000));
     Ok(())
 }
 

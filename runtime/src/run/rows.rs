@@ -37,6 +37,7 @@ pub(crate) struct Breaks {
 pub(crate) struct Rows {
     rows: Vec<Row>,
     shapes: Vec<Vec<u8>>,
+    shape_bytes: usize,
     values: Writer,
     names: Writer,
     limit: u64,
@@ -66,9 +67,9 @@ impl Instance {
 impl Rows {
     /// `limit` is for the inputs of one row, and for its result.
     pub fn new(limit: u64, breaks: Breaks) -> Self {
-        let (rows, shapes, next) = Default::default();
+        let (rows, shapes, shape_bytes, next) = Default::default();
         let (values, names, instance) = (Writer::new(), Writer::new(), Instance::new());
-        Self { rows, shapes, values, names, limit, breaks, next, instance }
+        Self { rows, shapes, shape_bytes, values, names, limit, breaks, next, instance }
     }
 
     pub fn push<'a>(&mut self, variables: impl ExactSizeIterator<Item = (&'a str, &'a Value)>) {
@@ -89,6 +90,7 @@ impl Rows {
             }
         }
         if self.shapes.last().is_none_or(|last| last != self.names.as_bytes()) {
+            self.shape_bytes += self.names.len();
             self.shapes.push(self.names.as_bytes().into());
         }
         self.rows.push(Row::Encoded {
@@ -109,7 +111,7 @@ impl Rows {
     }
 
     pub fn bytes(&self) -> usize {
-        self.values.len()
+        self.values.len() + self.shape_bytes
     }
 
     pub fn begin_instance(&mut self) {
@@ -118,9 +120,11 @@ impl Rows {
 
     /// Gives the instance's results, of which there is at least one. `ended` is how it ended, which
     /// is the result of the row that it was at.
-    pub fn end_instance(&mut self, ended: Outcome) -> Vec<RowResult> {
+    pub fn end_instance(&mut self, ended: Outcome, may_repeat: bool) -> Vec<RowResult> {
         let Instance { results, has_open_row, .. } = &self.instance;
-        if *has_open_row || results.is_empty() {
+        // What the earlier rows left may be to blame, so it gets an instance of its own.
+        let is_repeated = may_repeat && ended.status == Status::OutOfMemory;
+        if (*has_open_row && !is_repeated) || results.is_empty() {
             self.finish_row(Err(as_failure(ended)), 0);
         }
         if self.waiting() == 0 {
@@ -129,8 +133,8 @@ impl Rows {
         std::mem::take(&mut self.instance.results)
     }
 
-    pub fn clear(&mut self) {
-        self.next = 0;
+    fn clear(&mut self) {
+        (self.next, self.shape_bytes) = (0, 0);
         self.rows.clear();
         self.shapes.clear();
         self.values.truncate(0);

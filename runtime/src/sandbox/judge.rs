@@ -28,8 +28,9 @@ impl Sandbox {
     /// ```
     pub async fn judge(&self, solution: Request, cases: &[Case], rules: &Rules) -> Result<Report> {
         rules.check(cases).map_err(Error::Config)?;
-        let mut report =
-            Report { id: solution.id.clone(), passed: true, cases: Vec::new(), error: None };
+        let (id, mut warnings) = (solution.id.clone(), solution.warnings.clone());
+        solution.limits.apply(&self.policy().limits, &mut warnings);
+        let mut report = Report { id, passed: true, cases: Vec::new(), error: None, warnings };
         for (index, case) in cases.iter().enumerate() {
             let judged = rules.verdict(index, case, self.run_case(solution.again(), case).await?);
             report.passed &= judged.verdict == Verdict::Accepted;

@@ -86,7 +86,9 @@ impl Mapper {
             }
         });
         let ended = ended.await?;
-        let results = lock(&self.rows).end_instance(ended);
+        // A host function must not be called twice for one row.
+        let may_repeat = self.sandbox.0.bindings.bound.is_empty();
+        let results = lock(&self.rows).end_instance(ended, may_repeat);
         let last = results.last().and_then(|last| last.as_ref().err());
         self.is_cancelled = last.is_some_and(|failed| failed.status == Status::Cancelled);
         self.done += results.len() as u64;

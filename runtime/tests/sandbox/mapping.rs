@@ -36,6 +36,21 @@ fn each_row_has_its_own_variables_and_all_share_modules() {
 }
 
 #[test]
+fn an_expression_leaves_no_variable_to_the_next_row() {
+    let map = |code: &str, rows: Vec<Vec<(&str, Value)>>| {
+        let request = Request::new(code).input("kept", Value::List(Vec::new()));
+        shown(sandbox().map_blocking(request, rows).unwrap())
+    };
+    let rows = || xs([0, 1, 0, 0]).map(Vec::from).collect();
+    let results = map("(y := 5) if x else 'y' in globals()", rows());
+    assert_eq!(results, [false.into(), 5.into(), false.into(), false.into()]);
+    let results = map("kept.append(globals()) or 'x' in kept[0]", rows());
+    assert_eq!(results[..2], [true.into(), false.into()]);
+    let results = map("x", vec![vec![("x", 1.into())], vec![("z", 1.into())]]);
+    assert_eq!(results, [1.into(), "NameError".into()]);
+}
+
+#[test]
 fn a_row_that_fails_in_any_way_costs_only_itself() {
     let sandbox = sandbox_with(|policy| {
         (policy.limits.memory, policy.limits.value) = (64 << 20, 64 << 10);
@@ -57,6 +72,15 @@ fn a_row_that_fails_in_any_way_costs_only_itself() {
     let expected = failures.iter().flat_map(|(_, kind)| [Value::from(*kind), 7.into()]);
     let results = sandbox.map_blocking(Request::new("eval(x)"), xs(rows)).unwrap();
     assert_eq!(shown(results), expected.collect::<Vec<_>>());
+}
+
+#[test]
+fn no_row_fails_for_what_earlier_ones_left() {
+    let with_a_function = "s = bytes(x)\ndef f(): return len(s)\nf()";
+    for code in [with_a_function, "cycle = [bytes(x)]\ncycle.append(cycle)\nx"] {
+        let results = formulas().map_blocking(Request::new(code), xs([1 << 20; 200])).unwrap();
+        assert_eq!(shown(results), vec![Value::Int(1 << 20); 200]);
+    }
 }
 
 #[test]

@@ -186,7 +186,8 @@ fn a_link_that_the_shell_was_not_shown_gives_way_to_its_changes() {
     let links = "import os; os.mkdir('old')\nfor name in ('old/link', 'taken', 'kept'): os.symlink('x', name)";
     assert!(call(Request::new(links)).ok());
     let outcome = call(Request::shell("rmdir old; echo new > taken"));
-    assert!(outcome.ok() && outcome.warnings.is_empty(), "{outcome:#?}");
+    let is_about_kvm = |warning: &String| warning.starts_with("KVM");
+    assert!(outcome.ok() && outcome.warnings.iter().all(is_about_kvm), "{outcome:#?}");
     let after = call(Request::new("os.listdir(), open('taken').read(), os.readlink('kept')"));
     assert_eq!(after.repr(), r"(['kept', 'taken'], 'new\n', 'x')");
 }

@@ -69,7 +69,7 @@ fn a_mistake_gets_its_line_and_the_accepted_form() {
         ("checks.deny_imports = 'os'", 2, "a list"),
         ("checks.deny_imports = ['os, sys']", 2, "a module's name"),
         ("workspace.mount_roots = ['']", 2, "like \"/srv/data\""),
-        ("extends = 'strict'", 2, "(pure, default, data"),
+        ("extends = 'strict'", 2, "(pure, formula, default"),
         ("[limits]\ntimeout = 2s", 3, "quoted"),
     ] {
         let message = policy(settings).unwrap_err().to_string();

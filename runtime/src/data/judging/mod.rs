@@ -190,15 +190,25 @@ impl fmt::Debug for Rules {
     }
 }
 
+/// At most this many characters, of which the last is `…` if there were more.
 fn start_of(text: &str, characters: usize) -> String {
-    text.char_indices()
-        .nth(characters)
-        .map_or_else(|| text.into(), |(at, _)| format!("{}...", &text[..at]))
+    match text.char_indices().skip(characters - 1).take(2).collect::<Vec<_>>()[..] {
+        [(at, _), _] => format!("{}…", &text[..at]),
+        _ => text.into(),
+    }
+}
+
+/// For two texts whose starts, which are all that is shown, may be the same.
+fn note_on_texts(expected: &str, got: &str) -> String {
+    match expected.chars().zip(got.chars()).take_while(|(one, other)| one == other).count() {
+        ..50 => String::new(),
+        same => format!(" (they differ from character {})", same + 1),
+    }
 }
 
 fn end_of(text: &str, characters: usize) -> String {
     let cut = text.char_indices().nth_back(characters);
-    cut.map_or_else(|| text.into(), |(at, _)| format!("...{}", &text[at..]))
+    cut.map_or_else(|| text.into(), |(at, _)| format!("…{}", &text[at..]))
 }
 
 /// What came of judging one solution. It serializes as `wardian judge` prints it.
@@ -213,6 +223,8 @@ pub struct Report {
     pub cases: Vec<CaseReport>,
     /// Why no case ran, if the submission could not be read. JSON has it only then.
     pub error: Option<Failure>,
+    /// What was ignored of the request, such as a looser limit. JSON has them only if there are any.
+    pub warnings: Vec<String>,
 }
 
 /// What came of one case.
@@ -259,7 +271,7 @@ impl Verdict {
 /// For a submission that was [rejected](crate::Sandbox::reject).
 impl From<Outcome> for Report {
     fn from(Outcome { id, error, .. }: Outcome) -> Self {
-        Self { id, passed: false, cases: Vec::new(), error }
+        Self { id, passed: false, cases: Vec::new(), error, warnings: Vec::new() }
     }
 }
 
@@ -271,6 +283,9 @@ impl Serialize for Report {
         map.serialize_entry("cases", &self.cases)?;
         if let Some(error) = &self.error {
             map.serialize_entry("error", error)?;
+        }
+        if !self.warnings.is_empty() {
+            map.serialize_entry("warnings", &self.warnings)?;
         }
         map.end()
     }

@@ -3,7 +3,7 @@
 //! - Assumes: the output is whole.
 //! - Does not trust: the length of any line or token.
 
-use super::{Rules, start_of};
+use super::{Rules, note_on_texts, start_of};
 
 const LONGEST_SHOWN: usize = 200;
 
@@ -37,8 +37,9 @@ fn first_difference<'a>(
             (None, None) => return Ok(()),
             (Some(expected), Some(got)) if agree(expected, got) => {}
             (expected, got) => {
+                let note = note_on_texts(expected.unwrap_or_default(), got.unwrap_or_default());
                 let (expected, got) = (show(expected), show(got));
-                return Err(format!("{unit} {number}: expected {expected}, got {got}"));
+                return Err(format!("{unit} {number}: expected {expected}, got {got}{note}"));
             }
         }
     }

@@ -3,7 +3,7 @@
 //! - Assumes: the expected value bounds the work, since sizes are compared first.
 //! - Does not trust: the returned value. An object of any other type equals nothing.
 
-use super::Rules;
+use super::{Rules, note_on_texts};
 use crate::data::value::wire::Writer;
 use crate::data::value::{Column, Time, Value};
 
@@ -52,13 +52,19 @@ impl Rules {
         use Value::{Array, Bool, Dict, Float, Int, List, Str, Table, Tuple};
         let is_equal = match (expected, got) {
             (Int(one), Int(other)) => one == other,
-            (Str(one), Str(other)) => one == other,
+            (Str(one), Str(other)) if one == other => true,
+            (Str(one), Str(other)) => return differ(expected, got, &note_on_texts(one, other)),
             (Float(one), Float(other)) => {
                 one == other
                     || (one.is_nan() && other.is_nan())
                     || self.is_near(*one, false, *other)
             }
             (Float(one), Int(other)) if self.is_near(*one, false, *other as f64) => true,
+            (Float(one), Value::BigInt(other) | Value::Decimal(other))
+                if other.parse().is_ok_and(|other| self.is_near(*one, false, other)) =>
+            {
+                true
+            }
             (Int(one), Float(other)) if self.is_near(*one as f64, true, *other) => true,
             (Bool(one), Bool(other)) => one == other,
             (List(_), Tuple(_)) | (Tuple(_), List(_)) if !self.tuples_are_lists => false,

@@ -9,7 +9,6 @@ use super::{Date, Time, Value};
 
 /// Python's `json.loads` refuses an integer with more.
 const MOST_DIGITS: usize = 4300;
-const LONGEST_KEY: usize = 1 << 16;
 
 impl Value {
     /// An equivalent that has [JSON](Self::as_json), unless that takes more than `limit` bytes,
@@ -78,7 +77,8 @@ impl Room {
         match self.plain(key)? {
             Value::Str(text) => Some(text),
             other => {
-                serde_json::to_string(&other.as_json()?).ok().filter(|it| it.len() <= LONGEST_KEY)
+                let json = serde_json::to_string(&other.as_json()?).ok()?;
+                self.take(json.len()).map(|()| json)
             }
         }
     }
