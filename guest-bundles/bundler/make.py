@@ -14,7 +14,9 @@ def archive(cross: Cross, part: Library, make: Make, source: Path) -> Path:
     folder, configured = source / make.folder, source.with_name("configured")
     # A makefile knows when a file of C has changed, but seldom when a header or a flag has.
     changes = [*part.edits, *part.written.items()]
-    wanted = repr((cross.folder, make, [each for each in changes if not str(each[0]).endswith(".c")]))
+    wanted = repr(
+        (cross.folder, make, [each for each in changes if not str(each[0]).endswith(".c")])
+    )
     if not (configured.exists() and configured.read_text() == wanted):
         for built in [*folder.rglob("*.o"), *folder.rglob("*.a")]:
             built.unlink()

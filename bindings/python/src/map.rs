@@ -44,7 +44,7 @@ impl Mapper {
         let (py, mut items, mut variables) = (rows.py(), Vec::new(), Vec::new());
         for (count, row) in rows.enumerate() {
             variables.clear();
-            let has_room = match read(&row?, &mut items, &mut variables) {
+            let has_room = match read(&self.mapper, &row?, &mut items, &mut variables) {
                 Ok(()) => self.mapper.push(&variables),
                 Err(error) if error.is_instance_of::<PyException>(py) => {
                     self.mapper.refuse(error.value(py).to_string())
@@ -91,18 +91,22 @@ impl Mapper {
 
 /// `items` is only room to work in.
 fn read<'py>(
+    mapper: &wardian::internal::Mapper,
     row: &Bound<'py, PyAny>,
     items: &mut Vec<(Bound<'py, PyAny>, Bound<'py, PyAny>)>,
     variables: &mut Vec<(PyBackedStr, Value)>,
 ) -> PyResult<()> {
     let Ok(row) = row.cast::<PyDict>() else {
-        return read(&bridge!(row.py(), "row_as_dict").call1((row,))?, items, variables);
+        return read(mapper, &bridge!(row.py(), "row_as_dict").call1((row,))?, items, variables);
     };
     // Taken first, since converting a value can run code that changes the row.
     items.extend(row);
     for (name, value) in items.drain(..) {
         let name: PyBackedStr =
             name.extract().map_err(|_| PyTypeError::new_err("a row's keys must be strings"))?;
+        if !mapper.needs(&name) {
+            continue;
+        }
         let value =
             from_python::value(&value).map_err(|it| request::naming(&name, &it, row.py()))?;
         variables.push((name, value));

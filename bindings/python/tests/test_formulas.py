@@ -52,6 +52,14 @@ def test_a_frame_keeps_each_columns_type(formulas):
         formula.map({"x": [1, 2]})
 
 
+def test_a_column_is_left_out_only_if_the_code_cannot_read_it(formulas, sandbox):
+    rows = [{"x": 1, "other": 2}]
+    assert formulas.compile("x").map([{"x": 1, "other": object()}]) == [1]
+    assert formulas.compile("'oth' + 'er' in dir()").map(rows) == [True]
+    assert formulas.compile("\N{FULLWIDTH LATIN SMALL LETTER X}").map(rows) == [1]
+    assert sandbox.compile("eval('oth' + 'er')").map(rows) == [2]
+
+
 def test_the_first_row_that_fails_is_named_and_no_later_one_runs():
     seen = []
     formula = wardian.Sandbox(functions={"see": seen.append}).compile("see(x); 1 / x")

@@ -15,7 +15,9 @@ def rows_of(given: Any) -> Iterator[Any]:
     if isinstance(given, Table):
         return _named(given.columns, given.rows())
     if hasattr(given, "itertuples"):
-        return _named(given.columns, zip(*(_cells(column) for _, column in given.items()), strict=True))
+        return _named(
+            given.columns, zip(*(_cells(column) for _, column in given.items()), strict=True)
+        )
     if hasattr(given, "iter_rows"):
         return _named(given.columns, given.iter_rows())
     if isinstance(given, (str, bytes, Mapping)):
@@ -24,7 +26,7 @@ def rows_of(given: Any) -> Iterator[Any]:
     return rows
 
 
-def _cells(column: Any) -> Iterable[Any]:
+def _cells(column: Any) -> Any:
     """pandas marks missing text with NaN, which counts as true."""
     if column.dtype.kind == "f" or not column.hasnans:
         return iter(column)

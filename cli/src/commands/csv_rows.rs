@@ -24,6 +24,8 @@ struct Column {
     name: String,
     is_text: bool,
     is_needed: bool,
+    /// Whether its first cell that was not empty held text.
+    began_with_text: Option<bool>,
 }
 
 impl<R: Read> CsvRows<R> {
@@ -37,7 +39,12 @@ impl<R: Read> CsvRows<R> {
             for name in &rows.record {
                 let name = text_of(name).map_err(|why| Usage(format!("the header: {why}")))?;
                 let name = name.trim().into();
-                rows.columns.push(Column { name, is_text: false, is_needed: false });
+                rows.columns.push(Column {
+                    name,
+                    is_text: false,
+                    is_needed: false,
+                    began_with_text: None,
+                });
             }
         }
         Ok(rows)
@@ -101,22 +108,35 @@ impl<R: Read> CsvRows<R> {
         }
     }
 
-    fn variables(&self) -> Row {
+    fn variables(&mut self) -> Row {
         let (fields, columns) = (self.record.len(), self.columns.len());
         if fields != columns {
             return Err(format!("it has {fields} fields, and the header {columns}"));
         }
-        let variable = |(field, Column { name, is_text, is_needed }): (&[u8], &Column)| {
-            let text = text_of(field)?;
-            if *is_needed && !is_text && is_number_with_commas(text) {
-                return Err(format!(
-                    "{name} is {text:?}, which could be two different numbers; \
-                     write it like 1234.5, or give --text {name}"
-                ));
-            }
-            Ok((name.clone(), if *is_text { text.into() } else { cell(text) }))
+        let cells = self.record.iter().zip(&mut self.columns);
+        cells
+            .map(|(field, column)| Ok((column.name.clone(), column.value(text_of(field)?)?)))
+            .collect()
+    }
+}
+
+impl Column {
+    /// Refuses what may be a number in another form: as text, `1,5` times 2 would be `1,51,5`.
+    fn value(&mut self, text: &str) -> Result<Value, String> {
+        let value = if self.is_text { text.into() } else { cell(text) };
+        if self.is_text || !self.is_needed || value == Value::None {
+            return Ok(value);
+        }
+        let is_text = value.as_str().is_some();
+        let why = if is_number_with_commas(text) {
+            "which could be two different numbers"
+        } else if *self.began_with_text.get_or_insert(is_text) != is_text {
+            "and the column mixes text with numbers"
+        } else {
+            return Ok(value);
         };
-        self.record.iter().zip(&self.columns).map(variable).collect()
+        let (name, shown) = (&self.name, text.chars().take(100).collect::<String>());
+        Err(format!("{name} is {shown:?}, {why}; write numbers like 1234.5, or give --text {name}"))
     }
 }
 
@@ -124,7 +144,6 @@ fn text_of(field: &[u8]) -> Result<&str, &'static str> {
     str::from_utf8(field).map_err(|_| "it is not UTF-8 text; save it as UTF-8")
 }
 
-/// As text, `1,5` times 2 would be `1,51,5`.
 fn is_number_with_commas(text: &str) -> bool {
     let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|it| it.is_ascii_digit());
     text.contains(',') && text.trim().trim_start_matches('-').split([',', '.']).all(is_digits)

@@ -63,7 +63,10 @@ pub fn map(mut args: MapArgs) -> Result<u8> {
 fn fill(mapper: &mut Mapper, source: &mut RowSource) -> Result<bool> {
     while let Some(row) = source()? {
         let has_room = match row {
-            Ok(variables) => mapper.push(&variables),
+            Ok(mut variables) => {
+                variables.retain(|(name, _)| mapper.needs(name));
+                mapper.push(&variables)
+            }
             Err(why) => mapper.refuse(why),
         };
         if !has_room {

@@ -28,10 +28,14 @@ fn json_and_csv_give_the_same_however_they_are_saved() {
 
 #[test]
 fn a_cell_has_the_type_that_it_looks_like() {
-    let rows = "a,b\n,1\n-0.5,1.10\nnan,\n1e999,x\n12345678901234567890,1\n";
-    let finished = wardian(&["map", "repr([a, b])", "--text", "b"]).feed(rows);
-    let expected =
-        ["None, '1'", "-0.5, '1.10'", "'nan', ''", "'1e999', 'x'", "12345678901234567890, '1'"];
+    let rows = "a,b,c\n,1,nan\n-0.5,1.10,1e999\nTRUE,,007\n12345678901234567890,x,\n";
+    let finished = wardian(&["map", "repr([a, b, c])", "--text", "b"]).feed(rows);
+    let expected = [
+        "None, '1', 'nan'",
+        "-0.5, '1.10', '1e999'",
+        "True, '', '007'",
+        "12345678901234567890, 'x', None",
+    ];
     assert_eq!(answers(&finished), json!(expected.map(|row| format!("[{row}]"))));
 }
 
@@ -60,6 +64,8 @@ fn what_would_be_misread_is_refused() {
     assert_eq!(answers(&open), json!([1]));
     let commas = wardian(&["map", "x * 2", "--delimiter", ";"]).feed("x;y\n1,5;0\nFALSE;1,5");
     assert!(answers(&commas)[0].as_str().unwrap().contains("--text x") && answers(&commas)[1] == 0);
+    let mixed = wardian(&["map", "x * 2", "--csv"]).feed("x\n1\nn/a");
+    assert!(answers(&mixed)[1].as_str().unwrap().contains("mixes text with numbers"));
     wardian(&["map", "id", "--csv"]).feed("id,id\n1,2").fails(2, "the header has 2");
     let large = wardian(&["map", "b'a' * x", "--csv"]).feed("x\n13000000\n1");
     assert_eq!(

@@ -3,6 +3,7 @@
 //! - Assumes: the rows are one caller's, since they share an interpreter.
 //! - Does not trust: that a row ends, or that the rows do.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use super::shared::Sandbox;
 use crate::base::executor::block_on;
 use crate::base::lock::lock;
 use crate::base::{Error, Result, fork};
-use crate::data::{Language, Request, Status, Value};
+use crate::data::{Language, Policy, Request, Status, Value};
 use crate::run::{Breaks, RowResult, Rows};
 
 // A lazy map reads this far ahead. An instance then costs each row a fiftieth of a microsecond.
@@ -26,6 +27,8 @@ pub struct Mapper {
     sandbox: Sandbox,
     request: Request,
     rows: Arc<Mutex<Rows>>,
+    /// If the code can read no variable but these.
+    words: Option<Vec<String>>,
     is_lazy: bool,
     done: u64,
     is_cancelled: bool,
@@ -42,7 +45,21 @@ impl Mapper {
             time: (is_lazy && request.seed.is_none()).then_some(LONGEST_SILENCE),
         };
         let rows = Arc::new(Mutex::new(Rows::new(limit, breaks)));
-        Self { sandbox: sandbox.clone(), request, rows, is_lazy, done: 0, is_cancelled: false }
+        let words = readable_names(sandbox.policy(), &request);
+        Self {
+            sandbox: sandbox.clone(),
+            request,
+            rows,
+            words,
+            is_lazy,
+            done: 0,
+            is_cancelled: false,
+        }
+    }
+
+    /// False for a variable that the code cannot read, and that a row may leave out.
+    pub fn needs(&self, name: &str) -> bool {
+        self.words.as_ref().is_none_or(|words| words.iter().any(|word| word == name))
     }
 
     /// Adds a row, and says whether there is room for another.
@@ -103,12 +120,29 @@ impl Mapper {
         let mut variables = Vec::new();
         for row in rows {
             variables.clear();
-            variables.extend(row);
+            variables.extend(row.into_iter().filter(|(name, _)| self.needs(name.as_ref())));
             if !self.push(&variables) {
                 break;
             }
         }
     }
+}
+
+/// Under a policy like `formula`, a short expression has to write out each variable that it reads.
+fn readable_names(policy: &Policy, request: &Request) -> Option<Vec<String>> {
+    const MOST_WORDS: usize = 64;
+    let checks = &policy.checks;
+    let is_denied = |name: &&str| checks.deny_names.iter().any(|denied| denied == name);
+    let is_closed = ["eval", "exec", "globals", "locals", "vars"].iter().all(is_denied)
+        && checks.allow_imports.as_ref().is_some_and(Vec::is_empty);
+    // Python folds other letters into these, so that a name need not be written as it is.
+    let source =
+        str::from_utf8(request.source.as_bytes()).ok().filter(|it| is_closed && it.is_ascii())?;
+    let words = source.split(|it: char| !it.is_ascii_alphanumeric() && it != '_');
+    let words: BTreeSet<_> = words.filter(|word| !word.is_empty()).collect();
+    let lists_variables = ["dir", "f_globals", "f_locals"].iter().any(|word| words.contains(word));
+    (words.len() <= MOST_WORDS && !lists_variables)
+        .then(|| words.into_iter().map(String::from).collect())
 }
 
 impl Sandbox {
