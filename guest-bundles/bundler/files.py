@@ -14,7 +14,7 @@ from .workspace import say
 _PRELUDE = Path(__file__).parent.parent / "prelude"
 _SITE = f"lib/python{pins.PYTHON_SERIES}/site-packages"
 # What only compilers, type checkers and the packages' own tests read.
-_LEFT_OUT = "*.so *.a *.h *.c *.cpp *.pyi *.pxd *.pyx *.pxi *.in tests conftest.py __pycache__"
+_LEFT_OUT = "*.so *.a *.h *.c *.cpp *.pyi *.pxd *.pyx *.pxi *.in test tests conftest.py __pycache__"
 
 
 def of_package(python: Path, name: str, site: Path) -> Path:

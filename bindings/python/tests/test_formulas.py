@@ -95,12 +95,15 @@ def test_imap_is_lazy_and_loses_nothing_to_its_sources_error(formulas):
 
 
 def test_ctrl_c_stops_a_map_of_short_rows():
+    # A suite that a shell starts in the background inherits an ignored SIGINT.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
     def start():
         threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
 
     formula = wardian.Sandbox(functions={"start": start}).compile("x or start(); sum(range(2000))")
     with pytest.raises(KeyboardInterrupt):
-        formula.map([{"x": 0}] + [{"x": 1}] * 3_000_000)
+        formula.map([{"x": 0}] + [{"x": 1}] * 1_000_000)
 
 
 def test_a_map_has_one_record_for_each_instance():

@@ -133,6 +133,8 @@ fn pooling(settings: &EngineSettings, scans_pages: bool) -> PoolingAllocationCon
         .total_tables(slots)
         .total_stacks(slots)
         .table_elements(settings.table_elements)
+        // An instance has a reference of 32 bytes for each function that its table can hold.
+        .max_core_instance_size((1 << 20) + 32 * settings.table_elements)
         .max_unused_warm_slots(32)
         .table_keep_resident(2 * settings.table_elements);
     // Without the scan, every resident page would be copied back after each call, dirty or not.

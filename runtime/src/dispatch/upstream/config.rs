@@ -10,8 +10,8 @@ use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
 use serde_json::Value as Json;
 
+use super::names::identifier;
 use super::secrets::Secrets;
-use super::signature::identifier;
 
 const MOST_SERVERS: usize = 64;
 

@@ -8,6 +8,7 @@ mod config;
 mod connection;
 mod grants;
 mod listing;
+mod names;
 pub(crate) mod results;
 mod secrets;
 mod server;

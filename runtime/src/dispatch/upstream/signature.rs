@@ -3,47 +3,19 @@
 //! - Assumes: the schemas have been normalized, which bounds their depth.
 //! - Does not trust: their names, values and size.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use serde_json::Value as Json;
 
+use super::names::python_names;
 use super::tools::{Tool, properties};
 use crate::dispatch::portable;
 use crate::dispatch::schema::{branches, choices, is_required, types};
-use crate::run::functions::is_keyword;
 
 /// How deep a type is spelt out, from the most to the least that is tried.
 const DEPTHS: [usize; 4] = [6, 3, 1, 0];
 const MOST_CHOICES: usize = 40;
 const LONGEST_LITERAL: usize = 80;
-
-pub(super) fn identifier(name: &str) -> String {
-    let plain = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-    // Python gives names that start with two underscores meanings of its own.
-    if plain.is_empty() || plain.starts_with(char::is_numeric) || plain.starts_with("__") {
-        format!("x{plain}")
-    } else if is_keyword(&plain) {
-        plain + "_"
-    } else {
-        plain
-    }
-}
-
-/// All different, and none is another's own name.
-pub(super) fn python_names<'a>(names: impl Iterator<Item = &'a str> + Clone) -> Vec<String> {
-    let mut taken: HashSet<String> = names.clone().map(String::from).collect();
-    let mut counts = HashMap::new();
-    let python_name = |name: &str| {
-        let stem = identifier(name);
-        let mut candidate = stem.clone();
-        while stem != name && !taken.insert(candidate.clone()) {
-            let count = counts.entry(stem.clone()).and_modify(|count| *count += 1).or_insert(2);
-            candidate = identifier(&format!("{stem}_{count}"));
-        }
-        candidate
-    };
-    names.map(python_name).collect()
-}
 
 /// Such as `find(*, name: str, limit: int = 10) -> str`, in one line of at most `room` bytes beyond
 /// its name.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value as Json};
 
-use super::signature::python_names;
+use super::names::python_names;
 use crate::data::Value;
 use crate::dispatch::arguments::{self, Absent};
 use crate::dispatch::render::brief;
