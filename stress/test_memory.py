@@ -129,7 +129,9 @@ def requests_that_wait(clients, count):
 
 def mcp_images(clients, count):
     headers = clients.mcp_connection()
-    code = "import os; open('plot.gif', 'wb').write(b'GIF89a' + os.urandom(1 << 20))"
+    # Only an image that decodes is sent, and a GIF may have anything after its end.
+    pixel = b"GIF89a\1\0\1\0\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\1\0\1\0\0\2\2D\1\0;"
+    code = f"import os; open('plot.gif', 'wb').write({pixel} + os.urandom(1 << 20))"
     for id in range(count):
         assert len(clients.ask("/mcp", tool_call(id, code), headers)[1]) > MIB
 
