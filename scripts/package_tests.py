@@ -27,7 +27,7 @@ CORE = {
         tests/io/parser/common tests/resample tests/window/test_rolling.py
     """,
     "scipy": """
-        cluster/tests fft/tests integrate/tests interpolate/tests io/tests io/matlab/tests
+        cluster fft/tests integrate/tests interpolate/tests io/tests io/matlab/tests
         linalg/tests ndimage/tests optimize/tests signal/tests sparse/tests sparse/csgraph/tests
         sparse/linalg spatial/tests special/tests stats/tests
     """,

@@ -18,6 +18,7 @@ _INTEGERS = [
     Edit("sklearn/decomposition/_cdnmf_fast.pyx", "Py_ssize_t[::1]", "long long[::1]"),
     Edit("sklearn/datasets/_svmlight_format_fast.pyx", "Py_ssize_t[:]", "long long[:]", 2),
     Edit("sklearn/_isotonic.pyx", "Py_ssize_t[::1]", "long long[::1]"),
+    Edit("sklearn/utils/sparsefuncs_fast.pyx", "const intptr_t[:]", "const long long[:]", 2),
     *(
         Edit(f"sklearn/svm/{file}", f"{way} intp_t\n", f"{way[:-1]}\n{then}")
         for file, way, then in [

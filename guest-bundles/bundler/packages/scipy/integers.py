@@ -55,4 +55,13 @@ _FORMATS = [
     Edit("scipy/integrate/_odepackmodule.c", "size %d, got %ld", "size %d, got %lld", 2),
 ]
 
-EDITS = (*_SPECIAL, *_ARRAYS, *_FORMATS)
+# These know int64 only by the code `l`, and would work on it in single precision.
+_TYPE_CODES = [
+    Edit("scipy/linalg/_decomp_qz.py", "['i', 'l', 'd']", "['i', 'l', 'q', 'd']"),
+    Edit("scipy/linalg/_decomp_schur.py", "['i', 'l', 'd']", "['i', 'l', 'q', 'd']"),
+    Edit("scipy/linalg/_decomp_schur.py", "'l': 0,", "'l': 0, 'q': 0,"),
+    Edit("scipy/linalg/_decomp_schur.py", "'l': 1,", "'l': 1, 'q': 1,"),
+    Edit("scipy/linalg/_matfuncs.py", "'l': 1,", "'l': 1, 'q': 1,"),
+]
+
+EDITS = (*_SPECIAL, *_ARRAYS, *_FORMATS, *_TYPE_CODES)
