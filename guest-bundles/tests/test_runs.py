@@ -74,9 +74,9 @@ def test_a_session_keeps_a_frame_and_rolls_it_back_and_no_run_sees_anothers_sett
     assert box.eval(START + "np.geterr()['divide']") == "warn"
 
 
-def test_an_approved_package_uses_the_guests_own_numpy(tmp_path):
+def test_an_approved_package_uses_the_guests_own_numpy(tmp_path, guest):
     policy = tmp_path / "policy.toml"
-    policy.write_text("version = 1\nextends = 'analysis'\n")
+    policy.write_text(f"version = 1\nextends = '{guest}'\n")
     command = [sys.executable, "-m", "wardian", "policy", "add", policy, "numpy-financial==1.0.0"]
     subprocess.run(command, check=True)
     assert policy.read_text().count("sha256") == 1

@@ -31,6 +31,9 @@ def expected(one):
     return [(function, 2 + sum(bool(flags & flag) for flag in (keywords, fast, method)))]
 
 warnings.simplefilter("ignore")
+# Its extension module can only be imported from here.
+if "scipy" in sys.modules:
+    import scipy.linalg._matfuncs_sqrtm
 owners, unseen = [], [object]
 for name in set(sys.builtin_module_names) - {"matplotlib.backends._tkagg"}:
     __import__(name)

@@ -58,14 +58,14 @@ def test_a_frame_beyond_the_limit_is_a_summary_with_a_warning(box):
     assert "limits.value" in outcome.warnings[0]
 
 
-def test_files_are_read_whether_copied_or_mounted(tmp_path):
+def test_files_are_read_whether_copied_or_mounted(tmp_path, guest):
     data = tmp_path / "data"
     data.mkdir()
     (data / "t.csv").write_bytes("\ufeffn,s\r\n1,é\r\n\r\n".encode())
     pd.DataFrame({"n": [1], "s": ["é"]}).to_json(data / "t.json")
     np.save(data / "t.npy", np.array([2**40]))
     policy = tmp_path / "policy.toml"
-    policy.write_text("version = 1\nextends = 'analysis'\nworkspace.mount_roots = ['data']")
+    policy.write_text(f"version = 1\nextends = '{guest}'\nworkspace.mount_roots = ['data']")
     code = """import numpy as np, pandas as pd
 tables = pd.read_csv('d/t.csv'), pd.read_json('d/t.json')
 [table.values.tolist() for table in tables], np.load('d/t.npy').tolist()"""

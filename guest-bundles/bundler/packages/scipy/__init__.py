@@ -79,6 +79,16 @@ _ONE_THREAD = [
     ),
 ]
 
+# Python passes each of these one more argument than it takes.
+_UARRAY = "scipy/_lib/_uarray/_uarray_dispatch.cxx"
+_SIGNATURES = [
+    Edit(_UARRAY, "pickle_(BackendState * self)", "pickle_(BackendState * self, PyObject *)"),
+    *(
+        Edit(_UARRAY, f"get_{name}(Function * self)", f"get_{name}(Function * self, void *)", 2)
+        for name in ("extractor", "replacer", "domain", "default")
+    ),
+]
+
 _NO_DOWNLOADS = before(
     "scipy/datasets/_fetchers.py",
     "    if data_fetcher is None:\n",
@@ -87,7 +97,7 @@ _NO_DOWNLOADS = before(
 
 PACKAGE = Package(
     Pin("sdist", "scipy", "1.18.1", (_SHA256,)),
-    edits=(*_BUILD, *_CALLBACKS, *_ONE_THREAD, _NO_DOWNLOADS, *integers.EDITS),
+    edits=(*_BUILD, *_CALLBACKS, *_ONE_THREAD, *_SIGNATURES, _NO_DOWNLOADS, *integers.EDITS),
     meson=(
         "-Doptimization=2",
         "-D_without-fortran=true",
