@@ -43,6 +43,19 @@ pub fn verdicts(input: &mut Input<'_>) -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn a_huge_key_or_member_costs_the_host_no_more_than_the_expected_one() {
+    let huge = Value::Tuple(vec![Value::Float(1.1e-300); 10_000]);
+    let holders: [fn(Value) -> Value; 2] =
+        [|member| Value::Set(vec![member]), |key| Value::Dict(vec![(key, Value::None)])];
+    for holding in holders {
+        let case = Case::call("f", []).expect_result(holding(1.into()));
+        let outcome = Outcome { result: Some(holding(huge.clone())), ..Outcome::new(Status::Ok) };
+        let report = allocation::within(64 << 10, || Rules::default().verdict(0, &case, outcome));
+        assert_eq!(report.verdict, Verdict::WrongAnswer);
+    }
+}
+
 /// An array gives the lines that its items would be, and Python's words mean what they do there.
 pub fn submissions(input: &mut Input<'_>) -> Result<()> {
     let items = several(input, 3, |input| {

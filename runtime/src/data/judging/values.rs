@@ -75,7 +75,9 @@ impl Rules {
                 }
                 return self.items(one.iter(), other.iter());
             }
-            (Dict(one), Dict(other)) if one.len() == other.len() => {
+            (Dict(one), Dict(other))
+                if one.len() == other.len() && parts_of_keys(one) == parts_of_keys(other) =>
+            {
                 let (one, other) = (self.by_key(one), self.by_key(other));
                 if one.iter().map(|it| &it.0).eq(other.iter().map(|it| &it.0))
                     && !has_opaque_key(got)
@@ -135,7 +137,7 @@ impl Rules {
     }
 
     fn is_identical(&self, expected: &Value, got: &Value) -> bool {
-        !has_opaque(got) && self.key(expected) == self.key(got)
+        parts(expected) == parts(got) && !has_opaque(got) && self.key(expected) == self.key(got)
     }
 
     /// Bytes that are the same for equal values, with no tolerance.
@@ -169,6 +171,20 @@ impl Rules {
             other => other.clone(),
         }
     }
+}
+
+/// Equal values have equally many. A key is slow to make, so a solution must not choose its size.
+fn parts(value: &Value) -> usize {
+    match value {
+        Value::List(all) | Value::Tuple(all) | Value::Set(all) | Value::FrozenSet(all) => {
+            1 + all.iter().map(parts).sum::<usize>()
+        }
+        _ => 1,
+    }
+}
+
+fn parts_of_keys(pairs: &[(Value, Value)]) -> usize {
+    pairs.iter().map(|(key, _)| parts(key)).sum()
 }
 
 fn has_opaque_key(dict: &Value) -> bool {
