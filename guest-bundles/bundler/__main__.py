@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import hashlib
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from recipe import cache, native, stdlib
+from recipe import cache, configure, native, stdlib
 from recipe.commands import JOBS, BuildError
 from recipe.stages import interpreter as build_interpreter
 from recipe.unpack import unpacked
@@ -20,6 +21,12 @@ from .packages import fonts, numpy, openblas
 from .parts import Library
 from .workspace import below, say
 
+_SOURCES = (
+    *(f"guest-python/{part}" for part in ("recipe", "shim", "prelude", "training")),
+    *(f"guest-bundles/{part}" for part in ("bundler", "native", "prelude")),
+)
+_STAMP = "made-from"
+
 
 def guests_folder() -> Path:
     """Where `runtime/src/backends/wasm/bundle.rs` looks."""
@@ -28,7 +35,19 @@ def guests_folder() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "wardian/guests"
 
 
+def sources_digest() -> str:
+    """Of all in this checkout that goes into a bundle."""
+    parts = [cache.contents(bundle.ROOT / folder) for folder in _SOURCES]
+    return hashlib.sha256(repr((parts, configure.settings())).encode()).hexdigest()
+
+
+def is_current(name: str) -> bool:
+    stamp = guests_folder() / name / _STAMP
+    return stamp.exists() and stamp.read_text() == sources_digest()
+
+
 def build(name: str, *, makes_wheel: bool) -> None:
+    made_from = sources_digest()
     say("building the interpreter, unless it is cached")
     with cache.locked():
         interpreter = build_interpreter()
@@ -55,6 +74,7 @@ def build(name: str, *, makes_wheel: bool) -> None:
     with cache.locked():
         library = stdlib.build(interpreter.build_python, interpreter.tree, *parts) / "library.pack"
     written = bundle.write(module.read_bytes(), library.read_bytes(), named, guests_folder() / name)
+    written.with_name(_STAMP).write_text(made_from)
     print(written)
     if makes_wheel:
         say("writing the wheel")
@@ -79,7 +99,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/build-guest", description="Builds a guest.")
     parser.add_argument("guest", choices=GUESTS)
     parser.add_argument("--no-wheel", action="store_true", help="write only the bundle")
+    parser.add_argument(
+        "--check", action="store_true", help="only fail unless it was built from these sources"
+    )
     args = parser.parse_args()
+    if args.check:
+        sys.exit(not is_current(args.guest))
     if sys.version_info < (3, 11):
         raise BuildError("the packages' own builds need Python 3.11 or later")
     with cache.locked("bundles.lock"):
