@@ -61,11 +61,10 @@ def tally(outcome: dict[str, Any], *, verbose: bool) -> Counter[str]:
     counts = Counter(report["verdict"] for report in reports if "verdict" in report)
     for report in reports:
         if report.get("verdict") == "failed":
-            counts.update({"known": 1} if report["test"] in listed("known_failures.txt") else {})
             print(f"  FAILED {report['test']}", report["why"] if verbose else "")
     if not outcome["ok"]:
         planned = sum(report.get("planned", 0) for report in reports)
-        counts["failed"] += max(1, planned - counts.total() + counts["known"])
+        counts["failed"] += max(1, planned - counts.total())
         print(f"  FAILED {outcome['id']}: {outcome['status']}", outcome["error"] if verbose else "")
     return counts
 
@@ -73,7 +72,7 @@ def tally(outcome: dict[str, Any], *, verbose: bool) -> Counter[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("modules", nargs="*", help="such as test_json; all of them by default")
-    parser.add_argument("--quick", action="store_true", help="a slice, with no new failure allowed")
+    parser.add_argument("--quick", action="store_true", help="a slice, with no failure allowed")
     parser.add_argument("--verbose", action="store_true", help="say why each test failed")
     parser.add_argument("--jobs", type=int)
     args = parser.parse_args()
@@ -94,7 +93,7 @@ def main() -> int:
     share = total["passed"] / max(1, total["passed"] + total["failed"])
     print(f"{share:.2%} passed, in the {modules_run} modules that CPython does not skip whole")
     print(f"{total['passed']} passed, {total['failed']} failed, {total['skipped']} skipped")
-    is_enough = total["failed"] == total["known"] if args.quick else share >= REQUIRED_SHARE
+    is_enough = not total["failed"] if args.quick else share >= REQUIRED_SHARE
     return 0 if is_enough else 1
 
 

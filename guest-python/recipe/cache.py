@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from . import progress
 from .commands import BuildError
 
 _VERSIONS_KEPT = 4
@@ -63,7 +64,8 @@ def stage(name: str, build: Callable[[Path], None], *inputs: object) -> Path:
         finished.unlink(missing_ok=True)
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
-        build(folder)
+        with progress.shown(name):
+            build(folder)
         print(f"built {name} in {time.monotonic() - started:.0f} s", file=sys.stderr, flush=True)
     finished.touch()
     return folder

@@ -12,7 +12,7 @@ _SHIM = Path(__file__).parent.parent / "shim"
 _INCLUDES = (".", "Include", "Include/internal", "libraries/include")
 # The linker takes a function from libc as soon as an object needs it. So these come first, each
 # before those that use it.
-_IN_PLACE_OF_LIBC = ["libc", "status", "mappings", "modes", "times", "paths", "strftime"]
+_IN_PLACE_OF_LIBC = ["scanning", "libc", "status", "mappings", "modes", "times", "paths", "strftime"]
 _ONLY_FOR_OUR_HOST = ("absent", "libc", "paths", "status")
 # Enough for a cached function to recurse as deep as on Linux.
 STACK_BYTES = 12 << 20
@@ -42,7 +42,9 @@ def shim_objects(toolchain: Toolchain, tree: Path, into: Path) -> list[Path]:
 
 def _compile(toolchain: Toolchain, tree: Path, sources: Iterable[Path], into: Path) -> list[Path]:
     includes = [f"-I{tree / folder}" for folder in _INCLUDES]
-    flags = ["-O2", "-Wall", "-Werror", "-DPy_BUILD_CORE", *includes]
+    warnings = ["-Wall", "-Werror", "-Wno-bitwise-instead-of-logical"]
+    # The fast path sees one slot of the stack through different members of a struct.
+    flags = ["-O2", "-fno-strict-aliasing", "-DPy_BUILD_CORE", *warnings, *includes]
     objects = toolchain.compile(sources, flags, cwd=_SHIM.parent, into=into)
     return sorted(objects, key=lambda file: [*_IN_PLACE_OF_LIBC, file.stem].index(file.stem))
 

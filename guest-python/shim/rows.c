@@ -1,5 +1,5 @@
 /* Runs code once for each of the host's rows. runtime/src/run/rows.rs is the other side. */
-#include "shim.h"
+#include "fast_path.h"
 
 /* Ends the open row with this result, or with the reply that was just sent. Gives the length of the
  * next row, or 0 at the end. It is in the buffer if it fits, and otherwise waits to be received. */
@@ -28,6 +28,15 @@ static bool can_be_reused(Scope *scope) {
            version_of(scope->globals) == scope->version;
 }
 
+/* Takes the reference to `value`. */
+static int set_variable(PyObject *globals, PyObject *name, PyObject *value) {
+    bool is_plain = is_namespace(globals) && is_unwatched(globals);
+    PyDictUnicodeEntry *entry = is_plain ? likely_entry(globals, name) : NULL;
+    if (!entry) return _PyDict_SetItem_Take2((PyDictObject *)globals, Py_NewRef(name), value);
+    Py_DECREF(exchange_value(globals, entry, value));
+    return 0;
+}
+
 /* A row is its names, or None if they are the last row's, and then a value for each. */
 static bool take_row(Scope *scope, const char *cursor) {
     PyObject *names = take_value(&cursor);
@@ -42,9 +51,7 @@ static bool take_row(Scope *scope, const char *cursor) {
     if (!scope->globals && !(scope->globals = PyDict_Copy(main_globals))) return false;
     for (Py_ssize_t index = 0; index < PyTuple_GET_SIZE(scope->names); index++) {
         PyObject *name = PyTuple_GET_ITEM(scope->names, index), *value = take_value(&cursor);
-        bool is_set = value && PyDict_SetItem(scope->globals, name, value) == 0;
-        Py_XDECREF(value);
-        if (!is_set) return false;
+        if (!value || set_variable(scope->globals, name, value) < 0) return false;
     }
     scope->version = version_of(scope->globals);
     return true;

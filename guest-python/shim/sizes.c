@@ -7,16 +7,24 @@
 /* A read of up to so much gets its buffer without a look at the file. */
 enum { SMALL_READ = 1 << 20, LARGEST_SHORT_READ = 16 << 20 };
 
-Py_ssize_t wardian_as_bound(PyObject *number) {
+/* Past 64 bits, `refuse` raises the error that Linux has there. */
+static Py_ssize_t as_bound(PyObject *number, Py_ssize_t refuse(PyObject *)) {
     PyObject *index = PyNumber_Index(number);
     if (!index) return -1;
     int beyond;
     long long wide = PyLong_AsLongLongAndOverflow(index, &beyond);
-    /* For the error that Linux has for it too. */
-    if (beyond) wide = PyNumber_AsSsize_t(index, PyExc_OverflowError);
+    if (beyond) wide = refuse(index);
     Py_DECREF(index);
     return Py_MAX(PY_SSIZE_T_MIN, Py_MIN(wide, PY_SSIZE_T_MAX));
 }
+
+static Py_ssize_t as_index(PyObject *number) {
+    return PyNumber_AsSsize_t(number, PyExc_OverflowError);
+}
+
+Py_ssize_t wardian_as_bound(PyObject *number) { return as_bound(number, PyLong_AsSsize_t); }
+
+Py_ssize_t wardian_as_index_bound(PyObject *number) { return as_bound(number, as_index); }
 
 /* -1 for anything but a regular file. */
 static long long size_of(int fd) {

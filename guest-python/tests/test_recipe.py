@@ -4,12 +4,13 @@ import hashlib
 import json
 import re
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from recipe import cache, native, profile, sources
+from recipe import cache, native, profile, progress, sources
 from recipe.commands import BuildError
 from recipe.pins import Pin
 
@@ -76,6 +77,22 @@ def test_an_interrupted_stage_starts_again_from_nothing():
         cache.stage("example", build)
     cache.stage("example", build)
     assert attempts == [[], []]
+
+
+def test_a_long_stage_says_on_the_terminal_that_it_goes_on(tmp_path, monkeypatch):
+    terminal = tmp_path / "terminal"
+    terminal.touch()
+    monkeypatch.setattr(progress, "_TERMINAL", terminal)
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0.01)
+
+    def build(out):
+        for _ in range(3000):
+            if terminal.read_text().count("\n") >= 2:
+                return
+            time.sleep(0.01)
+
+    cache.stage("example", build)
+    assert terminal.read_text().count("Guest example: 0:") >= 2
 
 
 def fake_program(path, script):

@@ -74,17 +74,20 @@ def _bounds(file: str, times: int) -> Edit:
     return Edit(file, "PyLong_AsSsize_t(iobj)", "wardian_as_bound(iobj)", times)
 
 
-def _bound(file: str, name: str, lead: str) -> Edit:
+def _index_bound(file: str, name: str, lead: str) -> tuple[Edit, Edit]:
     old = f"{lead} = PyNumber_AsSsize_t({name}, PyExc_OverflowError)"
-    return Edit(file, old, f"{lead} = wardian_as_bound({name})")
+    return (
+        after(file, '#include "Python.h"\n', "Py_ssize_t wardian_as_index_bound(PyObject *);\n"),
+        Edit(file, old, f"{lead} = wardian_as_index_bound({name})"),
+    )
 
 
 # Where a number only limits how much of something in memory is taken, or asks for more than memory
 # holds, any larger one acts as the largest size does.
 _BOUNDS = [
-    _bound("Objects/abstract.c", "n", "count"),
-    _bound("Objects/typeobject.c", "o", "i"),
-    _bound("Python/modsupport.c", "obj", "limit"),
+    *_index_bound("Objects/abstract.c", "n", "count"),
+    *_index_bound("Objects/typeobject.c", "o", "i"),
+    *_index_bound("Python/modsupport.c", "obj", "limit"),
     _bounds("Objects/stringlib/clinic/transmogrify.h.h", 4),
     _bounds("Objects/clinic/bytearrayobject.c.h", 5),
     _bounds("Objects/clinic/bytesobject.c.h", 3),

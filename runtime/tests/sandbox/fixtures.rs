@@ -101,3 +101,8 @@ fn threads_and_asyncio_take_turns() {
 fn programs_see_what_they_would_on_linux() {
     check_group("linux", |request| request);
 }
+
+#[test]
+fn the_interpreter_s_shortcuts_give_cpython_s_own_results() {
+    check_group("shortcuts", |request| request);
+}
