@@ -12,15 +12,11 @@ from pathlib import Path
 
 import chart
 from engines import Eryx, Monty, Native, Run, Wardian
+from work import COMPUTE, SNIPPET
 
 HERE = Path(__file__).parent
 # Many short turns, so that a drift in the machine's speed meets all the engines alike.
 ROUNDS, HOST_CALLS, PAUSE = 15, 100, 0.005
-SNIPPET = """
-import datetime, json, re
-day = datetime.date(2024, 3, 9) + datetime.timedelta(days=30)
-result = json.dumps({"day": day.isoformat(), "numbers": re.findall(r"\\d+", "a1 b22 c333")})
-"""
 # The others spend most of their time in the engine's own native code.
 INTERPRETED = ("calls", "classes", "dicts and strings", "floats")
 
@@ -122,13 +118,14 @@ def print_targets(rows: dict[str, dict[str, Samples]], compute: list[str], threa
     to_peers = [ratio(work, peer) for work in INTERPRETED for peer in ("Monty", "Eryx")]
     print("\n| Work | Measured | Target | |\n|---|---|---|---|")
     for work, figure, most in [
-        ("Fresh expression, to Monty", ratio("expression", "Monty"), 0.4),
+        ("Fresh expression, to Monty", ratio("expression", "Monty"), 0.35),
         ("Fresh expression's CPU, to Eryx", fresh["Wardian"].cpu / fresh["Eryx"].cpu, 0.04),
-        ("Compiled expression, to Monty", compiled.ratio_to(fresh["Monty"]), 0.25),
-        ("Library snippet, to Monty", ratio("library snippet", "Monty"), 1.2),
+        ("Compiled expression, to Monty", compiled.ratio_to(fresh["Monty"]), 0.15),
+        ("Library snippet, to Monty", ratio("library snippet", "Monty"), 0.9),
+        ("Expression 5 ms apart, to Monty", ratio("expression, 5 ms apart", "Monty"), 0.7),
         ("One more host call, to Monty", host_call("Wardian") / host_call("Monty"), 0.1),
-        ("Compute, to native", statistics.geometric_mean(ratio(w, "Native") for w in compute), 2.5),
-        ("Interpreted code, to the better peer at worst", max(to_peers), 1),
+        ("Compute, to native", statistics.geometric_mean(ratio(w, "Native") for w in compute), 1.8),
+        ("Interpreted code, to the better peer at worst", max(to_peers), 0.9),
     ]:
         print(
             f"| {work} | {figure:.3f} | at most {most} | {'met' if figure <= most else 'missed'} |"
@@ -156,15 +153,12 @@ def main() -> None:
     rows["library snippet, 5 ms apart"] = measure(snippet, 10, PAUSE)
     for count, work in ((1, "1 host call"), (HOST_CALLS + 1, f"{HOST_CALLS + 1} host calls")):
         rows[work] = measure({engine.name: engine.host_calls(count) for engine in engines}, 5)
-    workloads = {
-        p.stem.replace("_", " "): p.read_text() for p in sorted(HERE.glob("workloads/*.py"))
-    }
-    for work, code in workloads.items():
+    for work, code in COMPUTE.items():
         rows[work] = measure({engine.name: engine.program(code) for engine in engines}, 1)
 
     print_table(rows)
-    print_targets(rows, list(workloads), speed_up_of_two_threads(expression["Wardian"]))
-    charted = ["expression", "library snippet", *workloads]
+    print_targets(rows, list(COMPUTE), speed_up_of_two_threads(expression["Wardian"]))
+    charted = ["expression", "library snippet", *COMPUTE]
     medians = {work: {name: row.median for name, row in rows[work].items()} for work in charted}
     (HERE.parent.parent / "docs/performance.svg").write_text(chart.draw(medians))
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import eryx
 import pydantic_monty
+from work import EXPRESSION
 
 import wardian
 
 Run = Callable[[], object]
-EXPRESSION = "x * 2 + 1"
 
 
 def add(a: int, b: int) -> int:
