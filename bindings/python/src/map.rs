@@ -3,6 +3,8 @@
 //! - Assumes: the rows are the application's.
 //! - Does not trust: that a row is a dict, or that Python can hold a result.
 
+use std::rc::Rc;
+
 use pyo3::exceptions::{PyException, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
@@ -41,11 +43,10 @@ impl Mapper {
 
     /// Takes as many as there is room for, and says whether there may be more.
     fn fill(&mut self, rows: Bound<'_, PyIterator>) -> PyResult<bool> {
-        let (py, mut items, mut variables) = (rows.py(), Vec::new(), Vec::new());
+        let (py, mut reader) = (rows.py(), RowReader::default());
         for (count, row) in rows.enumerate() {
-            variables.clear();
-            let has_room = match read(&self.mapper, &row?, &mut items, &mut variables) {
-                Ok(()) => self.mapper.push(&variables),
+            let has_room = match reader.read(&self.mapper, &row?) {
+                Ok(variables) => self.mapper.push(variables),
                 Err(error) if error.is_instance_of::<PyException>(py) => {
                     self.mapper.refuse(error.value(py).to_string())
                 }
@@ -89,27 +90,42 @@ impl Mapper {
     }
 }
 
-/// `items` is only room to work in.
-fn read<'py>(
-    mapper: &wardian::internal::Mapper,
-    row: &Bound<'py, PyAny>,
-    items: &mut Vec<(Bound<'py, PyAny>, Bound<'py, PyAny>)>,
-    variables: &mut Vec<(PyBackedStr, Value)>,
-) -> PyResult<()> {
-    let Ok(row) = row.cast::<PyDict>() else {
-        return read(mapper, &bridge!(row.py(), "row_as_dict").call1((row,))?, items, variables);
-    };
-    // Taken first, since converting a value can run code that changes the row.
-    items.extend(row);
-    for (name, value) in items.drain(..) {
-        let name: PyBackedStr =
-            name.extract().map_err(|_| PyTypeError::new_err("a row's keys must be strings"))?;
-        if !mapper.needs(&name) {
-            continue;
+#[derive(Default)]
+struct RowReader<'py> {
+    /// The last row's keys, which the next one nearly always shares, with the names of those needed.
+    keys: Vec<(Bound<'py, PyAny>, Option<Rc<str>>)>,
+    needed: Vec<(Rc<str>, Bound<'py, PyAny>)>,
+    variables: Vec<(Rc<str>, Value)>,
+}
+
+impl<'py> RowReader<'py> {
+    fn read(
+        &mut self,
+        mapper: &wardian::internal::Mapper,
+        row: &Bound<'py, PyAny>,
+    ) -> PyResult<&[(Rc<str>, Value)]> {
+        let Ok(row) = row.cast::<PyDict>() else {
+            return self.read(mapper, &bridge!(row.py(), "row_as_dict").call1((row,))?);
+        };
+        self.needed.clear();
+        self.variables.clear();
+        // All are taken first, since converting a value can run code that changes the row.
+        for (place, (key, value)) in row.iter().enumerate() {
+            if !self.keys.get(place).is_some_and(|(known, _)| known.is(&key)) {
+                let not_text = |_| PyTypeError::new_err("a row's keys must be strings");
+                let name: PyBackedStr = key.extract().map_err(not_text)?;
+                self.keys.truncate(place);
+                self.keys.push((key, mapper.needs(&name).then(|| Rc::from(&*name))));
+            }
+            if let Some(name) = &self.keys[place].1 {
+                self.needed.push((name.clone(), value));
+            }
         }
-        let value =
-            from_python::value(&value).map_err(|it| request::naming(&name, &it, row.py()))?;
-        variables.push((name, value));
+        for (name, value) in self.needed.drain(..) {
+            let value =
+                from_python::value(&value).map_err(|it| request::naming(&name, &it, row.py()))?;
+            self.variables.push((name, value));
+        }
+        Ok(&self.variables)
     }
-    Ok(())
 }

@@ -101,9 +101,13 @@ def test_ctrl_c_stops_a_map_of_short_rows():
     def start():
         threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
 
-    formula = wardian.Sandbox(functions={"start": start}).compile("x or start(); sum(range(2000))")
+    reached_the_end = []
+    functions = {"start": start, "end": lambda: reached_the_end.append(True)}
+    code = "start() if x == 0 else end() if x == 2 else sum(range(2000))"
+    formula = wardian.Sandbox(functions=functions).compile(code)
     with pytest.raises(KeyboardInterrupt):
-        formula.map([{"x": 0}] + [{"x": 1}] * 1_000_000)
+        formula.map([{"x": 0}] + [{"x": 1}] * 1_000_000 + [{"x": 2}])
+    assert not reached_the_end
 
 
 def test_a_map_has_one_record_for_each_instance():

@@ -4,6 +4,8 @@
 //! - Assumes: the backend gives each row its own limits.
 //! - Does not trust: a row's size and depth, and every result.
 
+use std::mem::replace;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use crate::base::units::format_size;
@@ -16,15 +18,10 @@ pub type RowResult = Result<Value, Box<Outcome>>;
 /// What an item of `results` takes, whatever it holds.
 const BYTES_PER_RESULT: u64 = size_of::<RowResult>() as u64;
 
-enum Row {
-    /// Its names in `shapes`, and its values in `values`.
-    Encoded {
-        shape: usize,
-        start: usize,
-        end: usize,
-    },
-    Refused(Box<str>),
-}
+/// In place of the length of a row's names. Its values are then the reason, as text.
+const REFUSED: u32 = u32::MAX;
+/// The two lengths that each row starts with.
+const HEADER: usize = 8;
 
 /// When an instance ends although there are more rows.
 #[derive(Clone, Copy, Default)]
@@ -35,15 +32,21 @@ pub(crate) struct Breaks {
 }
 
 pub(crate) struct Rows {
-    rows: Vec<Row>,
-    shapes: Vec<Vec<u8>>,
-    shape_bytes: usize,
-    values: Writer,
-    names: Writer,
-    limit: u64,
-    breaks: Breaks,
-    /// The first that has no result.
+    /// For each row: a header, its names unless they are those of the last, and its values.
+    encoded: Vec<u8>,
+    /// Where the names of the newest row are, and those of the last that has a result.
+    newest_names: Range<usize>,
+    earlier_names: Range<usize>,
+    /// Where the first row that has no result starts.
     next: usize,
+    waiting: usize,
+    /// Room to encode a row in.
+    names: Writer,
+    values: Writer,
+    limit: u64,
+    pub breaks: Breaks,
+    /// Of all results so far.
+    pub result_bytes: u64,
     instance: Instance,
 }
 
@@ -52,66 +55,89 @@ struct Instance {
     results: Vec<RowResult>,
     result_bytes: u64,
     started: Instant,
-    known_shape: Option<usize>,
+    knows_names: bool,
     has_open_row: bool,
     is_over: bool,
 }
 
 impl Instance {
     fn new() -> Self {
-        let (results, result_bytes, known_shape, has_open_row, is_over) = Default::default();
-        Self { results, result_bytes, started: Instant::now(), known_shape, has_open_row, is_over }
+        let (results, result_bytes, knows_names, has_open_row, is_over) = Default::default();
+        Self { results, result_bytes, started: Instant::now(), knows_names, has_open_row, is_over }
     }
 }
 
 impl Rows {
     /// `limit` is for the inputs of one row, and for its result.
     pub fn new(limit: u64, breaks: Breaks) -> Self {
-        let (rows, shapes, shape_bytes, next) = Default::default();
-        let (values, names, instance) = (Writer::new(), Writer::new(), Instance::new());
-        Self { rows, shapes, shape_bytes, values, names, limit, breaks, next, instance }
+        let (encoded, newest_names, earlier_names, next, waiting, result_bytes) =
+            Default::default();
+        Self {
+            encoded,
+            newest_names,
+            earlier_names,
+            next,
+            waiting,
+            names: Writer::new(),
+            values: Writer::new(),
+            limit,
+            breaks,
+            result_bytes,
+            instance: Instance::new(),
+        }
     }
 
     pub fn push<'a>(&mut self, variables: impl ExactSizeIterator<Item = (&'a str, &'a Value)>) {
-        let start = self.values.len();
-        self.names.truncate(0);
-        self.names.tuple(variables.len());
+        let Self { names, values, encoded, limit, .. } = self;
+        names.truncate(0);
+        values.truncate(0);
+        names.tuple(variables.len());
         for (name, value) in variables {
-            self.names.str(name);
-            let used = self.values.len() - start + self.names.len();
-            if let Err(why) = self.values.value(value, self.limit.saturating_sub(used as u64)) {
-                self.values.truncate(start);
-                return self.refuse(match why {
+            names.str(name);
+            let room = limit.saturating_sub((values.len() + names.len()) as u64);
+            if let Err(why) = values.value(value, room) {
+                let why = match why {
                     WireError::TooLarge => {
-                        format!("the row is larger than limits.value, {}", format_size(self.limit))
+                        format!("the row is larger than limits.value, {}", format_size(*limit))
                     }
                     other => format!("the input {name:?} {other}"),
-                });
+                };
+                return self.refuse(why);
             }
         }
-        if self.shapes.last().is_none_or(|last| last != self.names.as_bytes()) {
-            self.shape_bytes += self.names.len();
-            self.shapes.push(self.names.as_bytes().into());
+        let is_new = encoded[self.newest_names.clone()] != *names.as_bytes();
+        write_header(encoded, if is_new { names.len() as u32 } else { 0 }, values.len());
+        if is_new {
+            self.newest_names = encoded.len()..encoded.len() + names.len();
+            encoded.extend_from_slice(names.as_bytes());
         }
-        self.rows.push(Row::Encoded {
-            shape: self.shapes.len() - 1,
-            start,
-            end: self.values.len(),
-        });
+        encoded.extend_from_slice(values.as_bytes());
+        self.waiting += 1;
     }
 
     /// Keeps the place of a row that could not be read.
     pub fn refuse(&mut self, why: String) {
-        self.rows.push(Row::Refused(why.into()));
+        write_header(&mut self.encoded, REFUSED, why.len());
+        self.encoded.extend_from_slice(why.as_bytes());
+        self.waiting += 1;
     }
 
     /// How many have no result yet.
     pub fn waiting(&self) -> usize {
-        self.rows.len() - self.next
+        self.waiting
     }
 
     pub fn bytes(&self) -> usize {
-        self.values.len() + self.shape_bytes
+        self.encoded.len()
+    }
+
+    /// Where the next row has its names, or `None` if it was refused, and its values.
+    fn next_parts(&self) -> (Option<Range<usize>>, Range<usize>) {
+        let (lengths, start) = (self.encoded[self.next..].as_chunks().0, self.next + HEADER);
+        let [names, values] = [lengths[0], lengths[1]].map(u32::from_le_bytes);
+        let names = (names != REFUSED).then(|| start..start + names as usize);
+        let middle = names.as_ref().map_or(start, |names| names.end);
+        (names, middle..middle + values as usize)
     }
 
     pub fn begin_instance(&mut self) {
@@ -130,14 +156,13 @@ impl Rows {
         if self.waiting() == 0 {
             self.clear();
         }
+        self.result_bytes += self.instance.result_bytes;
         std::mem::take(&mut self.instance.results)
     }
 
     fn clear(&mut self) {
-        (self.next, self.shape_bytes) = (0, 0);
-        self.rows.clear();
-        self.shapes.clear();
-        self.values.truncate(0);
+        (self.next, self.newest_names, self.earlier_names) = Default::default();
+        self.encoded.clear();
     }
 
     /// Whether the guest has been given a row, and owes its result.
@@ -161,13 +186,17 @@ impl Rows {
     }
 
     fn finish_row(&mut self, result: RowResult, bytes: usize) {
+        let (names, values) = self.next_parts();
+        if let Some(names) = names.filter(|names| !names.is_empty()) {
+            self.earlier_names = names;
+        }
+        (self.next, self.waiting) = (values.end, self.waiting - 1);
         let Self { instance, breaks, .. } = self;
         instance.result_bytes += BYTES_PER_RESULT + bytes as u64;
         instance.is_over |= (breaks.at_failure && result.is_err())
             || breaks.result_bytes.is_some_and(|most| instance.result_bytes >= most);
         instance.results.push(result);
         instance.has_open_row = false;
-        self.next += 1;
     }
 
     /// The two parts of the next row's frame, unless this instance is to end.
@@ -175,19 +204,28 @@ impl Rows {
         const SAME_NAMES: &[u8] = &[0; 8];
         let is_late = self.breaks.time.is_some_and(|most| now - self.instance.started > most);
         self.instance.is_over |= is_late && !self.instance.results.is_empty();
-        while !self.instance.is_over {
-            match self.rows.get(self.next)? {
-                Row::Refused(why) => self.finish_row(Err(Outcome::invalid(&**why).into()), 0),
-                &Row::Encoded { shape, start, end } => {
-                    self.instance.has_open_row = true;
-                    let is_known = self.instance.known_shape.replace(shape) == Some(shape);
-                    let names = if is_known { SAME_NAMES } else { &self.shapes[shape] };
-                    return Some([names, &self.values.as_bytes()[start..end]]);
-                }
-            }
+        while !self.instance.is_over && self.waiting > 0 {
+            let (names, values) = self.next_parts();
+            let Some(names) = names else {
+                let why = String::from_utf8_lossy(&self.encoded[values]).into_owned();
+                self.finish_row(Err(Outcome::invalid(why).into()), 0);
+                continue;
+            };
+            self.instance.has_open_row = true;
+            let names = match (names.is_empty(), replace(&mut self.instance.knows_names, true)) {
+                (true, true) => SAME_NAMES,
+                (true, false) => &self.encoded[self.earlier_names.clone()],
+                (false, _) => &self.encoded[names],
+            };
+            return Some([names, &self.encoded[values]]);
         }
         None
     }
+}
+
+/// The policy keeps every row far below 4 GiB.
+fn write_header(encoded: &mut Vec<u8>, names: u32, values: usize) {
+    encoded.extend_from_slice([names, values as u32].map(u32::to_le_bytes).as_flattened());
 }
 
 /// The output and the files are those of all the instance's rows, so none gets them.

@@ -12,6 +12,7 @@ use super::audit::Kind;
 use super::shared::Sandbox;
 use crate::base::executor::block_on;
 use crate::base::lock::lock;
+use crate::base::units::format_size;
 use crate::base::{Error, Result, fork};
 use crate::data::{Language, Policy, Request, Status, Value};
 use crate::run::{Breaks, RowResult, Rows};
@@ -21,6 +22,9 @@ const ROWS_AHEAD: usize = 8192;
 const BYTES_AHEAD: usize = 4 << 20;
 /// Slow rows are handed over this often.
 const LONGEST_SILENCE: Duration = Duration::from_millis(250);
+
+/// All the results of an eager map may take this for each row, and `limits.memory` more.
+const RESULT_BYTES_PER_ROW: u64 = 1024;
 
 /// A map under way: rows go in, and each [`run`](Self::run) gives the next results.
 pub struct Mapper {
@@ -92,6 +96,9 @@ impl Mapper {
         // Otherwise every instance would repeat the same random numbers.
         request.seed =
             request.seed.map(|seed| seed ^ self.done.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        if !self.is_lazy {
+            self.bound_results()?;
+        }
         lock(&self.rows).begin_instance();
         let ended = fork::guarded(|| {
             let begun = Attempt::begin(&self.sandbox, Kind::Map, request);
@@ -110,6 +117,21 @@ impl Mapper {
         self.is_cancelled = last.is_some_and(|failed| failed.status == Status::Cancelled);
         self.done += results.len() as u64;
         Ok(results)
+    }
+
+    /// Makes the next instance end when the results are too large, and refuses to go on then.
+    fn bound_results(&self) -> Result<()> {
+        let mut rows = lock(&self.rows);
+        let for_rows = RESULT_BYTES_PER_ROW * (self.done + rows.waiting() as u64);
+        let most = self.sandbox.policy().limits.memory.saturating_add(for_rows);
+        rows.breaks.result_bytes = most.checked_sub(rows.result_bytes).filter(|room| *room > 0);
+        rows.breaks.result_bytes.map(drop).ok_or_else(|| {
+            Error::Config(format!(
+                "the results of the first {} rows take over {}; use imap, or raise limits.memory",
+                self.done,
+                format_size(most)
+            ))
+        })
     }
 
     fn fill<Row, Name>(&mut self, rows: impl Iterator<Item = Row>)
@@ -150,7 +172,8 @@ impl Sandbox {
     ///
     /// Each row has its own variables and its own limits. Rows share modules and files, so they
     /// should be one caller's. A row that ends the instance costs only itself: the next one gets
-    /// another. A row that is cancelled is the last.
+    /// another. A row that is cancelled is the last. It fails once the results take more than
+    /// `limits.memory` and 1 KiB for each row.
     ///
     /// ```
     /// let sandbox = wardian::Sandbox::new(wardian::Policy::load("formula")?)?;

@@ -139,7 +139,8 @@ fn values_are_equal_when_python_says_so() {
                   2**53 + 1, 2.0**53, 10**30, 1e30, 2**70, 2.0**70, -2**63, -2.0**63, 1 + 0j, 1j, \
                   float('inf'), Decimal('Infinity'), '1', b'1', bytearray(b'1'), None, [], (), {}, set(), \
                   [1], (1,), [1.0], {1, 2}, frozenset([2.0, 1]), {1: 2, 3: 4}, {3: 4.0, True: 2}, \
-                  {'1': 2, '3': 4}, {(1, 2)}, {(2, 1)}]";
+                  {'1': 2, '3': 4}, {(1, 2)}, {(2, 1)}, {0.5}, {Decimal('0.5')}, {2**63}, {2.0**63}, \
+                  {2**63 - 1}, {-0.0}, {0}, {1e400}, {Decimal('1e400')}, {Decimal('-inf')}, {-1e400}]";
     let setup = format!("from decimal import Decimal\nvalues = {values}\n");
     let listed = |code: &str| match run_code(&format!("{setup}{code}")).result {
         Some(Value::List(all)) => all,

@@ -123,6 +123,32 @@ fn a_lazy_map_reads_a_bounded_way_ahead_and_holds_no_turn() {
 }
 
 #[test]
+fn an_eager_map_stops_when_its_results_outgrow_the_limit() {
+    let sandbox = sandbox_with(|policy| policy.limits.memory = 40 << 20);
+    let map = |count| sandbox.map_blocking(Request::new("bytes(1 << 20)"), xs(0..count));
+    assert_eq!(map(40).unwrap().len(), 40);
+    let refusal = map(1000).unwrap_err().to_string();
+    assert!(refusal.contains("first 41 rows") && refusal.contains("imap"), "{refusal}");
+}
+
+#[test]
+fn a_row_that_runs_out_of_memory_says_where() {
+    let results = formulas().map_blocking(Request::new("1 + len(bytes(x))"), xs([1 << 30]));
+    let error = results.unwrap().remove(0).unwrap_err().error.unwrap();
+    assert_eq!((&*error.type_name, error.line, error.column), ("MemoryError", Some(1), Some(9)));
+}
+
+#[test]
+fn a_new_instance_gets_the_names_of_its_first_row() {
+    let rows = [("x", 1), ("y", 0), ("y", 2), ("x", 0), ("y", 0), ("y", 3)];
+    let rows = rows.map(|(name, value)| [(name, Value::Int(value))]);
+    let code = "(y if 'y' in dir() else -x) or __import__('os').abort()";
+    let results = shown(sandbox().map_blocking(Request::new(code), rows).unwrap());
+    let crash = || Value::from("Crash");
+    assert_eq!(results, [(-1).into(), crash(), 2.into(), crash(), crash(), 3.into()]);
+}
+
+#[test]
 fn a_lazy_map_holds_few_large_results() {
     let calls = Arc::new(AtomicUsize::new(0));
     let counted = calls.clone();

@@ -36,6 +36,9 @@ pub(super) fn conclude(
     let mut outcome = match (ended, host.reply.take()) {
         (Ok(()), Some(claimed)) => claimed.outcome,
         (Ok(()), None) => crashed("it gave no reply"),
+        (Err(error), Some(claimed)) if matches!(error.downcast_ref(), Some(Stop::OutOfMemory)) => {
+            Outcome::out_of_memory(&host.limits).raised_at(claimed.outcome.error)
+        }
         (Err(error), _) => stopped(error, &host)?,
     };
     if host.is_replaying() && outcome.status != Status::Cancelled {

@@ -82,7 +82,7 @@ pub(super) fn linker(engine: &Engine) -> wasmtime::Result<Linker<HostState>> {
 
 fn nothing(_: u32) {}
 
-fn misbehaved(how: impl Into<String>) -> Stop {
+pub(super) fn misbehaved(how: impl Into<String>) -> Stop {
     Stop::Misbehaved(how.into())
 }
 
@@ -185,10 +185,10 @@ impl Syscall<'_> {
 }
 
 /// Decoding takes up to six times a frame's size, and the application then makes a copy of its own.
-fn require_room_to_decode(frame: &[u8]) -> Result<(), Stop> {
+pub(super) fn require_room_to_decode(frame: &[u8]) -> Result<(), Stop> {
     headroom::require(8 * frame.len(), "take a value from the guest").map_err(Stop::Host)
 }
 
-fn bad_address(_: Errno) -> Stop {
+pub(super) fn bad_address(_: Errno) -> Stop {
     misbehaved("it gave a bad address")
 }

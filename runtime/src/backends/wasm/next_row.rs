@@ -6,8 +6,8 @@
 use wasmtime::Caller;
 
 use super::host_state::HostState;
+use super::imports::{bad_address, misbehaved, require_room_to_decode};
 use super::wasi::Syscall;
-use crate::base::headroom;
 use crate::base::lock::lock;
 use crate::data::Status;
 use crate::run::Stop;
@@ -41,21 +41,19 @@ impl Syscall<'_> {
         now: std::time::Instant,
     ) -> Result<u32, Stop> {
         let Self { mut memory, host } = self;
-        let misbehaved = |how: &str| Stop::Misbehaved(how.into());
-        let bad_address = |_| misbehaved("it gave a bad address");
         let rows =
             host.rows.as_ref().ok_or_else(|| misbehaved("it asked for a row, and has none"))?;
-        let (mut rows, reply) = (lock(rows), host.reply.take().map(|claimed| claimed.outcome));
         host.has_begun = true;
         // The interpreter may be damaged, so the next row gets another.
-        if host.lacks_memory || reply.as_ref().is_some_and(|it| it.status == Status::OutOfMemory) {
+        let claimed = host.reply.as_ref().map(|claimed| claimed.outcome.status);
+        if host.lacks_memory || claimed == Some(Status::OutOfMemory) {
             return Err(Stop::OutOfMemory);
         }
+        let (mut rows, reply) = (lock(rows), host.reply.take().map(|claimed| claimed.outcome));
         if rows.has_open_row() {
             let frame = memory.bytes(result.0, result.1).map_err(bad_address)?;
-            headroom::require(8 * frame.len(), "take a value from the guest")
-                .map_err(Stop::Host)?;
-            rows.answer(reply, frame).map_err(|why| misbehaved(&format!("its result {why}")))?;
+            require_room_to_decode(frame)?;
+            rows.answer(reply, frame).map_err(|why| misbehaved(format!("its result {why}")))?;
         }
         if host.host_calls.as_mut().is_some_and(|calls| !calls.begin_row()) {
             return Ok(0);

@@ -153,9 +153,11 @@ impl Rules {
         let plain = |time: &Time| Time { fold: false, zone: None, ..time.clone() };
         match value {
             Value::Bool(flag) => Value::Int((*flag).into()),
-            Value::BigInt(text) | Value::Decimal(text) => number(text),
-            // No float has more digits than these.
-            Value::Float(float) => number(&format!("{float:.767e}")),
+            Value::BigInt(text) | Value::Decimal(text) => as_float_if_exact(number(text)),
+            Value::Float(float) if float.is_nan() => Value::Decimal("nan".into()),
+            Value::Float(float) if *float == *float as i64 as f64 && *float != 2_f64.powi(63) => {
+                Value::Int(*float as i64)
+            }
             Value::Complex(real, imaginary) if *imaginary == 0.0 => self.canonical(&(*real).into()),
             Value::Complex(real, imaginary) => Value::Complex(real + 0.0, *imaginary),
             Value::ByteArray(bytes) => Value::Bytes(bytes.clone()),
@@ -189,6 +191,14 @@ fn parts_of_keys(pairs: &[(Value, Value)]) -> usize {
 
 fn has_opaque_key(dict: &Value) -> bool {
     matches!(dict, Value::Dict(pairs) if pairs.iter().any(|(key, _)| has_opaque(key)))
+}
+
+/// A float stays one, since its exact digits are slow to find.
+fn as_float_if_exact(form: Value) -> Value {
+    let Value::Decimal(text) = &form else { return form };
+    // No float has more digits than these.
+    let is_exact = |float: &f64| !float.is_nan() && number(&format!("{float:.767e}")) == form;
+    text.parse().ok().filter(is_exact).map_or(form, Value::Float)
 }
 
 /// One form for each number, whatever its type: an `Int`, or digits and a power of ten.
