@@ -20,7 +20,7 @@ from pathlib import Path
 
 import work
 
-_QUICK = ("expression", "compiled", "snippet")
+_QUICK_TURNS = {"expression": 15, "compiled": 15, "snippet": 15, "paused": 5}
 # Student's t for a two-sided 95% interval, with one degree of freedom fewer than there are pairs.
 _PAIRS, _T = 10, 2.262
 
@@ -91,8 +91,8 @@ def main() -> None:
     print("|---" * 6 + "|")
     with ExitStack() as stack:
         ours, theirs = args.ours and unpacked(args.ours, stack), unpacked(args.other, stack)
-        for name in args.work or (*_QUICK, *work.COMPUTE):
-            print(compare(ours, theirs, name, 15 if name in _QUICK else 1), flush=True)
+        for name in args.work or (*_QUICK_TURNS, *work.COMPUTE):
+            print(compare(ours, theirs, name, _QUICK_TURNS.get(name, 1)), flush=True)
 
 
 if __name__ == "__main__":

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import chart
 from engines import Eryx, Monty, Native, Run, Wardian
-from work import COMPUTE, SNIPPET
+from work import COMPUTE, PAUSE, SNIPPET
 
 HERE = Path(__file__).parent
 # Many short turns, so that a drift in the machine's speed meets all the engines alike.
-ROUNDS, HOST_CALLS, PAUSE = 15, 100, 0.005
+ROUNDS, HOST_CALLS = 15, 100
 # The others spend most of their time in the engine's own native code.
 INTERPRETED = ("calls", "classes", "dicts and strings", "floats")
 

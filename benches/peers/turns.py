@@ -1,4 +1,4 @@
-"""One side of `builds.py`. It prints what can be counted, and then a time for each line it reads."""
+"""One side of `builds.py`. It prints its counts, and then a time for each line that it reads."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def sandbox_with(guest: str | None) -> wardian.Sandbox:
 
 
 def dirty_pages() -> int:
-    """A slot keeps them: they are the private pages of its image, and of the stack and heap beside it."""
+    """A slot keeps them, as the private pages of its image and of the stack and heap beside it."""
     pattern = r"(?ms)^\w+-\w+ (\S+) \S+ \S+ \S+ *(.*?)$.*?^Anonymous: +(\d+)"
     mappings = re.findall(pattern, Path("/proc/self/smaps").read_text())
     images = [n for n, (mode, file, _) in enumerate(mappings) if "w" in mode and ".cwasm" in file]
@@ -40,7 +40,7 @@ def main(name: str, guest: str | None = None) -> None:
     if name == "compiled":
         formula = sandbox.compile(work.EXPRESSION)
         run, outcome = lambda: formula(x=20), formula.run(inputs={"x": 20})
-    elif name == "expression":
+    elif name in ("expression", "paused"):
         run = lambda: sandbox.eval(work.EXPRESSION, x=20)  # noqa: E731
         outcome = sandbox.run(work.EXPRESSION, inputs={"x": 20})
     else:
@@ -51,6 +51,8 @@ def main(name: str, guest: str | None = None) -> None:
     for _ in sys.stdin:
         times: list[float] = []
         while sum(times) < _TURN_SECONDS:
+            if name == "paused":
+                time.sleep(work.PAUSE)
             started = time.perf_counter()
             run()
             times.append(time.perf_counter() - started)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+PAUSE = 0.005
 EXPRESSION = "x * 2 + 1"
 SNIPPET = """
 import datetime, json, re

@@ -12,10 +12,20 @@ _SHIM = Path(__file__).parent.parent / "shim"
 _INCLUDES = (".", "Include", "Include/internal", "libraries/include")
 # The linker takes a function from libc as soon as an object needs it. So these come first, each
 # before those that use it.
-_IN_PLACE_OF_LIBC = ["scanning", "libc", "status", "mappings", "modes", "times", "paths", "strftime"]
+_IN_PLACE_OF_LIBC = [
+    "scanning",
+    "libc",
+    "status",
+    "mappings",
+    "modes",
+    "times",
+    "paths",
+    "strftime",
+]
 _ONLY_FOR_OUR_HOST = ("absent", "libc", "paths", "status")
-# Enough for a cached function to recurse as deep as on Linux.
-STACK_BYTES = 12 << 20
+# Enough for a cached function to recurse as deep as on Linux. The odd 64 KiB put its top in one
+# page table with the data above it, so the scan for dirty pages walks one table fewer.
+STACK_BYTES = (12 << 20) + (64 << 10)
 
 
 def build(toolchain: Toolchain, tree: Path, optimized: Path) -> Path:

@@ -102,7 +102,9 @@ static int unsafe_float_compare(PyObject *, PyObject *, struct s_MergeState *);
 # shim/scanning.c has these.
 _JSON = "Modules/_json.c"
 _SCANS = [
-    before(_JSON, "#define S_CHAR(c) ", "size_t wardian_span_of_plain_json(const void *, size_t);\n"),
+    before(
+        _JSON, "#define S_CHAR(c) ", "size_t wardian_span_of_plain_json(const void *, size_t);\n"
+    ),
     Edit(
         _JSON,
         "            for (next = end; next < len; next++) {\n",
