@@ -1,7 +1,8 @@
 //! `shell`, and the QEMU process behind it.
 
 use std::fs;
-use std::process::Child;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -70,4 +71,52 @@ fn without_apt_it_says_what_to_do_and_python_still_works() {
     };
     without_apt(&["shell", "-c", "true"]).fails(125, "name it as microvm.image");
     assert_eq!(without_apt(&["eval", "6 * 7"]).success(), "42\n");
+}
+
+/// As in a container that allows none of these system calls.
+fn denying(calls: &[libc::c_long], args: &[&str]) -> Command {
+    let step = |code: u32, k, jf| libc::sock_filter { code: code as u16, jt: 0, jf, k };
+    let mut filter = vec![step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0)];
+    for call in calls {
+        filter.push(step(libc::BPF_JMP | libc::BPF_JEQ, *call as u32, 1));
+        filter.push(step(libc::BPF_RET, libc::SECCOMP_RET_ERRNO | libc::EPERM as u32, 0));
+    }
+    filter.push(step(libc::BPF_RET, libc::SECCOMP_RET_ALLOW, 0));
+    let install = move || {
+        let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
+        // SAFETY: The program outlives the call.
+        let failed = unsafe {
+            libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0
+                || libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &program) != 0
+        };
+        if failed { Err(std::io::Error::last_os_error()) } else { Ok(()) }
+    };
+    let mut command = wardian(args);
+    // SAFETY: `install` only makes system calls.
+    unsafe { command.pre_exec(install) };
+    command
+}
+
+#[test]
+fn each_missing_layer_of_confinement_is_named_and_a_policy_can_require_them_all() {
+    // The image is built without the filter.
+    wardian(&["shell", "-c", "true"]).finish().success();
+    let calls = [
+        libc::SYS_unshare,
+        libc::SYS_landlock_create_ruleset,
+        libc::SYS_close_range,
+        libc::SYS_setgroups,
+    ];
+    let ran = denying(&calls, &["shell", "-c", "echo hi"]).finish();
+    assert_eq!(ran.success(), "hi\n");
+    let strict = "version = 1\nextends = 'shell'\nmicrovm.require_confinement = true";
+    let refused = denying(&calls, &["shell", "--policy", "/dev/stdin", "-c", "echo"]).feed(strict);
+    refused.fails(125, "microvm.require_confinement is on, but");
+    assert_eq!(refused.stdout, "");
+    for said in [ran.stderr, refused.stderr, denying(&calls, &["doctor"]).finish().stdout] {
+        for layer in ["namespaces", "Landlock", "close_range"] {
+            assert!(said.contains(layer), "{said}");
+        }
+        assert_eq!(said.contains("other than root"), rustix::process::geteuid().is_root());
+    }
 }

@@ -81,6 +81,7 @@ pub(crate) mod phrase {
     pub const MICROVM_NOT_BUILT: &str = "this build has no microVM";
     pub const MICROVM_FEATURE: &str = "the microVM needs the Cargo feature `microvm`";
     pub const KVM_REQUIRED: &str = "the policy's microvm.require_kvm is on";
+    pub const CONFINEMENT_REQUIRED: &str = "the policy's microvm.require_confinement is on";
     pub const FORKED: &str = "this forked process cannot run that";
     pub const EXPIRED: &str = "the session expired";
     pub const TOO_MANY_SESSIONS: &str = "raise sessions.max in the policy";
@@ -123,7 +124,13 @@ impl Error {
         let ends = |phrases: &[&str]| phrases.iter().any(|phrase| message.ends_with(phrase));
         match self {
             Self::Config(_) | Self::Engine(_)
-                if starts(&[NO_MICROVM, MICROVM_NOT_BUILT, MICROVM_FEATURE, KVM_REQUIRED]) =>
+                if starts(&[
+                    NO_MICROVM,
+                    MICROVM_NOT_BUILT,
+                    MICROVM_FEATURE,
+                    KVM_REQUIRED,
+                    CONFINEMENT_REQUIRED,
+                ]) =>
             {
                 ErrorKind::MicrovmUnavailable
             }

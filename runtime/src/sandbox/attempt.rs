@@ -8,6 +8,7 @@ use super::interpreter::Interpreter;
 use super::routing;
 use super::routing::Route;
 use super::shared::{Sandbox, no_microvm};
+use super::turn::Turn;
 use crate::backends::{Backend, Finished};
 use crate::base::executor::{unless_cancelled, yield_now};
 use crate::base::{Cancel, Error, Result};
@@ -112,14 +113,19 @@ impl Attempt {
             return Ok((refused, None));
         }
         let wasm = self.interpreter.wasm.clone();
-        let turn =
-            sandbox.turn(wasm.pool, Nesting::current().is_awaited(), job.request.kept_turn.take());
-        let turn = turn.instrument(debug_span!(parent: &self.span, "queue"));
-        let Some(_turn) = unless_cancelled(cancel.as_ref(), turn).await.transpose()? else {
-            return Ok((Outcome::cancelled(), None));
+        let mut turn =
+            Turn::new(shared, Nesting::current().is_awaited(), job.request.kept_turn.take());
+        let is_for_microvm = matches!(Route::by_language(shared, &job.request), Route::Microvm(_));
+        let waiting = async {
+            match is_for_microvm {
+                true => turn.wait_for_microvm().await,
+                false => turn.wait_for_wasm(wasm.pool).await,
+            }
         };
-        // The log may have failed while this run waited.
-        shared.audit_log.as_deref().map(AuditLog::check).transpose()?;
+        let waiting = waiting.instrument(debug_span!(parent: &self.span, "queue"));
+        if unless_cancelled(cancel.as_ref(), waiting).await.transpose()?.is_none() {
+            return Ok((Outcome::cancelled(), None));
+        }
         if job.resumed().is_none()
             && let Some(refused) = self.add_files(&job.request, &mut os).await?
         {
@@ -128,7 +134,7 @@ impl Attempt {
         job.host_calls = self.host_calls(&mut job);
         let span = debug_span!(parent: &self.span, "guest");
         let Finished { mut outcome, mut os, pages, suspension, .. } =
-            routing::run(shared, &wasm, &mut job, os).instrument(span).await?;
+            routing::run(shared, &wasm, &mut turn, &mut job, os).instrument(span).await?;
         if job.request.result_format == ResultFormat::Plain {
             outcome.make_result_plain(job.limits.value);
         }

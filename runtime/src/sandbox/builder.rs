@@ -224,6 +224,7 @@ impl SandboxBuilder {
                 .microvm
                 .enabled
                 .then(|| MicrovmBackend::new(&policy, self.warm_microvms)),
+            microvm_line: Turns::new(policy.microvm.concurrency as usize),
             on_warning,
             policy,
         })))

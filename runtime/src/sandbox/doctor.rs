@@ -5,6 +5,7 @@
 
 use super::builder::SandboxBuilder;
 use super::shared::Sandbox;
+use crate::backends::microvm;
 use crate::backends::wasm::{Guest, Pool};
 use crate::base::cache::{self, Cache};
 use crate::data::{Finding, Health, Isolation, Request, Value};
@@ -13,6 +14,7 @@ use crate::vfs::workspace::PrivateDirectory;
 /// Checks this machine, and runs a program in the sandbox that `builder` describes.
 pub fn diagnose(builder: SandboxBuilder) -> Vec<Finding> {
     let sandbox = builder.build();
+    let vm = sandbox.as_ref().ok().filter(|sandbox| sandbox.policy().microvm.enabled);
     let checks = [
         (
             "python",
@@ -21,18 +23,22 @@ pub fn diagnose(builder: SandboxBuilder) -> Vec<Finding> {
         ("instances", instances()),
         ("cache", cache()),
         ("workspace", workspace()),
-        (
-            "microvm",
-            sandbox
-                .ok()
-                .filter(|sandbox| sandbox.policy().microvm.enabled)
-                .map_or_else(crate::backends::microvm::diagnose, microvm),
-        ),
+        ("microvm", with_confinement(vm.map_or_else(microvm::diagnose, booted))),
     ];
     checks.map(|(subject, (health, detail))| Finding { subject, health, detail }).into()
 }
 
-fn microvm(sandbox: Sandbox) -> (Health, String) {
+fn with_confinement((health, detail): (Health, String)) -> (Health, String) {
+    match microvm::weak_confinement() {
+        Ok(Some(weakness)) if health != Health::Broken => {
+            (Health::Limited, format!("{detail}; {weakness}"))
+        }
+        Err(error) if health != Health::Broken => (Health::Limited, format!("{detail}; {error}")),
+        _ => (health, detail),
+    }
+}
+
+fn booted(sandbox: &Sandbox) -> (Health, String) {
     match sandbox.run_blocking(Request::shell("uname -sr")) {
         Ok(outcome) if outcome.ok() => {
             let kernel = outcome.stdout.trim();

@@ -4,10 +4,12 @@
 //! - Does not trust: a guest's wish for the microVM, which counts only before its code has begun.
 
 use super::shared::{Shared, no_microvm};
+use super::turn::Turn;
 use crate::backends::microvm::MicrovmBackend;
 use crate::backends::wasm::WasmBackend;
 use crate::backends::{Backend, Finished};
 use crate::base::Result;
+use crate::base::executor::unless_cancelled;
 use crate::data::{Language, Outcome, Request};
 use crate::run::{Job, Need, OsState};
 
@@ -36,6 +38,7 @@ impl<'a> Route<'a> {
 pub(super) async fn run(
     sandbox: &Shared,
     wasm: &WasmBackend,
+    turn: &mut Turn<'_>,
     job: &mut Job,
     os: OsState,
 ) -> Result<Finished> {
@@ -47,8 +50,14 @@ pub(super) async fn run(
             job.settings.push(("microvm_modules", microvm.python_modules().await?.into()));
             let tried = wasm.run(job, os.clone()).await?;
             let Some(Need::Microvm) = tried.need else { return Ok(tried) };
-            let (isolation, mut facts) = (microvm.isolation(), job.progress.facts());
-            (facts.started, facts.usage, facts.isolation) = (None, <_>::default(), Some(isolation));
+            {
+                let (isolation, mut facts) = (Some(microvm.isolation()), job.progress.facts());
+                (facts.started, facts.usage, facts.isolation) = (None, <_>::default(), isolation);
+            }
+            let waiting = unless_cancelled(job.request.cancel.as_ref(), turn.wait_for_microvm());
+            if waiting.await.transpose()?.is_none() {
+                return Ok(Finished::new(Outcome::cancelled(), os));
+            }
             microvm
         }
         Route::Wasm | Route::ByImports(_) => return wasm.run(job, os).await,

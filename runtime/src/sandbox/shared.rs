@@ -47,6 +47,8 @@ pub(crate) struct Shared {
     pub budgets: Budgets,
     /// If the policy grants it.
     pub microvm: Option<MicrovmBackend>,
+    /// For the runs that may hold one of `turns` on their way to the microVM.
+    pub microvm_line: Turns,
     pub on_warning: Option<WarningListener>,
 }
 

@@ -1,27 +1,58 @@
-//! The wait for a run's turn: under the sandbox's own limit, and then in the process's pool.
+//! The wait for a run's turn: under the sandbox's own limit, and for what its backend needs.
 //!
 //! - Assumes: each nested run has a waiting one, which bounds their number.
 //! - Does not trust: that a waiting future is kept.
 
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::shared::Sandbox;
+use super::audit::AuditLog;
+use super::shared::Shared;
 use crate::backends::wasm::Pool;
 use crate::base::Result;
 use crate::base::turns::KeptTurn;
 
-impl Sandbox {
-    /// A nested run uses the turn of the run that waits for it.
-    pub(super) async fn turn(
-        &self,
-        pool: &Pool,
-        is_nested: bool,
-        kept: Option<KeptTurn>,
-    ) -> Result<[Option<OwnedSemaphorePermit>; 2]> {
-        let mut own = if is_nested { None } else { Some(self.0.turns.take().await?) };
-        if let Some(kept) = kept {
-            kept.keep(own.take());
+pub(super) struct Turn<'a> {
+    sandbox: &'a Shared,
+    /// Such a run uses the turn of the run that waits for it.
+    is_nested: bool,
+    kept: Option<KeptTurn>,
+    of_backend: Option<OwnedSemaphorePermit>,
+    own: Option<OwnedSemaphorePermit>,
+}
+
+impl<'a> Turn<'a> {
+    pub fn new(sandbox: &'a Shared, is_nested: bool, kept: Option<KeptTurn>) -> Self {
+        Self { sandbox, is_nested, kept, of_backend: None, own: None }
+    }
+
+    pub async fn wait_for_wasm(&mut self, pool: &Pool) -> Result<()> {
+        self.take_own().await?;
+        self.of_backend = Some(pool.slot(self.is_nested).await?);
+        self.check_log()
+    }
+
+    /// Holds nothing that Python needs until a VM is about to be free. A nested run goes ahead,
+    /// since those at the head of the line may be waiting for its caller's turn.
+    pub async fn wait_for_microvm(&mut self) -> Result<()> {
+        (self.of_backend, self.own) = (None, None);
+        if !self.is_nested {
+            self.kept.iter().for_each(|kept| kept.keep(None));
+            self.of_backend = Some(self.sandbox.microvm_line.take().await?);
         }
-        Ok([Some(pool.slot(is_nested).await?), own])
+        self.take_own().await?;
+        self.check_log()
+    }
+
+    async fn take_own(&mut self) -> Result<()> {
+        self.own = if self.is_nested { None } else { Some(self.sandbox.turns.take().await?) };
+        if let Some(kept) = &self.kept {
+            kept.keep(self.own.take());
+        }
+        Ok(())
+    }
+
+    /// It may have failed while this run waited.
+    fn check_log(&self) -> Result<()> {
+        self.sandbox.audit_log.as_deref().map_or(Ok(()), AuditLog::check)
     }
 }

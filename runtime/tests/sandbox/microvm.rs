@@ -191,3 +191,50 @@ fn a_link_that_the_shell_was_not_shown_gives_way_to_its_changes() {
     let after = call(Request::new("os.listdir(), open('taken').read(), os.readlink('kept')"));
     assert_eq!(after.repr(), r"(['kept', 'taken'], 'new\n', 'x')");
 }
+
+#[test]
+fn a_command_that_a_signal_killed_names_it() {
+    for (command, code, name) in
+        [("python3 -c 'import os; os.abort()'", 134, "SIGABRT"), ("kill -SYS $$", 159, "SIGSYS")]
+    {
+        let outcome = run(Request::shell(command));
+        assert_eq!((outcome.status, outcome.exit_code), (Status::Exited, Some(code)));
+        assert_contains(&outcome.warnings.concat(), name);
+    }
+    assert!(!run(Request::shell("exit 128")).warnings.concat().contains("signal"));
+}
+
+/// Debian's OpenBLAS takes QEMU's default CPU for an Opteron, and wheels assume SSE 4.2 or AVX2.
+#[test]
+fn the_emulated_cpu_has_the_instructions_that_numerical_code_uses() {
+    let flags = output("grep -m1 ^flags /proc/cpuinfo");
+    for flag in [" sse4_2 ", " popcnt ", " avx2 ", " fma "] {
+        assert_contains(&flags, flag);
+    }
+}
+
+fn with_one_vm() -> Policy {
+    let mut policy = Policy::load("shell").unwrap();
+    policy.microvm.concurrency = 1;
+    policy
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn python_does_not_wait_behind_calls_that_wait_for_a_vm() {
+    let sandbox = Sandbox::builder(with_one_vm()).concurrency(2).build().unwrap();
+    let (cancel, mut waiting) = (wardian::Cancel::new(), tokio::task::JoinSet::new());
+    for _ in 0..4 {
+        let routed = Request::new("import subprocess; subprocess.run(['sleep', '999'])");
+        for request in [Request::shell("sleep 999"), routed] {
+            waiting.spawn(sandbox.start(request.cancel_with(&cancel)));
+        }
+    }
+    for _ in 0..20 {
+        tokio::time::sleep(Duration::from_millis(20)).await;
+        assert!(sandbox.run(Request::new("1")).await.unwrap().ok());
+    }
+    cancel.cancel();
+    for outcome in waiting.join_all().await {
+        assert_eq!(outcome.unwrap().status, Status::Cancelled);
+    }
+}

@@ -41,3 +41,7 @@ impl Backend for MicrovmBackend {
 pub(crate) fn diagnose() -> (Health, String) {
     (Health::Limited, MICROVM_FEATURE.into())
 }
+
+pub(crate) fn weak_confinement() -> Result<Option<String>> {
+    Ok(None)
+}

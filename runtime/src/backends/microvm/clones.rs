@@ -44,6 +44,7 @@ pub(crate) struct Clones {
 struct Booted {
     hardware: Hardware,
     template: Box<dyn Template>,
+    weak_confinement: Option<String>,
 }
 
 #[derive(Default)]
@@ -97,6 +98,10 @@ impl Clones {
         self.template.get().map(|booted| booted.hardware.accelerator)
     }
 
+    pub(super) fn weak_confinement(&self) -> Option<String> {
+        self.template.get()?.weak_confinement.clone()
+    }
+
     fn make_template(&self, notices: Notices<'_>) -> Result<Booted> {
         let policy = &self.policy;
         if wardian_guest_linux::AGENT.is_empty() {
@@ -112,16 +117,27 @@ impl Clones {
         let has_kvm = Accelerator::check_kvm()
             .map(|()| true)
             .or_else(|why| without_kvm(why).map(|()| false))?;
+        let (weak_confinement, requires_confinement) =
+            (qemu::weak_confinement()?, policy.microvm.require_confinement);
+        if let Some(why) = weak_confinement.as_ref().filter(|_| requires_confinement) {
+            return Err(Error::Engine(format!("{}, but {why}", phrase::CONFINEMENT_REQUIRED)));
+        }
         let (image, vmm) = (self.image(notices)?, qemu::find(notices)?);
         let ram_mib = (policy.limits.memory + SYSTEM_RAM + policy.workspace.size.min(4 << 30))
             .div_ceil(2 << 20)
             * 2;
         let boot = |accelerator| {
-            let hardware = Hardware { accelerator, image: image.clone(), ram_mib };
+            let hardware =
+                Hardware { accelerator, image: image.clone(), ram_mib, requires_confinement };
             let ready = |agent: &UnixStream, timeout| {
                 wait_until_ready(agent, timeout).and_then(|()| warm_up(agent, TEMPLATE_WARM_UP))
             };
-            vmm.template(&hardware, &ready, notices).map(|template| Booted { hardware, template })
+            let template = vmm.template(&hardware, &ready, notices)?;
+            Ok::<_, Error>(Booted {
+                hardware,
+                template,
+                weak_confinement: weak_confinement.clone(),
+            })
         };
         if has_kvm {
             match boot(Accelerator::Kvm) {

@@ -7,6 +7,7 @@ mod clones;
 mod exchange;
 mod qemu;
 mod report;
+mod signals;
 mod vmm;
 
 use std::path::PathBuf;
@@ -16,6 +17,7 @@ use std::time::Instant;
 
 use clones::Clones;
 use exchange::Exchange;
+pub(crate) use qemu::weak_confinement;
 pub(crate) use report::Report;
 use vmm::Accelerator;
 use wardian_guest_linux::frame::LARGEST_PAYLOAD;
@@ -42,7 +44,11 @@ pub(crate) struct MicrovmBackend {
 
 impl MicrovmBackend {
     pub fn new(policy: &Policy, warm: usize) -> Self {
-        let clones = Clones::new(policy.clone(), warm);
+        // Passed variables keep the values that they have now, as in WebAssembly.
+        let mut fixed = policy.clone();
+        (fixed.environment.set, fixed.environment.pass) =
+            (policy.environment.resolve(), Vec::new());
+        let clones = Clones::new(fixed, warm);
         clones.refill();
         Self {
             clones,
@@ -97,12 +103,15 @@ impl Backend for MicrovmBackend {
                 Ok(frame) => frame,
                 Err(why) => return Ok(Finished::new(Outcome::invalid(why), os)),
             };
-        let starting = async { (self.turns.take().await, self.on_a_thread(Clones::take).await) };
-        let Some((_turn, taken)) = unless_cancelled(job.request.cancel.as_ref(), starting).await
-        else {
+        let starting = async {
+            let turn = self.turns.take().await?;
+            // The thread has the turn, since it starts the VM even if this call is dropped.
+            self.on_a_thread(move |clones| Ok((clones.take()?, turn))).await
+        };
+        let Some(taken) = unless_cancelled(job.request.cancel.as_ref(), starting).await else {
             return Ok(Finished::new(Outcome::cancelled(), os));
         };
-        let vm = taken?;
+        let vm_and_turn = taken?;
 
         let (started, limits) = (Instant::now(), job.limits);
         let isolation = self.isolation();
@@ -118,8 +127,8 @@ impl Backend for MicrovmBackend {
             python_request,
             workspace: os.workspace(),
         };
-        let ended = exchange.run(vm.agent(), &mut report).await;
-        drop(vm);
+        let ended = exchange.run(vm_and_turn.0.agent(), &mut report).await;
+        drop(vm_and_turn);
         self.clones.refill();
 
         let mut outcome = conclude(ended, &report, job, is_python)?;
@@ -134,8 +143,12 @@ impl Backend for MicrovmBackend {
             outcome.warnings.push("a seed or a fixed clock has no effect in the microVM".into());
         }
         static HAS_WARNED: AtomicBool = AtomicBool::new(false);
-        if isolation == Isolation::MicrovmEmulated && !HAS_WARNED.swap(true, Ordering::Relaxed) {
-            outcome.warnings.push(EMULATED.into());
+        if !HAS_WARNED.swap(true, Ordering::Relaxed) {
+            let is_emulated = isolation == Isolation::MicrovmEmulated;
+            outcome.warnings.extend(is_emulated.then(|| EMULATED.into()));
+            outcome.warnings.extend(self.clones.weak_confinement().map(|weakness| {
+                format!("{weakness}; microvm.require_confinement in the policy refuses that")
+            }));
         }
         // The session's interpreter has had no part in it.
         let pages = job.continuation.as_ref().filter(|_| is_whole).map(|it| it.pages.clone());
@@ -187,7 +200,11 @@ fn conclude(
             }
         }
         (Ok(()), Some(exit)) if exit.code == 0 && !is_python => Outcome::new(Status::Ok),
-        (Ok(()), Some(exit)) => Outcome::exited(exit.code.into()),
+        (Ok(()), Some(exit)) => {
+            let mut outcome = Outcome::exited(exit.code.into());
+            outcome.warnings.extend(signals::explain(exit.code));
+            outcome
+        }
     })
 }
 

@@ -49,6 +49,8 @@ pub(super) struct Hardware {
     /// The folder with the kernel and the root file system.
     pub image: PathBuf,
     pub ram_mib: u64,
+    /// Whether the monitor may start only inside every layer of its confinement.
+    pub requires_confinement: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

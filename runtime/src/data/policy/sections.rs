@@ -306,6 +306,9 @@ pub struct Microvm {
     pub route_python: bool,
     /// Whether to refuse emulation, which is the weaker boundary.
     pub require_kvm: bool,
+    /// Whether to refuse a machine that lacks any layer of QEMU's confinement.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub require_confinement: bool,
     /// More Debian packages for its image.
     pub packages: Vec<String>,
     /// The folder of an image that was built elsewhere, in place of building one.
@@ -322,6 +325,7 @@ impl Default for Microvm {
             enabled: false,
             route_python: false,
             require_kvm: false,
+            require_confinement: false,
             packages: Vec::new(),
             image: None,
             processes: 256,

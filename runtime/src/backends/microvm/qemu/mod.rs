@@ -19,6 +19,7 @@ use std::path::Path;
 use std::process::Child;
 use std::time::Duration;
 
+pub(crate) use confine::weak_confinement;
 use monitor::Monitor;
 use program::Program;
 use rustix::fs::{MemfdFlags, memfd_create};

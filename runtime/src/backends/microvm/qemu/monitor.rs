@@ -3,19 +3,20 @@
 //! - Assumes: it is used only before anyone's code runs in the VM.
 //! - Does not trust: the length of a line, and that an answer comes.
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, IoSlice, Read};
 use std::mem::MaybeUninit;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
-use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
+use rustix::io::retry_on_intr;
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, send, sendmsg};
 use serde_json::{Value as Json, json};
 
 use super::TIMEOUT;
 
 const LONGEST_LINE: u64 = 64 << 10;
+const LARGEST_STATE: u64 = 64 << 20;
 
 pub(super) struct Monitor {
     socket: BufReader<UnixStream>,
@@ -32,14 +33,37 @@ impl Monitor {
         self.execute_with(command, arguments, None)
     }
 
-    /// Saves or loads the machine's state, all but its RAM, which is a file of its own.
-    pub fn migrate(&mut self, command: &str, state: &File) -> io::Result<()> {
+    /// All of the machine but its RAM, which is a file of its own.
+    pub fn save_state(&mut self) -> io::Result<Vec<u8>> {
+        let mut state = Vec::new();
+        self.start_migration("migrate")?.take(LARGEST_STATE).read_to_end(&mut state)?;
+        self.finish_migration().map(|()| state)
+    }
+
+    pub fn load_state(&mut self, state: &[u8]) -> io::Result<()> {
+        let socket = self.start_migration("migrate-incoming")?;
+        // QEMU may close its end before the last part, which only describes the others.
+        let mut unsent = state;
+        while let Ok(sent @ 1..) = retry_on_intr(|| send(&socket, unsent, SendFlags::NOSIGNAL)) {
+            unsent = &unsent[sent..];
+        }
+        drop(socket);
+        self.finish_migration()
+    }
+
+    /// Gives our end of its socket. From QEMU 11, a descriptor cannot be a plain file.
+    fn start_migration(&mut self, command: &str) -> io::Result<UnixStream> {
+        let (ours, theirs) = UnixStream::pair()?;
+        ours.set_read_timeout(Some(TIMEOUT)).and(ours.set_write_timeout(Some(TIMEOUT)))?;
         let without_ram =
             json!({"capabilities": [{"capability": "x-ignore-shared", "state": true}]});
         self.execute("migrate-set-capabilities", Some(without_ram))?;
         self.execute("migrate-set-parameters", Some(json!({"max-bandwidth": 1u64 << 40})))?;
-        self.execute_with("getfd", Some(json!({"fdname": "state"})), Some(state))?;
-        self.execute(command, Some(json!({"uri": "fd:state"})))?;
+        self.execute_with("getfd", Some(json!({"fdname": "state"})), Some(theirs.as_fd()))?;
+        self.execute(command, Some(json!({"uri": "fd:state"}))).map(|_| ours)
+    }
+
+    fn finish_migration(&mut self) -> io::Result<()> {
         let started = Instant::now();
         loop {
             let progress = self.execute("query-migrate", None)?;
@@ -56,18 +80,17 @@ impl Monitor {
         &mut self,
         command: &str,
         arguments: Option<Json>,
-        file: Option<&File>,
+        file: Option<BorrowedFd<'_>>,
     ) -> io::Result<Json> {
         if !std::mem::replace(&mut self.has_greeted, true) {
             self.execute("qmp_capabilities", None)?;
         }
         let message =
             json!({"execute": command, "arguments": arguments.unwrap_or(json!({}))}).to_string();
-        let (mut space, files) =
-            ([MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))], file.map(File::as_fd));
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut control = SendAncillaryBuffer::new(&mut space);
-        if files.is_some() {
-            control.push(SendAncillaryMessage::ScmRights(files.as_slice()));
+        if file.is_some() {
+            control.push(SendAncillaryMessage::ScmRights(file.as_slice()));
         }
         sendmsg(
             self.socket.get_ref(),
@@ -88,5 +111,51 @@ impl Monitor {
                 return Ok(answer.take());
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{IoSliceMut, Write};
+
+    use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
+
+    use super::*;
+
+    /// Answers as QEMU 11 does, which refuses to migrate to a descriptor that is not a socket.
+    fn serve_as_qemu_11(mut socket: UnixStream) {
+        let (mut state, mut channel) = (Vec::new(), None);
+        let (mut line, mut space) =
+            ([0; 999], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
+        loop {
+            let mut control = RecvAncillaryBuffer::new(&mut space);
+            let into = &mut [IoSliceMut::new(&mut line)];
+            let length =
+                recvmsg(&socket, into, &mut control, RecvFlags::CMSG_CLOEXEC).unwrap().bytes;
+            let Ok(message) = serde_json::from_slice::<Json>(&line[..length]) else { return };
+            if let Some(RecvAncillaryMessage::ScmRights(mut passed)) = control.drain().next() {
+                channel = passed.next().map(UnixStream::from);
+            }
+            let reply = match &channel {
+                Some(passed) if passed.local_addr().is_err() => json!({"error": {}}),
+                _ => json!({"return": {"status": "completed"}}),
+            };
+            writeln!(socket, "{reply}").unwrap();
+            match message["execute"].as_str().unwrap() {
+                "migrate" => channel.take().unwrap().write_all(&state).unwrap(),
+                "migrate-incoming" => _ = channel.take().unwrap().read_to_end(&mut state).unwrap(),
+                _ => {}
+            }
+        }
+    }
+
+    #[test]
+    fn a_state_goes_in_and_comes_out_through_a_socket() {
+        let (ours, theirs) = UnixStream::pair().unwrap();
+        std::thread::spawn(|| serve_as_qemu_11(theirs));
+        let mut monitor = Monitor::new(ours).unwrap();
+        let state: Vec<u8> = (0..1_000_000u32).map(|n| (n % 251) as u8).collect();
+        monitor.load_state(&state).unwrap();
+        assert!(monitor.save_state().unwrap() == state);
     }
 }

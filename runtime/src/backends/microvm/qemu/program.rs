@@ -90,7 +90,9 @@ impl Accelerator {
     pub(super) fn options(self) -> &'static str {
         match self {
             Self::Kvm => "-accel kvm -cpu host",
-            Self::Emulation => "-accel tcg,tb-size=128",
+            // The default CPU lacks instructions that OpenBLAS and many wheels use. Five levels of
+            // page tables would only be slower.
+            Self::Emulation => "-accel tcg,tb-size=128 -cpu max,la57=off",
         }
     }
 }

@@ -4,7 +4,7 @@
 //! - Does not trust: that an entry is whole, and that a clone leaves the template's RAM alone.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek};
+use std::io::{self, BufReader, Read};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::time::Duration;
 
@@ -54,10 +54,7 @@ impl Vmm for Program {
 impl Template for QemuTemplate {
     fn restore(&self) -> io::Result<Box<dyn Vm>> {
         let mut vm = self.machine.start(&self.ram, false)?;
-        let restored = vm
-            .monitor
-            .migrate("migrate-incoming", &memory_file(&self.state)?)
-            .and_then(|()| vm.resume());
+        let restored = vm.monitor.load_state(&self.state).and_then(|()| vm.resume());
         restored.map_err(|error| vm.explain(error))?;
         Ok(Box::new(vm))
     }
@@ -74,8 +71,13 @@ impl Machine {
         // A KVM snapshot holds the state of the host's own model of CPU.
         let processor = std::fs::read_to_string("/proc/cpuinfo")?;
         let flags = processor.lines().find(|line| line.starts_with("flags"));
-        let host =
-            (self.program.identity()?, flags, program::clock_khz(), env!("CARGO_PKG_VERSION"));
+        let host = (
+            self.program.identity()?,
+            self.hardware.accelerator.options(),
+            flags,
+            program::clock_khz(),
+            env!("CARGO_PKG_VERSION"),
+        );
         Ok(sha256_hex(format!(
             "{:?}",
             (self, root.len(), root.mtime(), root.mtime_nsec(), guest.map(sha256_hex), host)
@@ -89,18 +91,17 @@ impl Machine {
     /// Gives the state's length and the state, then each chunk of RAM that is not zero after its
     /// offset, then [`END`].
     fn boot_and_save(&self, warm_up: WarmUp<'_>) -> io::Result<Vec<u8>> {
-        let (ram, mut state) = (self.empty_ram()?, memory_file(&[])?);
+        let ram = self.empty_ram()?;
         let mut vm = self.start(&ram, true)?;
         let timeout =
             if self.hardware.accelerator == Accelerator::Kvm { KVM_TIMEOUT } else { TIMEOUT };
         let saved = warm_up(&vm.agent, timeout)
             .and_then(|()| vm.pause())
-            .and_then(|()| vm.monitor.migrate("migrate", &state));
-        saved.map_err(|error| vm.explain(error))?;
+            .and_then(|()| vm.monitor.save_state());
+        let state = saved.map_err(|error| vm.explain(error))?;
         drop(vm);
 
-        let mut saved = state.metadata()?.len().to_le_bytes().to_vec();
-        state.rewind().and_then(|()| state.read_to_end(&mut saved))?;
+        let mut saved = [&(state.len() as u64).to_le_bytes()[..], &state].concat();
         let (mut chunk, mut next) = (vec![0; CHUNK], 0);
         while let Ok(data) = rustix::fs::seek(&ram, SeekFrom::Data(next)) {
             let offset = data - data % CHUNK as u64;

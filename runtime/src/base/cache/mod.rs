@@ -4,6 +4,9 @@
 //! - Does not trust: any folder or file that another user could have written to, and any entry
 //!   until it has loaded.
 
+#[cfg(feature = "microvm")]
+mod folders;
+
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
@@ -148,38 +151,6 @@ impl Cache {
             ));
         }
         cached()?.map_or_else(|| from_memory(built), Ok)
-    }
-
-    /// An entry that is a folder, and may hold programs. `build` fills an empty one, which gets its name when it is whole.
-    pub fn get_or_build_folder(
-        name: &str,
-        notices: Notices<'_>,
-        build: impl FnOnce(&Path) -> io::Result<()>,
-    ) -> io::Result<PathBuf> {
-        let unusable = |why| {
-            io::Error::other(format!(
-                "the cache cannot be used ({why}); WARDIAN_CACHE_DIR names another folder"
-            ))
-        };
-        let is_filled =
-            |cache: &Self| cache.folder.join(name).exists() && cache.can_hold_programs();
-        let filled = Self::open().ok().filter(is_filled);
-        let cache = filled.map_or_else(|| Self::for_writing(true), Ok).map_err(unusable)?;
-        let (folder, partial) =
-            (cache.folder.join(name), cache.folder.join(format!("partial-{name}")));
-        if !folder.exists() {
-            let _lock = cache.lock(name, notices).map_err(unusable)?;
-            if !folder.exists() {
-                let _ = fs::remove_dir_all(&partial);
-                fs::create_dir(&partial)?;
-                fs::set_permissions(&partial, fs::Permissions::from_mode(0o755))?;
-                build(&partial).inspect_err(|_| _ = fs::remove_dir_all(&partial))?;
-                rustix::fs::syncfs(File::open(&partial)?)?;
-                fs::rename(&partial, &folder)?;
-            }
-        }
-        require_private(&fs::metadata(&folder)?)?;
-        std::path::absolute(folder)
     }
 
     /// Checks the file that was opened, so that swapping the folder gains nothing.
