@@ -28,31 +28,34 @@ def test_a_passed_variable_keeps_the_value_it_had_when_the_sandbox_was_made(tmp_
 
 
 def running_qemus():
-    count = 0
+    found = set()
     for stat in Path("/proc").glob("[0-9]*/stat"):
         with contextlib.suppress(OSError):
             parent = int(stat.read_text().rpartition(")")[2].split()[1])
-            count += parent == os.getpid() and b"qemu" in stat.with_name("cmdline").read_bytes()
-    return count
+            if parent == os.getpid() and b"qemu" in stat.with_name("cmdline").read_bytes():
+                found.add(stat)
+    # Those that are still there have all been running at one moment.
+    return {stat for stat in found if os.path.exists(stat)}
 
 
-def test_calls_that_are_abandoned_start_no_more_vms_than_the_policy_allows():
-    sandbox = wardian.Sandbox("shell")
+def test_calls_that_are_abandoned_start_no_more_vms_than_the_policy_allows(tmp_path):
+    policy = tmp_path / "one.toml"
+    policy.write_text("version = 1\nextends = 'shell'\nmicrovm.concurrency = 1")
+    sandbox = wardian.Sandbox(policy)
     assert sandbox.shell("true").ok
     others = running_qemus()
 
     async def most_at_once():
         most = 0
-        for _ in range(40):
-            calls = [asyncio.ensure_future(sandbox.shell_async("sleep 9")) for _ in range(4)]
-            await asyncio.sleep(0.02)
-            for call in calls:
-                call.cancel()
-            await asyncio.wait(calls)
-            most = max(most, running_qemus() - others)
+        for _ in range(200):
+            call = asyncio.ensure_future(sandbox.shell_async("sleep 9"))
+            await asyncio.sleep(0.003)
+            call.cancel()
+            await asyncio.wait([call])
+            most = max(most, len(running_qemus() - others))
         return most
 
-    assert 1 <= asyncio.run(most_at_once()) <= 4
+    assert asyncio.run(most_at_once()) == 1
 
 
 def test_a_function_can_run_a_command_while_other_commands_wait_for_its_turn():
