@@ -8,7 +8,7 @@ use std::rc::Rc;
 use pyo3::exceptions::{PyException, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
-use pyo3::types::{PyDict, PyIterator, PyList};
+use pyo3::types::{PyDict, PyFloat, PyInt, PyIterator, PyList, PyString};
 use wardian::Value;
 
 use crate::callbacks::Relay;
@@ -94,7 +94,8 @@ impl Mapper {
 struct RowReader<'py> {
     /// The last row's keys, which the next one nearly always shares, with the names of those needed.
     keys: Vec<(Bound<'py, PyAny>, Option<Rc<str>>)>,
-    needed: Vec<(Rc<str>, Bound<'py, PyAny>)>,
+    /// Converted once all are taken, since that can run code that changes the row.
+    unconverted: Vec<(usize, Bound<'py, PyAny>)>,
     variables: Vec<(Rc<str>, Value)>,
 }
 
@@ -107,9 +108,8 @@ impl<'py> RowReader<'py> {
         let Ok(row) = row.cast::<PyDict>() else {
             return self.read(mapper, &bridge!(row.py(), "row_as_dict").call1((row,))?);
         };
-        self.needed.clear();
-        self.variables.clear();
-        // All are taken first, since converting a value can run code that changes the row.
+        self.unconverted.clear();
+        let mut count = 0;
         for (place, (key, value)) in row.iter().enumerate() {
             if !self.keys.get(place).is_some_and(|(known, _)| known.is(&key)) {
                 let not_text = |_| PyTypeError::new_err("a row's keys must be strings");
@@ -117,15 +117,39 @@ impl<'py> RowReader<'py> {
                 self.keys.truncate(place);
                 self.keys.push((key, mapper.needs(&name).then(|| Rc::from(&*name))));
             }
-            if let Some(name) = &self.keys[place].1 {
-                self.needed.push((name.clone(), value));
+            let Some(name) = &self.keys[place].1 else { continue };
+            if !self.variables.get(count).is_some_and(|(known, _)| Rc::ptr_eq(known, name)) {
+                self.variables.truncate(count);
+                self.variables.push((name.clone(), Value::None));
             }
+            if !overwrite(&mut self.variables[count].1, &value) {
+                self.unconverted.push((count, value));
+            }
+            count += 1;
         }
-        for (name, value) in self.needed.drain(..) {
-            let value =
-                from_python::value(&value).map_err(|it| request::naming(&name, &it, row.py()))?;
-            self.variables.push((name, value));
+        self.variables.truncate(count);
+        for (place, object) in self.unconverted.drain(..) {
+            let (name, value) = &mut self.variables[place];
+            *value =
+                from_python::value(&object).map_err(|it| request::naming(name, &it, row.py()))?;
         }
         Ok(&self.variables)
+    }
+}
+
+/// A column's values are mostly of one plain type, so each can take the last one's place.
+fn overwrite(last: &mut Value, object: &Bound<'_, PyAny>) -> bool {
+    match last {
+        Value::Int(number) if object.is_exact_instance_of::<PyInt>() => {
+            object.extract().map(|new| *number = new).is_ok()
+        }
+        Value::Float(number) => {
+            object.cast_exact::<PyFloat>().map(|new| *number = new.value()).is_ok()
+        }
+        Value::Str(text) => {
+            let new = object.cast_exact::<PyString>().ok().and_then(|new| new.to_str().ok());
+            new.map(|new| new.clone_into(text)).is_some()
+        }
+        _ => false,
     }
 }

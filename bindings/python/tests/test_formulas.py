@@ -115,3 +115,13 @@ def test_a_map_has_one_record_for_each_instance():
     formula = wardian.Sandbox("formula", audit=records.append).compile("x")
     formula.map([{"x": 1}] * 20_000, caller="tenant")
     assert [(record["kind"], record["caller"]) for record in records[1:]] == [("map", "tenant")]
+
+
+def test_no_row_gets_a_value_of_the_row_before_it(sandbox):
+    values = [1, 2, True, 3, 2**70, 4, 4.0, 5.5, "long", "s", b"s", "", None, [1], 6]
+    rows = [{"a": value, "b": 0} for value in values] + [{"b": 7, "a": 8}, {"a": 9, "b": "x"}]
+    formula = sandbox.compile("repr((a, b))")
+    assert formula.map(rows) == [repr((row["a"], row["b"])) for row in rows]
+    faulty = [{"a": "ok", "b": 1}, {"a": "\ud800", "b": 2}, {"a": "on", "b": 3}, {"a": "less"}]
+    results = formula.map(faulty, return_errors=True)
+    assert [isinstance(result, str) for result in results] == [True, False, True, False]
