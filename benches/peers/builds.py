@@ -32,7 +32,7 @@ class Worker:
         is_guest = build is not None and build.endswith(".guest")
         self.process = stack.enter_context(
             subprocess.Popen(
-                [sys.executable, Path(__file__).with_name("turns.py"), name]
+                [sys.executable, str(Path(__file__).with_name("turns.py")), name]
                 + ([build] if build and is_guest else []),
                 env=os.environ | ({"PYTHONPATH": build} if build and not is_guest else {}),
                 stdin=subprocess.PIPE,
