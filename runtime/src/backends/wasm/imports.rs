@@ -9,12 +9,11 @@ use wasmtime::{Caller, Engine, Linker};
 
 use super::host_state::HostState;
 use super::next_row::next_row;
+use super::refusals::{bad_address, misbehaved, require_room_to_decode};
 use super::wasi::{OURS, Syscall};
 use super::{traps, wasi};
 use crate::base::executor::race;
-use crate::base::headroom;
 use crate::run::{ClaimedOutcome, Stop};
-use crate::vfs::Errno;
 
 /// What `next_answer` gives in place of a length.
 const TIMED_OUT: u32 = 0;
@@ -81,10 +80,6 @@ pub(super) fn linker(engine: &Engine) -> wasmtime::Result<Linker<HostState>> {
 }
 
 fn nothing(_: u32) {}
-
-pub(super) fn misbehaved(how: impl Into<String>) -> Stop {
-    Stop::Misbehaved(how.into())
-}
 
 fn has_no_functions() -> Stop {
     misbehaved("it called a function, and has none")
@@ -182,13 +177,4 @@ impl Syscall<'_> {
         self.host.host_calls.iter_mut().for_each(|host_calls| host_calls.cancel(ticket));
         traps::reclaim().map_err(Stop::Host).map(|()| 0)
     }
-}
-
-/// Decoding takes up to six times a frame's size, and the application then makes a copy of its own.
-pub(super) fn require_room_to_decode(frame: &[u8]) -> Result<(), Stop> {
-    headroom::require(8 * frame.len(), "take a value from the guest").map_err(Stop::Host)
-}
-
-pub(super) fn bad_address(_: Errno) -> Stop {
-    misbehaved("it gave a bad address")
 }

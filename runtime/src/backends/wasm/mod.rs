@@ -20,6 +20,7 @@ mod metering;
 mod next_row;
 mod pages;
 mod pool;
+mod refusals;
 mod reset;
 #[cfg(all(test, target_os = "linux"))]
 mod reset_tests;

@@ -6,7 +6,7 @@
 use wasmtime::Caller;
 
 use super::host_state::HostState;
-use super::imports::{bad_address, misbehaved, require_room_to_decode};
+use super::refusals::{bad_address, misbehaved, require_room_to_decode};
 use super::wasi::Syscall;
 use crate::base::lock::lock;
 use crate::data::Status;
