@@ -5,8 +5,12 @@
  * next row, or 0 at the end. It is in the buffer if it fits, and otherwise waits to be received. */
 IMPORT("next_row") size_t host_next_row(const void *result, size_t length, void *buffer, size_t room);
 
+enum { REMEMBERED_ENTRIES = 64 };
+
 typedef struct {
     PyObject *names, *globals;
+    /* Which entry of `globals` each variable had in the last row. It is checked before each use. */
+    uint32_t entries[REMEMBERED_ENTRIES];
     /* A lone expression, bound to `globals`. Making the two takes longer than most formulas do. */
     PyObject *function;
     /* Of `globals`, once the row's values were in it. */
@@ -29,11 +33,18 @@ static bool can_be_reused(Scope *scope) {
 }
 
 /* Takes the reference to `value`. */
-static int set_variable(PyObject *globals, PyObject *name, PyObject *value) {
-    bool is_plain = is_namespace(globals) && is_unwatched(globals);
-    PyDictUnicodeEntry *entry = is_plain ? likely_entry(globals, name) : NULL;
-    if (!entry) return _PyDict_SetItem_Take2((PyDictObject *)globals, Py_NewRef(name), value);
-    Py_DECREF(exchange_value(globals, entry, value));
+INLINE int set_variable(PyDictObject *globals, PyObject *name, PyObject *value, uint32_t *place) {
+    if (is_namespace((PyObject *)globals) && is_unwatched((PyObject *)globals) &&
+        *place < globals->ma_keys->dk_nentries) {
+        PyDictUnicodeEntry *entry = DK_UNICODE_ENTRIES(globals->ma_keys) + *place;
+        if (LIKELY(entry->me_key == name)) {
+            Py_DECREF(exchange_value((PyObject *)globals, entry, value));
+            return 0;
+        }
+    }
+    if (_PyDict_SetItem_Take2(globals, Py_NewRef(name), value) < 0) return -1;
+    /* Wrong only for a variable that hides another name, which then always comes this way. */
+    *place = globals->ma_keys->dk_nentries - 1;
     return 0;
 }
 
@@ -51,7 +62,9 @@ static bool take_row(Scope *scope, const char *cursor) {
     if (!scope->globals && !(scope->globals = PyDict_Copy(main_globals))) return false;
     for (Py_ssize_t index = 0; index < PyTuple_GET_SIZE(scope->names); index++) {
         PyObject *name = PyTuple_GET_ITEM(scope->names, index), *value = take_value(&cursor);
-        if (!value || set_variable(scope->globals, name, value) < 0) return false;
+        uint32_t *place = &scope->entries[index % REMEMBERED_ENTRIES];
+        if (!value || set_variable((PyDictObject *)scope->globals, name, value, place) < 0)
+            return false;
     }
     scope->version = version_of(scope->globals);
     return true;
@@ -66,11 +79,23 @@ static bool receive_row(Scope *scope, size_t length) {
     return is_taken;
 }
 
+/* PyObject_CallNoArgs, without its three layers that look at arguments. */
+static PyObject *evaluate(Scope *scope) {
+    PyThreadState *state = _PyThreadState_GET();
+    PyCodeObject *code = (PyCodeObject *)PyFunction_GET_CODE(scope->function);
+    if (!_PyThreadState_HasStackSpace(state, code->co_framesize))
+        return PyObject_CallNoArgs(scope->function);
+    Call *call = _PyFrame_PushUnchecked(state, (PyFunctionObject *)Py_NewRef(scope->function), 0);
+    call->f_locals = Py_NewRef(scope->globals);
+    return _PyEval_EvalFrame(state, call, 0);
+}
+
 static PyObject *value_of_row(PyObject *parts, Scope *scope, size_t limit) {
+    if (scope->function) return evaluate(scope);
     PyObject *statements = PyTuple_GET_ITEM(parts, 0), *expression = PyTuple_GET_ITEM(parts, 1);
     if (statements == Py_None && expression != Py_None && !awaits(expression)) {
-        if (!scope->function) scope->function = PyFunction_New(expression, scope->globals);
-        return scope->function ? PyObject_CallNoArgs(scope->function) : NULL;
+        scope->function = PyFunction_New(expression, scope->globals);
+        return scope->function ? evaluate(scope) : NULL;
     }
     EarlierResult earlier = note_earlier_result(scope->globals, statements, false, limit);
     PyObject *value = execute(parts, scope->globals);

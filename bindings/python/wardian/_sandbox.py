@@ -156,7 +156,9 @@ class Compiled:
         raises `SandboxError`, or with `return_errors` each such row gives its `Failure`.
         """
         batched = self._batches(rows_of(rows), dict(options), return_errors, is_lazy=False)
-        return list(chain.from_iterable(batched))
+        results: list[Any] = next(batched, [])
+        results.extend(chain.from_iterable(batched))
+        return results
 
     def imap(
         self, rows: Iterable[Any], /, *, return_errors: bool = False, **options: Unpack[Options]

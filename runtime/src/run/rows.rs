@@ -33,16 +33,14 @@ pub(crate) struct Breaks {
 
 pub(crate) struct Rows {
     /// For each row: a header, its names unless they are those of the last, and its values.
-    encoded: Vec<u8>,
-    /// Where the names of the newest row are, and those of the last that has a result.
-    newest_names: Range<usize>,
+    encoded: Writer,
+    /// Those of the newest row, and what they take when encoded.
+    newest_names: Option<(Vec<String>, usize)>,
+    /// Where the names of the last row that has a result are.
     earlier_names: Range<usize>,
     /// Where the first row that has no result starts.
     next: usize,
     waiting: usize,
-    /// Room to encode a row in.
-    names: Writer,
-    values: Writer,
     limit: u64,
     pub breaks: Breaks,
     /// Of all results so far.
@@ -70,16 +68,13 @@ impl Instance {
 impl Rows {
     /// `limit` is for the inputs of one row, and for its result.
     pub fn new(limit: u64, breaks: Breaks) -> Self {
-        let (encoded, newest_names, earlier_names, next, waiting, result_bytes) =
-            Default::default();
+        let (newest_names, earlier_names, next, waiting, result_bytes) = Default::default();
         Self {
-            encoded,
+            encoded: Writer::new(),
             newest_names,
             earlier_names,
             next,
             waiting,
-            names: Writer::new(),
-            values: Writer::new(),
             limit,
             breaks,
             result_bytes,
@@ -87,38 +82,52 @@ impl Rows {
         }
     }
 
-    pub fn push<'a>(&mut self, variables: impl ExactSizeIterator<Item = (&'a str, &'a Value)>) {
-        let Self { names, values, encoded, limit, .. } = self;
-        names.truncate(0);
-        values.truncate(0);
-        names.tuple(variables.len());
-        for (name, value) in variables {
-            names.str(name);
-            let room = limit.saturating_sub((values.len() + names.len()) as u64);
-            if let Err(why) = values.value(value, room) {
-                let why = match why {
-                    WireError::TooLarge => {
-                        format!("the row is larger than limits.value, {}", format_size(*limit))
-                    }
-                    other => format!("the input {name:?} {other}"),
-                };
-                return self.refuse(why);
+    pub fn push<'a>(&mut self, variables: impl Iterator<Item = (&'a str, &'a Value)> + Clone) {
+        let start = self.encoded.len();
+        match self.encode(variables) {
+            Ok(()) => self.waiting += 1,
+            Err(why) => {
+                self.encoded.truncate(start);
+                self.refuse(why);
             }
         }
-        let is_new = encoded[self.newest_names.clone()] != *names.as_bytes();
-        write_header(encoded, if is_new { names.len() as u32 } else { 0 }, values.len());
+    }
+
+    fn encode<'a>(
+        &mut self,
+        variables: impl Iterator<Item = (&'a str, &'a Value)> + Clone,
+    ) -> Result<(), String> {
+        let (start, encoded) = (self.encoded.len(), &mut self.encoded);
+        let names = variables.clone().map(|(name, _)| name);
+        let is_new = !self.newest_names.as_ref().is_some_and(|(all, _)| names.clone().eq(all));
+        encoded.encoded(&[0; HEADER]);
         if is_new {
-            self.newest_names = encoded.len()..encoded.len() + names.len();
-            encoded.extend_from_slice(names.as_bytes());
+            encoded.tuple(names.clone().count());
+            names.clone().for_each(|name| encoded.str(name));
         }
-        encoded.extend_from_slice(values.as_bytes());
-        self.waiting += 1;
+        let (middle, new_bytes) = (encoded.len(), encoded.len() - start - HEADER);
+        let names_bytes =
+            self.newest_names.as_ref().filter(|_| !is_new).map_or(new_bytes, |it| it.1);
+        for (name, value) in variables {
+            let room = self.limit.saturating_sub((names_bytes + encoded.len() - middle) as u64);
+            encoded.value(value, room).map_err(|why| match why {
+                WireError::TooLarge => {
+                    format!("the row is larger than limits.value, {}", format_size(self.limit))
+                }
+                other => format!("the input {name:?} {other}"),
+            })?;
+        }
+        encoded.overwrite(start, &header(new_bytes as u32, encoded.len() - middle));
+        if is_new {
+            self.newest_names = Some((names.map(String::from).collect(), new_bytes));
+        }
+        Ok(())
     }
 
     /// Keeps the place of a row that could not be read.
     pub fn refuse(&mut self, why: String) {
-        write_header(&mut self.encoded, REFUSED, why.len());
-        self.encoded.extend_from_slice(why.as_bytes());
+        self.encoded.encoded(&header(REFUSED, why.len()));
+        self.encoded.encoded(why.as_bytes());
         self.waiting += 1;
     }
 
@@ -133,7 +142,8 @@ impl Rows {
 
     /// Where the next row has its names, or `None` if it was refused, and its values.
     fn next_parts(&self) -> (Option<Range<usize>>, Range<usize>) {
-        let (lengths, start) = (self.encoded[self.next..].as_chunks().0, self.next + HEADER);
+        let (lengths, start) =
+            (self.encoded.as_bytes()[self.next..].as_chunks().0, self.next + HEADER);
         let [names, values] = [lengths[0], lengths[1]].map(u32::from_le_bytes);
         let names = (names != REFUSED).then(|| start..start + names as usize);
         let middle = names.as_ref().map_or(start, |names| names.end);
@@ -162,7 +172,7 @@ impl Rows {
 
     fn clear(&mut self) {
         (self.next, self.newest_names, self.earlier_names) = Default::default();
-        self.encoded.clear();
+        self.encoded.truncate(0);
     }
 
     /// Whether the guest has been given a row, and owes its result.
@@ -207,25 +217,25 @@ impl Rows {
         while !self.instance.is_over && self.waiting > 0 {
             let (names, values) = self.next_parts();
             let Some(names) = names else {
-                let why = String::from_utf8_lossy(&self.encoded[values]).into_owned();
+                let why = String::from_utf8_lossy(&self.encoded.as_bytes()[values]).into_owned();
                 self.finish_row(Err(Outcome::invalid(why).into()), 0);
                 continue;
             };
             self.instance.has_open_row = true;
             let names = match (names.is_empty(), replace(&mut self.instance.knows_names, true)) {
                 (true, true) => SAME_NAMES,
-                (true, false) => &self.encoded[self.earlier_names.clone()],
-                (false, _) => &self.encoded[names],
+                (true, false) => &self.encoded.as_bytes()[self.earlier_names.clone()],
+                (false, _) => &self.encoded.as_bytes()[names],
             };
-            return Some([names, &self.encoded[values]]);
+            return Some([names, &self.encoded.as_bytes()[values]]);
         }
         None
     }
 }
 
 /// The policy keeps every row far below 4 GiB.
-fn write_header(encoded: &mut Vec<u8>, names: u32, values: usize) {
-    encoded.extend_from_slice([names, values as u32].map(u32::to_le_bytes).as_flattened());
+fn header(names: u32, values: usize) -> [u8; HEADER] {
+    (u64::from(names) | (values as u64) << 32).to_le_bytes()
 }
 
 /// The output and the files are those of all the instance's rows, so none gets them.

@@ -63,6 +63,11 @@ impl Writer {
         self.bytes.extend_from_slice(values);
     }
 
+    /// For a length that was not known when its place was written.
+    pub fn overwrite(&mut self, at: usize, bytes: &[u8]) {
+        self.bytes[at..at + bytes.len()].copy_from_slice(bytes);
+    }
+
     pub fn none(&mut self) {
         self.header(NONE, 0);
     }
