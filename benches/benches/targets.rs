@@ -14,7 +14,7 @@ const ROUNDS: usize = 20;
 
 fn main() -> Result<()> {
     let sandbox = Sandbox::new(Policy::default())?;
-    let all: [(&str, &dyn Fn() -> Result<()>); 11] = [
+    let all: [(&str, &dyn Fn() -> Result<()>); 12] = [
         ("fresh", &|| fresh_call_against_a_process(&sandbox)),
         ("command", &command_against_python),
         ("sympy", &sympy_against_its_import),
@@ -26,6 +26,7 @@ fn main() -> Result<()> {
         ("dispatch", &|| dispatch_against_a_fresh_call(&sandbox)),
         ("server", &server_with_every_core_held),
         ("vm", &warm_vm_against_a_cold_boot),
+        ("shell", &shell_with_many_files_against_none),
     ];
     let named: Vec<_> =
         std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
@@ -261,6 +262,37 @@ fn server_with_every_core_held() -> Result<()> {
     measured?;
     idle.report("HTTP request, idle server");
     held.report(&format!("HTTP request, {spinners} guests spinning"));
+    Ok(())
+}
+
+fn shell_with_many_files_against_none() -> Result<()> {
+    const FILL: &str = "import os\nfor n in range(5000):\n    os.makedirs(f'{n % 50}', exist_ok=True)\n    \
+        with open(f'{n % 50}/{n}', 'w') as file: file.write('x' * 1000)";
+    let sandbox = Sandbox::new(Policy::load("coding")?)?;
+    let run = |session: &wardian::Session, request| {
+        ensure!(session.run_blocking(request)?.ok());
+        Ok(())
+    };
+    let (empty, full) = (sandbox.session()?, sandbox.session()?);
+    run(&full, Request::new(FILL))?;
+    run(&empty, Request::shell("true"))?;
+    let mut first = Samples::default();
+    first.take(1, || run(&full, Request::shell("true")))?;
+    first.report("a session's first command, with 5,000 files");
+    for (what, edit) in
+        [("echo hi", "pass"), ("echo hi after an edit", "open('a', 'a').write('x')")]
+    {
+        let [mut none, mut many] = [(); 2].map(|()| Samples::default());
+        for _ in 0..15 {
+            for (session, samples) in [(&empty, &mut none), (&full, &mut many)] {
+                run(session, Request::new(edit))?;
+                samples.take(1, || run(session, Request::shell("echo hi")))?;
+            }
+        }
+        let ratio = many.report(&format!("{what}, in a session with 5,000 files"))
+            / none.report(&format!("{what}, in one without them"));
+        verdict("times as long", ratio, "2 or less", ratio <= 2.0);
+    }
     Ok(())
 }
 

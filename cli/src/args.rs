@@ -78,6 +78,9 @@ pub enum PolicyCommand {
         /// Such as sympy or "sympy<1.14"
         #[arg(value_name = "NAME", required = true)]
         packages: Vec<String>,
+        /// For the microVM's Python, where wheels may be native
+        #[arg(long)]
+        vm: bool,
     },
     /// Say whether a policy is valid
     Check {

@@ -1,21 +1,22 @@
 //! One command, from its setup to its last file.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, PipeWriter, Write};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::fchown;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::sync::{PoisonError, mpsc};
 use std::thread;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use crate::changes::Known;
 use crate::files::{self, USER, WORK};
 use crate::frame::{self, Kind, Setup};
-use crate::port::{Frames, Port};
+use crate::port::{Frames, Outbox, Port};
+use crate::shell::{self, Variables};
 use crate::system;
 
 const SCRIPT: &str = "/run/command";
@@ -23,17 +24,27 @@ const SCRIPT: &str = "/run/command";
 const PYTHON_REQUEST: &str = "/run/request";
 const PYTHON_REPLY: &str = "/run/reply";
 
+const VARIABLES: [(&str, &str); 6] = [
+    ("PATH", "/usr/local/bin:/usr/bin:/bin"),
+    ("HOME", WORK),
+    ("USER", "sandbox"),
+    ("LANG", "C.UTF-8"),
+    // Output survives a kill, and bytecode does not come back among the artifacts.
+    ("PYTHONUNBUFFERED", "1"),
+    ("PYTHONDONTWRITEBYTECODE", "1"),
+];
+
 #[derive(Default)]
 struct Prepared {
     control_group: String,
-    variables: Vec<(OsString, OsString)>,
-    arguments: Vec<OsString>,
+    variables: Variables,
+    arguments: Vec<Vec<u8>>,
     is_python: bool,
+    keeps_shell: bool,
 }
 
-pub fn serve(port: &Port, frames: &Frames) -> io::Result<()> {
-    let prepared = prepare(frames)?;
-    let before = files::remember()?;
+pub fn serve(port: &Port, frames: &Frames, known: &mut Known) -> io::Result<()> {
+    let prepared = prepare(port, frames, known)?;
     let status = run(port, frames, &prepared)?;
 
     let read = |name: &str| {
@@ -47,55 +58,70 @@ pub fn serve(port: &Port, frames: &Frames) -> io::Result<()> {
         Kind::Exit,
         &frame::write_numbers(&[code as u64, kills, number(Some(&read("memory.peak")))]),
     )?;
+    let mut out = Outbox::new(Some(port));
     if prepared.is_python {
-        port.send(Kind::Python, &[])?;
-        port.send_all(Kind::Data, File::open(PYTHON_REPLY)?)?;
+        out.send(Kind::Python, &[])?;
+        out.send_data(|| File::open(PYTHON_REPLY))?;
     }
-    files::send_changes(port, &before)?;
-    port.send(Kind::Done, &[])
+    if let Some(kept) = prepared.keeps_shell.then(|| shell::collect(prepared.variables)).flatten() {
+        out.send(Kind::Shell, &kept)?;
+    }
+    let last = known.send_changes(&mut out).map_or(Kind::Incomplete, |()| Kind::Done);
+    out.send(last, &[]).and_then(|()| out.flush())?;
+    let _ = fs::remove_dir(prepared.control_group);
+    Ok(())
 }
 
 fn next(frames: &Frames) -> io::Result<(Kind, Vec<u8>)> {
     frames.lock().unwrap_or_else(PoisonError::into_inner).recv().map_err(io::Error::other)
 }
 
-fn prepare(frames: &Frames) -> io::Result<Prepared> {
-    let (mut prepared, mut file) = (Prepared::default(), None);
+fn prepare(port: &Port, frames: &Frames, known: &mut Known) -> io::Result<Prepared> {
+    let variables = VARIABLES.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+    let (mut prepared, mut file) = (Prepared { variables, ..Prepared::default() }, None);
     loop {
         let (kind, payload) = next(frames)?;
-        let text = |bytes| OsStr::from_bytes(bytes).to_owned();
-        let path = || Path::new(WORK).join(text(&payload));
+        if kind != Kind::Data {
+            file = None;
+        }
         match kind {
-            Kind::Setup => prepared.control_group = set_up(&payload)?,
-            Kind::Variable => {
-                let mut parts = payload.splitn(2, |byte| *byte == b'=').map(text);
-                prepared.variables.extend(parts.next().zip(parts.next()));
+            Kind::Setup => prepared.control_group = set_up(&payload, known)?,
+            Kind::Variable => prepared.variables.extend(shell::split_variable(&payload)),
+            Kind::File => file = Some(files::make_file(files::as_path(&payload))?),
+            Kind::Ready => {
+                // The host made these changes, so it is not told of them.
+                known.send_changes(&mut Outbox::new(None))?;
+                port.send(Kind::Ready, &[])?;
             }
-            Kind::Folder => files::make_folder(&path())?,
-            Kind::File => file = Some(files::make_file(&path())?),
+            Kind::Shell => prepared.keeps_shell = shell::prepare(&payload).map(|()| true)?,
             Kind::Script => file = Some(File::create(SCRIPT)?),
             Kind::Python => {
-                files::make_file(Path::new(PYTHON_REPLY))?;
+                files::make_file(PYTHON_REPLY)?;
                 (file, prepared.is_python) = (Some(File::create(PYTHON_REQUEST)?), true);
             }
             Kind::Data => file.as_mut().ok_or(io::ErrorKind::InvalidData)?.write_all(&payload)?,
             Kind::Run => {
-                prepared.arguments = payload.split(|byte| *byte == 0).map(text).collect();
+                prepared.arguments = payload.split(|byte| *byte == 0).map(Vec::from).collect();
                 prepared.arguments.pop();
                 return Ok(prepared);
             }
-            _ => {}
+            change => files::apply(change, &payload)?,
         }
     }
 }
 
 /// Returns the new control group's folder.
-fn set_up(payload: &[u8]) -> io::Result<String> {
-    let ([time, memory, bytes, entries, processes], entropy): (Setup, _) =
+fn set_up(payload: &[u8], known: &mut Known) -> io::Result<String> {
+    let ([time, memory, bytes, entries, processes, is_in_session, goes_on], entropy): (Setup, _) =
         frame::read_numbers(payload).ok_or(io::ErrorKind::InvalidData)?;
     system::reseed(entropy)?;
     system::set_time(time)?;
-    files::mount_fresh(bytes, entries)?;
+    if goes_on == 0 {
+        files::mount_fresh(bytes, entries)?;
+        known.start(is_in_session != 0)?;
+    } else {
+        files::clear_shared_memory()?;
+    }
     let group = format!(
         "/sys/fs/cgroup/{}",
         SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos()
@@ -147,23 +173,17 @@ fn write_stdin(mut pipe: PipeWriter, chunks: mpsc::Receiver<Vec<u8>>) -> io::Res
 }
 
 fn command(prepared: &Prepared) -> io::Result<Command> {
-    let (program, script) = if prepared.is_python {
-        ("/usr/bin/python3", "/run/runner.py")
-    } else {
-        ("/bin/bash", SCRIPT)
+    let words: &[&str] = match (prepared.is_python, prepared.keeps_shell) {
+        (true, _) => &["/usr/bin/python3", "/run/runner.py"],
+        (false, true) => &["/bin/bash", "-c", shell::COMMAND, SCRIPT],
+        (false, false) => &["/bin/bash", SCRIPT],
     };
-    let mut command = Command::new(program);
-    command.arg(script).args(&prepared.arguments).current_dir(WORK).env_clear();
-    command.envs([
-        ("PATH", "/usr/local/bin:/usr/bin:/bin"),
-        ("HOME", WORK),
-        ("USER", "sandbox"),
-        ("LANG", "C.UTF-8"),
-    ]);
-    // Output survives a kill, and bytecode does not come back among the artifacts.
+    let (mut command, text) = (Command::new(words[0]), OsStr::from_bytes);
+    command.args(&words[1..]).args(prepared.arguments.iter().map(|argument| text(argument)));
     command
-        .envs([("PYTHONUNBUFFERED", "1"), ("PYTHONDONTWRITEBYTECODE", "1")])
-        .envs(prepared.variables.iter().cloned());
+        .env_clear()
+        .envs(prepared.variables.iter().map(|(name, value)| (text(name), text(value))));
+    command.current_dir(WORK);
     let mut members =
         File::options().write(true).open(format!("{}/cgroup.procs", prepared.control_group))?;
     let enter = move || {

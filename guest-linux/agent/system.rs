@@ -3,7 +3,7 @@
 use std::ffi::{CString, c_long};
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, FromRawFd};
 
 unsafe extern "C" {
     fn syscall(number: c_long, ...) -> c_long;
@@ -50,6 +50,34 @@ pub fn set_time(nanoseconds: u64) -> io::Result<()> {
     let time = [nanoseconds / 1_000_000_000, nanoseconds % 1_000_000_000];
     // SAFETY: Two u64s are a timespec.
     unsafe { call(227, [0, address(&time), 0, 0, 0]) }.map(drop)
+}
+
+const WORKING_DIRECTORY: usize = (-100isize).cast_unsigned();
+
+/// Of a symbolic link itself.
+pub fn set_modified(path: &[u8], nanoseconds: u64) -> io::Result<()> {
+    const UNCHANGED: u64 = (1 << 30) - 2;
+    const NO_FOLLOW: usize = 0x100;
+    let times = [0, UNCHANGED, nanoseconds / 1_000_000_000, nanoseconds % 1_000_000_000];
+    let path = CString::new(path)?;
+    let arguments = [WORKING_DIRECTORY, address(path.as_bytes()), address(&times), NO_FOLLOW, 0];
+    // SAFETY: The path ends in NUL, four u64s are two timespecs, and both outlive the call.
+    unsafe { call(280, arguments) }.map(drop)
+}
+
+/// A fanotify group that never blocks, and names each file by its handle.
+pub fn new_event_queue() -> io::Result<File> {
+    const FLAGS: usize = 0x1 | 0x2 | 0x200;
+    // SAFETY: It takes only numbers, and gives a new descriptor that nothing else owns.
+    unsafe { call(300, [FLAGS, 0, 0, 0, 0]).map(|queue| File::from_raw_fd(queue as i32)) }
+}
+
+/// To the events of the working directory's whole file system.
+pub fn subscribe(queue: &File, mask: u64) -> io::Result<()> {
+    const ADD_FILE_SYSTEM: usize = 0x1 | 0x100;
+    let (queue, here) = (queue.as_raw_fd() as usize, address(b".\0"));
+    // SAFETY: The path is a static string that ends in NUL.
+    unsafe { call(301, [queue, ADD_FILE_SYSTEM, mask as usize, WORKING_DIRECTORY, here]) }.map(drop)
 }
 
 /// Every clone wakes with the same generator, until this gives it a new key.

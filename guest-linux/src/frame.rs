@@ -5,18 +5,25 @@ pub const LARGEST_PAYLOAD: usize = 128 << 10;
 /// The kind and the length.
 pub const HEADER_BYTES: usize = 5;
 
-/// What a frame holds. Paths are relative to the working directory.
+/// How the paths of the working directory start.
+pub const WORK: &str = "work";
+/// How those of `/tmp` do.
+pub const SCRATCH: &str = "tmp";
+/// In the `Attributes` of a symbolic link.
+pub const NO_MODE: u64 = u64::MAX;
+
+/// What a frame holds. Those that change a file go both ways.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// From the agent, once: it has booted.
+    /// From the agent: it has booted. Or from the host, and then back: the files are in place.
     Ready,
     /// From the host, first of each command: the [`Setup`], then bytes of entropy.
     Setup,
     /// From the host: `NAME=value`.
     Variable,
-    /// A folder's path.
+    /// A new folder's path.
     Folder,
-    /// A file's path. Its content follows as `Data`.
+    /// The path of a file, which is made or emptied. Its content follows as `Data`.
     File,
     /// From the host: the script follows as `Data`.
     Script,
@@ -36,10 +43,20 @@ pub enum Kind {
     Stderr,
     /// From the agent: the exit code, the count of kills for lack of memory, and the peak memory.
     Exit,
-    /// From the agent, after `Exit`: the path of what the command deleted.
+    /// The path of what is gone, with all that was in it.
     Removed,
     /// From the agent: every change has been sent.
     Done,
+    /// A pair: its path and its target.
+    SymbolicLink,
+    /// A pair: a new path of a file, and one that it has.
+    HardLink,
+    /// A mode, the nanoseconds from 1970 to the last change, and a path.
+    Attributes,
+    /// A session's working directory and variables, as `agent/shell.rs` has them.
+    Shell,
+    /// From the agent: it cannot read the rest of the changes.
+    Incomplete,
 }
 
 impl Kind {
@@ -47,8 +64,27 @@ impl Kind {
     pub fn from_byte(byte: u8) -> Option<Self> {
         use Kind::*;
         let all = [
-            Ready, Setup, Variable, Folder, File, Script, Python, Data, Run, Stdin, Stop, Stdout,
-            Stderr, Exit, Removed, Done,
+            Ready,
+            Setup,
+            Variable,
+            Folder,
+            File,
+            Script,
+            Python,
+            Data,
+            Run,
+            Stdin,
+            Stop,
+            Stdout,
+            Stderr,
+            Exit,
+            Removed,
+            Done,
+            SymbolicLink,
+            HardLink,
+            Attributes,
+            Shell,
+            Incomplete,
         ];
         all.get(usize::from(byte)).copied()
     }
@@ -65,8 +101,20 @@ pub fn read_header([kind, length @ ..]: [u8; HEADER_BYTES]) -> Option<(Kind, usi
     Kind::from_byte(kind).zip((length <= LARGEST_PAYLOAD).then_some(length))
 }
 
-/// Nanoseconds since 1970, and the limits on memory, file bytes, entries and processes.
-pub type Setup = [u64; 5];
+/// Nanoseconds since 1970; the limits on memory, file bytes, entries and processes; whether the
+/// command is a session's; and whether it starts from the last command's files.
+pub type Setup = [u64; 7];
+
+/// Two paths as a payload.
+pub fn write_pair(pair: [&[u8]; 2]) -> Vec<u8> {
+    pair.join(&0)
+}
+
+/// What is before the first NUL, and what is after it.
+pub fn read_pair(payload: &[u8]) -> Option<[&[u8]; 2]> {
+    let mut parts = payload.splitn(2, |byte| *byte == 0);
+    Some([parts.next()?, parts.next()?])
+}
 
 /// Numbers as a payload.
 pub fn write_numbers(numbers: &[u64]) -> Vec<u8> {

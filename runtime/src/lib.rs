@@ -50,7 +50,7 @@ pub mod internal {
     pub use crate::dispatch::http::{http_client, root_cause};
     pub use crate::sandbox::saved::StoredGuest;
     pub use crate::sandbox::session::Asker;
-    pub use crate::sandbox::{Mapper, StateFolder, resolve_packages};
+    pub use crate::sandbox::{Mapper, StateFolder, resolve_packages, resolve_wheels};
 }
 
 #[cfg(doctest)]

@@ -19,7 +19,7 @@ def output(*command, cwd=ROOT):
     [
         ("wardian", {"NOTICE", "README.md", *POLICIES}),
         ("wardian-guest-python", {"NOTICE", "config.site", "training/profile.txt"}),
-        ("wardian-guest-linux", {"runner.py", "agent/main.rs"}),
+        ("wardian-guest-linux", {"runner.py", "finish_python.py", "agent/main.rs"}),
         ("wardian-server", {"src/openapi.json"}),
         ("wardian-cli", {"NOTICE"}),
     ],

@@ -10,7 +10,9 @@ use crate::{exit, terminal};
 
 pub fn policy(command: &PolicyCommand) -> Result<u8> {
     match command {
-        PolicyCommand::Add { file, packages } => return super::policy_add::add(file, packages),
+        PolicyCommand::Add { file, packages, vm } => {
+            return super::policy_add::add(file, packages, *vm);
+        }
         PolicyCommand::Show { policy } => {
             write!(terminal::stdout(), "{}", Policy::load(policy)?.to_toml()?)?
         }

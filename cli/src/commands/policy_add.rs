@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use anyhow::{Context, Result, bail};
 use toml_edit::{ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike};
-use wardian::internal::resolve_packages;
+use wardian::internal::{resolve_packages, resolve_wheels};
 use wardian::policy::Package;
 use wardian::{Policy, Sandbox};
 
@@ -15,9 +15,10 @@ use crate::exit::{self, Usage};
 use crate::{setup, terminal};
 
 const EMPTY: &str = "version = 1\n";
+const EMPTY_WITH_VM: &str = "version = 1\nextends = \"coding\"\n";
 
-/// The file changes only once every package is known to work.
-pub fn add(path: &Path, wanted: &[String]) -> Result<u8> {
+/// The file changes only once every package has been fetched, and for WebAssembly is known to work.
+pub fn add(path: &Path, wanted: &[String], is_for_vm: bool) -> Result<u8> {
     let (before, text) = match fs::read_to_string(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             if Policy::load(path).is_ok() {
@@ -26,41 +27,52 @@ pub fn add(path: &Path, wanted: &[String]) -> Result<u8> {
                     "{name} is a shipped policy; add to a file of your own that extends it"
                 )));
             }
-            (Policy::default(), EMPTY.to_owned())
+            let text = if is_for_vm { EMPTY_WITH_VM } else { EMPTY };
+            (Policy::from_toml(text)?, text.to_owned())
         }
         // With `./`, even a file that is named like a shipped policy is read.
         text => (Policy::load(Path::new(".").join(path))?, text?),
     };
     let progress = setup::progress();
     progress("Resolving");
-    let mut trial = Policy::default();
-    trial.python.packages = resolve_packages(&before, wanted)?;
-    let sandbox = Sandbox::builder(trial).on_progress(progress).build()?;
-    let pins = &sandbox.policy().python.packages;
+    let (key, earlier, pins) = if is_for_vm {
+        (["microvm", "wheels"], &before.microvm.wheels, resolve_wheels(&before, wanted)?)
+    } else {
+        let mut trial = Policy::default();
+        trial.python.packages = resolve_packages(&before, wanted)?;
+        let sandbox = Sandbox::builder(trial).on_progress(progress).build()?;
+        (["python", "packages"], &before.python.packages, sandbox.policy().python.packages.clone())
+    };
 
     let mut document: DocumentMut = text.parse()?;
-    write_pins(&mut document, pins).context("python.packages is not a list of tables")?;
+    write_pins(&mut document, key, &pins)
+        .with_context(|| format!("{} is not a list of tables", key.join(".")))?;
     let mut edited = document.to_string().replace("\r\n", "\n");
     if text.contains("\r\n") {
         edited = edited.replace('\n', "\r\n");
     }
     replace(path, &edited).with_context(|| format!("cannot write {}", path.display()))?;
-    for pin in pins.iter().filter(|pin| !before.python.packages.contains(pin)) {
+    for pin in pins.iter().filter(|pin| !earlier.contains(pin)) {
         writeln!(terminal::stdout(), "{pin}")?;
+    }
+    if is_for_vm && !before.microvm.enabled {
+        terminal::note(
+            "the policy does not grant the microVM; extend `coding`, or set microvm.enabled",
+        );
     }
     Ok(exit::OK)
 }
 
 /// A list replaces the one that it extends, so a new list gets the inherited pins too.
-fn write_pins(document: &mut DocumentMut, pins: &[Package]) -> Option<()> {
+fn write_pins(document: &mut DocumentMut, [table, key]: [&str; 2], pins: &[Package]) -> Option<()> {
     let mut section = Table::new();
     section.set_implicit(true);
-    let python = document.entry("python").or_insert(section.into());
-    let empty = match python.is_inline_table() {
+    let section = document.entry(table).or_insert(section.into());
+    let empty = match section.is_inline_table() {
         true => toml_edit::Array::new().into(),
         false => Item::from(ArrayOfTables::new()),
     };
-    let list = python.as_table_like_mut()?.entry("packages").or_insert(empty);
+    let list = section.as_table_like_mut()?.entry(key).or_insert(empty);
     for (index, pin) in pins.iter().enumerate() {
         let entry: &mut dyn TableLike = match list {
             Item::ArrayOfTables(tables) => {

@@ -6,6 +6,7 @@ mod agent;
 mod batch;
 mod bundles;
 mod cache;
+mod coding;
 mod containment;
 mod durable;
 mod judge;

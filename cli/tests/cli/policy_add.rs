@@ -169,3 +169,24 @@ fn what_cannot_work_is_refused_and_changes_nothing() {
     assert_eq!((index.policy().as_str(), mark.exists()), ("version = 1\n", false));
     index.run(&["policy", "add", "default", "later"]).fails(2, "is a shipped policy");
 }
+
+#[test]
+fn the_vms_wheels_are_those_of_its_own_python_and_are_checked_before_an_image_is_built() {
+    let index = Index::new();
+    let requires = ["linux; sys_platform == 'linux'", "old; python_version < '3.13'"];
+    index.publish("fast", "1.0", NATIVE, &requires, json!({"fast.so": ""}));
+    index.publish("fast", "0.9", &NATIVE.replace("313", "311"), &requires, json!({"fast.so": ""}));
+    ["linux", "old"].iter().for_each(|name| index.module(name, "1.0", &[]));
+    let add = |file| index.run(&["policy", "add", "--vm", file, "fast"]);
+    assert_eq!(add("p.toml").success(), "fast 1.0\nlinux 1.0\n");
+    assert!(index.policy().contains("extends = \"coding\"\n\n[[microvm.wheels]]\nname = \"fast\""));
+    index.write("12.toml", "version = 1\nmicrovm.release = 12\n");
+    let older = add("12.toml");
+    assert_eq!(older.stdout, "fast 0.9\nlinux 1.0\nold 1.0\n");
+    assert!(older.stderr.contains("does not grant the microVM"), "{}", older.stderr);
+    index.write("11.toml", "version = 1\nmicrovm.release = 11\n");
+    index.run(&["policy", "check", "11.toml"]).fails(2, "12 or \"bookworm\"");
+
+    index.publish("fast", "1.0", NATIVE, &requires, json!({"fast.so": "swapped"}));
+    index.run(&["prepare", "--vm", "--policy", "p.toml"]).fails(2, "but the policy pins");
+}

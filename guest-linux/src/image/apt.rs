@@ -8,7 +8,6 @@ use std::{fs, io};
 
 use tempfile::TempDir;
 
-const SUITE: &str = "bookworm";
 const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
 const NO_MIRROR: &str = "this machine has no apt with a Debian mirror. Run `wardian prepare --vm` on one that has, \
     copy the image's folder here, name it as microvm.image in the policy, and install qemu-system-x86_64";
@@ -61,11 +60,11 @@ impl Mirrors {
 }
 
 impl Apt {
-    pub fn update(scratch: &Path) -> io::Result<Self> {
-        Self::update_from(&Mirrors::of_this_machine()?, scratch)
+    pub fn update(suite: &str, scratch: &Path) -> io::Result<Self> {
+        Self::update_from(&Mirrors::of_this_machine()?, suite, scratch)
     }
 
-    fn update_from(mirrors: &Mirrors, scratch: &Path) -> io::Result<Self> {
+    fn update_from(mirrors: &Mirrors, suite: &str, scratch: &Path) -> io::Result<Self> {
         let state = TempDir::new_in(scratch)?;
         let path = |name: &str| state.path().join(name);
         for folder in ["lists/partial", "cache/archives/partial", "none"] {
@@ -77,9 +76,9 @@ impl Apt {
             .map(|hook| format!("#clear APT::Update::{hook};\n"));
         fs::write(path("apt.conf"), hooks.concat())?;
         let apt = Self { state };
-        let main = apt.add_first_genuine("", &mirrors.main, SUITE)?;
+        let main = apt.add_first_genuine("", &mirrors.main, suite)?;
         if !mirrors.security.is_empty() {
-            apt.add_first_genuine(&main, &mirrors.security, &format!("{SUITE}-security"))?;
+            apt.add_first_genuine(&main, &mirrors.security, &format!("{suite}-security"))?;
         }
         Ok(apt)
     }
@@ -157,6 +156,8 @@ impl Apt {
 mod tests {
     use super::*;
 
+    const SUITE: &str = "bookworm";
+
     #[test]
     fn a_vendors_repository_is_not_taken_for_debian() {
         let scratch = tempfile::tempdir().unwrap();
@@ -165,7 +166,7 @@ mod tests {
         fs::write(vendor.join("dists").join(SUITE).join("Release"), "Origin: Vendor\n").unwrap();
         let mut mirrors = Mirrors::of_this_machine().unwrap();
         mirrors.main.insert(0, format!("file:{}", vendor.display()));
-        let apt = Apt::update_from(&mirrors, scratch.path()).unwrap();
+        let apt = Apt::update_from(&mirrors, SUITE, scratch.path()).unwrap();
         assert!(apt.resolve(["dash"]).unwrap().iter().any(|pin| pin.starts_with("dash=")));
     }
 }

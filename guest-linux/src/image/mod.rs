@@ -5,10 +5,11 @@
 
 mod apt;
 mod kernel;
+mod python;
 mod root;
 
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
 
@@ -16,14 +17,24 @@ use apt::Apt;
 pub use kernel::initramfs;
 
 /// Change this with what the recipe produces.
-pub const RECIPE_VERSION: u32 = 1;
+pub const RECIPE_VERSION: u32 = 2;
 /// Starts the programs of unpacked packages, whatever libc the machine has.
 pub const LOADER: &str = "lib/x86_64-linux-gnu/ld-linux-x86-64.so.2";
 /// Where their libraries are.
 pub const LIBRARY_FOLDERS: [&str; 2] = ["lib/x86_64-linux-gnu", "usr/lib/x86_64-linux-gnu"];
 
-const BASE_PACKAGES: &str =
-    "bash coreutils dash diffutils findutils gawk grep gzip jq python3 sed tar";
+/// The kernel, QEMU and the tool that packs an image come from this release, whichever the image has.
+const SYSTEM_SUITE: &str = "bookworm";
+
+/// What goes into an image.
+pub struct Contents<'a> {
+    /// The code name of a release of Debian.
+    pub suite: &'a str,
+    /// Their dependencies come too.
+    pub packages: &'a [&'a str],
+    /// They are only unpacked and compiled.
+    pub wheels: &'a [PathBuf],
+}
 
 /// Fails with advice if this machine cannot build an image.
 pub fn check_buildable() -> io::Result<()> {
@@ -31,20 +42,24 @@ pub fn check_buildable() -> io::Result<()> {
 }
 
 /// Fills `out`, which is empty.
-pub fn build(packages: &[String], out: &Path, progress: &dyn Fn(&str)) -> io::Result<()> {
+pub fn build(contents: &Contents<'_>, out: &Path, progress: &dyn Fn(&str)) -> io::Result<()> {
     let scratch = tempfile::tempdir_in(out)?;
     progress("Fetching the VM's packages");
-    let apt = Apt::update(scratch.path())?;
-    let mut pins =
-        apt.resolve(BASE_PACKAGES.split(' ').chain(packages.iter().map(String::as_str)))?;
+    let system = Apt::update(SYSTEM_SUITE, scratch.path())?;
+    let other =
+        (contents.suite != SYSTEM_SUITE).then(|| Apt::update(contents.suite, scratch.path()));
+    let other = other.transpose()?;
+    let apt = other.as_ref().unwrap_or(&system);
+    let mut pins = apt.resolve(contents.packages)?;
     let root = apt.unpack(&pins, &scratch.path().join("root"))?;
-    pins.push(kernel::extract(&apt, scratch.path(), out)?);
+    pins.push(kernel::extract(&system, scratch.path(), out)?);
     fs::write(out.join("packages.txt"), pins.join("\n") + "\n")?;
 
     progress("Building the VM's image");
     root::finish(&root)?;
-    fs::write(out.join("python-modules.txt"), root::python_modules(&root).join("\n"))?;
-    let tools = apt.unpack(&apt.resolve(["erofs-utils"])?, &scratch.path().join("tools"))?;
+    python::finish(&root, contents.wheels)?;
+    fs::write(out.join("python-modules.txt"), python::modules(&root).join("\n"))?;
+    let tools = system.unpack(&system.resolve(["erofs-utils"])?, &scratch.path().join("tools"))?;
     let image = out.join("root.erofs");
     apt::run(
         unpacked_program(&tools, "usr/bin/mkfs.erofs")
@@ -58,7 +73,7 @@ pub fn build(packages: &[String], out: &Path, progress: &dyn Fn(&str)) -> io::Re
 
 /// Fills `out` with QEMU and its libraries.
 pub fn unpack_qemu(out: &Path) -> io::Result<()> {
-    let apt = Apt::update(out)?;
+    let apt = Apt::update(SYSTEM_SUITE, out)?;
     let pins = apt.resolve(["qemu-system-x86"])?;
     apt.unpack(&pins, out)?;
     fs::write(out.join("packages.txt"), pins.join("\n") + "\n")

@@ -20,6 +20,7 @@ pub(crate) mod notices;
 #[cfg(test)]
 pub(crate) mod own_process;
 pub(crate) mod per_process;
+pub(crate) mod pip;
 pub(crate) mod turns;
 pub mod units;
 

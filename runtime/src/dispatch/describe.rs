@@ -69,8 +69,9 @@ fn python(sandbox: &Sandbox) -> String {
         say("Attributes that start with _ are not allowed.");
     }
     if policy.microvm.enabled && policy.microvm.route_python {
-        let packages: String =
-            policy.microvm.packages.iter().map(|package| format!(" or {package}")).collect();
+        let python = policy.microvm.packages.iter().filter(|name| name.starts_with("python3-"));
+        let names = python.chain(policy.microvm.wheels.iter().map(|wheel| &wheel.name));
+        let packages: String = names.map(|package| format!(" or {package}")).collect();
         say(&format!(
             "As an exception, code that imports subprocess{packages} runs in a Linux VM, where it has the files but no earlier variables."
         ));
@@ -106,12 +107,24 @@ fn python(sandbox: &Sandbox) -> String {
 }
 
 fn shell(policy: &Policy) -> String {
-    let packages: String =
-        policy.microvm.packages.iter().map(|package| format!(", {package}")).collect();
+    let (microvm, release) = (&policy.microvm, policy.microvm.release.facts());
+    let tools = release.tools.iter().copied().chain(microvm.packages.iter().map(String::as_str));
+    let tools: String = tools.map(|package| format!(", {package}")).collect();
+    let wheels: String = microvm.wheels.iter().map(|wheel| format!(", {wheel}")).collect();
+    let python = release.python_version.rsplit_once('.').unwrap_or_default().0;
+    let kept = match has_sessions(policy) {
+        true => {
+            " A session keeps the current directory, exported variables, and all in /work and /tmp, with modes and \
+             links. run_python shares those files, and starts in /work."
+        }
+        false => "",
+    };
     format!(
-        "Runs a bash command in a fresh Linux VM, as an ordinary user, and returns its output and exit code. It has \
-         coreutils, grep, sed, awk, jq, tar, python3{packages}. Limits: {}, {} of memory. There is no network, and nothing \
-         can be installed. {} A session keeps only the working directory's files, which run_python shares.",
+        "Runs a bash command in a Linux VM with Debian {}, as an ordinary user, and returns its output and exit code. It \
+         has coreutils, grep, sed, awk, jq, tar{tools}, and python3 {python} with the standard library{wheels}. Limits: {}, \
+         {} of memory. There is no network, and nothing can be installed. Background processes are killed when the \
+         command ends. {}{kept}",
+        release.number,
         format_duration(policy.limits.timeout),
         format_size(policy.limits.memory),
         files_and_sessions(policy),

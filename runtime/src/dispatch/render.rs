@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 use super::answer::{Content, json_text, object, would_be_rounded};
 use super::images;
 use crate::base::Result;
-use crate::data::{Outcome, Pending, Status, Value, policy};
+use crate::data::{Artifact, Outcome, Pending, Status, Value, policy};
 
 const MOST_IMAGES: usize = 4;
 /// Those that cannot be shown count too, since each has to be decoded.
@@ -114,12 +114,11 @@ fn fields(outcome: &Outcome, is_new_session: bool, room: usize) -> Value {
     let most_items = room / 64;
     let warnings: Vec<_> =
         outcome.warnings.iter().take(most_items).map(|warning| text(warning)).collect();
-    let files: Vec<_> = outcome
-        .files
-        .iter()
-        .take(most_items)
-        .map(|f| file(&f.path, f.content.len() as u64))
-        .collect();
+    // Git's own files would crowd out those that the model works on.
+    let is_listed = |file: &&Artifact| !file.path.split('/').any(|part| part == ".git");
+    let mut listed = outcome.files.iter().filter(is_listed);
+    let files: Vec<_> =
+        listed.by_ref().take(most_items).map(|f| file(&f.path, f.content.len() as u64)).collect();
     let pending = |call: &Pending| {
         let fields = call.as_plain_value();
         let is_small = |field: &(_, Value)| json_text(&field.1).len() <= room.max(64);
@@ -127,7 +126,7 @@ fn fields(outcome: &Outcome, is_new_session: bool, room: usize) -> Value {
     };
     let pending: Vec<_> = outcome.pending.iter().take(most_items).map(pending).collect();
     is_cut |= pending.len() < outcome.pending.len();
-    is_cut |= warnings.len() < outcome.warnings.len() || files.len() < outcome.files.len();
+    is_cut |= warnings.len() < outcome.warnings.len() || listed.next().is_some();
     fields.extend(
         [("warnings", warnings), ("files", files), ("pending", pending)]
             .into_iter()

@@ -35,7 +35,7 @@ pub fn policies(input: &mut Input<'_>) -> Result<()> {
     let lines = several(input, 3, line)?.concat();
     let text = String::from_utf8_lossy(&damage(input, lines)?).into_owned();
     // Only this line says `extends`, or a fuzzer could name any file of its machine.
-    let parent = pick(input, &["default", "pure", "data", "shell", "math"])?;
+    let parent = pick(input, &["default", "pure", "data", "shell", "coding", "math"])?;
     let text = format!("version = 1\nextends = {parent:?}\n{text}");
 
     let read = allocation::within((1 << 20) + 512 * text.len(), || Policy::from_toml(&text));

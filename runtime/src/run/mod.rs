@@ -18,6 +18,7 @@ mod protocol;
 mod rows;
 mod saved;
 mod settings;
+mod shell;
 mod stop;
 mod suspension;
 
@@ -34,5 +35,6 @@ pub use rows::RowResult;
 pub(crate) use rows::{Breaks, Rows};
 pub(crate) use saved::{Loading, SavedOs, SavedSuspension, Saving};
 pub(crate) use settings::settings_for;
+pub(crate) use shell::Shell;
 pub(crate) use stop::Stop;
 pub(crate) use suspension::{StoppingPlace, Suspension};

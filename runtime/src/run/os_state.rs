@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::clock::{Clock, Stopwatch};
 use super::entropy::Entropy;
+use super::shell::Shell;
 use crate::base::Result;
 use crate::data::{InputFile, Policy, Request};
 use crate::vfs::workspace::Refusal;
@@ -22,6 +23,7 @@ pub(crate) struct OsState {
     /// The time that the guest has spent running, and not asleep or waiting, over all of its calls.
     pub processor_time: Stopwatch,
     pub entropy: Entropy,
+    pub shell: Shell,
 }
 
 impl OsState {
@@ -34,6 +36,7 @@ impl OsState {
             clock,
             processor_time: Stopwatch::default(),
             entropy: Entropy::new(request.seed),
+            shell: Shell::default(),
         }
     }
 
@@ -78,7 +81,9 @@ impl OsState {
 
     /// About what it takes of the host's memory. The files' contents are on the disk.
     pub fn memory_bytes(&self) -> u64 {
-        self.tree.workspace.memory_bytes() + self.descriptors.memory_bytes()
+        self.tree.workspace.memory_bytes()
+            + self.descriptors.memory_bytes()
+            + self.shell.environment.len() as u64
     }
 
     pub fn workspace(&mut self) -> &mut Workspace {

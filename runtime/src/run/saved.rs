@@ -16,6 +16,7 @@ use super::clock::{Clock, Stopwatch};
 use super::entropy::Entropy;
 use super::functions::{OpenCalls, Waiting};
 use super::os_state::OsState;
+use super::shell::{LARGEST_ENVIRONMENT, Shell};
 use super::suspension::{StoppingPlace, Suspension};
 use crate::base::{Error, Result};
 use crate::data::{PendingKind, Policy};
@@ -34,6 +35,9 @@ pub(crate) struct SavedOs {
     processor_time: Duration,
     /// ChaCha20's key, and how many of its words have been used.
     seeded: Option<([u8; 32], u64)>,
+    /// The attachment with the shell's working directory and variables.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    shell: Option<usize>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -84,6 +88,9 @@ impl OsState {
                 Entropy::System => None,
                 Entropy::Seeded(stream) => Some((stream.get_seed(), stream.get_word_pos() as u64)),
             },
+            shell: Some(&self.shell.environment)
+                .filter(|bytes| !bytes.is_empty())
+                .map(|bytes| saving.attachments.add(bytes.to_vec())),
         }
     }
 
@@ -102,6 +109,11 @@ impl OsState {
             stream.set_word_pos(used.into());
             Entropy::Seeded(stream)
         };
+        let shell = saved.shell.map(|number| loading.attachments.take(number)).transpose();
+        let environment = shell.map_err(Error::Load)?.unwrap_or_default();
+        if environment.len() > LARGEST_ENVIRONMENT {
+            return Err(Error::Load(damaged("its shell's variables are too large")));
+        }
         let real = Clock::Real(Stopwatch::at(elapsed));
         Ok(Self {
             tree: Tree { workspace, packs: loading.packs.clone() },
@@ -109,6 +121,7 @@ impl OsState {
             clock: saved.fixed_time.map_or(real, |wall| Clock::Fixed { wall, elapsed }),
             processor_time: Stopwatch::at(saved.processor_time),
             entropy: saved.seeded.map_or(Entropy::System, seeded),
+            shell: Shell { environment: environment.into(), machine: None },
         })
     }
 }

@@ -28,6 +28,6 @@ pub use builder::SandboxBuilder;
 pub use compiled::Compiled;
 pub use doctor::diagnose;
 pub use map::Mapper;
-pub use packages::resolve_packages;
+pub use packages::{resolve_packages, resolve_wheels};
 pub(crate) use session::Session;
 pub use shared::{Sandbox, StateFolder};

@@ -52,3 +52,13 @@ impl From<io::Error> for Fault {
         Self::Host(error)
     }
 }
+
+/// For the host's own use of a workspace.
+impl From<Fault> for io::Error {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Host(error) => error,
+            Fault::Guest(errno) => Self::other(format!("{errno:?}")),
+        }
+    }
+}

@@ -24,6 +24,8 @@ mod saving;
 mod scripts;
 mod session_model;
 mod sessions;
+#[cfg(all(feature = "dispatch", feature = "microvm"))]
+mod shell_sessions;
 mod support;
 mod suspension;
 mod tables;

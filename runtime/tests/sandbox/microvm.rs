@@ -9,7 +9,7 @@ use wardian::{Function, Isolation, Outcome, Policy, Request, Sandbox, Status, Va
 
 use crate::support::{Expect, assert_contains};
 
-fn sandbox() -> &'static Sandbox {
+pub fn sandbox() -> &'static Sandbox {
     static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| {
         let builder = Sandbox::builder(Policy::load("shell").unwrap());
         builder
@@ -114,7 +114,11 @@ fn shell_and_python_share_a_sessions_files_and_a_timeout_rolls_them_back() {
         &call("run_python", json!({"code": "lookup(); log = open('log'); log.read()"})),
         r#""result":"a\n""#,
     );
-    call("run_shell", json!({"command": "echo b >> log; mv old new"}));
+    let moved = call(
+        "run_shell",
+        json!({"command": "echo b >> log; mv old new; cp -r new new.git; mv new.git new/.git"}),
+    );
+    assert!(moved.contains("new/deep/n") && !moved.contains(".git"), "{moved}");
     assert_contains(
         &call("run_shell", json!({"command": "rm -r *; sleep 99", "timeout_s": 2})),
         r#""rolled_back":true"#,
@@ -177,19 +181,6 @@ fn an_input_named_result_is_not_the_result_there_either() {
         |code| run(Request::new(format!("import subprocess\n{code}")).input("result", vec![1]));
     assert_eq!(result("print(result)").repr(), "None");
     assert_eq!(result("result.append(2)").repr(), "[1, 2]");
-}
-
-#[test]
-fn a_link_that_the_shell_was_not_shown_gives_way_to_its_changes() {
-    let session = sandbox().session().unwrap();
-    let call = |request| session.run_blocking(request).unwrap();
-    let links = "import os; os.mkdir('old')\nfor name in ('old/link', 'taken', 'kept'): os.symlink('x', name)";
-    assert!(call(Request::new(links)).ok());
-    let outcome = call(Request::shell("rmdir old; echo new > taken"));
-    let is_about_kvm = |warning: &String| warning.starts_with("KVM");
-    assert!(outcome.ok() && outcome.warnings.iter().all(is_about_kvm), "{outcome:#?}");
-    let after = call(Request::new("os.listdir(), open('taken').read(), os.readlink('kept')"));
-    assert_eq!(after.repr(), r"(['kept', 'taken'], 'new\n', 'x')");
 }
 
 #[test]

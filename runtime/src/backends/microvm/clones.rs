@@ -10,16 +10,13 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use wardian_guest_linux::frame::Kind;
-use wardian_guest_linux::image;
 
-use super::exchange::Exchange;
+use super::exchange::{Continued, Exchange};
 use super::report::Report;
 use super::vmm::{Accelerator, Hardware, Template, Vm, Vmm};
-use super::{exchange, qemu};
-use crate::base::cache::Cache;
+use super::{exchange, image, qemu};
 use crate::base::error::phrase;
 use crate::base::executor::{block_on, spawn_blocking};
-use crate::base::hash::sha256_hex;
 use crate::base::lock::lock;
 use crate::base::notices::Notices;
 use crate::base::per_process::BuiltOnce;
@@ -30,6 +27,8 @@ use crate::vfs::Workspace;
 
 /// For the kernel, the agent and the page cache.
 const SYSTEM_RAM: u64 = 160 << 20;
+/// A small file takes a whole page, and the kernel and the agent each have a record of it.
+const RAM_PER_ENTRY: u64 = 6 << 10;
 /// Brings the usual programs into the template's page cache.
 const TEMPLATE_WARM_UP: &str = "echo 1 | cat | grep 1 | sed p | awk 1 | sort | jq . && python3 -c 'import ast, decimal, datetime, json, subprocess'";
 /// Under emulation, a clone's first command is slow because no code has been translated yet.
@@ -62,31 +61,6 @@ impl Clones {
             template: BuiltOnce::default(),
             warm: Mutex::new(Warm { wanted: warm, ..Warm::default() }),
         })
-    }
-
-    /// The image's folder. It is built if need be, so this may block for a minute.
-    pub fn image(&self, notices: Notices<'_>) -> Result<PathBuf> {
-        let settings = &self.policy.microvm;
-        if let Some(given) = &settings.image {
-            return match ["root.erofs", "vmlinux", "modules"]
-                .iter()
-                .find(|part| !given.join(part).exists())
-            {
-                Some(part) => Err(Error::Config(format!(
-                    "microvm.image is {}, which has no {part}",
-                    given.display()
-                ))),
-                None => Ok(given.clone()),
-            };
-        }
-        let name = format!(
-            "wardian-{}.image",
-            &sha256_hex(format!("{} {:?}", image::RECIPE_VERSION, settings.packages))[..32]
-        );
-        let built = Cache::get_or_build_folder(&name, notices, |out| {
-            image::build(&settings.packages, out, notices.on_step)
-        });
-        built.map_err(Error::io("build the microVM's image"))
     }
 
     fn template(&self, notices: Notices<'_>) -> Result<Arc<Booted>> {
@@ -122,10 +96,10 @@ impl Clones {
         if let Some(why) = weak_confinement.as_ref().filter(|_| requires_confinement) {
             return Err(Error::Engine(format!("{}, but {why}", phrase::CONFINEMENT_REQUIRED)));
         }
-        let (image, vmm) = (self.image(notices)?, qemu::find(notices)?);
-        let ram_mib = (policy.limits.memory + SYSTEM_RAM + policy.workspace.size.min(4 << 30))
-            .div_ceil(2 << 20)
-            * 2;
+        let (image, vmm) = (image::find(&policy.microvm, notices)?, qemu::find(notices)?);
+        let files = policy.workspace.size + RAM_PER_ENTRY * u64::from(policy.workspace.entries);
+        let ram_mib =
+            (policy.limits.memory + SYSTEM_RAM + files.min(4 << 30)).div_ceil(2 << 20) * 2;
         let boot = |accelerator| {
             let hardware =
                 Hardware { accelerator, image: image.clone(), ram_mib, requires_confinement };
@@ -228,6 +202,8 @@ fn warm_up(agent: &UnixStream, command: &str) -> io::Result<()> {
         request: &mut request,
         python_request: None,
         workspace: &mut workspace,
+        changes: Vec::new(),
+        session: Some(Continued { environment: &[], has_its_files: false }),
     };
     block_on(exchange.run(agent, &mut report))
         .map_err(|stop| io::Error::other(stop.to_string()))?;

@@ -1,6 +1,6 @@
 //! One command's conversation with the agent.
 //!
-//! - Assumes: the VM is new, and is killed afterwards.
+//! - Assumes: the VM is new or the session's own, and is killed unless the conversation ends well.
 //! - Does not trust: that the agent reads, answers, or stops at the deadline.
 
 use std::future::{pending, poll_fn};
@@ -9,12 +9,13 @@ use std::ops::ControlFlow::{Break, Continue};
 use std::os::unix::net::UnixStream as StdUnixStream;
 use std::time::{Duration, Instant, SystemTime};
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadBuf};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, BufWriter, ReadBuf};
 use tokio::net::UnixStream;
 use tokio::net::unix::{ReadHalf, WriteHalf};
 use tokio::sync::Notify;
 use wardian_guest_linux::frame::{self, HEADER_BYTES, Kind, LARGEST_PAYLOAD};
 
+use super::file_frames;
 use super::report::Report;
 use crate::base::executor::{background, race, sleep_until};
 use crate::base::{Cancel, Error, fork};
@@ -22,12 +23,14 @@ use crate::data::policy::Limits;
 use crate::data::{Policy, Request, Stdin};
 use crate::run::{Deadline, Entropy, Stop};
 use crate::vfs::Workspace;
+use crate::vfs::workspace::Change;
 
 /// For the agent to kill a command at its deadline. After that the VM itself is killed.
 const TIME_TO_STOP: Duration = Duration::from_secs(3);
-/// Sending the files back may take this long, and more for a large workspace.
-const TIME_TO_COLLECT: Duration = Duration::from_secs(10);
+/// Moving files either way may take this long, and more if there are many.
+const TIME_TO_MOVE: Duration = Duration::from_secs(10);
 const SLOWEST_BYTES_PER_SECOND: u64 = 2 << 20;
+const SLOWEST_ENTRIES_PER_SECOND: u64 = 200;
 /// The agent holds standard input that the command has not read, so there is an end to it.
 pub(super) const MOST_STDIN: usize = 32 << 20;
 
@@ -38,6 +41,27 @@ pub(super) struct Exchange<'a> {
     /// For the Python runner, in place of a shell script.
     pub python_request: Option<Vec<u8>>,
     pub workspace: &'a mut Workspace,
+    /// What the VM's files lack.
+    pub changes: Vec<(String, Change)>,
+    pub session: Option<Continued<'a>>,
+}
+
+/// What a session's command goes on from.
+#[derive(Clone, Copy)]
+pub(super) struct Continued<'a> {
+    pub environment: &'a [u8],
+    /// Whether this VM ran the session's last command.
+    pub has_its_files: bool,
+}
+
+type FromAgent<'a> = BufReader<ReadHalf<'a>>;
+type ToAgent<'a> = BufWriter<WriteHalf<'a>>;
+
+fn time_to_move(bytes: u64, entries: u64) -> Duration {
+    TIME_TO_MOVE
+        + Duration::from_secs(
+            bytes / SLOWEST_BYTES_PER_SECOND + entries / SLOWEST_ENTRIES_PER_SECOND,
+        )
 }
 
 fn ended(_: io::Error) -> Stop {
@@ -54,7 +78,9 @@ pub(super) fn connect(agent: &StdUnixStream) -> io::Result<UnixStream> {
     socket.set_nonblocking(true).and_then(|()| UnixStream::from_std(socket))
 }
 
-pub(super) async fn read_frame(from: &mut ReadHalf<'_>) -> Result<(Kind, Vec<u8>), Stop> {
+pub(super) async fn read_frame(
+    from: &mut (impl AsyncRead + Unpin),
+) -> Result<(Kind, Vec<u8>), Stop> {
     let mut header = [0; HEADER_BYTES];
     from.read_exact(&mut header).await.map_err(ended)?;
     let (kind, length) = frame::read_header(header)
@@ -64,17 +90,18 @@ pub(super) async fn read_frame(from: &mut ReadHalf<'_>) -> Result<(Kind, Vec<u8>
     Ok((kind, payload))
 }
 
-async fn send(to: &mut WriteHalf<'_>, kind: Kind, payload: &[u8]) -> Result<(), Stop> {
+async fn send(to: &mut ToAgent<'_>, kind: Kind, payload: &[u8]) -> Result<(), Stop> {
     to.write_all(&kind.frame(payload)).await.map_err(ended)
 }
 
-async fn send_data(
-    to: &mut WriteHalf<'_>,
-    kind: Kind,
-    name: &[u8],
-    content: &[u8],
-) -> Result<(), Stop> {
-    send(to, kind, name).await?;
+/// With all that waits in the buffer.
+async fn send_now(to: &mut ToAgent<'_>, kind: Kind, payload: &[u8]) -> Result<(), Stop> {
+    send(to, kind, payload).await?;
+    to.flush().await.map_err(ended)
+}
+
+async fn send_data(to: &mut ToAgent<'_>, kind: Kind, content: &[u8]) -> Result<(), Stop> {
+    send(to, kind, &[]).await?;
     for chunk in content.chunks(LARGEST_PAYLOAD) {
         send(to, Kind::Data, chunk).await?;
     }
@@ -84,9 +111,15 @@ async fn send_data(
 impl Exchange<'_> {
     /// A timeout is an error, but the report is then still as whole as the agent could make it.
     pub async fn run(mut self, agent: &StdUnixStream, report: &mut Report) -> Result<(), Stop> {
-        let (started, cancel) = (Instant::now(), self.request.cancel.clone());
+        let cancel = self.request.cancel.clone();
         let mut socket = connect(agent).map_err(host("talk to the microVM"))?;
-        let (mut from, mut to) = socket.split();
+        let (from, to) = socket.split();
+        let (mut from, mut to) = (BufReader::new(from), BufWriter::new(to));
+        // The command's own time starts once it has its files.
+        let time = time_to_move(self.workspace.space().1, self.changes.len() as u64);
+        let deadline = Deadline::new(Instant::now(), time, cancel.clone());
+        deadline.wait(self.send_files(&mut from, &mut to)).await??;
+        let started = Instant::now();
         Deadline::new(started, self.limits.timeout, cancel.clone())
             .wait(self.send_command(&mut to))
             .await??;
@@ -96,7 +129,7 @@ impl Exchange<'_> {
         let mut is_late = false;
         let feeding = async {
             is_late = feed(&mut to, stdin.as_mut(), &has_ended, deadline).await?;
-            send(&mut to, Kind::Stop, &[]).await?;
+            send_now(&mut to, Kind::Stop, &[]).await?;
             pending().await
         };
         let time_to_run = deadline.saturating_duration_since(Instant::now()) + TIME_TO_STOP;
@@ -110,8 +143,7 @@ impl Exchange<'_> {
         );
         race(running, feeding).await?;
 
-        let time = TIME_TO_COLLECT
-            + Duration::from_secs(self.policy.workspace.size / SLOWEST_BYTES_PER_SECOND);
+        let time = time_to_move(self.policy.workspace.size, self.policy.workspace.entries.into());
         receive(&mut from, report, self.workspace, (time, &cancel), &has_ended, |report| {
             report.is_done
         })
@@ -119,7 +151,11 @@ impl Exchange<'_> {
         if is_late { Err(Stop::Timeout) } else { Ok(()) }
     }
 
-    async fn send_command(&mut self, to: &mut WriteHalf<'_>) -> Result<(), Stop> {
+    async fn send_files(
+        &mut self,
+        from: &mut FromAgent<'_>,
+        to: &mut ToAgent<'_>,
+    ) -> Result<(), Stop> {
         let (policy, mut entropy) = (self.policy, [0; 32]);
         Entropy::System.fill(&mut entropy).map_err(host("get random bytes"))?;
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
@@ -130,26 +166,47 @@ impl Exchange<'_> {
             self.workspace.space().0,
             entries.into(),
             policy.microvm.processes.into(),
+            self.session.is_some().into(),
+            self.session.is_some_and(|session| session.has_its_files).into(),
         ];
         send(to, Kind::Setup, &[&frame::write_numbers(&setup)[..], &entropy].concat()).await?;
-        for (name, value) in policy.environment.resolve() {
-            send(to, Kind::Variable, format!("{name}={value}").as_bytes()).await?;
+        if self.changes.is_empty() {
+            return Ok(());
         }
-        for (path, id) in self.workspace.entries() {
-            if self.workspace.children(id).is_ok() {
-                send(to, Kind::Folder, path.as_bytes()).await?;
-            } else {
-                let content = self.workspace.read_whole(id).map_err(host("read the workspace"))?;
-                send_data(to, Kind::File, path.as_bytes(), &content).await?;
+        let mut chunk = vec![0; LARGEST_PAYLOAD];
+        for (path, change) in std::mem::take(&mut self.changes) {
+            let unreadable = |fault| host("read the workspace")(io::Error::from(fault));
+            let (kind, payload) = file_frames::describe(&path, &change, self.workspace);
+            send(to, kind, &payload).await?;
+            let Change::File(id) = change else { continue };
+            for offset in (0..).step_by(LARGEST_PAYLOAD) {
+                match self.workspace.read_at(id, &mut chunk, offset).map_err(unreadable)? {
+                    0 => break,
+                    count => send(to, Kind::Data, &chunk[..count]).await?,
+                }
             }
         }
+        send_now(to, Kind::Ready, &[]).await?;
+        match read_frame(from).await? {
+            (Kind::Ready, _) => Ok(()),
+            _ => Err(Stop::Misbehaved("its agent did not take the files".into())),
+        }
+    }
+
+    async fn send_command(&mut self, to: &mut ToAgent<'_>) -> Result<(), Stop> {
+        for (name, value) in self.policy.environment.resolve() {
+            send(to, Kind::Variable, format!("{name}={value}").as_bytes()).await?;
+        }
+        if let (None, Some(session)) = (&self.python_request, self.session) {
+            send(to, Kind::Shell, session.environment).await?;
+        }
         match &self.python_request {
-            Some(frame) => send_data(to, Kind::Python, &[], frame).await?,
-            None => send_data(to, Kind::Script, &[], &script(self.request)).await?,
+            Some(frame) => send_data(to, Kind::Python, frame).await?,
+            None => send_data(to, Kind::Script, &script(self.request)).await?,
         }
         let arguments: String =
             self.request.arguments.iter().map(|argument| format!("{argument}\0")).collect();
-        send(to, Kind::Run, arguments.as_bytes()).await
+        send_now(to, Kind::Run, arguments.as_bytes()).await
     }
 }
 
@@ -160,7 +217,7 @@ fn script(request: &Request) -> Vec<u8> {
 
 /// Sends standard input until the command ends, and says whether the deadline came first.
 async fn feed(
-    to: &mut WriteHalf<'_>,
+    to: &mut ToAgent<'_>,
     mut stdin: Option<&mut Stdin>,
     has_ended: &Notify,
     deadline: Instant,
@@ -196,12 +253,12 @@ async fn feed(
                 "its standard input is over 32MiB; give such data as a file".into(),
             ));
         }
-        send(to, Kind::Stdin, &buffer[..count]).await?;
+        send_now(to, Kind::Stdin, &buffer[..count]).await?;
     }
 }
 
 async fn receive(
-    from: &mut ReadHalf<'_>,
+    from: &mut FromAgent<'_>,
     report: &mut Report,
     workspace: &mut Workspace,
     (time, cancel): (Duration, &Option<Cancel>),

@@ -1,10 +1,14 @@
-//! The microVM backend: a virtual machine with its own kernel, cloned afresh for every command.
+//! The microVM backend: a virtual machine with its own kernel, cloned afresh for every command
+//! that has no session.
 //!
 //! - Assumes: the VMM and its confinement hold the guest.
 //! - Does not trust: the guest's kernel, the agent and the command.
 
 mod clones;
 mod exchange;
+pub(crate) mod file_frames;
+mod image;
+mod paused;
 mod qemu;
 mod report;
 mod signals;
@@ -16,10 +20,12 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use clones::Clones;
-use exchange::Exchange;
+use exchange::{Continued, Exchange};
+use paused::PausedVms;
 pub(crate) use qemu::weak_confinement;
 pub(crate) use report::Report;
-use vmm::Accelerator;
+use tokio::sync::OwnedSemaphorePermit as Turn;
+use vmm::{Accelerator, Vm};
 use wardian_guest_linux::frame::LARGEST_PAYLOAD;
 
 use super::interface::{Backend, Finished};
@@ -28,16 +34,20 @@ use crate::base::notices::Notices;
 use crate::base::turns::Turns;
 use crate::base::{Error, Result};
 use crate::data::{Health, Isolation, Language, Outcome, Policy, Status, Usage};
-use crate::run::{ClaimedOutcome, Job, OsState, Stop};
+use crate::run::{ClaimedOutcome, Job, OsState, Shell, Stop};
+use crate::vfs::Workspace;
 
 /// The parts of the standard library that need an operating system.
 const VM_ONLY_MODULES: &str = "fcntl grp mmap pty resource subprocess termios tty";
 const EMULATED: &str = "KVM is not available, so the microVM is emulated. That is slower and a weaker boundary; \
     microvm.require_kvm in the policy refuses it";
-const LOST_FILES: &str = "some files did not come back: they exceed the workspace's quotas, or their names are not UTF-8";
+const LOST_FILES: &str = "some files did not come back: they exceed the workspace's quotas, or their names are too long or not UTF-8";
+const LOST_ENVIRONMENT: &str = "the working directory and variables are as before this command: it replaced or killed \
+    the shell, exited through an EXIT trap of its own, or exported over 128KiB";
 
 pub(crate) struct MicrovmBackend {
     clones: Arc<Clones>,
+    paused: PausedVms,
     turns: Turns,
     modules: OnceLock<String>,
 }
@@ -52,6 +62,7 @@ impl MicrovmBackend {
         clones.refill();
         Self {
             clones,
+            paused: PausedVms::new(policy.microvm.paused as usize),
             turns: Turns::new(policy.microvm.concurrency as usize),
             modules: OnceLock::new(),
         }
@@ -66,15 +77,31 @@ impl MicrovmBackend {
         if let Some(modules) = self.modules.get() {
             return Ok(modules);
         }
-        let read = |clones: &Clones| match &clones.policy.microvm {
-            settings if settings.packages.is_empty() && settings.image.is_none() => {
-                Ok(String::new())
-            }
-            _ => std::fs::read_to_string(clones.image(Notices::TRACED)?.join("python-modules.txt"))
-                .map_err(Error::io("read the microVM's image")),
-        };
-        let listed = self.on_a_thread(read).await?;
+        let listed =
+            self.on_a_thread(|clones| image::python_modules(&clones.policy.microvm)).await?;
         Ok(self.modules.get_or_init(|| format!("{VM_ONLY_MODULES} {listed}")))
+    }
+
+    /// A running VM, and the files that it holds if it is the session's own.
+    async fn start(&self, shell: &mut Shell) -> Result<(Turn, Box<dyn Vm>, Option<Workspace>)> {
+        let turn = self.turns.take().await?;
+        if let Some((vm, files)) = paused::resume(shell) {
+            return Ok((turn, vm, Some(files)));
+        }
+        // The thread has the turn, since it starts the VM even if this call is dropped.
+        let (vm, turn) = self.on_a_thread(move |clones| Ok((clones.take()?, turn))).await?;
+        Ok((turn, vm, None))
+    }
+
+    fn warn_once(&self, outcome: &mut Outcome, isolation: Isolation) {
+        static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+        if !HAS_WARNED.swap(true, Ordering::Relaxed) {
+            let is_emulated = isolation == Isolation::MicrovmEmulated;
+            outcome.warnings.extend(is_emulated.then(|| EMULATED.into()));
+            outcome.warnings.extend(self.clones.weak_confinement().map(|weakness| {
+                format!("{weakness}; microvm.require_confinement in the policy refuses that")
+            }));
+        }
     }
 
     async fn on_a_thread<T: Send + 'static>(
@@ -103,15 +130,19 @@ impl Backend for MicrovmBackend {
                 Ok(frame) => frame,
                 Err(why) => return Ok(Finished::new(Outcome::invalid(why), os)),
             };
-        let starting = async {
-            let turn = self.turns.take().await?;
-            // The thread has the turn, since it starts the VM even if this call is dropped.
-            self.on_a_thread(move |clones| Ok((clones.take()?, turn))).await
-        };
+        let starting = self.start(&mut os.shell);
         let Some(taken) = unless_cancelled(job.request.cancel.as_ref(), starting).await else {
             return Ok(Finished::new(Outcome::cancelled(), os));
         };
-        let vm_and_turn = taken?;
+        // In this order, so that the VM is gone before its turn is.
+        let (_turn, vm, held) = taken?;
+        let has_its_files = held.is_some();
+        let held = held.unwrap_or_else(|| os.workspace().emptied());
+        let changes = match file_frames::changes(os.workspace(), &held) {
+            Ok(changes) => changes,
+            Err(why) => return Ok(Finished::new(Outcome::invalid(why), os)),
+        };
+        drop(held);
 
         let (started, limits) = (Instant::now(), job.limits);
         let isolation = self.isolation();
@@ -120,19 +151,32 @@ impl Backend for MicrovmBackend {
             (facts.started, facts.isolation) = (Some(started), Some(isolation));
         }
         let mut report = Report::new(&limits, job.request.listener.clone(), os.now());
+        let environment = &os.shell.environment;
         let exchange = Exchange {
             policy: &self.clones.policy,
             limits,
             request: &mut job.request,
             python_request,
-            workspace: os.workspace(),
+            workspace: &mut os.tree.workspace,
+            changes,
+            session: job.continuation.as_ref().map(|_| Continued { environment, has_its_files }),
         };
-        let ended = exchange.run(vm_and_turn.0.agent(), &mut report).await;
-        drop(vm_and_turn);
-        self.clones.refill();
+        let ended = exchange.run(vm.agent(), &mut report).await;
 
         let mut outcome = conclude(ended, &report, job, is_python)?;
         let is_whole = outcome.status.leaves_a_state() && !report.has_lost_files;
+        // The session's interpreter has had no part in it.
+        let pages = job.continuation.as_ref().filter(|_| is_whole).map(|it| it.pages.clone());
+        match pages {
+            Some(_) => self.paused.keep((vm, os.workspace().clone()), &mut os.shell),
+            None => drop(vm),
+        }
+        self.clones.refill();
+        match report.environment.take() {
+            _ if pages.is_none() || is_python => {}
+            Some(environment) => os.shell.environment = environment.into(),
+            None => outcome.warnings.push(LOST_ENVIRONMENT.into()),
+        }
         outcome.add_output(report.stdout, report.stderr);
         let peak_memory_bytes = report.exit.map_or(0, |exit| exit.peak_memory.min(limits.memory));
         outcome.usage =
@@ -142,16 +186,7 @@ impl Backend for MicrovmBackend {
         if job.request.seed.is_some() || job.request.fixed_clock.is_some() {
             outcome.warnings.push("a seed or a fixed clock has no effect in the microVM".into());
         }
-        static HAS_WARNED: AtomicBool = AtomicBool::new(false);
-        if !HAS_WARNED.swap(true, Ordering::Relaxed) {
-            let is_emulated = isolation == Isolation::MicrovmEmulated;
-            outcome.warnings.extend(is_emulated.then(|| EMULATED.into()));
-            outcome.warnings.extend(self.clones.weak_confinement().map(|weakness| {
-                format!("{weakness}; microvm.require_confinement in the policy refuses that")
-            }));
-        }
-        // The session's interpreter has had no part in it.
-        let pages = job.continuation.as_ref().filter(|_| is_whole).map(|it| it.pages.clone());
+        self.warn_once(&mut outcome, isolation);
         Ok(Finished { pages, ..Finished::new(outcome, os) })
     }
 }
@@ -161,7 +196,7 @@ fn check(job: &Job, os: &mut OsState) -> Result<(), String> {
     let (request, workspace, arguments) = (&job.request, os.workspace(), &job.request.arguments);
     let why = if request.language == Language::Shell && job.has_inputs {
         "a shell command takes no inputs; give it arguments, files or standard input"
-    } else if workspace.files().iter().any(|(_, id)| workspace.mounted(*id).is_some()) {
+    } else if workspace.has_mounts() {
         "mounts do not reach the microVM; copy the data in as a file"
     } else if arguments.iter().map(|one| one.len() + 1).sum::<usize>() >= LARGEST_PAYLOAD
         || arguments.iter().any(|one| one.contains('\0'))

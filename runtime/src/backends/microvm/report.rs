@@ -5,6 +5,7 @@
 
 use wardian_guest_linux::frame::{self, Kind};
 
+use super::file_frames;
 use crate::data::policy::Limits;
 use crate::data::{Listener, Stream};
 use crate::run::{Capture, Stop};
@@ -19,6 +20,8 @@ pub(crate) struct Report {
     pub stderr: Capture,
     pub exit: Option<Exit>,
     pub python_reply: Vec<u8>,
+    /// The shell's working directory and variables at its end.
+    pub environment: Option<Vec<u8>>,
     pub is_done: bool,
     /// Set once a change could not be taken, after which none is.
     pub has_lost_files: bool,
@@ -46,6 +49,7 @@ impl Report {
             stderr: Capture::new(Stream::Stderr, limits.output, listener),
             exit: None,
             python_reply: Vec::new(),
+            environment: None,
             is_done: false,
             has_lost_files: false,
             largest_reply: 2 * limits.value + REPLY_SLACK,
@@ -77,7 +81,18 @@ impl Report {
                 }
                 self.python_reply.extend(payload);
             }
-            (Kind::Removed | Kind::Folder | Kind::File | Kind::Data, true) => {
+            (Kind::Shell, true) => self.environment = Some(payload.into()),
+            (Kind::Incomplete, true) => (self.has_lost_files, self.is_done) = (true, true),
+            (
+                Kind::Removed
+                | Kind::Folder
+                | Kind::File
+                | Kind::Data
+                | Kind::SymbolicLink
+                | Kind::HardLink
+                | Kind::Attributes,
+                true,
+            ) => {
                 match self.change(kind, payload, workspace) {
                     Ok(()) => {}
                     // The rest would only be refused too, and a sparse file could make it endless.
@@ -109,24 +124,8 @@ impl Report {
                 workspace.set_size(id, 0, self.now).and(Err(fault))
             });
         }
-        self.target = Target::Nothing;
-        let (folder, name) =
-            workspace.place_of(str::from_utf8(payload).map_err(|_| Errno::NotUtf8)?)?;
-        // The VM was not shown the links, so they give way to what it made, or go with their folder.
-        workspace.remove_links_at(folder, name, self.now);
-        let existing = workspace.child(folder, name);
-        match kind {
-            Kind::Removed => {
-                workspace.remove(folder, name, workspace.children(existing?).is_ok(), self.now)?
-            }
-            Kind::Folder => _ = workspace.create_folder(folder, name, self.now)?,
-            _ => {
-                // In place, so that a session's open descriptors see the change.
-                let id = existing.or_else(|_| workspace.create_file(folder, name, self.now))?;
-                workspace.set_size(id, 0, self.now)?;
-                self.target = Target::File(id, 0);
-            }
-        }
+        let file = file_frames::apply((kind, payload), workspace, self.now)?;
+        self.target = file.map_or(Target::Nothing, |id| Target::File(id, 0));
         Ok(())
     }
 }
@@ -151,13 +150,40 @@ mod tests {
 
     #[test]
     fn a_bad_name_or_too_much_data_is_not_taken() {
-        for name in [&b"../up"[..], b"/etc/passwd", b"absent/f", b"\xff", b""] {
+        for name in [
+            &b"work/../up"[..],
+            b"work//etc/passwd",
+            b"etc/f",
+            b"work/absent/f",
+            b"work/\xff",
+            b"work",
+        ] {
             let (_, report, workspace) = after_exit(&[(Kind::File, name), (Kind::Data, b"x")]);
             assert!(report.has_lost_files && workspace.files().is_empty());
         }
-        let (_, report, workspace) =
-            after_exit(&[(Kind::File, b"f"), (Kind::Data, b"123456"), (Kind::Data, b"123456")]);
+        let (_, report, workspace) = after_exit(&[
+            (Kind::File, b"work/f"),
+            (Kind::Data, b"123456"),
+            (Kind::Data, b"123456"),
+        ]);
         assert_eq!((report.has_lost_files, workspace.space().1), (true, 0));
+    }
+
+    #[test]
+    fn a_link_is_never_followed_and_a_folder_gets_no_second_name() {
+        let start = [(Kind::Folder, &b"work/real"[..]), (Kind::SymbolicLink, b"work/link\0real")];
+        assert!(!after_exit(&start).1.has_lost_files);
+        for last in [
+            (Kind::File, &b"work/link/f"[..]),
+            (Kind::File, b"work/link"),
+            (Kind::HardLink, b"work/real/loop\0work"),
+            (Kind::HardLink, b"work/other\0work/real"),
+            (Kind::Removed, b"work"),
+            (Kind::Attributes, b"short"),
+        ] {
+            let (_, report, workspace) = after_exit(&[&start[..], &[last]].concat());
+            assert!(report.has_lost_files && workspace.files().is_empty(), "{last:?}");
+        }
     }
 
     #[test]

@@ -35,7 +35,7 @@ pub(super) trait Template: Send + Sync {
 pub(super) trait Vm: Send {
     /// The stream of frames to and from the agent inside.
     fn agent(&self) -> &UnixStream;
-    /// An idle guest still uses the CPU.
+    /// An idle guest still uses the CPU. Neither this nor `resume` waits, or reads an answer.
     fn pause(&mut self) -> io::Result<()>;
     fn resume(&mut self) -> io::Result<()>;
     /// False in a forked child, which must leave its parent's VMs alone.

@@ -21,6 +21,7 @@ const SHIPPED: &[(&str, &str)] = &[
     ("default", include_str!("../../../policies/default.toml")),
     ("data", include_str!("../../../policies/data.toml")),
     ("shell", include_str!("../../../policies/shell.toml")),
+    ("coding", include_str!("../../../policies/coding.toml")),
     ("math", include_str!("../../../policies/math.toml")),
     ("analysis", include_str!("../../../policies/analysis.toml")),
     ("science", include_str!("../../../policies/science.toml")),
@@ -30,7 +31,7 @@ const LONGEST_CHAIN: usize = 16;
 
 impl Policy {
     /// A shipped policy by its name (`pure`, `formula`, `default`, `data`, `analysis`, `science`,
-    /// `shell`, `math`), or else a policy file.
+    /// `shell`, `coding`, `math`), or else a policy file.
     pub fn load(name_or_path: impl AsRef<Path>) -> Result<Self> {
         Document::find(name_or_path.as_ref(), Path::new("")).map_err(Error::Config)?.into_policy()
     }

@@ -5,12 +5,14 @@
 
 mod file;
 pub(crate) mod overrides;
+mod release;
 mod sections;
 mod validate;
 
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
+pub use release::Release;
 pub(crate) use sections::OPTIONAL_GUESTS;
 pub use sections::{
     Audit, Checks, Environment, Functions, Limits, Microvm, Package, Python, Sessions, Tools,

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::release::Release;
 use crate::base::units;
 
 pub(super) const MIB: u64 = 1 << 20;
@@ -123,7 +124,7 @@ pub struct Python {
     pub packages: Vec<Package>,
 }
 
-/// A wheel that needs no native code, which the host fetches with pip when it is not in the cache.
+/// A wheel, which the host fetches with pip when it is not in the cache.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table with name, version and sha256")]
 #[non_exhaustive]
@@ -309,14 +310,29 @@ pub struct Microvm {
     /// Whether to refuse a machine that lacks any layer of QEMU's confinement.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub require_confinement: bool,
+    /// The Debian that its image is made from.
+    #[serde(skip_serializing_if = "Release::is_default")]
+    pub release: Release,
     /// More Debian packages for its image.
     pub packages: Vec<String>,
+    /// Wheels for its Python, native ones too. `wardian policy add --vm` finds them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub wheels: Vec<Package>,
     /// The folder of an image that was built elsewhere, in place of building one.
     pub image: Option<PathBuf>,
     /// Processes and threads of one command.
     pub processes: u32,
     /// Commands that one sandbox runs at once. Others wait their turn.
     pub concurrency: u32,
+    /// Sessions whose VM waits, paused, for their next command. The others send all their files again.
+    #[serde(skip_serializing_if = "is_usual_paused")]
+    pub paused: u32,
+}
+
+const USUAL_PAUSED: u32 = 4;
+
+fn is_usual_paused(count: &u32) -> bool {
+    *count == USUAL_PAUSED
 }
 
 impl Default for Microvm {
@@ -326,10 +342,13 @@ impl Default for Microvm {
             route_python: false,
             require_kvm: false,
             require_confinement: false,
+            release: Release::default(),
             packages: Vec::new(),
+            wheels: Vec::new(),
             image: None,
             processes: 256,
             concurrency: 4,
+            paused: USUAL_PAUSED,
         }
     }
 }

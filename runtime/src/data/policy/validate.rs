@@ -47,6 +47,7 @@ impl Policy {
         size("tools.output", self.tools.output, 1024, 64 * MIB)?;
         count("microvm.processes", self.microvm.processes, 8, 32_768)?;
         count("microvm.concurrency", self.microvm.concurrency, 1, 256)?;
+        count("microvm.paused", self.microvm.paused, 0, 256)?;
         count("sessions.max", self.sessions.max, 0, 1_000_000)?;
         let up_to_a_year = (time.0, Duration::from_secs(365 * 24 * 3600));
         in_range("sessions.idle", self.sessions.idle, up_to_a_year, format_duration)?;
@@ -60,16 +61,25 @@ impl Policy {
 
     /// Names and versions become pip's arguments, where they must not pass for an option or a URL.
     fn check_packages(&self) -> Checked {
-        let (key, packages) = ("python.packages", self.python.packages.iter());
         let is_word = |word: &str| {
             word.starts_with(|first: char| first.is_ascii_alphanumeric())
                 && word.chars().all(|c| c.is_ascii_alphanumeric() || "._-+!".contains(c))
         };
         let is_hash = |hash: &str| hash.len() == 64 && hash.bytes().all(|b| b.is_ascii_hexdigit());
         each("microvm.packages", &self.microvm.packages, is_word, "a Debian package's name")?;
-        each(key, packages.clone().map(|p| &p.name), is_word, "a package's name")?;
-        each(key, packages.clone().map(|p| &p.version), is_word, "an exact version, like \"1.2\"")?;
-        each(key, packages.map(|p| &p.sha256), is_hash, "a SHA-256 of 64 hexadecimal digits")
+        for (key, pins) in
+            [("python.packages", &self.python.packages), ("microvm.wheels", &self.microvm.wheels)]
+        {
+            each(key, pins.iter().map(|p| &p.name), is_word, "a package's name")?;
+            each(key, pins.iter().map(|p| &p.version), is_word, "an exact version, like \"1.2\"")?;
+            each(
+                key,
+                pins.iter().map(|p| &p.sha256),
+                is_hash,
+                "a SHA-256 of 64 hexadecimal digits",
+            )?;
+        }
+        Ok(())
     }
 
     fn check_names(&self) -> Checked {

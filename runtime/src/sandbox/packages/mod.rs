@@ -3,20 +3,19 @@
 //! - Assumes: the policy's hashes are the operator's word for the wheels.
 //! - Does not trust: what pip fetches, and all code in a wheel.
 
-mod pip;
 mod resolve;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use pip::Pip;
-pub use resolve::resolve_packages;
+pub use resolve::{resolve_packages, resolve_wheels};
 
 use super::shared::Sandbox;
 use crate::backends::wasm::Guest;
 use crate::base::cache::Cache;
 use crate::base::hash::sha256_hex;
 use crate::base::notices::Notices;
+use crate::base::pip::Pip;
 use crate::base::{Error, Result};
 use crate::data::policy::Package;
 use crate::data::{Policy, Request, Status};
@@ -46,7 +45,7 @@ pub(super) fn load(
         let mapped = unsafe { memmap2::Mmap::map(&file) }.ok()?;
         mapped.ends_with(TRAILER).then(|| Arc::new(mapped) as SharedBytes)
     };
-    let pip = Pip { python_version: &guest.python_version };
+    let pip = Pip { python_version: &guest.python_version, glibc: None };
     let build = || Ok([&build(packages, &pip, make_sandbox, notices)?, TRAILER].concat());
     Cache::get_or_build(&name, notices, map, build, |bytes| Ok(Arc::new(bytes))).map(Some)
 }
@@ -61,7 +60,8 @@ fn build(
     let mut names = Vec::new();
     for package in packages {
         notices.step(&format!("Fetching {package}"));
-        request = request.file(package.to_string(), fetch(package, pip)?);
+        let wheel = pip.fetch_pinned(&package.name, &package.version, &package.sha256)?;
+        request = request.file(package.to_string(), wheel);
         names.push(package.to_string());
     }
 
@@ -82,16 +82,4 @@ fn build(
             Err(Error::Config(format!("cannot use python.packages: {why}")))
         }
     }
-}
-
-fn fetch(package: &Package, pip: &Pip<'_>) -> Result<Vec<u8>> {
-    let wheel = pip.fetch(&package.name, &package.version)?;
-    let actual = sha256_hex(&wheel);
-    if !actual.eq_ignore_ascii_case(&package.sha256) {
-        return Err(Error::Config(format!(
-            "the wheel of {package} has the SHA-256 {actual}, but the policy pins {}",
-            package.sha256
-        )));
-    }
-    Ok(wheel)
 }

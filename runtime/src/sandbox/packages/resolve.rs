@@ -5,9 +5,9 @@
 
 use std::path::Path;
 
-use super::pip::{Pip, Wheels};
 use crate::backends::wasm::Guest;
 use crate::base::hash::sha256_hex;
+use crate::base::pip::{Pip, Wheels};
 use crate::base::{Error, Result};
 use crate::data::Policy;
 use crate::data::policy::Package;
@@ -15,17 +15,33 @@ use crate::data::policy::Package;
 /// The policy's pins, with those for `wanted` and its dependencies. A pin stays as it is unless
 /// `wanted` names it. Each of `wanted` is like `sympy` or `sympy<1.14`.
 pub fn resolve_packages(policy: &Policy, wanted: &[String]) -> Result<Vec<Package>> {
+    let guest = Guest::find(policy.python.guest.as_deref())?;
+    let pip = Pip { python_version: &guest.python_version, glibc: None };
+    resolve(&pip, &guest.packages, policy.python.packages.clone(), wanted)
+}
+
+/// The same for the microVM's Python.
+pub fn resolve_wheels(policy: &Policy, wanted: &[String]) -> Result<Vec<Package>> {
+    let release = policy.microvm.release.facts();
+    let pip = Pip { python_version: release.python_version, glibc: Some(release.glibc) };
+    resolve(&pip, &[], policy.microvm.wheels.clone(), wanted)
+}
+
+/// Each of `built_in` is a name and a version.
+fn resolve(
+    pip: &Pip<'_>,
+    built_in: &[String],
+    mut pins: Vec<Package>,
+    wanted: &[String],
+) -> Result<Vec<Package>> {
     let named = wanted.iter().map(|one| name_in(one)).collect::<Result<Vec<_>>>()?;
-    let mut pins = policy.python.packages.clone();
     let kept = pins.iter().filter(|pin| !named.iter().any(|name| pin.is_named(name)));
     let kept = kept.map(|pin| format!("{}=={}", pin.name, pin.version));
     let mut requirements: Vec<_> = kept.chain(wanted.iter().cloned()).collect();
 
-    let guest = Guest::find(policy.python.guest.as_deref())?;
-    let built_in: Vec<_> = guest.packages.iter().filter_map(|one| one.split_once(' ')).collect();
+    let built_in: Vec<_> = built_in.iter().filter_map(|one| one.split_once(' ')).collect();
     // So that the resolver picks versions that work with those.
     requirements.extend(built_in.iter().map(|(name, version)| format!("{name}=={version}")));
-    let pip = Pip { python_version: &guest.python_version };
     let unresolved = |why| Error::Config(format!("cannot resolve {}: {why}", wanted.join(", ")));
     let folder = tempfile::tempdir().map_err(Error::io("make a temp folder"))?;
     let mut wheels =
@@ -40,11 +56,12 @@ pub fn resolve_packages(policy: &Policy, wanted: &[String]) -> Result<Vec<Packag
         if earlier.is_some() && !named.iter().any(|one| Package::new(name, "", "").is_named(one)) {
             continue;
         }
-        // The resolver prefers a native wheel to a pure one, and a sandbox the other way round.
-        let content = match wheel.to_string_lossy().ends_with("-none-any.whl") {
-            true => std::fs::read(&wheel).map_err(Error::io("read a wheel"))?,
-            false => pip.fetch(name, version)?,
-        };
+        // The resolver prefers a native wheel to a pure one, and WebAssembly the other way round.
+        let content =
+            match pip.glibc.is_some() || wheel.to_string_lossy().ends_with("-none-any.whl") {
+                true => std::fs::read(&wheel).map_err(Error::io("read a wheel"))?,
+                false => pip.fetch(name, version)?,
+            };
         let (version, sha256) = (version.to_owned(), sha256_hex(content));
         match earlier {
             Some(index) => (pins[index].version, pins[index].sha256) = (version, sha256),

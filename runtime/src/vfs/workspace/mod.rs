@@ -7,6 +7,7 @@
 //! - Assumes: an inode's number comes from this workspace.
 //! - Does not trust: names, sizes and times.
 
+mod changes;
 mod content;
 mod directory;
 mod links;
@@ -19,6 +20,7 @@ mod transfer;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub(crate) use changes::Change;
 pub(crate) use directory::{PrivateDirectory, sweep};
 pub(crate) use mount::Mounted;
 pub(crate) use saved::{Content, Contents, SavedWorkspace, mounted_again};
@@ -136,6 +138,10 @@ impl Workspace {
 
     pub fn mounted(&self, id: InodeId) -> Option<&Mounted> {
         if let Kind::Mount(mounted) = &self.inodes.get(&id)?.kind { Some(mounted) } else { None }
+    }
+
+    pub fn has_mounts(&self) -> bool {
+        self.inodes.values().any(|inode| matches!(inode.kind, Kind::Mount(_)))
     }
 
     pub fn set_times(

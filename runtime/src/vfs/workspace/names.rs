@@ -99,6 +99,14 @@ impl Workspace {
         Ok(())
     }
 
+    /// With all that it holds.
+    pub fn remove_all(&mut self, folder: InodeId, name: &str, now: Timestamp) -> Result<(), Errno> {
+        let id = self.child(folder, name)?;
+        let inside = self.children(id).ok().map(|all| all.keys().cloned().collect::<Vec<_>>());
+        inside.iter().flatten().try_for_each(|name| self.remove_all(id, name, now))?;
+        self.remove(folder, name, inside.is_some(), now)
+    }
+
     pub fn rename(
         &mut self,
         (from_folder, from_name): (InodeId, &str),

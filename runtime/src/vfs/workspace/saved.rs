@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::links::LONGEST_TARGET;
 use super::mount::Mounted;
 use super::store::{Blob, Store};
 use super::{Inode, InodeId, Kind, SCRATCH, Timestamp, WORK, Workspace};
@@ -21,7 +22,6 @@ use crate::vfs::attachments::damaged;
 
 /// Far beyond any real count, and far from overflowing.
 const LARGEST_COUNTER: u64 = 1 << 56;
-const LONGEST_TARGET: usize = 4096;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SavedWorkspace {

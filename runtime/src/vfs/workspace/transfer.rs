@@ -53,6 +53,7 @@ impl Workspace {
     ) -> Result<InodeId, Refusal> {
         let mut parts = split_name(name).map_err(|why| Refusal::Request(why.into()))?;
         let last = parts.pop().unwrap_or_default();
+        let mode = self.find(name).and_then(|earlier| Some(self.inodes.get(&earlier)?.mode));
         let placed = self.make_way(&parts, last, now);
         let folder = placed.map_err(|errno| self.explain(errno.into()))?;
         let kind = match file {
@@ -63,6 +64,8 @@ impl Workspace {
         };
         let id =
             self.create(folder, last, kind, now).map_err(|errno| self.explain(errno.into()))?;
+        // A script that is written again can still be run.
+        mode.iter().for_each(|mode| _ = self.set_mode(id, *mode));
         match file {
             InputFile::Bytes(bytes) => {
                 self.write_at(id, bytes, 0, now).map_err(|f| self.explain(f))?
@@ -151,34 +154,30 @@ impl Workspace {
 
     /// Every file and mount in the working directory, sorted by path.
     pub fn files(&self) -> Vec<(String, InodeId)> {
-        self.entries().into_iter().filter(|(_, id)| self.children(*id).is_err()).collect()
-    }
-
-    /// The folders too, each before what it holds. Symbolic links never leave the workspace.
-    pub fn entries(&self) -> Vec<(String, InodeId)> {
-        let (mut entries, mut folders) = (Vec::new(), vec![(String::new(), WORK)]);
+        let (mut files, mut folders) = (Vec::new(), vec![(String::new(), WORK)]);
         while let Some((prefix, folder)) = folders.pop() {
             for (name, &id) in self.children(folder).into_iter().flatten() {
-                folders.extend(self.children(id).is_ok().then(|| (format!("{prefix}{name}/"), id)));
-                entries.extend(
-                    self.link_target(id).is_none().then(|| (format!("{prefix}{name}"), id)),
-                );
+                match self.inodes[&id].kind {
+                    Kind::Folder(_) => folders.push((format!("{prefix}{name}/"), id)),
+                    Kind::Link(_) => {}
+                    _ => files.push((format!("{prefix}{name}"), id)),
+                }
             }
         }
-        entries.sort();
-        entries
+        files.sort();
+        files
     }
 
-    /// The folder in the working directory that holds, or would hold, `path`, and its last name.
-    pub fn place_of<'p>(&self, path: &'p str) -> Result<(InodeId, &'p str), Errno> {
+    /// The folder below `root` that holds, or would hold, `path`, and its last name. No link is followed.
+    pub fn place_of<'p>(&self, root: InodeId, path: &'p str) -> Result<(InodeId, &'p str), Errno> {
         let mut parts = split_name(path).map_err(|_| Errno::Invalid)?;
         let name = parts.pop().unwrap_or_default();
-        Ok((parts.into_iter().try_fold(WORK, |id, part| self.child(id, part))?, name))
+        Ok((parts.into_iter().try_fold(root, |id, part| self.child(id, part))?, name))
     }
 
     /// What `name` stands for in the working directory.
     pub fn find(&self, name: &str) -> Option<InodeId> {
-        self.place_of(name)
+        self.place_of(WORK, name)
             .and_then(|(folder, name)| self.child(folder, name))
             .ok()
             .filter(|id| self.link_target(*id).is_none())
@@ -207,10 +206,6 @@ impl Workspace {
     }
 
     fn fill(&mut self, id: InodeId, buffer: &mut [u8], offset: usize) -> io::Result<()> {
-        match self.read_at(id, buffer, offset as u64) {
-            Ok(_) => Ok(()),
-            Err(Fault::Host(error)) => Err(error),
-            Err(Fault::Guest(errno)) => Err(io::Error::other(format!("{errno:?}"))),
-        }
+        self.read_at(id, buffer, offset as u64).map(drop).map_err(io::Error::from)
     }
 }

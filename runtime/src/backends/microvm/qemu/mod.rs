@@ -140,11 +140,11 @@ impl Vm for QemuVm {
     }
 
     fn pause(&mut self) -> io::Result<()> {
-        self.monitor.execute("stop", None).map(drop)
+        self.monitor.order("stop")
     }
 
     fn resume(&mut self) -> io::Result<()> {
-        self.monitor.execute("cont", None).map(drop)
+        self.monitor.order("cont")
     }
 
     fn is_ours(&self) -> bool {

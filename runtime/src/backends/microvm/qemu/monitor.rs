@@ -10,7 +10,9 @@ use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use rustix::io::retry_on_intr;
-use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, send, sendmsg};
+use rustix::net::{
+    RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, recv, send, sendmsg,
+};
 use serde_json::{Value as Json, json};
 
 use super::TIMEOUT;
@@ -33,10 +35,22 @@ impl Monitor {
         self.execute_with(command, arguments, None)
     }
 
+    /// For a QEMU that a guest may have taken over: this never waits, and discards all answers.
+    pub fn order(&mut self, command: &str) -> io::Result<()> {
+        let (socket, message) =
+            (self.socket.get_ref(), format!("{}\n", json!({"execute": command})));
+        let _ = recv(socket, &mut [0; 4096], RecvFlags::DONTWAIT);
+        let sent = send(socket, message.as_bytes(), SendFlags::NOSIGNAL | SendFlags::DONTWAIT)?;
+        if sent == message.len() { Ok(()) } else { Err(io::ErrorKind::WriteZero.into()) }
+    }
+
     /// All of the machine but its RAM, which is a file of its own.
     pub fn save_state(&mut self) -> io::Result<Vec<u8>> {
         let mut state = Vec::new();
         self.start_migration("migrate")?.take(LARGEST_STATE).read_to_end(&mut state)?;
+        if state.len() as u64 == LARGEST_STATE {
+            return Err(io::Error::other("the machine's state is too large"));
+        }
         self.finish_migration().map(|()| state)
     }
 
@@ -118,7 +132,7 @@ impl Monitor {
 mod tests {
     use std::io::{IoSliceMut, Write};
 
-    use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
+    use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, recvmsg};
 
     use super::*;
 

@@ -54,7 +54,8 @@ impl Vmm for Program {
 impl Template for QemuTemplate {
     fn restore(&self) -> io::Result<Box<dyn Vm>> {
         let mut vm = self.machine.start(&self.ram, false)?;
-        let restored = vm.monitor.load_state(&self.state).and_then(|()| vm.resume());
+        let restored =
+            vm.monitor.load_state(&self.state).and_then(|()| vm.monitor.execute("cont", None));
         restored.map_err(|error| vm.explain(error))?;
         Ok(Box::new(vm))
     }
@@ -62,7 +63,8 @@ impl Template for QemuTemplate {
 
 impl Machine {
     fn cache_key(&self) -> io::Result<String> {
-        let root = self.hardware.image.join("root.erofs").metadata()?;
+        let Hardware { image, ram_mib, .. } = &self.hardware;
+        let root = image.join("root.erofs").metadata()?;
         let guest = [
             wardian_guest_linux::AGENT,
             wardian_guest_linux::PYTHON_RUNNER.as_bytes(),
@@ -80,7 +82,16 @@ impl Machine {
         );
         Ok(sha256_hex(format!(
             "{:?}",
-            (self, root.len(), root.mtime(), root.mtime_nsec(), guest.map(sha256_hex), host)
+            (
+                &self.program,
+                image,
+                ram_mib,
+                root.len(),
+                root.mtime(),
+                root.mtime_nsec(),
+                guest.map(sha256_hex),
+                host
+            )
         )))
     }
 
@@ -96,8 +107,8 @@ impl Machine {
         let timeout =
             if self.hardware.accelerator == Accelerator::Kvm { KVM_TIMEOUT } else { TIMEOUT };
         let saved = warm_up(&vm.agent, timeout)
-            .and_then(|()| vm.pause())
-            .and_then(|()| vm.monitor.save_state());
+            .and_then(|()| vm.monitor.execute("stop", None))
+            .and_then(|_| vm.monitor.save_state());
         let state = saved.map_err(|error| vm.explain(error))?;
         drop(vm);
 

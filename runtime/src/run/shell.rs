@@ -1,0 +1,18 @@
+//! What a session keeps of its shell, beside the files.
+//!
+//! - Assumes: only the microVM's backend looks inside.
+//! - Does not trust: the bytes, which a guest made. The host never reads them.
+
+use std::any::Any;
+use std::sync::Arc;
+
+pub(super) const LARGEST_ENVIRONMENT: usize = 128 << 10;
+
+#[derive(Clone, Default)]
+pub(crate) struct Shell {
+    /// The working directory and the exported variables, as the VM's agent wrote them.
+    pub environment: Arc<[u8]>,
+    /// The VM of the last command, which has seen nothing but this state's own past. It only saves
+    /// time, and ends with the last state that holds it.
+    pub machine: Option<Arc<dyn Any + Send + Sync>>,
+}
