@@ -7,7 +7,7 @@ use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::fchown;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, ExitStatus};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::{PoisonError, mpsc};
 use std::thread;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -41,6 +41,7 @@ struct Prepared {
     arguments: Vec<Vec<u8>>,
     is_python: bool,
     keeps_shell: bool,
+    has_input: bool,
 }
 
 pub fn serve(port: &Port, frames: &Frames, known: &mut Known) -> io::Result<()> {
@@ -85,7 +86,7 @@ fn prepare(port: &Port, frames: &Frames, known: &mut Known) -> io::Result<Prepar
             file = None;
         }
         match kind {
-            Kind::Setup => prepared.control_group = set_up(&payload, known)?,
+            Kind::Setup => (prepared.control_group, prepared.has_input) = set_up(&payload, known)?,
             Kind::Variable => prepared.variables.extend(shell::split_variable(&payload)),
             Kind::File => file = Some(files::make_file(files::as_path(&payload))?),
             Kind::Ready => {
@@ -110,10 +111,11 @@ fn prepare(port: &Port, frames: &Frames, known: &mut Known) -> io::Result<Prepar
     }
 }
 
-/// Returns the new control group's folder.
-fn set_up(payload: &[u8], known: &mut Known) -> io::Result<String> {
-    let ([time, memory, bytes, entries, processes, is_in_session, goes_on], entropy): (Setup, _) =
+/// Returns the new control group's folder, and whether the command has input.
+fn set_up(payload: &[u8], known: &mut Known) -> io::Result<(String, bool)> {
+    let (setup, entropy): (Setup, _) =
         frame::read_numbers(payload).ok_or(io::ErrorKind::InvalidData)?;
+    let [time, memory, bytes, entries, processes, is_in_session, goes_on, has_input] = setup;
     system::reseed(entropy)?;
     system::set_time(time)?;
     if goes_on == 0 {
@@ -129,7 +131,7 @@ fn set_up(payload: &[u8], known: &mut Known) -> io::Result<String> {
     fs::create_dir(&group)?;
     fs::write(format!("{group}/memory.max"), memory.to_string())?;
     fs::write(format!("{group}/pids.max"), processes.to_string())?;
-    Ok(group)
+    Ok((group, has_input != 0))
 }
 
 fn run(port: &Port, frames: &Frames, prepared: &Prepared) -> io::Result<ExitStatus> {
@@ -139,6 +141,8 @@ fn run(port: &Port, frames: &Frames, prepared: &Prepared) -> io::Result<ExitStat
     for pipe in [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()] {
         fchown(pipe, Some(USER), Some(USER))?;
     }
+    // Given a pipe, `rg` and the like would read that, and not the files.
+    let stdin = if prepared.has_input { stdin.into() } else { Stdio::null() };
     let child = command(prepared)?.stdin(stdin).stdout(stdout).stderr(stderr).spawn()?.id();
     let kill_all = || fs::write(format!("{}/cgroup.kill", prepared.control_group), "1");
 

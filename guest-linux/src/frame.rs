@@ -102,8 +102,8 @@ pub fn read_header([kind, length @ ..]: [u8; HEADER_BYTES]) -> Option<(Kind, usi
 }
 
 /// Nanoseconds since 1970; the limits on memory, file bytes, entries and processes; whether the
-/// command is a session's; and whether it starts from the last command's files.
-pub type Setup = [u64; 7];
+/// command is a session's; whether it starts from the last command's files; and whether it has input.
+pub type Setup = [u64; 8];
 
 /// Two paths as a payload.
 pub fn write_pair(pair: [&[u8]; 2]) -> Vec<u8> {

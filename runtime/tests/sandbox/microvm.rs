@@ -33,6 +33,13 @@ fn output(command: &str) -> String {
 }
 
 #[test]
+fn without_input_there_is_no_pipe_for_a_search_to_read_in_place_of_the_files() {
+    let kind = || Request::shell("stat -Lc %F /dev/stdin");
+    let kinds = [kind(), kind().stdin(""), kind().stdin("a")].map(|request| run(request).stdout);
+    assert_eq!(kinds, ["character special file\n", "character special file\n", "fifo\n"]);
+}
+
+#[test]
 fn a_pipeline_gives_its_output_and_exit_code() {
     let script = "sort | awk '{print $1 * 2}' | jq -sc .\r\necho \"$1\" > /dev/stderr\r\nsleep 999 &\r\nexit 3\r\n";
     let outcome = run(Request::shell(script).stdin("2\n1\n").args(["$(id); a b"]));

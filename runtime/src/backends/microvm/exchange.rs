@@ -160,6 +160,8 @@ impl Exchange<'_> {
         Entropy::System.fill(&mut entropy).map_err(host("get random bytes"))?;
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
         let entries = if policy.workspace.enabled { policy.workspace.entries } else { 0 };
+        let Request { stdin, stdin_bytes, .. } = &self.request;
+        let has_input = stdin.is_some() && stdin_bytes.as_ref().is_none_or(|it| !it.is_empty());
         let setup: frame::Setup = [
             now,
             self.limits.memory,
@@ -168,6 +170,7 @@ impl Exchange<'_> {
             policy.microvm.processes.into(),
             self.session.is_some().into(),
             self.session.is_some_and(|session| session.has_its_files).into(),
+            has_input.into(),
         ];
         send(to, Kind::Setup, &[&frame::write_numbers(&setup)[..], &entropy].concat()).await?;
         if self.changes.is_empty() {
