@@ -259,6 +259,9 @@ pub struct PrepareArgs {
     /// For an image: let every user read the cache, and add code for any CPU of this architecture
     #[arg(long)]
     pub shared: bool,
+    /// For `scripts/release`: add the interpreter, compiled for any CPU, to this package's folder
+    #[arg(long, hide = true)]
+    pub ship: Option<PathBuf>,
     #[command(flatten)]
     pub sandbox: SandboxArgs,
 }

@@ -13,7 +13,10 @@
 //! host failed.
 
 // Parts of the core are there for the optional modules.
-#![cfg_attr(not(all(feature = "microvm", feature = "upstream")), allow(dead_code, unused_imports))]
+#![cfg_attr(
+    not(all(feature = "microvm", feature = "upstream", target_os = "linux")),
+    allow(dead_code, unused_imports)
+)]
 
 // The layers, from the bottom up. Each imports only from those before it.
 mod base;
@@ -31,7 +34,7 @@ mod sandbox;
 #[cfg(feature = "dispatch")]
 pub mod dispatch;
 
-#[cfg(all(any(test, fuzzing), feature = "microvm", feature = "upstream"))]
+#[cfg(all(any(test, fuzzing), feature = "microvm", feature = "upstream", target_os = "linux"))]
 pub mod fuzz;
 
 /// For Wardian's own front ends. It may change in any release.
@@ -39,6 +42,7 @@ pub mod fuzz;
 pub mod internal {
     pub use crate::backends::wasm::register_guests;
     pub use crate::base::budget::{Budget, Share};
+    pub use crate::base::cache::shipped::register_shipped;
     pub use crate::base::in_order::{InOrder, all_in_order};
     pub use crate::base::line::{Line, Place};
     pub use crate::base::lock::{Guard, lock, lock_while_blocking};

@@ -42,9 +42,15 @@ impl Dispatcher {
         dispatcher.map(Self).map_err(|error| host_error(py, error))
     }
 
-    fn definitions(&self, py: Python<'_>, format: &str) -> PyResult<String> {
+    fn definitions(&self, py: Python<'_>, format: &str, in_conversation: bool) -> PyResult<String> {
         let format = format.parse().map_err(PyValueError::new_err::<String>)?;
-        Ok(serde_json::Value::from(py.detach(|| self.0.definitions(format))).to_string())
+        let all = match in_conversation {
+            true => {
+                drive(py, async { Ok(self.0.conversation_definitions(format).await) }, || Ok(()))?
+            }
+            false => py.detach(|| self.0.definitions(format)),
+        };
+        Ok(serde_json::Value::from(all).to_string())
     }
 
     fn session(&self, caller: Option<&str>, name: &str) -> Option<Session> {
@@ -56,11 +62,13 @@ impl Dispatcher {
         py: Python<'_>,
         call: &[u8],
         caller: Option<String>,
+        conversation: Option<String>,
         calls: Py<PyAny>,
         cancel: &Cancel,
     ) -> Started {
         let call = ToolCall::parse(call).context(Calls(calls)).cancel_with(&cancel.0);
         let call = caller.into_iter().fold(call, ToolCall::caller);
+        let call = conversation.into_iter().fold(call, ToolCall::conversation);
         Started(Pending::new(py, || self.0.dispatch(call)))
     }
 }

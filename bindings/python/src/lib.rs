@@ -46,6 +46,11 @@ mod _native {
     }
 
     #[pyfunction]
+    fn register_shipped(package: PathBuf, library: PathBuf) {
+        wardian::internal::register_shipped(&package, &library);
+    }
+
+    #[pyfunction]
     fn main(py: Python<'_>, args: Vec<OsString>) -> u8 {
         py.detach(|| wardian_cli::main(args))
     }

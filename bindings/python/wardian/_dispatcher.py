@@ -52,7 +52,7 @@ class Dispatcher:
         self, format: Literal["openai", "responses", "anthropic", "mcp"] = "openai"
     ) -> list[Json]:
         """The catalog, to give to a model."""
-        definitions: list[Json] = json.loads(self._native.definitions(format))
+        definitions: list[Json] = json.loads(self._native.definitions(format, False))
         return definitions
 
     def session(self, name: str, /, *, caller: str | None = None) -> Session | None:
@@ -62,13 +62,11 @@ class Dispatcher:
 
     def dispatch(self, call: object, /, *, caller: str | None = None) -> Json:
         """Gives the result to send back. Each `caller` has sessions of its own."""
-        with self._prepared([call], caller, None) as [arrive]:
-            result: Json = json.loads(arrive()())
-            return result
+        return self._dispatch(call, caller, None)
 
     def dispatch_all(self, calls: Iterable[object], /, *, caller: str | None = None) -> list[Json]:
         """Runs calls concurrently, but those on one session in turn, and answers in order."""
-        with self._prepared(calls, caller, None) as arrivals:
+        with self._prepared(calls, caller, None, None) as arrivals:
             running = [self._engine.submit(arrive) for arrive in arrivals]
             return [json.loads(each.result()) for each in running]
 
@@ -79,13 +77,27 @@ class Dispatcher:
     async def dispatch_all_async(
         self, calls: Iterable[object], /, *, caller: str | None = None
     ) -> list[Json]:
-        with self._prepared(calls, caller, asyncio.get_running_loop()) as arrivals:
+        return await self._dispatch_async(calls, caller, None)
+
+    def _dispatch(self, call: object, caller: str | None, conversation: str | None) -> Json:
+        with self._prepared([call], caller, conversation, None) as [arrive]:
+            result: Json = json.loads(arrive()())
+            return result
+
+    async def _dispatch_async(
+        self, calls: Iterable[object], caller: str | None, conversation: str | None
+    ) -> list[Json]:
+        with self._prepared(calls, caller, conversation, asyncio.get_running_loop()) as arrivals:
             running = [asyncio.wrap_future(self._engine.submit(arrive)) for arrive in arrivals]
             return [json.loads(text) for text in await asyncio.shield(asyncio.gather(*running))]
 
     @contextmanager
     def _prepared(
-        self, calls: Iterable[object], caller: str | None, loop: asyncio.AbstractEventLoop | None
+        self,
+        calls: Iterable[object],
+        caller: str | None,
+        conversation: str | None,
+        loop: asyncio.AbstractEventLoop | None,
     ) -> Iterator[list[Callable[[], Callable[[], str]]]]:
         """Each item makes a call arrive, and gives what finishes it."""
         engine, cancel = self._engine, _native.Cancel()
@@ -95,7 +107,7 @@ class Dispatcher:
         ]
 
         def arrive(call: bytes, server: Calls) -> Callable[[], str]:
-            return self._native.start(call, caller, server, cancel).finish
+            return self._native.start(call, caller, conversation, server, cancel).finish
 
         try:
             yield [functools.partial(arrive, call, server) for call, server in served]

@@ -1,4 +1,4 @@
-"""Tells the library where the wheels of the optional guests are."""
+"""Tells the library where the optional guests are, and the code that was compiled ahead of time."""
 
 from importlib.util import find_spec
 
@@ -6,6 +6,9 @@ from . import _native
 
 
 def register() -> None:
-    for found in filter(None, map(find_spec, ("wardian_analysis", "wardian_science"))):
+    for found in filter(None, map(find_spec, ("wardian", "wardian_analysis", "wardian_science"))):
         for folder in found.submodule_search_locations or ():
             _native.register_guests(folder)
+            # Any folder of that name would pass for a namespace package.
+            if found.origin:
+                _native.register_shipped(folder, _native.__file__)

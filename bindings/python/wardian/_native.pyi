@@ -20,6 +20,7 @@ __all__ = [
     "judge",
     "main",
     "register_guests",
+    "register_shipped",
     "resolve_policy",
 ]
 
@@ -34,6 +35,7 @@ def judge(
     checker: Callable[[int, Outcome], str | None] | None,
 ) -> tuple[bool, list[CaseReport], list[str]]: ...
 def main(args: list[str]) -> int: ...
+def register_shipped(package: str, library: str) -> None: ...
 def register_guests(folder: str) -> None: ...
 def resolve_policy(
     name_or_path: str | PathLike[str],
@@ -122,9 +124,16 @@ class Dispatcher:
     def __new__(
         cls, sandbox: Sandbox, tools: list[tuple[_Listed, str, str | None, str, str]]
     ) -> Self: ...
-    def definitions(self, format: str) -> str: ...
+    def definitions(self, format: str, in_conversation: bool) -> str: ...
     def session(self, caller: str | None, name: str) -> Session | None: ...
-    def start(self, call: bytes, caller: str | None, calls: object, cancel: Cancel) -> Started: ...
+    def start(
+        self,
+        call: bytes,
+        caller: str | None,
+        conversation: str | None,
+        calls: object,
+        cancel: Cancel,
+    ) -> Started: ...
 
 @final
 class Started:

@@ -13,6 +13,11 @@ pub fn prepare(mut args: PrepareArgs) -> Result<u8> {
         args.sandbox.policy.get_or_insert("shell".into());
     }
     let sandbox = args.sandbox.verbose_builder()?.build()?;
+    if let Some(package) = &args.ship {
+        sandbox.ship(package, terminal::note)?;
+        return Ok(exit::OK);
+    }
+    sandbox.tune(terminal::note)?;
     if args.vm {
         writeln!(terminal::stdout(), "{}", sandbox.prepare_microvm(terminal::note)?.display())?;
     }

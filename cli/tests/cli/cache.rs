@@ -3,6 +3,7 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use crate::support::{Drive, wait, wardian};
 
@@ -57,4 +58,17 @@ fn without_a_private_cache_it_works_from_memory() {
         "{report}"
     );
     assert_eq!(fs::read_dir(&shared).unwrap().count(), 0);
+}
+
+#[test]
+fn code_that_is_shipped_beside_the_command_spares_the_first_use() {
+    let package = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let (program, cache) = (package.path().join("wardian"), package.path().join("cache"));
+    fs::hard_link(env!("CARGO_BIN_EXE_wardian"), &program).unwrap();
+    wardian(&["prepare", "--ship"]).arg(package.path()).finish().success();
+
+    let doctor = Command::new(program).arg("doctor").env("WARDIAN_CACHE_DIR", &cache).output();
+    let report = String::from_utf8(doctor.unwrap().stdout).unwrap();
+    assert!(report.contains("runs on WebAssembly, compiled for any CPU"), "{report}");
+    assert!(compiled(&cache).is_empty());
 }

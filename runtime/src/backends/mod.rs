@@ -4,7 +4,7 @@
 //! - Does not trust: the whole guest, our own parts of it included.
 
 mod interface;
-#[cfg_attr(not(feature = "microvm"), path = "microvm/absent.rs")]
+#[cfg_attr(not(all(feature = "microvm", target_os = "linux")), path = "microvm/absent.rs")]
 pub(crate) mod microvm;
 pub(crate) mod wasm;
 

@@ -12,7 +12,6 @@ use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, memfd_create};
 use rustix::process::{Resource, getrlimit};
 
 use super::after_children::after_children;
@@ -20,6 +19,7 @@ use super::budget::Share;
 use super::fork::{self, Inheritable, Moment};
 use super::lock::lock;
 use super::per_process::PerProcess;
+use super::system;
 
 pub(crate) const BLOCK: usize = 1 << 20;
 const BLOCKS_IN_A_LANE: usize = 4096;
@@ -55,7 +55,7 @@ impl Lane {
     fn new() -> io::Result<Self> {
         static ARENA: PerProcess<Arena> = PerProcess::new();
         let arena = ARENA.get_or_try(|_| {
-            let file = memfd_create("wardian-sessions", MemfdFlags::CLOEXEC)?.into();
+            let file = system::memory_file("wardian-sessions")?;
             let (next_lane, free_lanes) = Default::default();
             io::Result::Ok(Arena { file, generation: fork::generation(), next_lane, free_lanes })
         })?;
@@ -133,8 +133,7 @@ impl Drop for Block {
         let (lane, offset) = (self.lane.clone(), self.offset);
         if lane.is_ours() {
             after_children(self.made, move || {
-                let hole = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
-                let _ = fallocate(&lane.arena.file, hole, offset, BLOCK as u64);
+                system::punch_hole(&lane.arena.file, offset, BLOCK as u64);
             });
         }
     }

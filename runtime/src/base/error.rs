@@ -79,7 +79,7 @@ pub enum ErrorKind {
 pub(crate) mod phrase {
     pub const NO_MICROVM: &str = "the policy does not grant the microVM";
     pub const MICROVM_NOT_BUILT: &str = "this build has no microVM";
-    pub const MICROVM_FEATURE: &str = "the microVM needs the Cargo feature `microvm`";
+    pub const MICROVM_FEATURE: &str = "the microVM needs Linux and the Cargo feature `microvm`";
     pub const KVM_REQUIRED: &str = "the policy's microvm.require_kvm is on";
     pub const CONFINEMENT_REQUIRED: &str = "the policy's microvm.require_confinement is on";
     pub const FORKED: &str = "this forked process cannot run that";

@@ -21,6 +21,7 @@ pub(crate) mod notices;
 pub(crate) mod own_process;
 pub(crate) mod per_process;
 pub(crate) mod pip;
+pub(crate) mod system;
 pub(crate) mod turns;
 pub mod units;
 

@@ -22,6 +22,7 @@ pub struct ToolCall {
     pub(super) name: Result<String, String>,
     pub(super) arguments: Result<Value, String>,
     pub(super) caller: Option<String>,
+    pub(super) conversation: Option<String>,
     pub(super) cancel: Option<Cancel>,
     pub(super) context: Option<Context>,
     pub(super) kept_turn: Option<KeptTurn>,
@@ -51,6 +52,7 @@ impl ToolCall {
             name: Err(why.into()),
             arguments: Ok(Value::None),
             caller: None,
+            conversation: None,
             cancel: None,
             context: None,
             kept_turn: None,
@@ -97,6 +99,13 @@ impl ToolCall {
     /// Who is asking. It goes in the audit record, and each caller has sessions of its own.
     pub fn caller(mut self, caller: impl Into<String>) -> Self {
         self.caller = Some(caller.into());
+        self
+    }
+
+    /// Names the call's session, whatever the model says. For the adapters.
+    #[doc(hidden)]
+    pub fn conversation(mut self, name: impl Into<String>) -> Self {
+        self.conversation = Some(name.into());
         self
     }
 

@@ -91,7 +91,7 @@ impl Builtin {
         let (policy, functions) = (sandbox.policy(), &sandbox.0.functions.functions);
         let is_granted = |tool: Self| match tool {
             Self::RunPython => true,
-            Self::RunShell => policy.microvm.enabled && cfg!(feature = "microvm"),
+            Self::RunShell => policy.microvm.enabled && crate::backends::microvm::IS_BUILT,
             Self::CloseSession => describe::has_sessions(policy),
             _ => describe::has_sessions(policy) && policy.workspace.enabled,
         };
@@ -116,10 +116,9 @@ impl Builtin {
 }
 
 impl Format {
-    pub(super) fn definition(self, entry: &Entry, description: &str) -> Json {
+    pub(super) fn definition(self, entry: &Entry, description: &str, schema: &Json) -> Json {
         let name = &entry.name;
-        let schema =
-            portable::export(&entry.schema, matches!(self, Self::OpenAi | Self::Responses));
+        let schema = portable::export(schema, matches!(self, Self::OpenAi | Self::Responses));
         match self {
             Self::OpenAi => json!({
                 "type": "function",

@@ -12,6 +12,8 @@ use crate::base::units::{format_duration, format_size};
 use crate::data::Policy;
 use crate::sandbox::Sandbox;
 
+pub(super) const NOTHING_LASTS: &str = "Nothing lasts between calls unless you name a session.";
+
 pub(super) fn description(tool: Builtin, sandbox: &Sandbox) -> String {
     match tool {
         Builtin::RunPython => python(sandbox),
@@ -139,11 +141,7 @@ fn files_and_sessions(policy: &Policy) -> String {
         ),
         false => "There are no files.".into(),
     };
-    let state = if has_sessions(policy) {
-        "Nothing lasts between calls unless you name a session."
-    } else {
-        "Nothing lasts between calls."
-    };
+    let state = if has_sessions(policy) { NOTHING_LASTS } else { "Nothing lasts between calls." };
     format!("{files} {state}")
 }
 

@@ -23,6 +23,7 @@ mod arguments;
 mod builtin;
 mod call;
 mod catalog;
+mod conversation;
 mod describe;
 mod format;
 #[cfg(feature = "upstream")]
@@ -141,6 +142,17 @@ impl Dispatcher {
 
     /// The async twin of [`definitions`](Self::definitions).
     pub async fn definitions_async(&self, format: Format) -> Vec<Json> {
+        self.define(|entry, text| Some(format.definition(entry, text, &entry.schema))).await
+    }
+
+    /// The catalog for calls that each have a [conversation](ToolCall::conversation).
+    #[doc(hidden)]
+    pub async fn conversation_definitions(&self, format: Format) -> Vec<Json> {
+        self.define(|entry, text| entry.in_conversation(format, text)).await
+    }
+
+    /// `write` takes a tool and its description.
+    async fn define(&self, write: impl Fn(&Entry, &str) -> Option<Json>) -> Vec<Json> {
         let mut servers = String::new();
         if let Some(upstream) = &self.0.upstream {
             upstream.wait_for_start().await;
@@ -152,9 +164,9 @@ impl Dispatcher {
             } else {
                 ""
             };
-            format.definition(entry, &format!("{}{more}", entry.description))
+            write(entry, &format!("{}{more}", entry.description))
         };
-        self.0.catalog.iter().map(define).collect()
+        self.0.catalog.iter().filter_map(define).collect()
     }
 
     /// Answers one call. Calls on one session run in the order in which this method got them, and
@@ -246,7 +258,10 @@ impl Shared {
         let entry = &self.catalog[tool];
         call.arguments_sha256 =
             self.sandbox.0.audit_log.as_ref().and_then(|_| arguments::hash(given.as_ref().ok()?));
-        let checked = given.and_then(|given| entry.check(given));
+        let checked = given.and_then(|given| match &call.conversation {
+            Some(conversation) => entry.check_in(conversation, given),
+            None => entry.check(given),
+        });
         let arguments = checked.map_err(|why| Content::error(format!("{name}: {why}")))?;
         call.version = Some(entry.version.clone());
         Ok((tool, arguments))

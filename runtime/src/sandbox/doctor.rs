@@ -6,7 +6,7 @@
 use super::builder::SandboxBuilder;
 use super::shared::Sandbox;
 use crate::backends::microvm;
-use crate::backends::wasm::{Guest, Pool};
+use crate::backends::wasm::{Cpu, Guest, Pool};
 use crate::base::cache::{self, Cache};
 use crate::data::{Finding, Health, Isolation, Request, Value};
 use crate::vfs::workspace::PrivateDirectory;
@@ -60,8 +60,13 @@ fn booted(sandbox: &Sandbox) -> (Health, String) {
 fn python(sandbox: &Sandbox) -> (Health, String) {
     match sandbox.run_blocking(Request::new("6 * 7")) {
         Ok(outcome) if outcome.result == Some(Value::Int(42)) => {
-            let version = &sandbox.0.interpreter.wasm.guest.python_version;
-            (Health::Ok, format!("CPython {version} runs on WebAssembly"))
+            let wasm = &sandbox.0.interpreter.wasm;
+            let advice = match wasm.cpu {
+                Cpu::This => "",
+                Cpu::Any => ", compiled for any CPU; `wardian prepare` tunes it for this one",
+            };
+            let version = &wasm.guest.python_version;
+            (Health::Ok, format!("CPython {version} runs on WebAssembly{advice}"))
         }
         Ok(outcome) => {
             let why = outcome.error.map_or_else(|| outcome.status.to_string(), |e| e.to_string());

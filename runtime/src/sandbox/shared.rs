@@ -4,7 +4,7 @@
 //! - Takes no untrusted input.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 
 use super::audit::AuditLog;
@@ -69,6 +69,19 @@ impl Sandbox {
     /// compiled for any CPU of this architecture, which processes use if they find none for their own.
     pub fn share_cache(&self, progress: impl Fn(&str)) -> Result<()> {
         self.0.interpreter.wasm.share(self.notices(&progress))
+    }
+
+    /// Puts the interpreter in the cache, compiled for this CPU, if this process runs one that was
+    /// compiled for any. For `wardian prepare`.
+    #[doc(hidden)]
+    pub fn tune(&self, progress: impl Fn(&str)) -> Result<()> {
+        self.0.interpreter.wasm.tune(self.notices(&progress))
+    }
+
+    /// Adds the interpreter, compiled for any CPU, to a package's folder. For a release.
+    #[doc(hidden)]
+    pub fn ship(&self, package: &Path, progress: impl Fn(&str)) -> Result<()> {
+        self.0.interpreter.wasm.ship(package, self.notices(&progress))
     }
 
     pub(super) fn notices<'a>(&'a self, on_step: &'a dyn Fn(&str)) -> Notices<'a> {

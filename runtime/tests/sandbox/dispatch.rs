@@ -342,3 +342,17 @@ async fn a_model_that_never_stops_is_stopped_at_a_cap() {
         Ending::TimeCap
     ));
 }
+
+#[test]
+fn a_conversations_session_is_not_the_models_to_choose() {
+    let dispatcher = dispatcher();
+    let run = |conversation: &str, arguments: Json| {
+        body(
+            &dispatcher.dispatch_blocking(call("run_python", arguments).conversation(conversation)),
+        )
+    };
+    run("ours", json!({"code": "x = 1"}));
+    assert_eq!(run("ours", json!({"code": "x", "session": ""}))["result"], 1);
+    let twice = r#"{"session": "ours", "code": "x", "session": "ours"}"#;
+    assert_eq!(run("theirs", twice.into())["error"]["type"], "NameError");
+}

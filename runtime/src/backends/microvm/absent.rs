@@ -1,4 +1,4 @@
-//! Stands for the microVM backend in a build without the feature `microvm`.
+//! Stands for the microVM backend where it is not built: without the feature `microvm`, and off Linux.
 //!
 //! - Assumes: a policy may still grant the microVM, and then gets an error.
 //! - Takes no untrusted input.
@@ -11,6 +11,8 @@ use crate::base::notices::Notices;
 use crate::base::{Error, Result};
 use crate::data::{Health, Isolation, Policy};
 use crate::run::{Job, OsState};
+
+pub(crate) const IS_BUILT: bool = false;
 
 pub(crate) struct MicrovmBackend;
 

@@ -243,6 +243,8 @@ fn conclude(
     })
 }
 
+pub(crate) const IS_BUILT: bool = true;
+
 /// Says what a VM here would be. It builds and boots nothing.
 pub(crate) fn diagnose() -> (Health, String) {
     if wardian_guest_linux::AGENT.is_empty() {

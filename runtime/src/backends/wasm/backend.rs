@@ -3,7 +3,7 @@
 //! - Assumes: the module has been metered.
 //! - Does not trust: that it has the exports and imports that it should.
 
-use super::compiled::Recipe;
+use super::compiled::{Cpu, Recipe};
 use super::guest::Guest;
 use super::host_state::HostState;
 use super::pool::Pool;
@@ -15,6 +15,7 @@ use crate::base::{Error, Result, fork, headroom};
 use crate::data::policy;
 use crate::vfs::{Packs, SharedBytes};
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use wasmtime::{Engine, InstancePre, Linker, Module, ModuleExport, Store};
@@ -27,6 +28,7 @@ pub(crate) struct WasmBackend {
     pub pool: &'static Pool,
     /// What the snapshot was started with.
     pub packs: Arc<Packs>,
+    pub cpu: Cpu,
     python: policy::Python,
     /// A copy of a fresh instance's memory, made when a session first needs it.
     pristine: OnceLock<SharedBytes>,
@@ -49,16 +51,31 @@ impl WasmBackend {
         slot.get_or_build(|| {
             let packs = Packs { library: Some(guest.library.clone()), packages: packages()? };
             let packs = Arc::new(packs);
-            let module = recipe.module(&packs, notices)?;
+            let (module, cpu) = recipe.module(&packs, notices)?;
             let _hold = fork::hold_off();
-            Ok(Self { python: python.clone(), ..Self::link(guest.clone(), packs, &module)? })
+            Ok(Self { cpu, python: python.clone(), ..Self::link(guest.clone(), packs, &module)? })
         })
     }
 
     /// Prepares the cache for other users and other CPUs.
     pub fn share(&self, notices: Notices<'_>) -> Result<()> {
+        self.recipe().share(&self.packs, notices)
+    }
+
+    /// Compiles it for this CPU, for the processes to come.
+    pub fn tune(&self, notices: Notices<'_>) -> Result<()> {
+        match self.cpu {
+            Cpu::This => Ok(()),
+            Cpu::Any => self.recipe().tuned(&self.packs, notices).map(drop),
+        }
+    }
+
+    pub fn ship(&self, package: &Path, notices: Notices<'_>) -> Result<()> {
+        self.recipe().ship(&self.packs, package, notices)
+    }
+
+    fn recipe(&self) -> Recipe<'_> {
         Recipe { guest: &self.guest, python: &self.python, pool: self.pool }
-            .share(&self.packs, notices)
     }
 
     /// For the guest of a saved session. The process forgets it with the last such session.
@@ -67,7 +84,7 @@ impl WasmBackend {
         guest.check_protocol().map_err(unusable)?;
         let (python, packs) = (&policy::Python::default(), Arc::default());
         let recipe = Recipe { guest: &guest, python, pool: Pool::get(&guest.engine)? };
-        let module = recipe.module(&packs, notices)?;
+        let (module, _) = recipe.module(&packs, notices)?;
         let (_hold, pristine) = (fork::hold_off(), guest.started.clone());
         let backend = Self::link(guest, packs, &module).map_err(unusable)?;
         Ok(Self { pristine: pristine.map(OnceLock::from).unwrap_or_default(), ..backend })
@@ -113,6 +130,7 @@ impl WasmBackend {
             pool: Pool::get(&guest.engine)?,
             guest,
             packs,
+            cpu: Cpu::This,
             python: policy::Python::default(),
             pristine: OnceLock::new(),
         })

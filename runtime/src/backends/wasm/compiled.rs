@@ -1,4 +1,4 @@
-//! The snapshot as machine code: found in the cache, or built and put there.
+//! The snapshot as machine code: found in the cache or beside the library, or built and cached.
 //!
 //! - Assumes: only this user and root can write to the cache.
 //! - Does not trust: that an entry is whole, or fits this CPU.
@@ -6,6 +6,7 @@
 use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Read;
+use std::path::Path;
 use std::sync::Arc;
 
 use wasmtime::{Engine, Module};
@@ -14,7 +15,7 @@ use super::guest::Guest;
 use super::pool::Pool;
 use super::thaw::thaw;
 use super::{metering, pool, snapshot};
-use crate::base::cache::Cache;
+use crate::base::cache::{Cache, shipped};
 use crate::base::error::address_space_cap;
 use crate::base::hash::sha256_hex;
 use crate::base::notices::Notices;
@@ -25,6 +26,13 @@ use crate::vfs::Packs;
 
 const ADDRESS_SPACE_TO_COMPILE: u64 = 2 << 30;
 
+/// What a module was compiled for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Cpu {
+    This,
+    Any,
+}
+
 /// What a snapshot is made from.
 pub(super) struct Recipe<'a> {
     pub guest: &'a Guest,
@@ -33,22 +41,35 @@ pub(super) struct Recipe<'a> {
 }
 
 impl Recipe<'_> {
-    /// From the cache, for this CPU or else for any, or newly compiled.
-    pub fn module(&self, packs: &Arc<Packs>, notices: Notices<'_>) -> Result<Module> {
-        let (engine, name) = (&self.pool.engine, self.name());
-        let load = |file| load(engine, file);
-        if let Some(module) = Cache::find(&name, load)? {
-            return Ok(module);
+    /// The best that there is already, or else newly compiled.
+    pub fn module(&self, packs: &Arc<Packs>, notices: Notices<'_>) -> Result<(Module, Cpu)> {
+        let load = |file| load(&self.pool.engine, file);
+        if let Some(module) = Cache::find(&self.name(), load)? {
+            return Ok((module, Cpu::This));
         }
         let portable = self.name_for(&self.portable_engine()?, metering::SOURCE);
-        if let Some(module) = Cache::find(&portable, load)? {
-            return Ok(module);
+        match Cache::find(&portable, load)?.or_else(|| shipped::find(&portable, load)) {
+            Some(module) => Ok((module, Cpu::Any)),
+            None => Ok((self.tuned(packs, notices)?, Cpu::This)),
         }
-        let build = || self.compile(engine, packs, notices);
-        Cache::get_or_build(&name, notices, load, build, |compiled| {
+    }
+
+    /// For this CPU: from the cache, or built and put there.
+    pub fn tuned(&self, packs: &Arc<Packs>, notices: Notices<'_>) -> Result<Module> {
+        let engine = &self.pool.engine;
+        let (load, build) = (|file| load(engine, file), || self.compile(engine, packs, notices));
+        Cache::get_or_build(&self.name(), notices, load, build, |compiled| {
             // SAFETY: These bytes came from this engine a moment ago.
             unsafe { load_bytes(engine, &compiled) }.map_err(Error::engine("load the interpreter"))
         })
+    }
+
+    /// Adds a portable build to a package that is being made.
+    pub fn ship(&self, packs: &Arc<Packs>, package: &Path, notices: Notices<'_>) -> Result<()> {
+        let portable = self.portable_engine()?;
+        let compiled = self.compile(&portable, packs, notices)?;
+        shipped::write(package, &self.name_for(&portable, metering::SOURCE), &compiled)
+            .map_err(Error::io(format!("write to {}", package.display())))
     }
 
     /// Adds a portable build to the cache, and lets every user read the cache.
@@ -108,11 +129,11 @@ impl Recipe<'_> {
     }
 }
 
-/// `file` is an entry of the cache.
+/// `file` is an entry of the cache, or a shipped one.
 fn load(engine: &Engine, mut file: File) -> Option<Module> {
     let _hold = fork::hold_off();
-    // SAFETY: Loading trusts the file to be Wasmtime's own output. Only this user and root can write
-    // to it, it was written whole before it got its name, and no guest can reach it.
+    // SAFETY: Loading trusts the file to be Wasmtime's own output. Only this user, root and whoever
+    // could replace this library can write to it. It is whole, and no guest can reach it.
     unsafe {
         Module::deserialize_open_file(engine, file.try_clone().ok()?).ok().or_else(|| {
             // Code cannot run in place on a `noexec` mount.

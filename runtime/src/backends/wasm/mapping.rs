@@ -4,14 +4,12 @@
 //! - Does not trust: that the call ends well. No slot goes back with a block still in it, since the
 //!   next run would see it.
 
-use std::fs::File;
 use std::ops::Range;
-use std::os::fd::AsRawFd;
 
 use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous};
 
 use crate::base::arena::Block;
-use crate::base::per_process::PerProcess;
+use crate::base::system;
 use crate::run::PAGE;
 
 const READ_AND_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
@@ -51,53 +49,10 @@ impl Mapper {
     }
 }
 
-/// Linux's `pm_scan_arg`.
-#[repr(C)]
-#[derive(Default)]
-struct Scan {
-    size: u64,
-    flags: u64,
-    start: u64,
-    end: u64,
-    walk_end: u64,
-    regions: u64,
-    most_regions: u64,
-    most_pages: u64,
-    inverted: u64,
-    all_of: u64,
-    any_of: u64,
-    reported: u64,
-}
-
 /// The numbers of the pages from `first` up that may have been written to. The snapshot and the
 /// blocks are private mappings of files, so a write makes a page anonymous.
 pub(super) fn written_pages(memory: &[u8], first: usize) -> Option<Vec<usize>> {
-    const PAGEMAP_SCAN: u32 = 0xc060_6610;
-    const OF_A_FILE: u64 = 1 << 2;
-    const PRESENT_OR_SWAPPED: u64 = 1 << 3 | 1 << 4;
-    static PAGEMAP: PerProcess<File> = PerProcess::new();
-    let pagemap = PAGEMAP.get_or_try(|_| File::open("/proc/self/pagemap")).ok()?;
-    let base = memory.as_ptr().addr() as u64;
-    let (mut start, end) = (base + (first * PAGE) as u64, base + memory.len() as u64);
-    let (mut regions, mut written) = (vec![[0u64; 3]; 256], Vec::new());
-    while start < end {
-        let mut scan = Scan {
-            size: size_of::<Scan>() as u64,
-            start,
-            end,
-            regions: regions.as_mut_ptr().expose_provenance() as u64,
-            most_regions: regions.len() as u64,
-            inverted: OF_A_FILE,
-            all_of: OF_A_FILE,
-            any_of: PRESENT_OR_SWAPPED,
-            ..Scan::default()
-        };
-        // SAFETY: The kernel writes only to `scan`, and to as many regions as there are.
-        let count = unsafe { libc::ioctl(pagemap.as_raw_fd(), PAGEMAP_SCAN as _, &raw mut scan) };
-        let number = |address: u64| (address - base) as usize / PAGE;
-        let found = regions.get(..usize::try_from(count).ok()?)?;
-        written.extend(found.iter().flat_map(|[from, to, _]| number(*from)..number(*to)));
-        start = Some(scan.walk_end).filter(|walked| *walked > start)?;
-    }
-    Some(written)
+    let parts = system::anonymous_parts(&memory[first * PAGE..])?;
+    let numbers = |part: Range<usize>| first + part.start / PAGE..first + part.end / PAGE;
+    Some(parts.into_iter().flat_map(numbers).collect())
 }

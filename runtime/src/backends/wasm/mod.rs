@@ -37,6 +37,7 @@ mod wasi;
 
 pub(crate) use backend::WasmBackend;
 pub use bundle::register_guests;
+pub(crate) use compiled::Cpu;
 pub(crate) use guest::{Guest, MOST_TABLE_ELEMENTS};
 pub(crate) use pool::Pool;
 pub(crate) use thaw::WASM_PAGE;

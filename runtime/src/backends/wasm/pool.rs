@@ -13,7 +13,7 @@ use super::traps;
 use crate::base::executor::race;
 use crate::base::lock::lock;
 use crate::base::turns::Turns;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, system};
 
 /// For runs that host functions make. The runs that wait for those may hold all the others.
 const SPARE_SLOTS: u32 = 32;
@@ -83,7 +83,7 @@ impl Pool {
 
 /// Without 4 GiB of address space for each instance, every memory access is checked by code.
 pub(super) fn config(settings: &EngineSettings, has_address_space: bool) -> Config {
-    let mut config = Config::new();
+    let mut config = traps::config();
     // Exceptions live in a collected heap. No guest may put anything else there.
     let throws = settings.throws();
     config
@@ -114,7 +114,7 @@ pub(super) fn portable_config(
     has_address_space: bool,
 ) -> wasmtime::Result<Config> {
     let mut config = config(settings, has_address_space);
-    config.target(&format!("{}-unknown-linux-gnu", std::env::consts::ARCH))?;
+    config.target(&format!("{}-{}", std::env::consts::ARCH, system::TARGET_SUFFIX))?;
     if cfg!(target_arch = "x86_64") {
         for feature in ["has_sse3", "has_ssse3", "has_sse41", "has_sse42", "has_popcnt"] {
             // SAFETY: Wasmtime refuses to load the code on a CPU that lacks one of these.

@@ -13,6 +13,7 @@ use wasmtime::Store;
 
 use super::host_state::HostState;
 use crate::base::executor::yield_now;
+use crate::base::system::give_back;
 
 /// Pages are given back whenever resets have taken this long. The next run has to fault its own in
 /// again, which takes a small part of that time.
@@ -45,14 +46,3 @@ pub(super) fn reset(mut store: Store<HostState>, keeps_pages: bool) -> HostState
     RESET_NANOSECONDS.fetch_add(started.elapsed().as_nanos() as u64, Ordering::Relaxed);
     host
 }
-
-#[cfg(target_os = "linux")]
-pub(super) fn give_back(memory: &mut [u8]) {
-    use rustix::mm::{Advice, madvise};
-    // SAFETY: This is a private mapping that we have borrowed exclusively, and the call only
-    // changes its bytes, back to the snapshot's. If it fails, the reset restores them as usual.
-    let _ = unsafe { madvise(memory.as_mut_ptr().cast(), memory.len(), Advice::LinuxDontNeed) };
-}
-
-#[cfg(not(target_os = "linux"))]
-pub(super) fn give_back(_: &mut [u8]) {}

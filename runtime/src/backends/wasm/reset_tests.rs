@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use wasmtime::{Instance, Module};
 
-use super::reset::{RESET_BUDGET, RESET_NANOSECONDS, give_back, reset};
+use super::reset::{RESET_BUDGET, RESET_NANOSECONDS, reset};
 use super::test_modules;
 use crate::base::executor::block_on;
 use crate::base::own_process::passes_alone;
+use crate::base::system::give_back;
 
 #[test]
 fn a_slot_gives_its_pages_back_once_resets_have_taken_long() {

@@ -16,15 +16,10 @@ use std::sync::OnceLock;
 
 use libc::{SA_NODEFER, SA_ONSTACK, SA_RESETHAND, SA_SIGINFO, SIG_DFL, SIG_IGN, siginfo_t};
 
+use crate::base::system::{FAULT_SIGNALS as SIGNALS, was_sent};
 use crate::base::{Error, Result};
 use crate::run::{Deadline, Stop};
 
-/// Those that a guest can raise on Linux.
-const SIGNALS: &[c_int] = if cfg!(target_arch = "x86_64") {
-    &[libc::SIGSEGV, libc::SIGILL, libc::SIGFPE]
-} else {
-    &[libc::SIGSEGV, libc::SIGILL]
-};
 const OUR_FLAGS: c_int = SA_SIGINFO | SA_NODEFER | SA_ONSTACK;
 
 type Function = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
@@ -68,7 +63,7 @@ impl Handler {
 
     /// Does what the kernel would have done, had this been the handler.
     fn deliver(self, signal: c_int, info: &mut siginfo_t, context: *mut c_void) {
-        let was_sent = info.si_code <= 0;
+        let was_sent = was_sent(info);
         if self.address == SIG_IGN && was_sent {
             return;
         }
@@ -104,8 +99,7 @@ extern "C" fn forwarder<const INDEX: usize>(
     // SAFETY: The handler is installed with SA_SIGINFO, so the kernel has filled this in.
     let info = unsafe { &mut *info };
     let position = SIGNALS.iter().position(|known| *known == signal);
-    if let Some(wasmtime) = position.and_then(|at| WASMTIME[at].get()).filter(|_| info.si_code > 0)
-    {
+    if let Some(wasmtime) = position.and_then(|at| WASMTIME[at].get()).filter(|_| !was_sent(info)) {
         let mut copy = *info;
         wasmtime.deliver(signal, &mut copy, context);
         if copy.si_signo != 0 {
@@ -115,6 +109,14 @@ extern "C" fn forwarder<const INDEX: usize>(
     if let Some(displaced) = DISPLACED[INDEX].get() {
         displaced.deliver(signal, info, context);
     }
+}
+
+/// What every engine's configuration starts from.
+pub(super) fn config() -> wasmtime::Config {
+    let mut config = wasmtime::Config::new();
+    // A forked child would have no thread to serve them.
+    config.macos_use_mach_ports(false);
+    config
 }
 
 /// Goes before the making of any engine. The first one installs Wasmtime's handler.
@@ -127,7 +129,7 @@ pub(super) fn install() -> Result<()> {
 fn around_first_engine() -> Result<()> {
     let declining = Handler::ours(decline);
     let before: Vec<_> = SIGNALS.iter().map(|one| Handler::swap(*one, Some(declining))).collect();
-    let engine = wasmtime::Engine::new(&wasmtime::Config::new());
+    let engine = wasmtime::Engine::new(&config());
     for ((signal, before), wasmtime) in SIGNALS.iter().zip(before).zip(&WASMTIME) {
         // If nothing was installed, the application had made an engine of its own already.
         let installed = Some(Handler::swap(*signal, None)).filter(|now| *now != declining);

@@ -27,8 +27,10 @@ impl Cache {
         notices: Notices<'_>,
         build: impl FnOnce(&Path) -> io::Result<()>,
     ) -> io::Result<PathBuf> {
-        let is_filled =
-            |cache: &Self| cache.folder.join(name).exists() && cache.can_hold_programs();
+        let is_filled = |cache: &Self| {
+            cache.folder.join(name).exists()
+                && crate::base::system::can_hold_programs(&cache.folder)
+        };
         let filled = Self::open().ok().filter(is_filled);
         let cache = filled.map_or_else(|| Self::for_writing(true), Ok).map_err(unusable)?;
         cache.folder_named(name, notices, build)

@@ -4,8 +4,9 @@
 //! - Does not trust: any folder or file that another user could have written to, and any entry
 //!   until it has loaded.
 
-#[cfg(feature = "microvm")]
+#[cfg(all(feature = "microvm", target_os = "linux"))]
 mod folders;
+pub(crate) mod shipped;
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
@@ -13,11 +14,12 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use rustix::fs::{Access, AtFlags, CWD, StatVfsMountFlags};
+use rustix::fs::{Access, AtFlags, CWD};
 use rustix::io::Errno;
 
 use super::error::{Error, Result};
 use super::notices::Notices;
+use super::system;
 
 /// Entries of one kind beyond this many are removed, the longest unused first.
 const ENTRIES_KEPT: usize = 16;
@@ -79,18 +81,13 @@ impl Cache {
     fn for_writing(holds_programs: bool) -> io::Result<Self> {
         let usable = |cache: Self| {
             rustix::fs::accessat(CWD, &cache.folder, Access::WRITE_OK, AtFlags::EACCESS)?;
-            match holds_programs && !cache.can_hold_programs() {
+            match holds_programs && !system::can_hold_programs(&cache.folder) {
                 true => Err(io::Error::other("it is on a noexec mount")),
                 false => Ok(cache),
             }
         };
         usable(Self::open()?)
             .or_else(|why| Self::at(usual_location()).and_then(usable).or(Err(why)))
-    }
-
-    fn can_hold_programs(&self) -> bool {
-        let mount = rustix::fs::statvfs(&self.folder);
-        mount.is_ok_and(|mount| !mount.f_flag.contains(StatVfsMountFlags::NOEXEC))
     }
 
     /// New entries are as readable as the folder is.

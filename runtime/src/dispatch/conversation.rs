@@ -1,0 +1,50 @@
+//! Calls whose session the application chooses, as the adapters for agent frameworks do.
+//!
+//! - Assumes: the application names the conversation truly.
+//! - Does not trust: a `session` that the model sends all the same. It may be another user's.
+
+use serde_json::Value as Json;
+
+use super::builtin::Builtin;
+use super::catalog::{Body, Entry};
+use super::describe::NOTHING_LASTS;
+use super::{Format, arguments};
+use crate::data::Value;
+
+const ALL_LASTS: &str = "All calls share one session, so variables and files last between them.";
+
+impl Entry {
+    fn takes_a_session(&self) -> bool {
+        matches!(self.body, Body::Builtin(_)) && self.schema["properties"].get("session").is_some()
+    }
+
+    /// `None` if the model has no use for the tool.
+    pub(super) fn in_conversation(&self, format: Format, description: &str) -> Option<Json> {
+        let mut schema = self.schema.clone();
+        if matches!(self.body, Body::Builtin(Builtin::CloseSession)) {
+            return None;
+        } else if self.takes_a_session() {
+            schema["properties"].as_object_mut()?.remove("session");
+            schema["required"].as_array_mut()?.retain(|name| name != "session");
+        }
+        Some(format.definition(self, &description.replace(NOTHING_LASTS, ALL_LASTS), &schema))
+    }
+
+    /// [`check`](Self::check), with `conversation` as the session.
+    pub(super) fn check_in(&self, conversation: &str, given: Value) -> Result<Value, String> {
+        if !self.takes_a_session() {
+            return self.check(given);
+        }
+        // The schema's bounds are for names that a model chooses.
+        let checked = self.check(with_session(arguments::into_object(given)?, "any"))?;
+        Ok(with_session(checked, conversation))
+    }
+}
+
+fn with_session(mut arguments: Value, name: &str) -> Value {
+    if let Value::Dict(pairs) = &mut arguments {
+        pairs.retain(|(key, _)| key.as_str() != Some("session"));
+        pairs.push(("session".into(), name.into()));
+    }
+    arguments
+}
