@@ -74,7 +74,7 @@ def test_imports_point_down():
     assert not {pair for pair in across if LAYERS.index(pair[0][0]) < LAYERS.index(pair[1][0])}
 
 
-@pytest.mark.parametrize("crate", ["runtime", "server", "cli", "bindings/python"])
+@pytest.mark.parametrize("crate", ["runtime", "server", "cli", "bindings/python", "bindings/node"])
 def test_no_module_is_in_a_cycle(crate):
     Crate(ROOT / crate / "src").check_for_cycles()
 
@@ -94,3 +94,12 @@ def test_each_module_of_the_boundary_says_what_it_assumes_and_does_not_trust():
     header = re.compile(r"(//!.*\n)+//! - Assumes: (.*\n//!)+ - (Does not trust|Takes no untr)")
     lacking = [file for file in files if not header.match(file.read_text())]
     assert files and not [file for file in lacking if not ONLY_FOR_TESTS.search(str(file))]
+
+
+def test_what_differs_between_systems_is_in_one_place():
+    crates = "runtime", "server", "cli", "bindings/python", "bindings/node"
+    files = [file for crate in crates for file in ROOT.glob(f"{crate}/src/**/*.rs")]
+    lines = [(file, line) for file in files for line in file.read_text().splitlines()]
+    # The microVM, and tests, may be for Linux alone.
+    asking = {file for file, line in lines if re.search(r"^(?!.*(microvm|test)).*target_os", line)}
+    assert asking == {ROOT / "runtime/src/base/system/mod.rs"}

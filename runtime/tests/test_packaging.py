@@ -1,5 +1,6 @@
 """What is published holds all that building it reads, and the licence."""
 
+import json
 import subprocess
 import tarfile
 from pathlib import Path
@@ -40,3 +41,8 @@ def test_the_sdist(tmp_path):
     output("maturin", "pep517", "write-dist-info", "--metadata-directory", tmp_path, cwd=source)
     before, after = (set((at / "Cargo.lock").read_text().splitlines()) for at in (ROOT, source))
     assert {line for line in after - before if line.startswith("checksum")} == set()
+
+
+def test_the_npm_package_has_the_crates_version():
+    package = json.loads((ROOT / "bindings/node/package.json").read_text())
+    assert output("cargo", "pkgid", "wardian").strip().endswith(f"@{package['version']}")

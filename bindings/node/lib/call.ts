@@ -1,0 +1,81 @@
+/** One call of the native part, from its start to its last event. */
+
+import { decode, type Value } from "./decode.js";
+import { WardianError } from "./errors.js";
+import { type EventKind, type Handle, type Listener, native } from "./native.js";
+
+export interface Reply {
+  value: Value;
+  handle: Handle | null;
+}
+
+export interface Hooks {
+  signal?: AbortSignal | undefined;
+  /** Hears each event but the last. If it throws, the call is stopped and fails with that. */
+  hear?: (kind: EventKind, reply: Reply) => void;
+}
+
+/** Collecting one of these would stop its run. */
+const stoppers = new Set<Handle>();
+
+/** Calls that wait for the same `ready` start in the order in which they were made. */
+export function call<T>(
+  ready: Promise<T>,
+  start: (ready: T, listener: Listener) => Handle | undefined,
+  { signal, hear }: Hooks = {},
+): Promise<Reply> {
+  let stopper: Handle | undefined;
+  let failure: { cause: unknown } | undefined;
+  let onAbort = () => {};
+
+  const ended = new Promise<Reply>((resolve, reject) => {
+    const take = async (kind: EventKind, bytes: Buffer, handle: Handle | null) => {
+      const isLast = kind === "done" || kind === "failed";
+      try {
+        const value = await decode(bytes);
+        if (kind === "failed") throw new WardianError(...(value as [string, string]));
+        if (failure) throw failure.cause;
+        if (isLast) resolve({ value, handle });
+        else hear?.(kind, { value, handle });
+      } catch (cause) {
+        failure ??= { cause };
+        if (isLast) reject(failure.cause);
+        else if (stopper) native.stop(stopper);
+      }
+    };
+    let taken = Promise.resolve();
+    const listener: Listener = (kind, bytes, handle) => {
+      taken = taken.then(() => take(kind, bytes, handle));
+    };
+    const begin = (given: T) => {
+      signal?.throwIfAborted();
+      try {
+        stopper = start(given, listener);
+      } catch (error) {
+        reject(asTypeError(error));
+      }
+      if (stopper) stoppers.add(stopper);
+    };
+    // Once it has started, it ends only when the guest has stopped and its session is rolled back.
+    onAbort = () => (stopper ? native.stop(stopper) : reject(signal?.reason));
+    signal?.throwIfAborted();
+    signal?.addEventListener("abort", onAbort);
+    ready.then(begin).catch(reject);
+  });
+  return ended.finally(() => {
+    signal?.removeEventListener("abort", onAbort);
+    if (stopper) stoppers.delete(stopper);
+  });
+}
+
+/** For a handle that every later call waits for, and so reports the failure of. */
+export function handleOf(reply: Promise<Reply>): Promise<Handle> {
+  const handle = reply.then(({ handle }) => handle as Handle);
+  handle.catch(() => {});
+  return handle;
+}
+
+function asTypeError(error: unknown): unknown {
+  const { code, message } = error as { code?: string; message: string };
+  return code === "InvalidArg" || code?.endsWith("Expected") ? new TypeError(message) : error;
+}

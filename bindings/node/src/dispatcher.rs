@@ -1,0 +1,97 @@
+//! The dispatcher. Calls and results cross as JSON text.
+//!
+//! - Assumes: a call arrives in the library before its function returns, so calls keep their order.
+//! - Does not trust: the call, which the library reads.
+
+use napi::bindgen_prelude::External;
+use napi_derive::napi;
+use wardian::dispatch::{Dispatcher, Format, Tool, ToolCall};
+use wardian::{Sandbox, Value};
+
+use crate::callbacks::{self, Listening, Question};
+use crate::channel::{Channel, Listener, Message, Stopper};
+use crate::from_js::{Encoded, Fields, invalid, list, text};
+use crate::session;
+use crate::to_js::Room;
+
+fn schema(json: Value) -> Result<serde_json::Value, String> {
+    serde_json::from_str(&text(json)?).map_err(|why| why.to_string())
+}
+
+fn tool(mut listed: Fields) -> napi::Result<Tool> {
+    let function = callbacks::function("tool", &mut listed)?;
+    let tool = Tool::new(function, listed.require("schema", schema)?);
+    let tool = listed.apply(tool, "outputSchema", schema, Tool::output_schema)?;
+    let tool = listed.apply(tool, "version", text, Tool::version)?;
+    let tool = listed.apply(tool, "toolset", text, Tool::toolset)?;
+    listed.finish().map(|()| tool)
+}
+
+#[napi(catch_unwind)]
+pub fn open_dispatcher(
+    sandbox: &External<Sandbox>,
+    options: Encoded<'_>,
+    listener: Listener<'_>,
+) -> napi::Result<()> {
+    let listed = Fields::read(options)?.require("tools", list(Fields::of))?;
+    let tools = listed.into_iter().map(tool).collect::<napi::Result<Vec<_>>>()?;
+    let sandbox = Sandbox::clone(sandbox);
+    Channel::new(&listener)?
+        .run_blocking(|| Ok(Message::new(()).holding(Dispatcher::with_tools(sandbox, tools)?)))
+}
+
+#[napi(catch_unwind)]
+pub fn definitions(
+    dispatcher: &External<Dispatcher>,
+    format: String,
+    in_conversation: bool,
+    listener: Listener<'_>,
+) -> napi::Result<()> {
+    let (dispatcher, format) = (Dispatcher::clone(dispatcher), format.parse::<Format>());
+    let format = format.map_err(invalid)?;
+    Channel::new(&listener)?.run(None, async move {
+        let all = match in_conversation {
+            true => dispatcher.conversation_definitions(format).await,
+            false => dispatcher.definitions_async(format).await,
+        };
+        Ok(Message::new(serde_json::Value::from(all).to_string()))
+    })
+}
+
+#[napi(catch_unwind)]
+pub fn find_session(
+    dispatcher: &External<Dispatcher>,
+    name: String,
+    caller: Option<String>,
+    listener: Listener<'_>,
+) -> napi::Result<()> {
+    let dispatcher = Dispatcher::clone(dispatcher);
+    Channel::new(&listener)?.run_blocking(move || {
+        let found = dispatcher.session(caller.as_deref(), &name);
+        Ok(found.map_or_else(|| Message::new(()), session::opened))
+    })
+}
+
+#[napi(catch_unwind)]
+pub fn dispatch(
+    dispatcher: &External<Dispatcher>,
+    call: String,
+    caller: Option<String>,
+    conversation: Option<String>,
+    within: Option<&External<Question>>,
+    listener: Listener<'_>,
+) -> napi::Result<External<Stopper>> {
+    let (channel, stopper) = (Channel::new(&listener)?, Stopper::default());
+    let listening = Listening(channel.clone(), Room::of(dispatcher.sandbox().policy()));
+    let call = ToolCall::parse(call).context(listening).cancel_with(&stopper.0);
+    let call = conversation.into_iter().fold(call, ToolCall::conversation);
+    let answer = dispatcher.dispatch(caller.into_iter().fold(call, ToolCall::caller));
+    channel.run(within.map(|question| question.nesting.clone()), async move {
+        let answer = answer.await;
+        Ok(match answer.host_error() {
+            Some(error) => Message::new(vec![error.kind().as_str(), &error.to_string()]),
+            None => Message::new(answer.to_json()),
+        })
+    })?;
+    Ok(External::new(stopper))
+}

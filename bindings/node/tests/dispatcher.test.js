@@ -1,0 +1,43 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { Dispatcher, Sandbox } from "wardian";
+import { FOREVER, UNLIMITED } from "./support.js";
+
+const schema = { type: "object", properties: { count: { type: "integer" } }, required: ["count"] };
+const double = { name: "double", schema, body: async ({ count }) => ({ twice: 2 * count }) };
+const sandbox = new Sandbox({ ...UNLIMITED, functions: { add: (a, b) => a + b } });
+const dispatcher = new Dispatcher(sandbox, [double]);
+const python = (code, session) => ({ name: "run_python", arguments: { code, session } });
+
+test("the catalog comes in each format, and a call is answered in its own", async () => {
+  const [first, ...others] = await dispatcher.definitions("anthropic");
+  assert.match(first.description, /add\(\.\.\.\)/);
+  assert.equal(others.at(-1).name, "double");
+  assert.equal((await dispatcher.definitions())[0].function.name, "run_python");
+  await assert.rejects(dispatcher.definitions("gemini"), TypeError);
+
+  const call = { id: "c", function: { name: "double", arguments: '{"count": "4"}' } };
+  assert.deepEqual(await dispatcher.dispatch(call), {
+    role: "tool",
+    tool_call_id: "c",
+    content: '{"twice":8}',
+  });
+  assert.equal((await dispatcher.dispatch("not JSON")).isError, true);
+});
+
+test("calls on a session run in turn, and each caller has its own", async () => {
+  const calls = [python("x = 1", "s"), python("x = add(x, 1)", "s"), python("x * 21", "s")];
+  const answers = await dispatcher.dispatchAll(calls, { caller: "a" });
+  assert.equal(answers[2].structuredContent.result, 42);
+  assert.equal(await (await dispatcher.session("s", { caller: "a" })).eval("x"), 2);
+  assert.equal(await dispatcher.session("s"), null);
+});
+
+test("a signal stops a call", async () => {
+  const signal = AbortSignal.timeout(100);
+  await assert.rejects(dispatcher.dispatch(python(FOREVER), { signal }), { name: "TimeoutError" });
+});
+
+test("a tool that cannot be registered fails each call", async () => {
+  await assert.rejects(new Dispatcher(sandbox, [double, double]).definitions(), { kind: "config" });
+});
