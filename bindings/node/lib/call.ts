@@ -2,6 +2,7 @@
 
 import { decode, type Value } from "./decode.js";
 import { WardianError } from "./errors.js";
+import { noteTurn } from "./inline.js";
 import { type EventKind, type Handle, type Listener, native } from "./native.js";
 
 export interface Reply {
@@ -18,10 +19,14 @@ export interface Hooks {
 /** Collecting one of these would stop its run. */
 const stoppers = new Set<Handle>();
 
+export function isAnyRunUnderWay(): boolean {
+  return stoppers.size > 0;
+}
+
 /** Calls that wait for the same `ready` start in the order in which they were made. */
 export function call<T>(
   ready: Promise<T>,
-  start: (ready: T, listener: Listener) => Handle | undefined,
+  start: (ready: T, listener: Listener) => Handle | Buffer | undefined,
   { signal, hear }: Hooks = {},
 ): Promise<Reply> {
   let stopper: Handle | undefined;
@@ -45,12 +50,15 @@ export function call<T>(
     };
     let taken = Promise.resolve();
     const listener: Listener = (kind, bytes, handle) => {
+      noteTurn();
       taken = taken.then(() => take(kind, bytes, handle));
     };
     const begin = (given: T) => {
       signal?.throwIfAborted();
       try {
-        stopper = start(given, listener);
+        const started = start(given, listener);
+        if (Buffer.isBuffer(started)) take("done", started, null);
+        else stopper = started;
       } catch (error) {
         reject(asTypeError(error));
       }

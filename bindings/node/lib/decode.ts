@@ -76,7 +76,7 @@ class Reader {
         continue;
       }
       add(open, this.#next());
-      if (this.#at > nextLook) {
+      if (this.#at > nextLook || open.tag === Tag.Set || open.tag === Tag.Map) {
         nextLook = this.#at + BYTES_BETWEEN_LOOKS;
         end ??= performance.now() + SLICE_MS;
         if (performance.now() > end) return false;
@@ -144,8 +144,8 @@ function add(open: Open, value: Value): void {
 export async function decode(bytes: Buffer): Promise<Value> {
   const reader = new Reader(bytes);
   let msLeft = MOST_MS_FOR_A_MEBIBYTE * Math.min(1 + bytes.length / 2 ** 20, 30);
-  while (!reader.read()) {
-    msLeft -= SLICE_MS;
+  for (let started = performance.now(); !reader.read(); started = performance.now()) {
+    msLeft -= performance.now() - started;
     if (msLeft < 0) throw new WardianError("no_value", "the guest's value takes too long to build");
     await setImmediate();
   }

@@ -19,15 +19,16 @@ type Maybe<T> = T | undefined;
 interface Native {
   registerShipped(folder: string, library: string): void;
   openSandbox(options: Encoded, warn: (warning: string) => void, listener: Listener): undefined;
-  /** Gives what stops the run. */
+  /** Gives what stops the run, or its outcome if it has ended already. */
   run(
     sandbox: Handle,
     session: Maybe<Handle>,
     compiled: Maybe<Handle>,
     work: Encoded,
     within: Maybe<Handle>,
+    startsHere: boolean,
     listener: Listener,
-  ): Handle;
+  ): Handle | Buffer;
   stop(stopper: Handle): void;
   compile(sandbox: Handle, source: Encoded, within: Maybe<Handle>, listener: Listener): undefined;
   isAwaited(question: Handle): boolean;

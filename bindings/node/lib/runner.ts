@@ -2,12 +2,13 @@
 
 import { StringDecoder } from "node:string_decoder";
 import { fileURLToPath } from "node:url";
-import { call, type Reply } from "./call.js";
+import { call, isAnyRunUnderWay, type Reply } from "./call.js";
 import { Opaque, type Value } from "./decode.js";
 import { encode } from "./encode.js";
 import { SandboxError } from "./errors.js";
 import { type Application, Calls, within } from "./functions.js";
-import { type EventKind, type Handle, native } from "./native.js";
+import { inlineIfThereIsTime } from "./inline.js";
+import { type EventKind, type Handle, type Listener, native } from "./native.js";
 import { type Outcome, toOutcome } from "./outcome.js";
 
 /** Global variables, by name. */
@@ -50,6 +51,7 @@ export interface RunOptions extends EvalOptions {
 /** @internal */
 export interface Engine extends Application {
   sandbox: Promise<Handle>;
+  isAudited: boolean;
 }
 
 /** @internal */
@@ -112,13 +114,15 @@ export abstract class Runner {
     const hear = (kind: EventKind, reply: Reply) =>
       kind === "output" ? relay?.(reply.value) : calls.hear(kind, reply);
     const outer = within.getStore();
+    // Any of these may wait for a disk, or has events that must come before the outcome.
+    const needsThread = this.#session || this.engine.isAudited || places || onOutput;
+    const begin = (sandbox: Handle, listener: Listener) => {
+      const run = (isInline: boolean) =>
+        native.run(sandbox, this.#session, compiled, fields, outer, isInline, listener);
+      return needsThread || isAnyRunUnderWay() ? run(false) : inlineIfThereIsTime(run);
+    };
     try {
-      const { value } = await call(
-        this.turn,
-        (sandbox, listener) =>
-          native.run(sandbox, this.#session, compiled, fields, outer, listener),
-        { signal, hear },
-      );
+      const { value } = await call(this.turn, begin, { signal, hear });
       const outcome = toOutcome(value);
       // A call that ended first has changed its session, so its outcome must not be lost.
       if (outcome.status === "cancelled") signal?.throwIfAborted();

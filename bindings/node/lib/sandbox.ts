@@ -122,7 +122,7 @@ function open(options: SandboxOptions): Engine {
     native.openSandbox(fields, warn, listener),
   );
   const bodies = new Map(all.map(({ name, body }) => [name, body]));
-  return { sandbox: handleOf(opened), functions: bodies, approve };
+  return { sandbox: handleOf(opened), functions: bodies, approve, isAudited: audit !== undefined };
 }
 
 function asFunction(name: string, given: Body | HostFunction): HostFunction & { name: string } {

@@ -51,8 +51,16 @@ impl Message {
 }
 
 /// The way to one listener. While it is open, it keeps Node running.
-#[derive(Clone)]
-pub struct Channel(Arc<Mutex<Option<Sender>>>);
+#[derive(Clone, Default)]
+pub struct Channel(Arc<Mutex<State>>);
+
+#[derive(Default)]
+struct State {
+    sender: Option<Sender>,
+    /// What was sent before it was opened.
+    early: Vec<Event>,
+    has_ended: bool,
+}
 
 /// Stops its work when JavaScript lets go of it, as it does when a worker thread is terminated.
 #[derive(Default)]
@@ -80,6 +88,10 @@ impl Drop for Ending {
 
 impl Channel {
     pub fn new(listener: &Listener<'_>) -> napi::Result<Self> {
+        Self::default().open(listener)
+    }
+
+    pub fn open(self, listener: &Listener<'_>) -> napi::Result<Self> {
         let sender = listener.build_threadsafe_function::<Event>().build_callback(|context| {
             let (kind, Message { bytes, handle }) = (context.value)();
             let handle = handle.map(|make| make(&context.env)).transpose()?;
@@ -88,18 +100,29 @@ impl Channel {
                 .map(|it| unsafe { Unknown::from_raw_unchecked(context.env.raw(), it.raw()) });
             Ok((kind, bytes.into(), handle).into())
         })?;
-        Ok(Self(Arc::new(Mutex::new(Some(sender)))))
+        let mut state = lock(&self.0);
+        for event in std::mem::take(&mut state.early) {
+            sender.call(event, ThreadsafeFunctionCallMode::NonBlocking);
+        }
+        state.sender = Some(sender);
+        drop(state);
+        Ok(self)
     }
 
     pub fn send(&self, kind: &'static str, message: impl FnOnce() -> Message + Send + 'static) {
-        if let Some(sender) = &*lock(&self.0) {
-            sender
-                .call(Box::new(move || (kind, message())), ThreadsafeFunctionCallMode::NonBlocking);
+        let event = Box::new(move || (kind, message()));
+        match &mut *lock(&self.0) {
+            State { has_ended: true, .. } => {}
+            State { sender: Some(sender), .. } => {
+                sender.call(event, ThreadsafeFunctionCallMode::NonBlocking);
+            }
+            State { early, .. } => early.push(event),
         }
     }
 
     fn end(&self, result: wardian::Result<Message>) {
-        let Some(sender) = lock(&self.0).take() else { return };
+        let ended = State { has_ended: true, ..State::default() };
+        let Some(sender) = std::mem::replace(&mut *lock(&self.0), ended).sender else { return };
         let event = match result {
             Ok(message) => ("done", message),
             Err(error) => ("failed", Message::new(vec![error.kind().as_str(), &error.to_string()])),

@@ -4,12 +4,14 @@
 //! - Does not trust: the types of the options.
 
 use std::path::Path;
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker};
 
-use napi::Status;
-use napi::bindgen_prelude::External;
+use napi::bindgen_prelude::{BufferSlice, Either, External};
 use napi::threadsafe_function::{
     ThreadsafeFunction, ThreadsafeFunctionCallMode, UnknownReturnValue,
 };
+use napi::{Env, Status};
 use napi_derive::napi;
 use wardian::audit::AuditFile;
 use wardian::dispatch::Upstream;
@@ -23,6 +25,7 @@ use crate::request::{self, duration, size};
 use crate::session;
 use crate::to_js::{Room, Writer};
 
+type Running = Pin<Box<dyn Future<Output = wardian::Result<Outcome>> + Send>>;
 /// It does not keep Node running.
 type Warn = ThreadsafeFunction<String, UnknownReturnValue, String, Status, false, true>;
 
@@ -89,15 +92,21 @@ fn read_upstream(mut given: Fields) -> napi::Result<impl FnOnce() -> wardian::Re
 }
 
 /// `work` has one of `code`, `command` and `answers`, or none if the code is `compiled`.
+///
+/// If it `starts_here`, as `lib/inline.ts` decides, the guest has its first slice on this thread.
+/// Gives the outcome if that was enough, and otherwise what stops the run.
 #[napi(catch_unwind)]
-pub fn run(
+#[allow(clippy::too_many_arguments, reason = "an object would be slow to read")]
+pub fn run<'env>(
+    env: &'env Env,
     sandbox: &External<Sandbox>,
     session: Option<&External<Session>>,
     compiled: Option<&External<Compiled>>,
     work: Encoded<'_>,
     within: Option<&External<Question>>,
+    starts_here: bool,
     listener: Listener<'_>,
-) -> napi::Result<External<Stopper>> {
+) -> napi::Result<Either<BufferSlice<'env>, External<Stopper>>> {
     let mut options = Fields::read(work)?;
     let answers = options.take("answers", list(Fields::of))?;
     let request = match (&answers, compiled, options.take("command", text)?) {
@@ -111,32 +120,30 @@ pub fn run(
     options.finish()?;
 
     let (channel, room, stopper) =
-        (Channel::new(&listener)?, Room::of(sandbox.policy()), Stopper::default());
+        (Channel::default(), Room::of(sandbox.policy()), Stopper::default());
     let request = request.cancel_with(&stopper.0).context(Listening(channel.clone(), room));
     let request =
         if relays_output { callbacks::relay_output(request, channel.clone()) } else { request };
-    match (session, answers) {
-        (None, None) => finish(channel, room, within, sandbox.start(request)),
-        (Some(session), None) => finish(channel, room, within, session.start(request)),
-        (Some(session), Some(given)) => finish(
-            channel,
-            room,
-            within,
-            session.resume(session::answers(session, given, request)?),
-        ),
-        (None, Some(_)) => Err(invalid("answers: there is no such option")),
-    }?;
-    Ok(External::new(stopper))
-}
-
-fn finish(
-    channel: Channel,
-    room: Room,
-    within: Option<&External<Question>>,
-    running: impl Future<Output = wardian::Result<Outcome>> + Send + 'static,
-) -> napi::Result<()> {
+    let mut running: Running = match (session, answers) {
+        (None, None) => Box::pin(sandbox.start(request)),
+        (Some(session), None) => Box::pin(session.start(request)),
+        (Some(session), Some(given)) => {
+            Box::pin(session.resume(session::answers(session, given, request)?))
+        }
+        (None, Some(_)) => return Err(invalid("answers: there is no such option")),
+    };
+    match starts_here.then(|| running.as_mut().poll(&mut Context::from_waker(Waker::noop()))) {
+        Some(Poll::Ready(Ok(outcome))) => {
+            let written = Writer::outcome(outcome, room).into_bytes();
+            return BufferSlice::copy_from(env, written).map(Either::A);
+        }
+        Some(Poll::Ready(failed)) => running = Box::pin(async { failed }),
+        _ => {}
+    }
     let nesting = within.map(|question| question.nesting.clone());
-    channel.run(nesting, async move { Ok(Writer::outcome(running.await?, room).into()) })
+    let outcome = async move { Ok(Writer::outcome(running.await?, room).into()) };
+    channel.open(&listener)?.run(nesting, outcome)?;
+    Ok(Either::B(External::new(stopper)))
 }
 
 /// Gives the code's free names with a handle, or an outcome without one.

@@ -36,6 +36,16 @@ test("timers, files and child processes go on while guests fill every thread", a
   await Promise.all(busy.map(([, running]) => assert.rejects(running, { name: "AbortError" })));
 });
 
+test("an endless series of short calls leaves the event loop its turns", async () => {
+  const sandbox = await new Sandbox().ready();
+  let turns = 0;
+  const counting = (async () => {
+    for (; turns < 20; turns++) await setImmediate();
+  })();
+  while (turns < 20) assert.equal(await sandbox.eval("6 * 7"), 42);
+  await counting;
+});
+
 test("a large value is built in slices, and one made to collide is given up", async () => {
   const { decode } = await import(new URL("decode.js", import.meta.resolve("wardian")));
   const head = (tag, number) =>
@@ -65,6 +75,8 @@ test("a guest's crash is an outcome, and V8 still catches its own faults", async
       const crashes = [1, 2, 3, 4].map(() => sandbox.run("import os; os.abort()"));
       seen.add(faults());
       for (const { status } of await Promise.all(crashes)) seen.add(status);
+      // Alone, it starts on V8's own thread.
+      seen.add((await sandbox.run("import os; os.abort()")).status);
       if (round === 5) process.on("SIGILL", () => seen.add("the application's handler"));
     }
     console.log([...seen].join(), await sandbox.eval("6 * 7"));`);

@@ -77,7 +77,7 @@ test("a sandbox that cannot be made fails each call, and nothing else", async ()
 });
 
 test("compiled code is called with inputs", async () => {
-  const formula = await new Sandbox({ policy: "formula" }).compile("sqrt(x) + y");
+  const formula = await new Sandbox({ policy: "formula" }).compile("math.sqrt(x) + y");
   assert.deepEqual(formula.freeNames, ["x", "y"]);
   assert.equal(await formula({ x: 16, y: 1 }), 5);
   assert.equal((await formula.run({ inputs: { x: 1 } })).error.type, "NameError");

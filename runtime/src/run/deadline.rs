@@ -94,6 +94,11 @@ impl Deadline {
         Ok(now)
     }
 
+    /// Makes the next checkpoint yield.
+    pub fn end_slice(&mut self) {
+        self.slice_end = Instant::now();
+    }
+
     /// Waits for `work`, but not past the deadline or a cancellation.
     pub async fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T, Stop> {
         let stopped = async {

@@ -119,6 +119,8 @@ impl Syscall<'_> {
             found.require(Permission::Read)?;
         }
         if let Node::Private(id) = node {
+            // A fresh run's first slice then never waits for a disk, and may be an event loop's.
+            self.host.deadline.end_slice();
             if how & TRUNCATE != 0 {
                 tree.workspace.set_size(id, 0, now)?;
             }
