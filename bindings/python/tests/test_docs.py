@@ -9,6 +9,8 @@ PAGES = sorted((Path(__file__).parent.parent / "pages").glob("*.md"))
 EXAMPLES = [
     pytest.param(code, id=f"{page.name}-{number}")
     for page in PAGES
+    # ../adapter-tests runs those.
+    if page.name != "frameworks.md"
     for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
     # guest-bundles/tests runs those.
     if not re.search('"(analysis|science)"', code)

@@ -1,0 +1,90 @@
+"""Wardian's tools for LangChain's agents and LangGraph."""
+
+# The annotations are not postponed, since LangChain reads them to see what to pass.
+
+from collections.abc import Awaitable, Callable
+from itertools import takewhile
+from typing import Any
+
+from langchain.tools import ToolRuntime
+from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.runnables import RunnableConfig, ensure_config
+from langchain_core.tools import BaseTool, StructuredTool
+
+from .._dispatcher import Json
+from ._toolbox import Conversation, Result, Source, Toolbox, chosen
+
+__all__ = ["tools"]
+
+
+class _Tool(StructuredTool):
+    """Its base would keep an argument that is named `config` or `run_manager` for itself."""
+
+    func: Callable[..., object]
+    coroutine: Callable[..., Awaitable[object]]
+
+    def _run(self, /, *_: Any, **arguments: Any) -> object:
+        return self.func(**arguments)
+
+    async def _arun(self, /, *_: Any, **arguments: Any) -> object:
+        return await self.coroutine(**arguments)
+
+
+def tools(
+    source: Source = None, /, *, conversation: Conversation[RunnableConfig] = None
+) -> list[BaseTool]:
+    """For `create_agent` or a `ToolNode`. `source` is a `Sandbox`, or a `Dispatcher` with tools of
+    your own.
+
+    The session is that of `conversation`, or else of the `thread_id`, or else of the user's turn.
+    """
+    toolbox = Toolbox(source)
+
+    def name_of(runtime: ToolRuntime | None) -> str:
+        config = ensure_config()
+        given = chosen(conversation, config) or config.get("configurable", {}).get("thread_id")
+        if given not in (None, ""):
+            return str(given)
+        if answer := _first_answer(runtime.state if runtime else None):
+            return toolbox.of_run(answer)
+        raise ValueError(
+            "Wardian's tools cannot tell whose conversation this is: give the config a "
+            "`thread_id`, or give `tools` a `conversation`"
+        )
+
+    def adapt(tool: Json) -> BaseTool:
+        def run(wardian_runtime: ToolRuntime = None, **arguments: Any) -> object:  # type: ignore[assignment]
+            return _content(toolbox.call(tool["name"], arguments, name_of(wardian_runtime)))
+
+        async def run_async(wardian_runtime: ToolRuntime = None, **arguments: Any) -> object:  # type: ignore[assignment]
+            name = name_of(wardian_runtime)
+            return _content(await toolbox.call_async(tool["name"], arguments, name))
+
+        return _Tool(
+            name=tool["name"],
+            description=tool["description"],
+            args_schema=tool["inputSchema"],
+            func=run,
+            coroutine=run_async,
+        )
+
+    return [adapt(tool) for tool in toolbox.definitions("mcp")]
+
+
+def _first_answer(state: Any) -> AIMessage | None:
+    """The model made it in this run. What came before may be shared with other users' runs."""
+    messages = (
+        state.get("messages") if isinstance(state, dict) else getattr(state, "messages", state)
+    )
+    turn = list(takewhile(lambda it: not isinstance(it, HumanMessage), reversed(messages or ())))
+    if len(turn) == len(messages or ()):
+        return None
+    return next((it for it in reversed(turn) if isinstance(it, AIMessage)), None)
+
+
+def _content(result: Result) -> object:
+    images = [
+        {"type": "image", "base64": image.base64, "mime_type": image.media_type}
+        for image in result.images
+    ]
+    return [{"type": "text", "text": result.text}, *images] if images else result.text
