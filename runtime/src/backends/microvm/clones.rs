@@ -190,8 +190,14 @@ fn wait_until_ready(agent: &UnixStream, timeout: Duration) -> io::Result<()> {
     }
 }
 
-/// Under a policy of its own, so that no variable of a real one gets into the snapshot.
+/// Bash starts in one way for a session, and in another without one.
 fn warm_up(agent: &UnixStream, command: &str) -> io::Result<()> {
+    run_own(agent, "echo", Some(Continued { environment: &[], has_its_files: false }))?;
+    run_own(agent, command, None)
+}
+
+/// Under a policy of its own, so that no variable of a real one gets into the snapshot.
+fn run_own(agent: &UnixStream, command: &str, session: Option<Continued<'_>>) -> io::Result<()> {
     let (policy, mut request) = (Policy::default(), Request::new(command));
     let limits = crate::data::policy::Limits { timeout: Duration::from_secs(120), ..policy.limits };
     let (mut workspace, mut report) =
@@ -203,7 +209,7 @@ fn warm_up(agent: &UnixStream, command: &str) -> io::Result<()> {
         python_request: None,
         workspace: &mut workspace,
         changes: Vec::new(),
-        session: Some(Continued { environment: &[], has_its_files: false }),
+        session,
     };
     block_on(exchange.run(agent, &mut report))
         .map_err(|stop| io::Error::other(stop.to_string()))?;

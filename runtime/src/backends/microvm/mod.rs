@@ -135,7 +135,7 @@ impl Backend for MicrovmBackend {
             return Ok(Finished::new(Outcome::cancelled(), os));
         };
         // In this order, so that the VM is gone before its turn is.
-        let (_turn, vm, held) = taken?;
+        let (turn, vm, held) = taken?;
         let has_its_files = held.is_some();
         let held = held.unwrap_or_else(|| os.workspace().emptied());
         let changes = match file_frames::changes(os.workspace(), &held) {
@@ -169,6 +169,8 @@ impl Backend for MicrovmBackend {
         let pages = job.continuation.as_ref().filter(|_| is_whole).map(|it| it.pages.clone());
         match pages {
             Some(_) => self.paused.keep((vm, os.workspace().clone()), &mut os.shell),
+            // Nothing runs in it any more, and the kernel is slow to free it.
+            None if report.is_done => _ = spawn_blocking(move || drop((vm, turn))),
             None => drop(vm),
         }
         self.clones.refill();
