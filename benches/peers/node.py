@@ -1,4 +1,4 @@
-"""A fresh expression from Node, beside the same from Python. `scripts/test-node` builds the package.
+"""A fresh expression from Node, beside the same from Python. `scripts/test-node` builds Node's.
 
 The two take short turns, in ten pairs of processes.
 """

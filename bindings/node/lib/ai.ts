@@ -2,6 +2,7 @@
 
 import { jsonSchema, type ToolSet, tool } from "ai";
 import { Dispatcher } from "./dispatcher.js";
+import { checkOptions } from "./options.js";
 import type { Sandbox } from "./sandbox.js";
 
 export interface ToolsOptions {
@@ -34,6 +35,7 @@ export async function tools(source: Sandbox | Dispatcher, options: ToolsOptions)
   const { conversation, caller } = options ?? {};
   if (!conversation)
     throw new TypeError("give the conversation's id: tools(sandbox, { conversation })");
+  checkOptions(options, ["conversation", "caller"]);
   const dispatcher = dispatcherOf(source);
   type Definition = { name: string; description: string; inputSchema: Schema };
   const definitions = await dispatcher.define<Definition>("mcp", true);

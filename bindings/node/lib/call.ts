@@ -12,8 +12,8 @@ export interface Reply {
 
 export interface Hooks {
   signal?: AbortSignal | undefined;
-  /** Hears each event but the last. If it throws, the call is stopped and fails with that. */
-  hear?: (kind: EventKind, reply: Reply) => void;
+  /** Hears each event but the last. If it throws or rejects, the call is stopped and fails with that. */
+  hear?: (kind: EventKind, reply: Reply) => Promise<unknown> | undefined;
 }
 
 /** Collecting one of these would stop its run. */
@@ -34,6 +34,10 @@ export function call<T>(
   let onAbort = () => {};
 
   const ended = new Promise<Reply>((resolve, reject) => {
+    const fail = (cause: unknown) => {
+      failure ??= { cause };
+      if (stopper) native.stop(stopper);
+    };
     const take = async (kind: EventKind, bytes: Buffer, handle: Handle | null) => {
       const isLast = kind === "done" || kind === "failed";
       try {
@@ -41,11 +45,10 @@ export function call<T>(
         if (kind === "failed") throw new WardianError(...(value as [string, string]));
         if (failure) throw failure.cause;
         if (isLast) resolve({ value, handle });
-        else hear?.(kind, { value, handle });
+        else hear?.(kind, { value, handle })?.catch(fail);
       } catch (cause) {
-        failure ??= { cause };
-        if (isLast) reject(failure.cause);
-        else if (stopper) native.stop(stopper);
+        if (isLast) reject(failure ? failure.cause : cause);
+        else fail(cause);
       }
     };
     let taken = Promise.resolve();

@@ -1,6 +1,7 @@
 /** Reads what `src/to_js.rs` writes. A guest chose it, and may have made it slow to build. */
 
 import { setImmediate } from "node:timers/promises";
+import { getHeapStatistics } from "node:v8";
 import { WardianError } from "./errors.js";
 
 /** What can leave the sandbox. */
@@ -42,6 +43,8 @@ const SLICE_MS = 4;
 const BYTES_BETWEEN_LOOKS = 512;
 /** Keys that collide in V8's tables make a set take quadratic time. */
 const MOST_MS_FOR_A_MEBIBYTE = 1000;
+
+const YOUNG_GENERATION_BYTES = 48 << 20;
 
 /** A container that is being filled. */
 interface Open {
@@ -133,11 +136,22 @@ function add(open: Open, value: Value): void {
   else if (open.left % 2 === 1) open.key = value;
   else if (tag === Tag.Map) (target as Map<Value, Value>).set(key, value);
   else if (tag === Tag.Opaque) Object.assign(target as Opaque, { typeName: key, repr: value });
-  else if ((key as string) in Object.prototype) {
-    // Assigning to `__proto__` would let the guest choose the prototype.
-    const plain = { value, writable: true, enumerable: true, configurable: true };
-    Object.defineProperty(target, key as string, plain);
-  } else (target as Record<string, Value>)[key as string] = value;
+  else define(target as Record<string, Value>, key as string, value);
+}
+
+function define(target: Record<string, Value>, key: string, value: Value): void {
+  // Assigning to `__proto__` would let the guest choose the prototype. For "1023", V8 would make
+  // room for 1,024 items, which it does not for a property that has once been read-only.
+  if (key in Object.prototype || /^\d/.test(key)) {
+    Object.defineProperty(target, key, { value, enumerable: true, configurable: true });
+    Object.defineProperty(target, key, { writable: true });
+  } else target[key] = value;
+}
+
+/** V8 aborts the process when its heap is full, and a value takes many times its bytes there. */
+function isHeapNearlyFull(): boolean {
+  const { used_heap_size, heap_size_limit } = getHeapStatistics();
+  return used_heap_size > 0.7 * (heap_size_limit - YOUNG_GENERATION_BYTES);
 }
 
 /** Lets other events run every few milliseconds. */
@@ -147,6 +161,9 @@ export async function decode(bytes: Buffer): Promise<Value> {
   for (let started = performance.now(); !reader.read(); started = performance.now()) {
     msLeft -= performance.now() - started;
     if (msLeft < 0) throw new WardianError("no_value", "the guest's value takes too long to build");
+    if (isHeapNearlyFull()) {
+      throw new WardianError("no_value", "the guest's value does not fit in Node's heap");
+    }
     await setImmediate();
   }
   return reader.value;

@@ -5,6 +5,7 @@ import { encode } from "./encode.js";
 import { WardianError } from "./errors.js";
 import { type Application, type Body, Calls, within } from "./functions.js";
 import { type Handle, native } from "./native.js";
+import { checkOptions } from "./options.js";
 import type { Engine } from "./runner.js";
 import type { Sandbox } from "./sandbox.js";
 import { Session } from "./session.js";
@@ -82,11 +83,13 @@ export class Dispatcher {
   }
 
   /** The open session that a caller's tool calls know by this name, to resume, save or close it. */
-  async session(name: string, { caller }: { caller?: string } = {}): Promise<Session | null> {
+  async session(name: string, options: { caller?: string } = {}): Promise<Session | null> {
+    checkOptions(options, ["caller"]);
+    const { caller } = options;
     const found = await call(this.#ready, (dispatcher, listener) =>
       native.findSession(dispatcher, name, caller, listener),
     );
-    return found.handle && new Session(this.#engine, found);
+    return found.handle && Session.of(this.#engine, found);
   }
 
   /** @internal */
@@ -101,8 +104,10 @@ export class Dispatcher {
   async answer<Result>(
     toolCall: object | string,
     conversation: string | undefined,
-    { caller, signal }: DispatchOptions = {},
+    options: DispatchOptions = {},
   ): Promise<Result> {
+    checkOptions(options, ["caller", "signal"]);
+    const { caller, signal } = options;
     const json = typeof toolCall === "string" ? toolCall : JSON.stringify(toolCall);
     const [calls, outer] = [new Calls(this.#application), within.getStore()];
     const { value } = await call(
@@ -110,8 +115,10 @@ export class Dispatcher {
       (ready, listener) => native.dispatch(ready, json, caller, conversation, outer, listener),
       { signal, hear: (kind, reply) => calls.hear(kind, reply) },
     ).finally(() => calls.end());
-    if (Array.isArray(value)) throw new WardianError(...(value as [string, string]));
-    signal?.throwIfAborted();
-    return JSON.parse(value as string);
+    const [text, isUndoneOrWhy] = value as [string, boolean | string];
+    if (typeof isUndoneOrWhy === "string") throw new WardianError(text, isUndoneOrWhy);
+    // A call that ended first has changed its session, so its answer must not be lost.
+    if (isUndoneOrWhy) signal?.throwIfAborted();
+    return JSON.parse(text);
   }
 }

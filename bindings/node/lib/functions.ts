@@ -15,13 +15,15 @@ export interface CallContext {
   caller: string | null;
 }
 
-/** Its arguments come from untrusted code. Keyword arguments come last, as one object. */
+/** Its arguments come from untrusted code. Check them. */
 // biome-ignore lint/suspicious/noExplicitAny: a function states the types that it checks for.
 export type Body = (this: CallContext, ...args: any[]) => unknown;
 
 /** A host function with more to say than a plain one has. */
 export interface HostFunction {
   body?: Body;
+  /** The names of its arguments, in order. Only with these may the guest use keywords. */
+  parameters?: string[];
   /** What a model is told, such as `price(item: str) -> float: The price in euros.` */
   description?: string;
   /** Each call needs a yes from the sandbox's `approve`. */
@@ -32,22 +34,26 @@ export interface HostFunction {
   external?: boolean;
 }
 
-/** A call that waits for approval, with its actual arguments. */
+/** A call that waits for approval. Keywords that name `parameters` are among the `args`. */
 export interface Call extends CallContext {
   name: string;
   args: Value[];
   kwargs: Record<string, Value>;
 }
 
-/** What `approve` gives if a person answers later, through `Session.resume`. */
-export const DEFER: unique symbol = Symbol("wardian.DEFER");
+class Deferral {
+  declare private readonly isDeferral: true;
+}
 
-type Verdict = boolean | typeof DEFER;
+/** What `approve` gives if a person answers later, through `Session.resume`. */
+export const DEFER: Deferral = new Deferral();
+
+type Verdict = boolean | Deferral;
 export type Approver = (call: Call) => Verdict | PromiseLike<Verdict>;
 
 /** @internal */
 export interface Application {
-  functions: Map<string, Body | undefined>;
+  functions: Map<string, HostFunction>;
   tools?: Map<string, Body>;
   approve: Approver | undefined;
 }
@@ -79,7 +85,7 @@ export class Calls {
     this.#application = application;
   }
 
-  hear(kind: EventKind, { value, handle }: Reply): void {
+  hear(kind: EventKind, { value, handle }: Reply): undefined {
     if (kind === "abandoned") {
       this.#open.get(value as number)?.[1].abort();
       this.#open.delete(value as number);
@@ -104,10 +110,21 @@ export class Calls {
 
   async #answer(kind: Asking, call: Call): Promise<unknown> {
     const { functions, tools } = this.#application;
-    const { name, args, kwargs, signal, caller } = call;
-    if (kind === "approval") return this.#approve(call);
-    const given = kind === "tool" || Object.keys(kwargs).length > 0 ? [...args, kwargs] : args;
-    return (kind === "tool" ? tools : functions)?.get(name)?.apply({ signal, caller }, given);
+    const { name, kwargs, signal, caller } = call;
+    if (kind === "tool") return tools?.get(name)?.call({ signal, caller }, kwargs);
+    const { body, parameters = [] } = functions.get(name) ?? {};
+    const args = inOrder(call, parameters);
+    if (kind === "approval") {
+      // So that an argument has one place, however the guest gave it.
+      const isBound = body && args && !tools?.has(name);
+      return this.#approve(isBound ? { ...call, args, kwargs: {} } : call);
+    }
+    if (args) return body?.apply({ signal, caller }, args);
+    throw new TypeError(
+      parameters.length > 0
+        ? `${name}() takes each of these once, and no other keyword: ${parameters.join(", ")}`
+        : `${name}() takes no keyword arguments`,
+    );
   }
 
   /** Null defers it. */
@@ -120,6 +137,17 @@ export class Calls {
       return false;
     }
   }
+}
+
+/** Puts each keyword in its place, unless one has none. An argument left out is undefined. */
+function inOrder({ args, kwargs }: Call, parameters: string[]): Value[] | undefined {
+  const all = [...args];
+  for (const [keyword, value] of Object.entries(kwargs)) {
+    const place = parameters.indexOf(keyword);
+    if (place < args.length) return undefined;
+    all[place] = value;
+  }
+  return [...all];
 }
 
 /** @internal */

@@ -9,6 +9,7 @@ import { SandboxError } from "./errors.js";
 import { type Application, Calls, within } from "./functions.js";
 import { inlineIfThereIsTime } from "./inline.js";
 import { type EventKind, type Handle, type Listener, native } from "./native.js";
+import { checkOptions } from "./options.js";
 import { type Outcome, toOutcome } from "./outcome.js";
 
 /** Global variables, by name. */
@@ -17,8 +18,8 @@ export type Inputs = object;
 export interface ResumeOptions {
   /** Stops the guest, rolls its session back, and rejects with the signal's reason. */
   signal?: AbortSignal | undefined;
-  /** Hears output as it is written. */
-  onOutput?: (stream: "stdout" | "stderr", text: string) => void;
+  /** Hears output as it is written, and is not waited for. If it fails, so does the call. */
+  onOutput?: (stream: "stdout" | "stderr", text: string) => unknown;
   /** A label for the outcome and the audit record. */
   id?: unknown;
   /** Who is asking, for the audit record and for host functions. */
@@ -47,6 +48,11 @@ export interface EvalOptions extends ResumeOptions {
 export interface RunOptions extends EvalOptions {
   inputs?: Inputs | undefined;
 }
+
+const RUN_OPTIONS = (
+  "inputs signal onOutput id caller files mounts stdin args seed clock timeout fuel memory " +
+  "resultFormat"
+).split(" ");
 
 /** @internal */
 export interface Engine extends Application {
@@ -101,6 +107,7 @@ export abstract class Runner {
 
   /** @internal */
   async start(work: object, options: RunOptions, compiled?: Handle): Promise<Outcome> {
+    checkOptions(options, RUN_OPTIONS);
     const { signal, onOutput, files, mounts, ...plain } = options;
     const places = (files || mounts) && withPaths(files, mounts);
     const fields = encode({
@@ -143,13 +150,17 @@ function withPaths(files: RunOptions["files"], mounts: RunOptions["mounts"]): ob
   };
 }
 
-function relayTo(listener: NonNullable<RunOptions["onOutput"]>): (chunks: Value) => void {
+function relayTo(
+  listener: NonNullable<RunOptions["onOutput"]>,
+): (chunks: Value) => Promise<unknown> {
   const decoders = { stdout: new StringDecoder(), stderr: new StringDecoder() };
   return (chunks) => {
+    const heard = [];
     for (const [isStdout, bytes] of chunks as [boolean, Buffer][]) {
       const stream = isStdout ? "stdout" : "stderr";
       const text = decoders[stream].write(bytes);
-      if (text) listener(stream, text);
+      if (text) heard.push((async () => listener(stream, text))());
     }
+    return Promise.all(heard);
   };
 }

@@ -101,7 +101,7 @@ export class Sandbox extends Runner {
     const opened = await call(this.engine.sandbox, (sandbox, listener) =>
       native.openSession(sandbox, saved, listener),
     );
-    return new Session(this.engine, opened);
+    return Session.of(this.engine, opened);
   }
 }
 
@@ -115,22 +115,22 @@ function open(options: SandboxOptions): Engine {
     audit: toPath(audit),
     state: toPath(state),
     upstream: upstream && withServers(upstream),
-    functions: all.map(({ body, ...listed }) => listed),
+    functions: all.map(({ body, parameters, ...listed }) => listed),
     hasApprover: approve !== undefined,
   });
   const opened = call(Promise.resolve(), (_, listener) =>
     native.openSandbox(fields, warn, listener),
   );
-  const bodies = new Map(all.map(({ name, body }) => [name, body]));
-  return { sandbox: handleOf(opened), functions: bodies, approve, isAudited: audit !== undefined };
+  const named = new Map(all.map((each) => [each.name, each]));
+  return { sandbox: handleOf(opened), functions: named, approve, isAudited: audit !== undefined };
 }
 
 function asFunction(name: string, given: Body | HostFunction): HostFunction & { name: string } {
-  const entry = typeof given === "function" ? { body: given } : { ...given };
-  if ((entry as HostFunction).external ? entry.body : typeof entry.body !== "function") {
+  const entry: HostFunction = typeof given === "function" ? { body: given } : { ...given };
+  if (entry.external ? entry.body : typeof entry.body !== "function") {
     throw new TypeError(`the function ${name} must either have a body or be external`);
   }
-  return { description: `${name}(...)`, ...entry, name };
+  return { description: `${name}(${entry.parameters?.join(", ") ?? "..."})`, ...entry, name };
 }
 
 function withServers({ servers, ...grants }: Upstream): object {

@@ -11,9 +11,13 @@ import { type Engine, type ResumeOptions, Runner } from "./runner.js";
 export class Checkpoint {
   readonly #handle: Handle;
 
-  /** @internal */
-  constructor(handle: Handle) {
+  private constructor(handle: Handle) {
     this.#handle = handle;
+  }
+
+  /** @internal */
+  static of({ handle }: Reply): Checkpoint {
+    return new Checkpoint(handle as Handle);
   }
 
   /** @internal */
@@ -33,11 +37,15 @@ export class Session extends Runner {
   readonly id: string;
   readonly #handle: Handle;
 
-  /** @internal */
-  constructor(engine: Engine, { value, handle }: Reply) {
+  private constructor(engine: Engine, { value, handle }: Reply) {
     super(engine, handle as Handle);
     this.id = value as string;
     this.#handle = handle as Handle;
+  }
+
+  /** @internal */
+  static of(engine: Engine, opened: Reply): Session {
+    return new Session(engine, opened);
   }
 
   get closed(): boolean {
@@ -45,7 +53,7 @@ export class Session extends Runner {
   }
 
   async checkpoint(): Promise<Checkpoint> {
-    return new Checkpoint((await this.#act("checkpoint")).handle as Handle);
+    return Checkpoint.of(await this.#act("checkpoint"));
   }
 
   async restore(checkpoint: Checkpoint): Promise<void> {

@@ -5,8 +5,8 @@
 
 use napi::bindgen_prelude::External;
 use napi_derive::napi;
-use wardian::dispatch::{Dispatcher, Format, Tool, ToolCall};
-use wardian::{Sandbox, Value};
+use wardian::dispatch::{Answer, Dispatcher, Format, Tool, ToolCall};
+use wardian::{Sandbox, Status, Value};
 
 use crate::callbacks::{self, Listening, Question};
 use crate::channel::{Channel, Listener, Message, Stopper};
@@ -90,8 +90,15 @@ pub fn dispatch(
         let answer = answer.await;
         Ok(match answer.host_error() {
             Some(error) => Message::new(vec![error.kind().as_str(), &error.to_string()]),
-            None => Message::new(answer.to_json()),
+            None => Message::new(vec![Value::from(answer.to_json()), is_undone(&answer).into()]),
         })
     })?;
     Ok(External::new(stopper))
+}
+
+/// Whether the call was stopped or refused. Code that failed by itself has changed its session.
+fn is_undone(answer: &Answer) -> bool {
+    let outcome = Value::from_json(answer.text()).ok();
+    let status = outcome.as_ref().and_then(|outcome| outcome.get("status")?.as_str());
+    answer.is_error() && status.is_none_or(|status| status == Status::Cancelled.as_str())
 }

@@ -59,7 +59,11 @@ fn clock(moment: Value) -> Result<SystemTime, String> {
 pub fn duration(value: Value) -> Result<Duration, String> {
     match value.as_f64() {
         Some(milliseconds) => units::parse_duration(&(milliseconds / 1000.0).to_string()),
-        None => units::parse_duration(&text(value)?),
+        None => match text(value)? {
+            // The library would take it for seconds.
+            bare if bare.trim().parse::<f64>().is_ok() => Err(format!("{bare:?} needs a unit")),
+            text => units::parse_duration(&text),
+        },
     }
 }
 

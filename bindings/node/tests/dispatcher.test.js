@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { setImmediate } from "node:timers/promises";
 import { Dispatcher, Sandbox } from "wardian";
 import { FOREVER, UNLIMITED } from "./support.js";
 
@@ -40,4 +41,21 @@ test("a signal stops a call", async () => {
 
 test("a tool that cannot be registered fails each call", async () => {
   await assert.rejects(new Dispatcher(sandbox, [double, double]).definitions(), { kind: "config" });
+});
+
+test("a call that has changed its session is answered, even if the signal came after", async () => {
+  const controller = new AbortController();
+  const { signal } = controller;
+  const call = { name: "run_python", arguments: { code: "x = 1; 1 / 0", session: "late" } };
+  const answer = dispatcher.dispatch(call, { signal }).catch(() => "rejected");
+  await setImmediate();
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 500);
+  controller.abort();
+  const isKept = (await dispatcher.dispatch(python("x", "late"))).isError === false;
+  assert.equal((await answer) !== "rejected", isKept);
+});
+
+test("a misspelt caller does not share the anonymous one's sessions", async () => {
+  await assert.rejects(dispatcher.dispatch(python("1"), { user: "a" }), /user: there is no such/);
+  await assert.rejects(dispatcher.dispatch(python("1"), "a"), /as an object/);
 });

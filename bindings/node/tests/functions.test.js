@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { Sandbox } from "wardian";
 import { gate } from "./support.js";
 
-test("a function may be sync or async, and gets keywords as a last object", async () => {
+test("a function may be sync or async, and knows its caller", async () => {
   const sandbox = new Sandbox({
     policy: "default",
     functions: {
@@ -17,11 +17,19 @@ test("a function may be sync or async, and gets keywords as a last object", asyn
     },
   });
   assert.equal(await sandbox.eval("add(x, 1) * 2", { x: 20 }), 42);
-  assert.deepEqual(await sandbox.eval("echo(2**70, to=b'a')"), [
-    2n ** 70n,
-    { to: Buffer.from("a") },
-  ]);
+  assert.deepEqual(await sandbox.eval("echo(2**70, b'a')"), [2n ** 70n, Buffer.from("a")]);
   assert.equal(await sandbox.eval("who()", {}, { caller: "me" }), "me");
+});
+
+test("a keyword goes to its parameter's place, for the approver too, or is refused", async () => {
+  const body = (item, size = "small", count = 1) => [item, size, count];
+  const order = { body, parameters: ["item", "size", "count"], changesState: true };
+  const approve = ({ args: [, , count = 1] }) => count < 10;
+  const sandbox = new Sandbox({ functions: { order, add: (a, b) => a + b }, approve });
+  assert.deepEqual(await sandbox.eval("order('tea', count=2)"), ["tea", "small", 2]);
+  await assert.rejects(sandbox.eval("order(count=500, item='tea')"), /PermissionError/);
+  await assert.rejects(sandbox.eval("order('tea', item='gin')"), /TypeError: order.. takes each/);
+  await assert.rejects(sandbox.eval("add(1, b=2)"), /TypeError: add.. takes no keyword/);
 });
 
 test("what a function throws is raised in the guest", async () => {
@@ -78,10 +86,10 @@ test("only a true from approve lets a change through", async () => {
   const verdicts = [() => true, () => "yes", () => undefined, () => assert.fail("broken")];
   const sandbox = new Sandbox({
     functions: { order: { body: () => "placed", changesState: true } },
-    approve: async ({ kwargs }) => verdicts[kwargs.n](),
+    approve: async ({ args }) => verdicts[args[0]](),
   });
   const warned = once(process, "warning");
-  const outcomes = await Promise.all(verdicts.map((_, n) => sandbox.run(`order(n=${n})`)));
+  const outcomes = await Promise.all(verdicts.map((_, n) => sandbox.run(`order(${n})`)));
   assert.deepEqual(
     outcomes.map(({ result, error }) => result ?? error.type),
     ["placed", "PermissionError", "PermissionError", "PermissionError"],

@@ -62,6 +62,16 @@ test("a large value is built in slices, and one made to collide is given up", as
   );
 });
 
+test("a value that would fill the heap is refused, and Node goes on", async () => {
+  const source = `
+    import { Sandbox } from "wardian";
+    const sandbox = new Sandbox();
+    console.log((await sandbox.eval("[{'1023': 0}] * 50_000")).length);
+    console.log(await sandbox.eval("[set()] * 1_500_000").catch((error) => error.message));`;
+  const printed = await inOwnProcess(source, "--max-old-space-size=128");
+  assert.equal(printed, "50000\nthe guest's value does not fit in Node's heap");
+});
+
 test("a guest's crash is an outcome, and V8 still catches its own faults", async () => {
   const printed = await inOwnProcess(`
     import { Sandbox } from "wardian";

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
+import { setImmediate } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { Sandbox, SandboxError, WardianError } from "wardian";
 import { FOREVER, scratchFolder, UNLIMITED } from "./support.js";
@@ -55,6 +56,8 @@ test("a bad option is named", async () => {
   for (const [options, message] of [
     [{ timout: 5 }, /^timout: there is no such option/],
     [{ timeout: "soon" }, /^timeout: "soon" is not a time/],
+    [{ timeout: "2000" }, /^timeout: "2000" needs a unit/],
+    [{ hostFiles: { a: "/etc/passwd" } }, /^hostFiles: there is no such option/],
     [{ fuel: -1 }, /^fuel: give a whole number/],
     [{ files: { a: 1 } }, /^files: give a string or a Uint8Array/],
     [{ inputs: [1] }, /^inputs: give an object/],
@@ -94,6 +97,8 @@ for stream, part in (1, b'\\xe2\\x82'), (1, b'\\xac'), (2, b'!'):
   const onOutput = () => assert.fail("from the listener");
   const endless = `print(1, flush=True)\n${FOREVER}`;
   await assert.rejects(new Sandbox(UNLIMITED).run(endless, { onOutput }), /from the listener/);
+  const later = { onOutput: () => setImmediate().then(onOutput) };
+  await assert.rejects(new Sandbox(UNLIMITED).run(endless, later), /from the listener/);
 });
 
 test("a signal stops the guest, and each run has an audit record", async (t) => {

@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 
 /** Runs a module in a Node of its own, which must end by itself, and gives what it printed. */
-export async function inOwnProcess(source) {
-  const arguments_ = ["--expose-gc", "--input-type=module", "--eval", source];
+export async function inOwnProcess(source, ...flags) {
+  const arguments_ = [...flags, "--expose-gc", "--input-type=module", "--eval", source];
   const options = { cwd: import.meta.dirname, timeout: 120_000 };
   return (await promisify(execFile)(process.execPath, arguments_, options)).stdout.trim();
 }

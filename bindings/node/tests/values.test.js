@@ -10,6 +10,7 @@ test("values come back as they went in", async () => {
     ...[null, true, 0, -0, 0.1, 1e21, 2 ** 53, 5e-324, Number.MAX_SAFE_INTEGER, Number.NaN],
     ...[-Infinity, 2n ** 53n, -(10n ** 5000n), "", "\ufeffé😀\0", bytes, [], [[1, "a"], {}]],
     { $: "float", v: "NaN" },
+    { 1023: "an index", "1st": "none" },
     JSON.parse('{"__proto__": {"admin": true}, "toString": 1, "then": 2}'),
     new Set([1, "a", bytes, [1, [2]], new Set([3])]),
     new Map([

@@ -75,7 +75,7 @@ class LangChain(Driver):
     def invoke(self, agent, *arguments):
         return agent.invoke(*arguments)
 
-    def run(self, calls, conversation=None):
+    def run(self, calls, conversation=None, messages=("go",)):
         driver, steps = self, iter(calls)
 
         class Model(BaseChatModel):
@@ -96,7 +96,7 @@ class LangChain(Driver):
                 )
 
         config = {"configurable": {"thread_id": conversation}} if conversation else None
-        ran = self.invoke(create_agent(Model(), self.tools), {"messages": ["go"]}, config)
+        ran = self.invoke(create_agent(Model(), self.tools), {"messages": list(messages)}, config)
         return [
             (it.text, [part["base64"] for part in it.content_blocks if part["type"] == "image"])
             for it in ran["messages"]

@@ -79,3 +79,10 @@ def test_a_figure_reaches_the_model_and_a_damaged_one_does_not():
     agent = agent_for(*programs, executor=executor, step_callbacks=[executor.show_figures])
     agent.run("go")
     assert [it["image"].size for it in agent.model.parts if it["type"] == "image"] == [(3, 2)]
+
+
+def test_the_next_agent_of_an_executor_has_nothing_of_the_last():
+    executor = Executor()
+    with agent_for("final_answer(secret)", executor=executor) as agent:
+        assert agent.run("go", additional_args={"secret": "ours"}) == "ours"
+    assert agent_for("final_answer('secret' in dir())", executor=executor).run("go") is False

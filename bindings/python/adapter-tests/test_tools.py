@@ -5,6 +5,7 @@ import json
 
 import pytest
 from drivers import LangChain, LangChainAsync, OpenAiAgents, PydanticAi, python, results
+from langchain_core.messages import AIMessage, HumanMessage
 from programs import DRAW, PNG_IN_BASE64
 
 import wardian
@@ -102,3 +103,28 @@ def test_a_langchain_tool_outside_an_agent_needs_to_be_told_the_conversation(san
     with pytest.raises(ValueError, match="thread_id"):
         run_python.invoke({"code": "1"})
     assert '"result":1' in run_python.invoke({"code": "1"}, {"configurable": {"thread_id": 0}})
+
+
+def test_langchain_runs_that_start_with_the_same_messages_share_nothing(sandbox):
+    driver, start = LangChain(sandbox), [HumanMessage("go"), AIMessage("One moment")]
+    driver.run(python("secret = 1"), messages=start)
+    assert results(driver.run(python("secret"), messages=start)) == ["NameError"]
+
+
+@each_framework
+def test_an_id_whose_text_could_be_only_its_address_is_refused(Driver, sandbox):
+    with pytest.raises(Exception, match="must be a str, an int or a UUID, not a object"):
+        Driver(sandbox, conversation=lambda context: object()).run(python("1"))
+
+
+def test_a_run_keeps_its_session_from_one_set_of_tools_to_another(sandbox):
+    driver = OpenAiAgents(sandbox)
+    driver.tools[0] = OpenAiAgents(sandbox).tools[0]
+    calls = [("write_file", {"path": "n", "content": "7"}), *python("open('n').read()")]
+    assert results(driver.run(calls))[1] == "7"
+
+
+def test_arguments_that_are_no_object_use_up_none_of_pydantic_ais_retries(sandbox):
+    calls = [("run_python", text) for text in ('{"code": "1', '["1"]', '"print(1)"', "null")]
+    answers = PydanticAi(sandbox).run(calls)
+    assert [text.startswith("Error: run_python") for text, _ in answers] == [True] * 4

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import uuid
 import weakref
@@ -14,9 +15,13 @@ from .._sandbox import Sandbox
 
 Context = TypeVar("Context")
 Source = Sandbox | Dispatcher | None
-Conversation = str | Callable[[Context], str | None] | None
+Id = str | int | uuid.UUID | None
+Conversation = Id | Callable[[Context], Id]
 
 _dispatchers: weakref.WeakKeyDictionary[Sandbox, Dispatcher] = weakref.WeakKeyDictionary()
+# By the identities of a dispatcher and of a run's objects. A handoff goes on with another toolbox.
+_runs: dict[tuple[int, ...], str] = {}
+_default_sandbox = functools.cache(Sandbox)
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,7 @@ def _dispatcher_of(source: Source) -> Dispatcher:
     if isinstance(source, Dispatcher):
         return source
     if source is None:
-        return Dispatcher(Sandbox())
+        source = _default_sandbox()
     if not isinstance(source, Sandbox):
         raise TypeError(f"give a Sandbox or a Dispatcher, not a {type(source).__name__}")
     return _dispatchers.get(source) or _dispatchers.setdefault(source, Dispatcher(source))
@@ -46,14 +51,22 @@ def _result(answer: Json) -> Result:
     return Result(text["text"], [Image(image["mimeType"], image["data"]) for image in images])
 
 
+def as_name(given: object) -> str | None:
+    """Any other object's text may be only its address, which another user's can have next."""
+    if not isinstance(given, Id):
+        raise TypeError(
+            f"a conversation's id must be a str, an int or a UUID, not a {type(given).__name__}"
+        )
+    return None if given is None else str(given) or None
+
+
 def chosen(conversation: Conversation[Context], context: Context) -> str | None:
-    return conversation(context) if callable(conversation) else conversation
+    return as_name(conversation(context) if callable(conversation) else conversation)
 
 
 class Toolbox:
     def __init__(self, source: Source) -> None:
         self._dispatcher = _dispatcher_of(source)
-        self._runs: dict[int, str] = {}
 
     def definitions(self, format: str) -> list[Json]:
         definitions: list[Json] = json.loads(self._dispatcher._native.definitions(format, True))
@@ -68,14 +81,16 @@ class Toolbox:
         [answer] = await self._dispatcher._dispatch_async([call], None, conversation)
         return _result(answer)
 
-    def of_run(self, witness: object) -> str:
-        """For a run that has no id: a conversation that ends with an object which only it has."""
-        name = str(uuid.uuid4())
-        found = self._runs.setdefault(id(witness), name)
-        if found is name:
-            weakref.finalize(witness, self._end_run, id(witness)).atexit = False
+    def of_run(self, *witnesses: object) -> str:
+        """For a run that has no id: a conversation that ends with objects which only it has."""
+        key, name = tuple(map(id, (self._dispatcher, *witnesses))), str(uuid.uuid4())
+        found = _runs.setdefault(key, name)
+        for witness in witnesses if found is name else ():
+            weakref.finalize(witness, self._end_run, key, name).atexit = False
         return found
 
-    def _end_run(self, key: int) -> None:
-        if session := self._dispatcher.session(self._runs.pop(key)):
+    def _end_run(self, key: tuple[int, ...], name: str) -> None:
+        if _runs.get(key) is name:
+            del _runs[key]
+        if session := self._dispatcher.session(name):
             session.close()

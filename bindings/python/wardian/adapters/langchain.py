@@ -3,7 +3,6 @@
 # The annotations are not postponed, since LangChain reads them to see what to pass.
 
 from collections.abc import Awaitable, Callable
-from itertools import takewhile
 from typing import Any
 
 from langchain.tools import ToolRuntime
@@ -12,7 +11,7 @@ from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool, StructuredTool
 
 from .._dispatcher import Json
-from ._toolbox import Conversation, Result, Source, Toolbox, chosen
+from ._toolbox import Conversation, Result, Source, Toolbox, as_name, chosen
 
 __all__ = ["tools"]
 
@@ -42,11 +41,11 @@ def tools(
 
     def name_of(runtime: ToolRuntime | None) -> str:
         config = ensure_config()
-        given = chosen(conversation, config) or config.get("configurable", {}).get("thread_id")
-        if given not in (None, ""):
-            return str(given)
-        if answer := _first_answer(runtime.state if runtime else None):
-            return toolbox.of_run(answer)
+        thread = config.get("configurable", {}).get("thread_id")
+        if name := chosen(conversation, config) or as_name(thread):
+            return name
+        if turn := _start_of_turn(runtime.state if runtime else None):
+            return toolbox.of_run(*turn)
         raise ValueError(
             "Wardian's tools cannot tell whose conversation this is: give the config a "
             "`thread_id`, or give `tools` a `conversation`"
@@ -71,15 +70,19 @@ def tools(
     return [adapt(tool) for tool in toolbox.definitions("mcp")]
 
 
-def _first_answer(state: Any) -> AIMessage | None:
-    """The model made it in this run. What came before may be shared with other users' runs."""
+def _start_of_turn(state: Any) -> tuple[HumanMessage, AIMessage] | None:
+    """The user's last message, and the first call of a tool since. Either alone may be a constant
+    that other users' runs have too."""
     messages = (
         state.get("messages") if isinstance(state, dict) else getattr(state, "messages", state)
     )
-    turn = list(takewhile(lambda it: not isinstance(it, HumanMessage), reversed(messages or ())))
-    if len(turn) == len(messages or ()):
-        return None
-    return next((it for it in reversed(turn) if isinstance(it, AIMessage)), None)
+    call = None
+    for message in reversed(messages or ()):
+        if isinstance(message, HumanMessage):
+            return (message, call) if call else None
+        if isinstance(message, AIMessage) and message.tool_calls:
+            call = message
+    return None
 
 
 def _content(result: Result) -> object:

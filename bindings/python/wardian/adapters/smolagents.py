@@ -58,7 +58,7 @@ class Executor(PythonExecutor):  # type: ignore[misc]
         self._tools, self._is_set_up = dict(tools), False
 
     def send_variables(self, variables: Mapping[str, Any]) -> None:
-        self._variables, self._is_set_up = {**self._variables, **variables}, False
+        self._variables, self._is_set_up = dict(variables), False
 
     def __call__(self, code_action: str) -> CodeOutput:
         self.outcome, self.state["_print_outputs"] = None, ""
@@ -88,7 +88,7 @@ class Executor(PythonExecutor):  # type: ignore[misc]
         """Ends the session. The next step starts another."""
         if self._session:
             self._session.close()
-        self._session = None
+        self._session, self._variables, self.outcome = None, {}, None
 
     def _ready_session(self) -> Session:
         if not self._session or self._session.closed:
