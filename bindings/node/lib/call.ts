@@ -1,5 +1,6 @@
 /** One call of the native part, from its start to its last event. */
 
+import { AsyncResource } from "node:async_hooks";
 import { decode, type Value } from "./decode.js";
 import { WardianError } from "./errors.js";
 import { noteTurn } from "./inline.js";
@@ -51,10 +52,12 @@ export function call<T>(
         else fail(cause);
       }
     };
+    // From Node 24 on, an event would otherwise have none of the caller's async context.
+    const context = new AsyncResource("wardian");
     let taken = Promise.resolve();
     const listener: Listener = (kind, bytes, handle) => {
       noteTurn();
-      taken = taken.then(() => take(kind, bytes, handle));
+      taken = context.runInAsyncScope(() => taken.then(() => take(kind, bytes, handle)));
     };
     const begin = (given: T) => {
       signal?.throwIfAborted();
