@@ -87,7 +87,7 @@ def test_a_long_stage_says_on_the_terminal_that_it_goes_on(tmp_path, monkeypatch
 
     def build(out):
         for _ in range(3000):
-            if terminal.read_text().count("\n") >= 2:
+            if terminal.read_text().count("Guest example") >= 2:
                 return
             time.sleep(0.01)
 
