@@ -64,9 +64,17 @@ export interface Application {
  */
 export const within = new AsyncLocalStorage<Handle>();
 
+/**
+ * Also of another realm, as under a test runner.
+ * @internal
+ */
+export function isError(value: unknown): value is Error {
+  return value instanceof Error || types.isNativeError(value);
+}
+
 /** @internal */
 export function forTheGuest(error: unknown): [type: string, message: string] {
-  if (!(error instanceof Error || types.isNativeError(error))) return ["HostError", String(error)];
+  if (!isError(error)) return ["HostError", String(error)];
   const renamed: Record<string, string> = { Error: "HostError", RangeError: "ValueError" };
   // Half of a pair would make the whole answer unreadable.
   const message = Buffer.from(String(error.message)).toString();

@@ -1,8 +1,7 @@
 /** Sessions, and the answers to a suspended call. */
 
-import { types } from "node:util";
 import { call, type Reply } from "./call.js";
-import { forTheGuest } from "./functions.js";
+import { forTheGuest, isError } from "./functions.js";
 import { type Handle, type Listener, native, type SessionAction } from "./native.js";
 import { type Outcome, type Pending, toPending } from "./outcome.js";
 import { type Engine, type ResumeOptions, Runner } from "./runner.js";
@@ -81,9 +80,7 @@ export class Session extends Runner {
    */
   async resume(answers: Record<string, unknown>, options: ResumeOptions = {}): Promise<Outcome> {
     const listed = Object.entries(answers).map(([id, value]) =>
-      value instanceof Error || types.isNativeError(value)
-        ? { id, error: forTheGuest(value) }
-        : { id, value },
+      isError(value) ? { id, error: forTheGuest(value) } : { id, value },
     );
     return this.start({ answers: listed }, options);
   }

@@ -98,7 +98,10 @@ pub fn dispatch(
 
 /// Whether the call was stopped or refused. Code that failed by itself has changed its session.
 fn is_undone(answer: &Answer) -> bool {
+    if !answer.is_error() {
+        return false;
+    }
     let outcome = Value::from_json(answer.text()).ok();
     let status = outcome.as_ref().and_then(|outcome| outcome.get("status")?.as_str());
-    answer.is_error() && status.is_none_or(|status| status == Status::Cancelled.as_str())
+    status.is_none_or(|status| status == Status::Cancelled.as_str())
 }

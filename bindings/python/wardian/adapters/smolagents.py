@@ -7,6 +7,7 @@ import keyword
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from PIL import Image
@@ -72,8 +73,7 @@ class Executor(PythonExecutor):  # type: ignore[misc]
         if not outcome.ok:
             traceback = outcome.error and outcome.error.traceback
             raise InterpreterError(traceback or str(SandboxError(outcome)))
-        result = outcome.result
-        return CodeOutput(result.repr if isinstance(result, Opaque) else result, logs, False)
+        return CodeOutput(_shown(outcome.result), logs, is_final_answer=False)
 
     def show_figures(self, step: Any) -> None:
         """For `step_callbacks`: shows the model the PNG files that the step made."""
@@ -81,7 +81,7 @@ class Executor(PythonExecutor):  # type: ignore[misc]
         figures = (
             filter(None, (_picture(file.content) for file in outcome.files)) if outcome else ()
         )
-        if shown := [figure for _, figure in zip(range(_MOST_FIGURES), figures, strict=False)]:
+        if shown := list(islice(figures, _MOST_FIGURES)):
             step.observations_images = [*(step.observations_images or ()), *shown]
 
     def cleanup(self) -> None:
@@ -107,8 +107,12 @@ class Executor(PythonExecutor):  # type: ignore[misc]
         result = self._tools[name](*args, **kwargs)
         if name != "final_answer":
             return result
-        answers.append(result.repr if isinstance(result, Opaque) else result)
+        answers.append(_shown(result))
         return None
+
+
+def _shown(value: Any) -> Any:
+    return value.repr if isinstance(value, Opaque) else value
 
 
 def _picture(content: bytes) -> Image.Image | None:
