@@ -75,13 +75,18 @@ impl Entry {
     }
 
     pub fn check(&self, given: Value) -> Result<Value, String> {
+        self.check_as(given, &self.schema)
+    }
+
+    /// `shown` is the schema that the model has seen, and so words the error.
+    pub fn check_as(&self, given: Value, shown: &Json) -> Result<Value, String> {
         let mut given = arguments::into_object(given)?;
         if let Body::Builtin(builtin) = self.body {
             builtin.tidy(&mut given)?;
         }
         arguments::coerce(&mut given, &self.schema, Absent::IfEmpty);
         let any_text_in = matches!(self.body, Body::Builtin(_)).then_some("inputs");
-        arguments::validate(&given, &self.validator, &self.schema, any_text_in).map(|_| given)
+        arguments::validate(&given, &self.validator, shown, any_text_in).map(|_| given)
     }
 }
 

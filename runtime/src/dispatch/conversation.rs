@@ -18,16 +18,25 @@ impl Entry {
         matches!(self.body, Body::Builtin(_)) && self.schema["properties"].get("session").is_some()
     }
 
+    fn schema_without_session(&self) -> Json {
+        let mut schema = self.schema.clone();
+        if let Json::Object(properties) = &mut schema["properties"] {
+            properties.remove("session");
+        }
+        if let Json::Array(required) = &mut schema["required"] {
+            required.retain(|name| name != "session");
+        }
+        schema
+    }
+
     /// `None` if the model has no use for the tool.
     pub(super) fn in_conversation(&self, format: Format, description: &str) -> Option<Json> {
-        let mut schema = self.schema.clone();
-        if matches!(self.body, Body::Builtin(Builtin::CloseSession)) {
-            return None;
-        } else if self.takes_a_session() {
-            schema["properties"].as_object_mut()?.remove("session");
-            schema["required"].as_array_mut()?.retain(|name| name != "session");
-        }
-        Some(format.definition(self, &description.replace(NOTHING_LASTS, ALL_LASTS), &schema))
+        let schema = match self.body {
+            Body::Builtin(Builtin::CloseSession) => return None,
+            _ if self.takes_a_session() => &self.schema_without_session(),
+            _ => &self.schema,
+        };
+        Some(format.definition(self, &description.replace(NOTHING_LASTS, ALL_LASTS), schema))
     }
 
     /// [`check`](Self::check), with `conversation` as the session.
@@ -36,8 +45,8 @@ impl Entry {
             return self.check(given);
         }
         // The schema's bounds are for names that a model chooses.
-        let checked = self.check(with_session(arguments::into_object(given)?, "any"))?;
-        Ok(with_session(checked, conversation))
+        let given = with_session(arguments::into_object(given)?, "any");
+        Ok(with_session(self.check_as(given, &self.schema_without_session())?, conversation))
     }
 }
 

@@ -356,3 +356,11 @@ fn a_conversations_session_is_not_the_models_to_choose() {
     let twice = r#"{"session": "ours", "code": "x", "session": "ours"}"#;
     assert_eq!(run("theirs", twice.into())["error"]["type"], "NameError");
 }
+
+#[test]
+fn a_conversations_errors_name_only_what_the_model_was_shown() {
+    let wrong = call("read_file", json!({"path": "a", "file": "a"})).conversation("ours");
+    let answer = dispatcher().dispatch_blocking(wrong);
+    assert_contains(answer.text(), "`file` is not known; the accepted names are: ");
+    assert!(!answer.text().contains("session"), "{}", answer.text());
+}
