@@ -191,3 +191,21 @@ fn what_the_host_cannot_keep_rolls_the_call_back() {
         assert_eq!(output(&session, "cat *"), "1\n");
     }
 }
+
+#[test]
+fn paths_that_are_too_long_alone_or_together_are_refused_and_nothing_is_lost() {
+    let mut policy = Policy::load("shell").unwrap();
+    policy.workspace.entries = 10_000;
+    let session = Sandbox::new(policy).unwrap().session().unwrap();
+    let after = |code: &str| {
+        python(&session, &format!("{code}\n0"));
+        run(&session, "ls /tmp/near | wc -l")
+    };
+    let many = "import os, shutil
+deep = '/tmp' + 15 * ('/' + 'd' * 255); os.makedirs(deep)
+for n in range(7000): open(f'{deep}/{n}', 'w').close()";
+    assert_contains(after(many).message(Status::Rejected), "too many files have very long paths");
+    let one = "os.rename(deep, '/tmp/near'); os.makedirs(deep + '/' + 'e' * 200)";
+    assert_contains(after(one).message(Status::Rejected), "longer than the VM's 4000 bytes");
+    assert_eq!(after("shutil.rmtree('/tmp/' + 'd' * 255)").stdout, "7000\n");
+}

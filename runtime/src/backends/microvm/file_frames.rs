@@ -6,7 +6,7 @@
 
 use wardian_guest_linux::frame::{self, Kind};
 
-use crate::vfs::workspace::{Change, InodeId, SCRATCH, Timestamp, WORK};
+use crate::vfs::workspace::{Change, InodeId, SCRATCH, Timestamp, TooLong, WORK};
 use crate::vfs::{Errno, Fault, FileType, Workspace};
 
 /// With the VM's own name for the root before it, it has to fit Linux's limit.
@@ -17,15 +17,14 @@ pub(crate) fn changes(
     now: &Workspace,
     earlier: &Workspace,
 ) -> Result<Vec<(String, Change)>, String> {
-    let changes = now.changes_since(earlier, [frame::WORK, frame::SCRATCH]);
-    let is_too_long = |(path, change): &(String, Change)| {
-        path.len() > LONGEST_PATH
-            || matches!(change, Change::SymbolicLink(target) if target.len() > LONGEST_PATH)
-    };
-    match changes.iter().any(is_too_long) {
-        true => Err(format!("a path or a link is longer than the VM's {LONGEST_PATH} bytes")),
-        false => Ok(changes),
-    }
+    now.changes_since(earlier, [frame::WORK, frame::SCRATCH], LONGEST_PATH).map_err(|what| {
+        match what {
+            TooLong::OnePath => {
+                format!("a path or a link is longer than the VM's {LONGEST_PATH} bytes")
+            }
+            TooLong::AllPaths => "too many files have very long paths to be sent to the VM".into(),
+        }
+    })
 }
 
 /// A file's content is to follow.

@@ -2,12 +2,17 @@
 //!
 //! - Assumes: the later one descends from a clone of the earlier, so a number means one inode in
 //!   both, and a file's bytes differ only if its blob does.
-//! - Takes no untrusted input.
+//! - Does not trust: that paths are short. A guest pays for one name, and its path repeats all
+//!   those above it.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::{Inode, InodeId, Kind, SCRATCH, WORK, Workspace};
+
+/// What the paths may take together: this, and some more for each entry of either workspace.
+const PATH_BYTES: usize = 16 << 20;
+const PATH_BYTES_EACH: usize = 512;
 
 /// To be made in order. What frees space comes first.
 #[derive(Debug, PartialEq, Eq)]
@@ -36,8 +41,15 @@ impl Inode {
     }
 }
 
+pub(crate) enum TooLong {
+    OnePath,
+    AllPaths,
+}
+
 #[derive(Default)]
 struct Changes {
+    longest_path: usize,
+    path_bytes_left: usize,
     made: Vec<(String, Change)>,
     /// They come last, since the others move times.
     attributes: Vec<(String, Change)>,
@@ -54,11 +66,18 @@ impl Workspace {
     }
 
     /// Each with its path. Those start with `roots`, the names for the working directory and `/tmp`.
-    pub fn changes_since(&self, earlier: &Self, roots: [&str; 2]) -> Vec<(String, Change)> {
+    pub fn changes_since(
+        &self,
+        earlier: &Self,
+        roots: [&str; 2],
+        longest_path: usize,
+    ) -> Result<Vec<(String, Change)>, TooLong> {
         if Arc::ptr_eq(&self.inodes, &earlier.inodes) {
-            return Vec::new();
+            return Ok(Vec::new());
         }
-        let (mut changes, mut rewritten, mut added) = (Changes::default(), Vec::new(), Vec::new());
+        let path_bytes_left = PATH_BYTES + PATH_BYTES_EACH * (self.entries + earlier.entries);
+        let mut changes = Changes { longest_path, path_bytes_left, ..Changes::default() };
+        let (mut rewritten, mut added) = (Vec::new(), Vec::new());
         let mut kept: Vec<_> = roots.map(String::from).into_iter().zip([WORK, SCRATCH]).collect();
         while let Some((path, id)) = kept.pop() {
             let (old, new) = (&earlier.inodes[&id], &self.inodes[&id]);
@@ -68,11 +87,12 @@ impl Workspace {
             let is_same = new.has_content_of(old);
             if let (Kind::Folder(before), Kind::Folder(after)) = (&old.kind, &new.kind) {
                 for (name, _) in before.iter().filter(|(name, id)| after.get(*name) != Some(id)) {
-                    changes.made.push((format!("{path}/{name}"), Change::Removed));
+                    let removed = changes.join(&path, name)?;
+                    changes.made.push((removed, Change::Removed));
                 }
                 for (name, id) in after {
                     let list = if before.get(name) == Some(id) { &mut kept } else { &mut added };
-                    list.push((format!("{path}/{name}"), *id));
+                    list.push((changes.join(&path, name)?, *id));
                 }
             } else if !is_same {
                 let growth = i128::from(new.kind.bytes()) - i128::from(old.kind.bytes());
@@ -85,30 +105,48 @@ impl Workspace {
         rewritten.sort();
         changes.made.extend(rewritten.into_iter().map(|(_, path, id)| (path, Change::File(id))));
         while let Some((path, id)) = added.pop() {
-            let children = self.children(id).into_iter().flatten();
-            added.extend(children.map(|(name, id)| (format!("{path}/{name}"), *id)));
-            changes.add(path, id, &self.inodes[&id]);
+            for (name, id) in self.children(id).into_iter().flatten() {
+                added.push((changes.join(&path, name)?, *id));
+            }
+            changes.add(path, id, &self.inodes[&id])?;
         }
         changes.made.append(&mut changes.attributes);
-        changes.made
+        Ok(changes.made)
     }
 }
 
 impl Changes {
+    fn charge(&mut self, path: String) -> Result<String, TooLong> {
+        if path.len() > self.longest_path {
+            return Err(TooLong::OnePath);
+        }
+        self.path_bytes_left =
+            self.path_bytes_left.checked_sub(path.len()).ok_or(TooLong::AllPaths)?;
+        Ok(path)
+    }
+
+    fn join(&mut self, folder: &str, name: &str) -> Result<String, TooLong> {
+        self.charge([folder, name].join("/"))
+    }
+
     fn is_first_name(&mut self, id: InodeId, inode: &Inode, path: &str) -> bool {
         inode.names < 2 || self.paths.entry(id).or_insert_with(|| path.into()) == path
     }
 
-    fn add(&mut self, path: String, id: InodeId, inode: &Inode) {
+    fn add(&mut self, path: String, id: InodeId, inode: &Inode) -> Result<(), TooLong> {
         if !self.is_first_name(id, inode, &path) {
-            return self.made.push((path, Change::HardLink(self.paths[&id].clone())));
+            let original = self.charge(self.paths[&id].clone())?;
+            self.made.push((path, Change::HardLink(original)));
+            return Ok(());
         }
         let change = match &inode.kind {
             Kind::Folder(_) => Change::Folder,
+            Kind::Link(target) if target.len() > self.longest_path => return Err(TooLong::OnePath),
             Kind::Link(target) => Change::SymbolicLink(target.clone()),
             Kind::File { .. } | Kind::Mount(_) => Change::File(id),
         };
         self.made.push((path.clone(), change));
         self.attributes.push((path, Change::Attributes(id)));
+        Ok(())
     }
 }

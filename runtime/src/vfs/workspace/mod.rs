@@ -20,7 +20,7 @@ mod transfer;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub(crate) use changes::Change;
+pub(crate) use changes::{Change, TooLong};
 pub(crate) use directory::{PrivateDirectory, sweep};
 pub(crate) use mount::Mounted;
 pub(crate) use saved::{Content, Contents, SavedWorkspace, mounted_again};
