@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { writeFileSync } from "node:fs";
+import { readdirSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
 import { DEFER, Sandbox } from "wardian";
 import { FOREVER, inOwnProcess, scratchFolder, UNLIMITED } from "./support.js";
@@ -80,4 +80,14 @@ test("a function that calls its own session is refused, and does not hang", asyn
   const again = async () => (await session.run("1")).status;
   const session = await new Sandbox({ functions: { again } }).session();
   assert.equal(await session.eval("again()"), "rejected");
+});
+
+test("a session that is saved without its guest leaves that in the state folder", async (t) => {
+  const state = scratchFolder(t);
+  const session = await new Sandbox({ state }).session();
+  await session.run("x = 21");
+  const [small, whole] = [await session.save({ includeGuest: false }), await session.save()];
+  assert.ok(10 * small.length < whole.length);
+  assert.notDeepEqual(readdirSync(state), []);
+  assert.equal(await (await new Sandbox({ state }).load(small)).eval("x * 2"), 42);
 });

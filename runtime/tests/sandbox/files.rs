@@ -231,3 +231,23 @@ fn far_more_files_than_fit_are_refused_before_any_is_written() {
     let request = (0..3000).fold(Request::new(""), |request, _| request.file("same", "x"));
     assert_contains(run(request).message(Status::Rejected), "3000 files do not fit");
 }
+
+/// The Node package gives a fresh run its first slice on the event loop's thread.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_fresh_runs_first_slice_writes_to_no_disk() {
+    use std::task::{Context, Waker};
+
+    let writes = || {
+        let counters = fs::read_to_string("/proc/thread-self/io").unwrap();
+        counters.lines().find(|line| line.starts_with("syscw")).unwrap().to_owned()
+    };
+    let code = "import os; os.write(os.open('a', os.O_CREAT | os.O_WRONLY), b'x')";
+    assert_eq!(artifacts(&run_code(code)), [("a", "x")]);
+    // A slice that is slow ends sooner by itself.
+    for _ in 0..100 {
+        let (before, mut running) = (writes(), std::pin::pin!(sandbox().run(Request::new(code))));
+        assert!(running.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+        assert_eq!(writes(), before);
+    }
+}
