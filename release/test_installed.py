@@ -70,8 +70,8 @@ def home(place):
     return folder
 
 
-def as_nobody(place, home, *command):
-    variables = {"HOME": str(home), "PATH": str(place / "bin"), "PYTHONPATH": str(place / "site")}
+def as_nobody(place, home, *command, **variables):
+    variables |= {"HOME": str(home), "PATH": str(place / "bin"), "PYTHONPATH": str(place / "site")}
     user = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
     ended = subprocess.run(
         command, cwd=place, env=variables, capture_output=True, text=True, **user
@@ -130,3 +130,18 @@ def test_the_data_stack_starts_without_compiling(place, home):
     ended = as_nobody(place, home, "python3", "-c", code)
     print(f"\nanalysis: {time.monotonic() - started:.2f} s")
     assert (ended.stdout, ended.stderr, list(home.rglob("*.cwasm"))) == ("42\n", "", [])
+
+
+def test_node_gets_the_data_stacks_tables_and_arrays(place, home):
+    if not (place / "site/wardian_analysis").exists():
+        pytest.skip("the release has no compiled guest `analysis`")
+    code = "import numpy, pandas; pandas.DataFrame({'a': [1, 2], 'b': ['x', None]}), numpy.eye(2)"
+    source = f"""
+        import {{ Sandbox }} from "wardian";
+        const sandbox = new Sandbox({{ policy: "analysis" }});
+        console.log(JSON.stringify(await sandbox.eval({json.dumps(code)})));"""
+    command = "node", "--input-type=module", "--eval", source
+    started = time.monotonic()
+    ended = as_nobody(place, home, *command, WARDIAN_GUESTS="site/wardian_analysis")
+    print(f"\nanalysis from Node: {time.monotonic() - started:.2f} s")
+    assert json.loads(ended.stdout) == [{"a": [1, 2], "b": ["x", None]}, [[1, 0], [0, 1]]]
