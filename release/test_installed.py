@@ -13,6 +13,7 @@ import pytest
 
 DIST = Path(__file__).parent.parent / "dist"
 NOBODY = 65534
+ANALYSIS = "wardian_analysis-*_x86_64.whl"
 
 IN_PYTHON = """
 import wardian
@@ -47,7 +48,7 @@ def place():
         folder = Path(name)
         folder.chmod(0o755)
         [archive], [package] = released("*-x86_64-linux.tar.gz"), released("*.tgz")
-        wheels = released("wardian-*_x86_64.whl") + released("wardian_analysis-*_x86_64.whl")
+        wheels = released("wardian-*_x86_64.whl") + released(ANALYSIS)
         (folder / "package.json").write_text("{}")
         for command in (
             [sys.executable, "-m", "pip", "-q", "install", "--no-index", "-t", "site", *wheels],
@@ -121,9 +122,13 @@ def test_each_package_has_the_licences(place):
         assert "wasmtime 48" in (package / "licenses/crates.txt").read_text()
 
 
+needs_analysis = pytest.mark.skipif(
+    not released(ANALYSIS), reason="the release has no compiled guest `analysis`"
+)
+
+
+@needs_analysis
 def test_the_data_stack_starts_without_compiling(place, home):
-    if not released("wardian_analysis-*_x86_64.whl"):
-        pytest.skip("the release has no compiled guest `analysis`")
     total = "import pandas; pandas.Series([40, 2]).sum()"
     code = f"import wardian; print(wardian.Sandbox('analysis').eval({total!r}))"
     started = time.monotonic()
@@ -132,9 +137,8 @@ def test_the_data_stack_starts_without_compiling(place, home):
     assert (ended.stdout, ended.stderr, list(home.rglob("*.cwasm"))) == ("42\n", "", [])
 
 
+@needs_analysis
 def test_node_gets_the_data_stacks_tables_and_arrays(place, home):
-    if not (place / "site/wardian_analysis").exists():
-        pytest.skip("the release has no compiled guest `analysis`")
     code = "import numpy, pandas; pandas.DataFrame({'a': [1, 2], 'b': ['x', None]}), numpy.eye(2)"
     source = f"""
         import {{ Sandbox }} from "wardian";
