@@ -16,6 +16,8 @@ CONTAINERS: dict[Any, int] = {list: LIST, tuple: TUPLE, set: SET, frozenset: FRO
 FINISHED, RAISED, EXITED = range(3)
 WANT_RESULT, MAX_DEPTH, LONGEST_TEXT = 1, 128, 32 * 1024
 HEADER = struct.Struct("<Ii")
+# No code can spell this name.
+LAST_VALUE = "<last value>"
 
 
 def rare() -> Any:
@@ -97,19 +99,18 @@ def execute(source: str | bytes, filename: str, namespace: dict[str, Any]) -> li
     """Gives the result, if there is one."""
     tree = ast.parse(source, filename)
     last = tree.body[-1] if tree.body else None
-    parts: list[tuple[Any, str]] = [(tree, "exec")]
     if isinstance(last, ast.Expr):
-        tree.body.pop()
-        parts.append((ast.Expression(last.value), "eval"))
-    flags, loop, is_own_result = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, None, watch_result(tree, namespace)
-    for code in [compile(part, filename, mode, flags, dont_inherit=True) for part, mode in parts]:
-        value = eval(code, namespace)
-        if isinstance(value, types.CoroutineType) and value.cr_code is code:
-            loop = loop or __import__("asyncio").new_event_loop()
-            value = loop.run_until_complete(value)
+        # Compiled apart, the last line would not share its constants with the rest.
+        target = ast.copy_location(ast.Name(LAST_VALUE, ast.Store()), last)
+        tree.body[-1] = ast.copy_location(ast.Assign([target], last.value), last)
+    is_own_result = watch_result(tree, namespace)
+    code = compile(tree, filename, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+    if awaiting := eval(code, namespace):
+        __import__("asyncio").new_event_loop().run_until_complete(awaiting)
+    value = namespace.pop(LAST_VALUE, None)
     if value is None and "result" in namespace and is_own_result():
         return [namespace["result"]]
-    return [value] if len(parts) == 2 else []
+    return [value] if isinstance(last, ast.Expr) else []
 
 
 def call_after(code: str | bytes, filename: str, case: Any, script: types.ModuleType) -> object:

@@ -182,6 +182,12 @@ pub struct BatchArgs {
     pub sandbox: SandboxArgs,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash, clap::ValueEnum)]
+pub enum Decimal {
+    Point,
+    Comma,
+}
+
 #[derive(Args)]
 pub struct MapArgs {
     /// A Python expression, or statements that end in one
@@ -193,9 +199,12 @@ pub struct MapArgs {
     /// Read CSV, whatever the file's name
     #[arg(long)]
     pub csv: bool,
-    /// Read CSV with this between its fields, such as ';' or 'tab'
+    /// Read CSV with this between its fields, such as '|' or 'tab' [default: what the header has]
     #[arg(long, value_name = "CHARACTER", value_parser = parse_delimiter)]
     pub delimiter: Option<u8>,
+    /// The decimal mark of the CSV's numbers [default: what the file shows]
+    #[arg(long, value_name = "MARK")]
+    pub decimal: Option<Decimal>,
     /// Keep this column of the CSV as text, even where it looks like a number
     #[arg(long, value_name = "COLUMN")]
     pub text: Vec<String>,

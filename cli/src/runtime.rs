@@ -13,13 +13,7 @@ use crate::signals::Signals;
 
 /// When `main` ends, the tasks that are left are dropped, which stops their guests.
 pub fn run<T>(main: impl Future<Output = Result<T>>) -> Result<T> {
-    // A busy guest is always ready, and by default tokio would poll it 61 times, for about 10 ms,
-    // before it looked for new requests.
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .event_interval(2)
-        .global_queue_interval(2)
-        .enable_all()
-        .build()?;
+    let runtime = wardian::internal::guest_runtime().enable_all().build()?;
     let result = runtime.block_on(main);
     // A thread that is blocked in a read may never end.
     runtime.shutdown_timeout(Duration::from_secs(1));

@@ -5,16 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
-from . import cache, libpython
+from . import cache, libpython, pins
 from .toolchain import Toolchain
+from .unpack import unpacked
 
 _SHIM = Path(__file__).parent.parent / "shim"
 _INCLUDES = (".", "Include", "Include/internal", "libraries/include")
+_ALLOCATOR = "ziglang/lib/libc/wasi/emmalloc"
 # The linker takes a function from libc as soon as an object needs it. So these come first, each
 # before those that use it.
 _IN_PLACE_OF_LIBC = [
     "scanning",
     "libc",
+    "free_memory",
     "status",
     "mappings",
     "modes",
@@ -22,7 +25,7 @@ _IN_PLACE_OF_LIBC = [
     "paths",
     "strftime",
 ]
-_ONLY_FOR_OUR_HOST = ("absent", "libc", "paths", "status")
+_ONLY_FOR_OUR_HOST = ("absent", "free_memory", "libc", "paths", "status")
 # Enough for a cached function to recurse as deep as on Linux. The odd 64 KiB put its top in one
 # page table with the data above it, so the scan for dirty pages walks one table fewer.
 STACK_BYTES = (12 << 20) + (64 << 10)
@@ -52,6 +55,7 @@ def shim_objects(toolchain: Toolchain, tree: Path, into: Path) -> list[Path]:
 
 def _compile(toolchain: Toolchain, tree: Path, sources: Iterable[Path], into: Path) -> list[Path]:
     includes = [f"-I{tree / folder}" for folder in _INCLUDES]
+    includes.append(f"-isystem{unpacked(pins.ZIG) / _ALLOCATOR}")
     warnings = ["-Wall", "-Werror", "-Wno-bitwise-instead-of-logical"]
     # The fast path sees one slot of the stack through different members of a struct.
     flags = ["-O2", "-fno-strict-aliasing", "-DPy_BUILD_CORE", *warnings, *includes]

@@ -27,6 +27,9 @@ static PyObject *compile_parts(mod_ty tree, PyObject *filename, PyCompilerFlags 
     if (!statements) return NULL;
     PyObject *expression =
         final ? compile_tree(_PyAST_Expression(final, arena), filename, flags, arena) : Py_None;
+    if (count && final && expression && share_constants(statements, expression) < 0) {
+        Py_CLEAR(expression);
+    }
     PyObject *parts = expression ? PyTuple_Pack(2, statements, expression) : NULL;
     Py_DECREF(statements);
     Py_XDECREF(expression);

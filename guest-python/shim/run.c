@@ -88,4 +88,5 @@ EXPORT("wardian_run") void run(size_t request_length) {
         shut_down();
     }
     store_mappings();
+    if (flags & STAY_ALIVE) release_free_memory();
 }

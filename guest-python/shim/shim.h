@@ -16,6 +16,8 @@ IMPORT("begin") void host_begin(void);
 IMPORT("reply") void host_reply(const void *frame, size_t length);
 /* Says whether the run, if it ended now, would have lacked memory. */
 IMPORT("lacks_memory") void host_lacks_memory(bool is_so);
+/* Says that no later call of the session reads these bytes before it has written them. */
+IMPORT("release") void host_release(const void *start, size_t length);
 /* Ends the run as crashed. */
 IMPORT("abort") _Noreturn void host_abort(void);
 /* Gives the workspace's quota and the bytes in use. */
@@ -63,6 +65,15 @@ void release_reserve(void);
 
 /* Returns (code of the statements or None, code of a final expression or None). */
 PyObject *compile_script(PyObject *source, PyObject *filename);
+
+/* constants.c */
+
+int share_constants(PyObject *statements, PyObject *expression);
+
+/* free_memory.c */
+
+/* Nothing may be allocated after this, until the next call. */
+void release_free_memory(void);
 
 /* free_names.c */
 

@@ -25,6 +25,7 @@ typedef struct {
     PyObject *function;
     /* Its outermost and innermost frames, while it is paused. */
     _PyInterpreterFrame *base, *top;
+    _Py_CODEUNIT *next_instruction;
 } Thread;
 
 /* Counts down to the next call of wardian_consider_pause, unless it is zero. */
@@ -34,12 +35,16 @@ int wardian_thread_count;
 /* Signal handlers run in the main thread, and not in the middle of the scheduler. */
 int wardian_holds_signals;
 _PyInterpreterFrame *wardian_resumed_frame;
+/* Where the thread that has just paused, or is about to go on, does so. */
+_Py_CODEUNIT *wardian_next_instruction;
 
 void _PyEval_SignalReceived(void);
 
 /* NULL for the main thread. */
 static Thread *running;
 static bool main_thread_only_joins, was_kept_from_pausing;
+/* Calls of the prelude in the main thread that its tracer does not hear of. */
+static int hidden_calls;
 static double next_timer = INFINITY;
 static struct {
     int steps, stride, calls_since_over;
@@ -78,8 +83,15 @@ static bool is_turn_over(void) {
     return turn.is_over;
 }
 
+/* The program did not make this call, so its tracer does not hear of it. */
 static int tell_prelude(const char *function) {
+    PyThreadState *state = PyThreadState_Get();
+    bool is_main = !running;
+    state->tracing++;
+    hidden_calls += is_main;
     PyObject *done = call_prelude(function, NULL);
+    hidden_calls -= is_main;
+    state->tracing--;
     Py_XDECREF(done);
     return done ? 0 : -1;
 }
@@ -133,11 +145,13 @@ static PyObject *give_turn(PyObject *module, PyObject *const *args, Py_ssize_t c
     running = thread;
     main_thread_only_joins = args[1] == Py_True;
     wardian_resumed_frame = thread->top;
+    wardian_next_instruction = thread->next_instruction;
     thread->top = NULL;
     start_turn();
     PyObject *returned = wardian_resumed_frame
                              ? _PyEval_EvalFrameDefault(thread->state, thread->base, 0)
                              : PyObject_CallNoArgs(thread->function);
+    thread->next_instruction = wardian_next_instruction;
     hold_turn();
     if (!returned) PyErr_FormatUnraisable("Exception ignored in a thread");
     Py_XDECREF(returned);
@@ -185,7 +199,14 @@ static PyObject *set_next_timer(PyObject *module, PyObject *time) {
 static PyObject *run_signal_handlers(PyObject *module, PyObject *unused) {
     if (running || !_PyRuntime.signals.is_tripped) Py_RETURN_FALSE;
     start_turn();
-    int status = _PyErr_CheckSignalsTstate(PyThreadState_Get());
+    /* A handler is the program's own code, and is traced. */
+    PyThreadState *state = PyThreadState_Get();
+    int hidden = hidden_calls;
+    state->tracing -= hidden;
+    hidden_calls = 0;
+    int status = _PyErr_CheckSignalsTstate(state);
+    hidden_calls = hidden;
+    state->tracing += hidden;
     hold_turn();
     return status < 0 ? NULL : Py_True;
 }

@@ -37,3 +37,6 @@ __attribute__((export_name("profile_bounds"))) void **profile_bounds(void) {
 }
 
 int main(int argc, char **argv) { return Py_BytesMain(argc, argv); }
+
+/* A command has libc's own allocator, and no session. */
+void release_free_memory(void) {}

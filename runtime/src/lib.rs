@@ -47,11 +47,13 @@ pub mod internal {
     pub use crate::base::line::{Line, Place};
     pub use crate::base::lock::{Guard, lock, lock_while_blocking};
     pub use crate::base::turns::KeptTurn;
+    pub use crate::base::workers::{blocking_step, guest_runtime, guest_threads, messenger};
     pub use crate::data::json_array::ArrayAsLines;
     pub use crate::data::policy::overrides::Overrides;
     pub use crate::data::value::record::{flatten, rebuild};
     #[cfg(feature = "upstream")]
     pub use crate::dispatch::http::{http_client, root_cause};
+    pub use crate::run::functions::{Beginning, Begun};
     pub use crate::sandbox::saved::StoredGuest;
     pub use crate::sandbox::session::Asker;
     pub use crate::sandbox::{Mapper, StateFolder, resolve_packages, resolve_wheels};

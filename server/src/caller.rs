@@ -116,7 +116,7 @@ impl Caller {
         quota: Quota,
         metrics: Arc<Metrics>,
     ) -> Result<Self> {
-        let dispatcher = Dispatcher::durable(
+        let dispatcher = Dispatcher::of_one_caller(
             sandbox.warm_microvms(WARM_MICROVMS).concurrency(quota.concurrency.into()).build()?,
             name,
         )?;

@@ -249,9 +249,9 @@ async fn show_session(Extension(who): Who, Path(id): Path<String>) -> Answered {
 
 async fn cancel_call(Extension(who): Who, Path(id): Path<String>) -> Answered {
     let (session, caller) = (find_session(&who.caller, &id)?, who.caller.clone());
-    let (_admitted, own) = (caller.admit(Reserved::default())?, session.clone());
-    let was_suspended = off_the_executor(true, move || own.cancel_for(Some(&caller.name))).await?;
-    session.keep().await?;
+    let _admitted = caller.admit(Reserved::default())?;
+    let cancel = move || session.cancel_for(Some(&caller.name));
+    let was_suspended = off_the_executor(true, cancel).await?;
     Ok(json_response(StatusCode::OK, json!({"cancelled": was_suspended}).to_string()))
 }
 

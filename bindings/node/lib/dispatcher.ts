@@ -7,7 +7,7 @@ import { type Application, type Body, Calls, within } from "./functions.js";
 import { type Handle, native } from "./native.js";
 import { checkOptions } from "./options.js";
 import type { Engine } from "./runner.js";
-import type { Sandbox } from "./sandbox.js";
+import { Sandbox } from "./sandbox.js";
 import { Session } from "./session.js";
 
 export type Format = "openai" | "responses" | "anthropic" | "mcp";
@@ -46,6 +46,9 @@ export class Dispatcher {
   readonly #ready: Promise<Handle>;
 
   constructor(sandbox: Sandbox, tools: Tool[] = []) {
+    if (!(sandbox instanceof Sandbox)) {
+      throw new TypeError("a Dispatcher takes a Sandbox, and makes its own sessions");
+    }
     const listed = tools.map(({ body, schema, outputSchema, ...plain }) => {
       if (typeof body !== "function") throw new TypeError(`the tool ${plain.name} has no body`);
       return {

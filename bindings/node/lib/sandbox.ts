@@ -46,7 +46,7 @@ export interface SandboxOptions {
   /** How many runs may be under way at once, from 1 to 256. The default is 64. */
   concurrency?: number;
   warmMicrovms?: number;
-  /** A folder that keeps each guest once, for sessions that are saved without theirs. */
+  /** Where a `Dispatcher`'s sessions outlive the process, and the guests of saved ones are kept. */
   state?: string | URL;
   upstream?: Upstream;
 }

@@ -3,7 +3,7 @@
 //! - Assumes: a listener does not throw, and `lib/native.ts` knows each kind of event.
 //! - Does not trust: that the thread which listens still exists.
 
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, Mutex};
 
 use napi::bindgen_prelude::{Buffer, External, FnArgs, Function, Unknown};
 use napi::threadsafe_function::{
@@ -11,8 +11,7 @@ use napi::threadsafe_function::{
 };
 use napi::{Env, JsValue, Status};
 use napi_derive::napi;
-use tokio::runtime::{Builder, Runtime};
-use wardian::internal::lock;
+use wardian::internal::{guest_threads, lock};
 use wardian::{Cancel, Nesting, Value};
 
 use crate::to_js::Writer;
@@ -155,11 +154,8 @@ impl Channel {
     }
 
     /// Not libuv's, which the application's files and lookups wait for.
-    fn threads(&self) -> napi::Result<&'static Runtime> {
-        static THREADS: LazyLock<std::io::Result<Runtime>> =
-            LazyLock::new(|| Builder::new_multi_thread().thread_name("wardian-guest").build());
-        THREADS
-            .as_ref()
+    fn threads(&self) -> napi::Result<tokio::runtime::Handle> {
+        guest_threads()
             .map_err(|why| napi::Error::from_reason(format!("cannot start threads: {why}")))
     }
 }

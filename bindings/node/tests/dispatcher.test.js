@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setImmediate } from "node:timers/promises";
 import { Dispatcher, Sandbox } from "wardian";
-import { FOREVER, UNLIMITED } from "./support.js";
+import { FOREVER, inOwnProcess, scratchFolder, UNLIMITED } from "./support.js";
 
 const schema = { type: "object", properties: { count: { type: "integer" } }, required: ["count"] };
 const double = { name: "double", schema, body: async ({ count }) => ({ twice: 2 * count }) };
@@ -58,4 +58,25 @@ test("a call that has changed its session is answered, even if the signal came a
 test("a misspelt caller does not share the anonymous one's sessions", async () => {
   await assert.rejects(dispatcher.dispatch(python("1"), { user: "a" }), /user: there is no such/);
   await assert.rejects(dispatcher.dispatch(python("1"), "a"), /as an object/);
+});
+
+test("a dispatcher takes no session", async () => {
+  const session = await sandbox.session();
+  assert.throws(() => new Dispatcher(session), /takes a Sandbox/);
+});
+
+test("with a state folder, its sessions outlive the process", async (context) => {
+  const state = JSON.stringify(scratchFolder(context));
+  const inAProcess = (code) =>
+    inOwnProcess(`import { Dispatcher, Sandbox } from "wardian";
+      const dispatcher = new Dispatcher(new Sandbox({ state: ${state} }));
+      const answer = await dispatcher.dispatch(${JSON.stringify(python(code, "s"))});
+      console.log(answer.structuredContent.result);`);
+  await inAProcess("x = 41");
+  assert.equal(await inAProcess("x + 1"), "42");
+});
+
+test("a result that is small as bytes and large as objects is not built", async () => {
+  const outcome = await sandbox.run("[set()] * 1_900_000");
+  assert.equal(outcome.truncated, true);
 });

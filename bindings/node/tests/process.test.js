@@ -67,7 +67,7 @@ test("a value that would fill the heap is refused, and Node goes on", async () =
     import { Sandbox } from "wardian";
     const sandbox = new Sandbox();
     console.log((await sandbox.eval("[{'1023': 0}] * 50_000")).length);
-    console.log(await sandbox.eval("[set()] * 1_500_000").catch((error) => error.message));`;
+    console.log(await sandbox.eval("[set()] * 570_000").catch((error) => error.message));`;
   const printed = await inOwnProcess(source, "--max-old-space-size=128");
   assert.equal(printed, "50000\nthe guest's value does not fit in Node's heap");
 });

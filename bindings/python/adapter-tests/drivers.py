@@ -25,20 +25,28 @@ class Driver:
 
     def __init__(self, source, **options):
         self.tools = self.adapter.tools(source, **options)
+        self.history = None
 
 
 class OpenAiAgents(Driver):
     adapter = openai_agents
 
-    def run(self, calls, conversation=None):
-        steps = [[function_call(*call, call_id=f"c{n}")] for n, call in enumerate(calls)]
+    def run(self, calls, conversation=None, history=None):
+        steps = [[function_call(*call, call_id=str(uuid.uuid4()))] for call in calls]
         model = ScriptedModel([*steps, [assistant_message("done")]])
         config = agents.RunConfig(group_id=conversation, tracing_disabled=True)
         agent = agents.Agent(name="a", model=model, tools=self.tools)
-        assert asyncio.run(agents.Runner.run(agent, "go", run_config=config)).final_output == "done"
+        given = [*(history or ()), {"role": "user", "content": "go"}]
+        self.history = asyncio.run(
+            agents.Runner.run(agent, given, run_config=config)
+        ).to_input_list()
         last = model.last_call
         self.offered = {it.name: (it.description, it.params_json_schema) for it in last.tools}
-        outputs = [it["output"] for it in last.input if it.get("type") == "function_call_output"]
+        outputs = [
+            it["output"]
+            for it in last.input[len(given) :]
+            if it.get("type") == "function_call_output"
+        ]
         return [
             (it, [])
             if isinstance(it, str)
@@ -75,7 +83,7 @@ class LangChain(Driver):
     def invoke(self, agent, *arguments):
         return agent.invoke(*arguments)
 
-    def run(self, calls, conversation=None, messages=("go",)):
+    def run(self, calls, conversation=None, messages=("go",), middleware=()):
         driver, steps = self, iter(calls)
 
         class Model(BaseChatModel):
@@ -96,7 +104,8 @@ class LangChain(Driver):
                 )
 
         config = {"configurable": {"thread_id": conversation}} if conversation else None
-        ran = self.invoke(create_agent(Model(), self.tools), {"messages": list(messages)}, config)
+        agent = create_agent(Model(), self.tools, middleware=middleware)
+        ran = self.invoke(agent, {"messages": list(messages)}, config)
         return [
             (it.text, [part["base64"] for part in it.content_blocks if part["type"] == "image"])
             for it in ran["messages"]

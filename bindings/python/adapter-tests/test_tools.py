@@ -1,6 +1,5 @@
 """The adapters that give an agent tools, each against its real framework."""
 
-import gc
 import json
 
 import pytest
@@ -31,9 +30,9 @@ def test_a_run_has_a_session_that_no_other_run_sees(Driver):
 @each_framework
 def test_a_conversation_keeps_its_session_from_run_to_run(Driver, sandbox):
     long = "a" * 300
-    Driver(sandbox).run(python("x = 'ours'"), long)
-    assert results(Driver(sandbox).run(python("x"), long)) == ["ours"]
-    assert results(Driver(sandbox).run(python("x"), long + "b")) == ["NameError"]
+    Driver(sandbox, conversation=long).run(python("x = 'ours'"))
+    assert results(Driver(sandbox, conversation=long).run(python("x"))) == ["ours"]
+    assert results(Driver(sandbox, conversation=long + "b").run(python("x"))) == ["NameError"]
 
 
 @each_framework
@@ -47,7 +46,7 @@ def test_the_application_can_name_the_conversation_and_reach_its_session(Driver,
 @each_framework
 def test_a_model_cannot_choose_another_conversations_session(Driver, sandbox):
     driver = Driver(sandbox)
-    driver.run(python("secret = 1"), "victim")
+    Driver(sandbox, conversation="victim").run(python("secret = 1"))
     calls = [("run_python", {"code": "secret", "session": "victim"})]
     assert results(driver.run(calls, "other")) == ["NameError"]
     assert set(driver.offered) == {"run_python", "write_file", "read_file", "list_files"}
@@ -83,19 +82,12 @@ def test_host_functions_and_the_applications_tools_are_there(Driver):
     assert results(Driver(dispatcher).run(calls)) == [6, "x"]
 
 
-@pytest.mark.parametrize("Driver", [OpenAiAgents, LangChain, LangChainAsync])
-def test_the_session_of_a_run_with_no_id_ends_with_it(Driver, tmp_path):
+@each_framework
+def test_conversations_that_are_over_keep_out_no_new_one(Driver, tmp_path):
     (tmp_path / "p.toml").write_text("version = 1\n[sessions]\nmax = 2\n")
     driver = Driver(wardian.Sandbox(tmp_path / "p.toml"))
     for _ in range(5):
         assert results(driver.run(python("1"))) == [1]
-        gc.collect()
-
-
-def test_pydantic_ais_history_carries_the_conversation_on(sandbox):
-    driver = PydanticAi(sandbox)
-    driver.run(python("x = 5"))
-    assert results(driver.run(python("x"), history=driver.history)) == [5]
 
 
 def test_a_langchain_tool_outside_an_agent_needs_to_be_told_the_conversation(sandbox):

@@ -1,88 +1,38 @@
-//! Calls from the library into the application's Python code.
+//! What the library tells the application: warnings, audit records and output.
 //!
 //! - Assumes: they never run on a guest's fiber, where Python would misjudge its stack.
 //! - Does not trust: that Python is still alive, or that a callback returns.
 
+use std::cell::RefCell;
 use std::io;
 use std::sync::{Arc, Mutex};
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use wardian::audit::{AuditSink, Record};
-use wardian::internal::lock;
-use wardian::{Approval, Call, Function, FunctionError, Request, Stream, Value};
+use wardian::internal::{blocking_step, lock};
+use wardian::{Request, Stream};
 
 use crate::package::bridge;
-use crate::{from_python, thread_state, to_python};
 
-/// A run's `wardian._functions.Calls`, which knows the functions and the approver.
-pub struct Calls(pub Py<PyAny>);
-
-/// Goes in a context variable, and so to the tasks and threads that a host function starts.
-#[pyclass(frozen, module = "wardian._native")]
-pub struct Nesting(pub wardian::Nesting);
-
-#[pymethods]
-impl Nesting {
-    fn is_awaited(&self) -> bool {
-        self.0.is_awaited()
-    }
+thread_local! {
+    /// The context variables of the caller whose task this thread is polling.
+    static CONTEXT: RefCell<Option<Arc<Py<PyAny>>>> = const { RefCell::new(None) };
 }
 
-/// Whatever escapes the Python side, such as SystemExit, ends the run as a panic would.
-fn ask<T>(
-    call: &Call,
-    method: &str,
-    read: impl FnOnce(Bound<'_, PyAny>) -> PyResult<T>,
-) -> Result<T, FunctionError> {
-    let asked = Python::try_attach(|py| {
-        thread_state::keep(py);
-        let unusable = |error: PyErr| {
-            FunctionError::new("TypeError", format!("{}(): {}", call.name, error.value(py)))
-        };
-        let (args, kwargs) = match to_python::arguments(py, &call.args, &call.kwargs) {
-            Ok(arguments) => arguments,
-            Err(error) => return Some(Err(unusable(error))),
-        };
-        let calls = call.context::<Calls>()?.0.bind(py);
-        // The run may have ended while this thread waited for the GIL.
-        let nesting = Some(call.nesting()).filter(wardian::Nesting::is_awaited).map(Nesting)?;
-        let given = (&call.name, args, kwargs, &call.caller, nesting);
-        let answer = calls.call_method1(method, given).ok()?;
-        Some(read(answer).map_err(unusable))
-    });
-    asked.flatten().unwrap_or_else(|| std::panic::resume_unwind(Box::new(())))
+pub fn with_context<T>(context: &Arc<Py<PyAny>>, poll: impl FnOnce() -> T) -> T {
+    CONTEXT.set(Some(context.clone()));
+    let polled = poll();
+    CONTEXT.set(None);
+    polled
 }
 
-/// A function's name, its description, and whether it changes state, is awaitable and is external.
-pub type Listed = (String, String, bool, bool, bool);
-
-/// `method` is `call` for a host function, and `call_tool` for a tool.
-pub fn function(listed: Listed, method: &'static str) -> Function {
-    let (name, description, changes_state, is_awaitable, is_external) = listed;
-    let function = match is_external {
-        true => Function::external(name),
-        false => Function::new(name, move |call| call_function(&call, method)),
+/// Calls a callback as the caller would, on whichever thread its call is.
+fn call_in_context(callback: &Bound<'_, PyAny>, argument: String) -> PyResult<()> {
+    let Some(context) = CONTEXT.with_borrow(Clone::clone) else {
+        return callback.call1((argument,)).map(drop);
     };
-    let function =
-        if is_awaitable { function.awaitable() } else { function }.description(description);
-    if changes_state { function.changes_state() } else { function }
-}
-
-fn call_function(call: &Call, method: &str) -> Result<Value, FunctionError> {
-    ask(call, method, |answer| {
-        Ok(match answer.extract::<(Option<String>, Bound<'_, PyAny>)>()? {
-            (None, value) => Ok(from_python::value(&value)?),
-            (Some(type_name), message) => {
-                Err(FunctionError::new(type_name, message.extract::<String>()?))
-            }
-        })
-    })?
-}
-
-pub fn approve(call: Call) -> Approval {
-    let answer = ask(&call, "approve", |answer| answer.extract::<Option<bool>>());
-    answer.unwrap_or(Some(false)).map_or(Approval::Deferred, Approval::from)
+    context.call_method1(callback.py(), "run", (callback, argument)).map(drop)
 }
 
 pub fn warn(warning: &str) {
@@ -98,19 +48,24 @@ pub struct PythonSink(pub Py<PyAny>);
 impl AuditSink for PythonSink {
     fn write(&self, record: &Record) -> io::Result<()> {
         let line = serde_json::to_string(record)?;
-        let written = Python::try_attach(|py| {
-            self.0.call1(py, (line,)).map(drop).map_err(|error| error.to_string())
-        });
+        let write = |py: Python<'_>| {
+            call_in_context(self.0.bind(py), line).map_err(|error| error.to_string())
+        };
+        let written = blocking_step(|| Python::try_attach(write));
         written.unwrap_or_else(|| Err("Python is shutting down".into())).map_err(io::Error::other)
     }
 }
 
-type Chunks = Vec<(Stream, Vec<u8>)>;
+#[derive(Default)]
+struct Waiting {
+    chunks: Vec<(Stream, Vec<u8>)>,
+    is_announced: bool,
+}
 
 /// Holds output until it can be given to Python; see `drive`.
 pub struct Relay {
     listener: Py<PyAny>,
-    waiting: Arc<Mutex<Chunks>>,
+    waiting: Arc<Mutex<Waiting>>,
 }
 
 impl Relay {
@@ -121,17 +76,23 @@ impl Relay {
     pub fn listen_to(&self, request: Request) -> Request {
         let waiting = self.waiting.clone();
         request.on_output(move |stream, bytes| {
-            let mut waiting = lock(&waiting);
-            match waiting.last_mut().filter(|(last, _)| *last == stream) {
+            let chunks = &mut lock(&waiting).chunks;
+            match chunks.last_mut().filter(|(last, _)| *last == stream) {
                 Some((_, chunk)) => chunk.extend_from_slice(bytes),
-                None => waiting.push((stream, bytes.into())),
+                None => chunks.push((stream, bytes.into())),
             }
         })
     }
 
+    /// True once for each delivery that is due.
+    pub fn has_news(&self) -> bool {
+        let mut waiting = lock(&self.waiting);
+        !waiting.chunks.is_empty() && !std::mem::replace(&mut waiting.is_announced, true)
+    }
+
     pub fn deliver(&self) -> PyResult<()> {
         let waiting = std::mem::take(&mut *lock(&self.waiting));
-        for (stream, chunk) in waiting {
+        for (stream, chunk) in waiting.chunks {
             let name = if stream == Stream::Stdout { "stdout" } else { "stderr" };
             Python::try_attach(|py| {
                 self.listener.call1(py, (name, PyBytes::new(py, &chunk))).map(drop)

@@ -5,24 +5,26 @@
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use wardian::dispatch::{Tool, ToolCall};
+use pyo3::types::PyBytes;
+use wardian::dispatch::{Answer, Tool, ToolCall};
 
-use crate::callbacks::{self, Calls};
-use crate::drive::{Pending, drive};
+use crate::drive::drive;
+use crate::functions::{self, Calls};
 use crate::package::host_error;
 use crate::request::Cancel;
 use crate::sandbox::Sandbox;
 use crate::session::Session;
+use crate::task::Task;
 
 #[pyclass(frozen, module = "wardian._native")]
 pub struct Dispatcher(wardian::dispatch::Dispatcher);
 
 /// A function, its schemas for arguments and for output, its version and its toolset.
-type Listed = (callbacks::Listed, String, Option<String>, String, String);
+type Listed = (functions::Listed, String, Option<String>, String, String);
 
 /// Gives the answer to a call that has its place in line.
 #[pyclass(frozen, module = "wardian._native")]
-pub struct Started(Pending<wardian::dispatch::Answer>);
+pub struct Started(Task<Answer>);
 
 #[pymethods]
 impl Dispatcher {
@@ -32,13 +34,14 @@ impl Dispatcher {
             serde_json::from_str(&text).map_err(|why| PyValueError::new_err(why.to_string()))
         };
         let tool = |(function, schema, output, version, toolset): Listed| {
-            let tool = Tool::new(callbacks::function(function, "call_tool"), parse(schema)?)
+            let tool = Tool::new(functions::function(function, "call_tool"), parse(schema)?)
                 .version(version)
                 .toolset(toolset);
             Ok(output.map(parse).transpose()?.into_iter().fold(tool, Tool::output_schema))
         };
         let tools = tools.into_iter().map(tool).collect::<PyResult<Vec<_>>>()?;
-        let dispatcher = wardian::dispatch::Dispatcher::with_tools(sandbox.0.clone(), tools);
+        let sandbox = sandbox.0.clone();
+        let dispatcher = py.detach(|| wardian::dispatch::Dispatcher::with_tools(sandbox, tools));
         dispatcher.map(Self).map_err(|error| host_error(py, error))
     }
 
@@ -53,34 +56,55 @@ impl Dispatcher {
         Ok(serde_json::Value::from(all).to_string())
     }
 
-    fn session(&self, caller: Option<&str>, name: &str) -> Option<Session> {
-        self.0.session(caller, name).map(Session)
+    fn session(&self, py: Python<'_>, caller: Option<&str>, name: &str) -> Option<Session> {
+        py.detach(|| self.0.session(caller, name)).map(Session)
     }
 
-    fn start(
-        &self,
-        py: Python<'_>,
-        call: &[u8],
-        caller: Option<String>,
-        conversation: Option<String>,
-        calls: Py<PyAny>,
-        cancel: &Cancel,
-    ) -> Started {
-        let call = ToolCall::parse(call).context(Calls(calls)).cancel_with(&cancel.0);
-        let call = caller.into_iter().fold(call, ToolCall::caller);
-        let call = conversation.into_iter().fold(call, ToolCall::conversation);
-        Started(Pending::new(py, || self.0.dispatch(call)))
+    fn dispatch(&self, py: Python<'_>, call: Given<'_>) -> PyResult<String> {
+        let call = call.into();
+        as_json(py, &drive(py, async { Ok(self.0.dispatch(call).await) }, || Ok(()))?)
+    }
+
+    /// As `dispatch`, but it only takes its place in line, and goes on by itself.
+    fn start(&self, call: Given<'_>, on_end: Bound<'_, PyAny>) -> PyResult<Started> {
+        let call = call.into();
+        let arrive = || {
+            let answer = self.0.dispatch(call);
+            async { Ok(answer.await) }
+        };
+        Task::start(on_end, None, arrive).map(Started)
+    }
+}
+
+/// As `wardian._dispatcher._Given`.
+#[derive(FromPyObject)]
+struct Given<'py> {
+    json: Bound<'py, PyBytes>,
+    caller: Option<String>,
+    conversation: Option<String>,
+    calls: Py<PyAny>,
+    cancel: Bound<'py, Cancel>,
+}
+
+impl From<Given<'_>> for ToolCall {
+    fn from(given: Given<'_>) -> Self {
+        let call = Self::parse(given.json.as_bytes()).context(Calls(given.calls));
+        let call = call.cancel_with(&given.cancel.get().0);
+        let call = given.caller.into_iter().fold(call, Self::caller);
+        given.conversation.into_iter().fold(call, Self::conversation)
+    }
+}
+
+fn as_json(py: Python<'_>, answer: &Answer) -> PyResult<String> {
+    match answer.host_error() {
+        Some(error) => Err(host_error(py, error)),
+        None => Ok(answer.to_json()),
     }
 }
 
 #[pymethods]
 impl Started {
     fn finish(&self, py: Python<'_>) -> PyResult<String> {
-        let answer = self.0.take()?;
-        let answer = drive(py, async { Ok(answer.await) }, || Ok(()))?;
-        match answer.host_error() {
-            Some(error) => Err(host_error(py, error)),
-            None => Ok(answer.to_json()),
-        }
+        as_json(py, &self.0.result(py)?)
     }
 }

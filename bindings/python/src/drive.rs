@@ -4,17 +4,15 @@
 //! - Does not trust: that a guest ends before the user loses patience.
 
 use std::future::Future;
-use std::pin::{Pin, pin};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::pin::pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use wardian::internal::lock;
 
-use crate::callbacks::Nesting;
+use crate::functions::Nesting;
 use crate::package::{bridge, host_error};
 
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
@@ -34,9 +32,7 @@ pub fn drive<T: Send>(
     future: impl Future<Output = wardian::Result<T>> + Send,
     between_polls: impl Fn() -> PyResult<()> + Send,
 ) -> PyResult<T> {
-    let nesting =
-        bridge!(py, "current_nesting").call0()?.extract::<Option<PyRef<'_, Nesting>>>()?;
-    let nesting = nesting.map(|nesting| nesting.0.clone());
+    let nesting = current_nesting(py)?;
     let future = async move {
         match nesting {
             Some(nesting) => nesting.scope(future).await,
@@ -64,30 +60,8 @@ pub fn drive<T: Send>(
     finished?.map_err(|error| host_error(py, error))
 }
 
-type Boxed<T> = Pin<Box<dyn Future<Output = T> + Send>>;
-
-/// A call that has arrived and has its place in line, until some thread drives it.
-pub struct Pending<T: 'static>(Mutex<Option<Boxed<T>>>);
-
-impl<T> Pending<T> {
-    /// `start` may wait for the audit sink, and so for the GIL.
-    pub fn new<F>(py: Python<'_>, start: impl FnOnce() -> F + Send) -> Self
-    where
-        F: Future<Output = T> + Send + 'static,
-    {
-        Self(Mutex::new(Some(Box::pin(py.detach(start)))))
-    }
-
-    pub fn take(&self) -> PyResult<Boxed<T>> {
-        let future = lock(&self.0).take();
-        future.ok_or_else(|| PyValueError::new_err("it has been finished already"))
-    }
-}
-
-impl<T> Drop for Pending<T> {
-    fn drop(&mut self) {
-        if let Some(future) = self.0.get_mut().unwrap_or_else(PoisonError::into_inner).take() {
-            Python::try_attach(|py| py.detach(|| drop(future)));
-        }
-    }
+/// Of the run whose host function is asking, if one is.
+pub fn current_nesting(py: Python<'_>) -> PyResult<Option<wardian::Nesting>> {
+    let current = bridge!(py, "current_nesting").call0()?;
+    Ok(current.extract::<Option<PyRef<'_, Nesting>>>()?.map(|nesting| nesting.0.clone()))
 }

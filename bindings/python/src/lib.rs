@@ -7,12 +7,15 @@ mod callbacks;
 mod dispatcher;
 mod drive;
 mod from_python;
+mod functions;
 mod judge;
 mod map;
+mod messages;
 mod package;
 mod request;
 mod sandbox;
 mod session;
+mod task;
 mod thread_state;
 mod to_python;
 
@@ -26,13 +29,15 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::callbacks::Nesting;
-    #[pymodule_export]
     use crate::dispatcher::{Dispatcher, Started};
+    #[pymodule_export]
+    use crate::functions::Nesting;
     #[pymodule_export]
     use crate::judge::judge;
     #[pymodule_export]
     use crate::map::Mapper;
+    #[pymodule_export]
+    use crate::messages::finish_messages;
     #[pymodule_export]
     use crate::request::{Cancel, Compiled};
     #[pymodule_export]

@@ -11,8 +11,9 @@ use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyDict, PyString};
 use wardian::{Request, ResultFormat, units};
 
-use crate::callbacks::{Calls, Relay};
+use crate::callbacks::Relay;
 use crate::from_python;
+use crate::functions::Calls;
 
 #[pyclass(frozen, module = "wardian._native")]
 pub struct Compiled(pub wardian::Compiled);

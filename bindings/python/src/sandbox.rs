@@ -13,10 +13,12 @@ use wardian::internal::Overrides;
 use wardian::{Outcome, Policy};
 
 use crate::callbacks::{self, PythonSink, Relay};
-use crate::drive::{Pending, drive};
+use crate::drive::drive;
+use crate::functions::{self, Listed};
 use crate::package::{bridge, host_error};
 use crate::request::{self, Compiled};
 use crate::session::{self, Session};
+use crate::task::Task;
 use crate::to_python;
 
 type Options<'a, 'py> = Option<&'a Bound<'py, PyDict>>;
@@ -54,10 +56,7 @@ fn read_upstream((is_file, source, allowed, trusted): Servers) -> wardian::Resul
 pub struct Sandbox(pub wardian::Sandbox);
 
 #[pyclass(frozen, module = "wardian._native")]
-pub struct StartedRun {
-    outcome: Pending<wardian::Result<Outcome>>,
-    relay: Option<Relay>,
-}
+pub struct StartedRun(Task<Outcome>);
 
 #[pymethods]
 impl Sandbox {
@@ -66,8 +65,8 @@ impl Sandbox {
     fn new(
         py: Python<'_>,
         policy: (String, String),
-        functions: Vec<callbacks::Listed>,
-        has_approver: bool,
+        functions: Vec<Listed>,
+        approver_is_async: Option<bool>,
         audit: Option<Bound<'_, PyAny>>,
         counts: (usize, usize),
         state: Option<PathBuf>,
@@ -85,10 +84,10 @@ impl Sandbox {
             builder = builder.upstream(&read_upstream(servers).map_err(failed)?);
         }
         for listed in functions {
-            builder = builder.function(callbacks::function(listed, "call"));
+            builder = builder.function(functions::function(listed, "call"));
         }
-        if has_approver {
-            builder = builder.approve_or_defer(callbacks::approve);
+        if let Some(beginning) = approver_is_async.map(functions::beginning) {
+            builder = builder.approve_on_a_thread(beginning, functions::approve);
         }
         builder = match audit {
             Some(sink) if sink.is_callable() => builder.audit(PythonSink(sink.unbind())),
@@ -123,24 +122,25 @@ impl Sandbox {
         present(py, outcome, value_only)
     }
 
-    /// The first half of `run`: the call arrives, and takes its place in a session's line.
+    /// As `run`, but it only takes its place in line, and goes on by itself.
     fn start<'py>(
         &self,
         code: &Bound<'py, PyAny>,
         inputs: Options<'_, 'py>,
         options: Options<'_, 'py>,
         session: Option<&Session>,
+        on_end: Bound<'py, PyAny>,
     ) -> PyResult<StartedRun> {
         let (request, relay) = request::build(code, inputs, options)?;
-        let outcome = match (session, answers_in(options)?) {
+        let task = match (session, answers_in(options)?) {
             (Some(session), Some(given)) => {
                 let answers = session::answers(&given, request)?;
-                Pending::new(code.py(), || session.0.resume(answers))
+                Task::start(on_end, relay, || session.0.resume(answers))
             }
-            (Some(session), None) => Pending::new(code.py(), || session.0.start(request)),
-            (None, _) => Pending::new(code.py(), || self.0.start(request)),
+            (Some(session), None) => Task::start(on_end, relay, || session.0.start(request)),
+            (None, _) => Task::start(on_end, relay, || self.0.start(request)),
         };
-        Ok(StartedRun { outcome, relay })
+        task.map(StartedRun)
     }
 
     fn compile(&self, py: Python<'_>, code: String) -> PyResult<Compiled> {
@@ -152,7 +152,7 @@ impl Sandbox {
     }
 
     fn session(&self, py: Python<'_>) -> PyResult<Session> {
-        self.0.session().map(Session).map_err(|error| host_error(py, error))
+        py.detach(|| self.0.session()).map(Session).map_err(|error| host_error(py, error))
     }
 
     fn load(&self, py: Python<'_>, blob: &[u8]) -> PyResult<Session> {
@@ -168,8 +168,7 @@ fn answers_in<'py>(options: Options<'_, 'py>) -> PyResult<Option<Bound<'py, PyAn
 #[pymethods]
 impl StartedRun {
     fn finish<'py>(&self, py: Python<'py>, value_only: bool) -> PyResult<Bound<'py, PyAny>> {
-        let deliver = || self.relay.as_ref().map_or(Ok(()), Relay::deliver);
-        present(py, drive(py, self.outcome.take()?, deliver)?, value_only)
+        present(py, self.0.result(py)?, value_only)
     }
 }
 

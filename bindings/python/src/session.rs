@@ -44,15 +44,15 @@ impl Session {
     }
 
     fn checkpoint(&self, py: Python<'_>) -> PyResult<Checkpoint> {
-        self.0.checkpoint().map(Checkpoint).map_err(|error| host_error(py, error))
+        py.detach(|| self.0.checkpoint()).map(Checkpoint).map_err(|error| host_error(py, error))
     }
 
     fn restore(&self, py: Python<'_>, checkpoint: &Checkpoint) -> PyResult<()> {
-        self.0.restore(&checkpoint.0).map_err(|error| host_error(py, error))
+        py.detach(|| self.0.restore(&checkpoint.0)).map_err(|error| host_error(py, error))
     }
 
     fn fork(&self, py: Python<'_>) -> PyResult<Self> {
-        self.0.fork().map(Self).map_err(|error| host_error(py, error))
+        py.detach(|| self.0.fork()).map(Self).map_err(|error| host_error(py, error))
     }
 
     fn save<'py>(&self, py: Python<'py>, include_guest: bool) -> PyResult<Bound<'py, PyBytes>> {
@@ -62,14 +62,15 @@ impl Session {
     }
 
     fn pending<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        to_python::pending(py, &self.0.pending().map_err(|error| host_error(py, error))?)
+        let pending = py.detach(|| self.0.pending());
+        to_python::pending(py, &pending.map_err(|error| host_error(py, error))?)
     }
 
     fn cancel(&self, py: Python<'_>) -> PyResult<bool> {
         py.detach(|| self.0.cancel()).map_err(|error| host_error(py, error))
     }
 
-    fn close(&self) {
-        self.0.close();
+    fn close(&self, py: Python<'_>) {
+        py.detach(|| self.0.close());
     }
 }

@@ -3,6 +3,7 @@
 //! - Assumes: the library has bounded a value's size and depth.
 //! - Does not trust: that it is quick to build, or valid in Python.
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use pyo3::IntoPyObjectExt;
@@ -24,6 +25,8 @@ struct Converter<'py> {
 
 const BASE_TIME: Duration = Duration::from_secs(2);
 const TIME_PER_STEP: Duration = Duration::from_micros(10);
+/// Some milliseconds' worth.
+const VALUES_IN_A_TURN: u32 = 1 << 15;
 
 pub fn value<'py>(py: Python<'py>, value: &Value) -> PyResult<Bound<'py, PyAny>> {
     Converter { py, deadline: None }.convert(value)
@@ -32,6 +35,7 @@ pub fn value<'py>(py: Python<'py>, value: &Value) -> PyResult<Bound<'py, PyAny>>
 impl<'py> Converter<'py> {
     fn convert(&mut self, value: &Value) -> PyResult<Bound<'py, PyAny>> {
         let py = self.py;
+        self.let_other_threads_run();
         match value {
             Value::None => Ok(py.None().into_bound(py)),
             Value::Bool(flag) => flag.into_bound_py_any(py),
@@ -72,6 +76,19 @@ impl<'py> Converter<'py> {
                 bridge!(py, "rebuild").call1((kind, self.all(&fields)?))
             }
             other => Err(PyValueError::new_err(format!("no Python type is known for {other:?}"))),
+        }
+    }
+
+    /// Counted by thread, since a map converts many small values in a row.
+    fn let_other_threads_run(&mut self) {
+        thread_local! {
+            static CONVERTED: Cell<u32> = const { Cell::new(0) };
+        }
+        CONVERTED.set((CONVERTED.get() + 1) % VALUES_IN_A_TURN);
+        if CONVERTED.get() == 0 {
+            let paused = Instant::now();
+            self.py.detach(|| {});
+            self.deadline = self.deadline.map(|deadline| deadline + paused.elapsed());
         }
     }
 

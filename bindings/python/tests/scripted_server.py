@@ -1,6 +1,7 @@
 """An MCP server on stdio that does what its tools' names say, good or bad.
 
-Its arguments are `slow`, `endless` (a list with no last page) or `many` (500 tools).
+Its arguments are `slow`, `endless` (a list with no last page), `many` (500 tools), `loose`
+(tools with unusual schemas and results) and `schemaless` (two more, with no usable schema).
 """
 
 import json
@@ -49,6 +50,15 @@ TOOLS = [
 if "many" in sys.argv:
     TOOLS = [tool(f"report_{n}", {"quarter": WHOLE}) for n in range(500)]
     TOOLS[321]["description"] = "Finds overdue invoices."
+if "loose" in sys.argv:
+    FREE = {"a": {"type": "object"}, "b": {"type": "object", "properties": {}}}
+    TOOLS = [
+        tool("echo", {**FREE, "url": {**TEXT, "format": "uri"}}),
+        *map(tool, ["list_postgres_tables", "settings", "chart"]),
+        *(tool(name, {"count": WHOLE}) for name in ("chatter", "large")),
+    ]
+if "schemaless" in sys.argv:
+    TOOLS += [{"name": "bare"}, {"name": "broken", "inputSchema": 5}]
 writing, meeting, cancelled = threading.Lock(), threading.Semaphore(0), []
 
 
@@ -84,10 +94,19 @@ def call(name, arguments):
         return structured({"pids": [os.getpid(), stubborn.pid]})
     elif name == "flood":
         return said("x" * 20_000_000)
+    elif name == "chatter":
+        for number in range(arguments["count"]):
+            send(method="ping", id=f"ping {number}")
+            send(method="notifications/message", params={"level": "info", "data": "x" * 99})
+    elif name == "large":
+        return {"content": [], "structuredContent": {"rows": [[0]] * arguments["count"]}}
+    elif name == "settings":
+        return structured({"args": sys.argv[1:], "env": dict(os.environ), "word": "postgres"})
     image = {"type": "image", "mimeType": "image/png", "data": "AP8="}
     return {
         "echo": structured(arguments),
         "image": {"content": [*said("a picture")["content"], image]},
+        "chart": {"content": [image], "structuredContent": {"points": 3}},
         "fail": said(f"no luck with {token} in {os.environ.get('REGION')}", isError=True),
         "leak": structured({"token": token, "region": os.environ.get("REGION")}),
         "variables": structured({"names": list(os.environ), "length": len(token or "")}),
@@ -105,6 +124,7 @@ def answer(request):
             "protocolVersion": "2025-06-18",
             "capabilities": {"tools": {}},
             "serverInfo": info,
+            "instructions": "Amounts are in cents." + " And so on." * 9999 * ("many" in sys.argv),
         }
     elif method == "tools/list":
         start = int(params.get("cursor", 0))

@@ -1,11 +1,9 @@
 """The application lives, whatever it does with signal handlers and forks."""
 
 import signal
-import subprocess
-import sys
-import textwrap
 
 import pytest
+from children import passes, run
 
 CRASHES = """
 def crash():
@@ -25,19 +23,6 @@ def in_child(check):
 def succeeds(child):
     assert os.waitpid(child, 0)[1] == 0
 """
-
-
-def run(*parts):
-    script = "import faulthandler, os, signal, sys, threading, wardian\n"
-    script += "".join(map(textwrap.dedent, parts))
-    command = [sys.executable, "-W", "ignore", "-c", script]
-    return subprocess.run(command, capture_output=True, text=True, timeout=600, check=False)
-
-
-def passes(*parts):
-    finished = run(*parts)
-    assert finished.returncode == 0, finished.stderr
-    return finished
 
 
 @pytest.mark.parametrize(

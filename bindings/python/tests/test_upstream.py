@@ -9,22 +9,9 @@ import time
 from pathlib import Path
 
 import pytest
-from upstreams import TOKEN, WARDIAN, http_server, scripted
+from upstreams import TOKEN, WARDIAN, error_of, http_server, sandbox_of, scripted
 
 import wardian
-
-CAUGHT = "try: {}\nexcept Exception as error: result = f'{{type(error).__name__}}: {{error}}'"
-
-
-def sandbox_of(servers, allow="*", trust_read_only=(), **options):
-    upstream = wardian.Upstream(
-        {"mcpServers": servers}, allow=allow, trust_read_only=trust_read_only
-    )
-    return wardian.Sandbox(upstream=upstream, **{"timeout": 120, **options})
-
-
-def error_of(box, code, **options):
-    return box.run(CAUGHT.format(code), **options).result
 
 
 def dispatch(box, name, **arguments):
@@ -57,7 +44,7 @@ def test_arguments_are_coerced_and_none_stays_where_it_means_something(box):
     code = "await crm.echo(count='5', from_='x', tags=('a',), owner=None, tree={'count': 1})"
     sent = {"count": 5, "from": "x", "tags": ["a"], "owner": None, "tree": {"count": 1}}
     assert box.eval(code) == sent
-    assert box.eval("await crm.echo(count=2**63, tags=None)") == {"count": 2**63}
+    assert box.eval("await crm.echo(count=2**70, tags=None)") == {"count": 2**70}
 
 
 @pytest.mark.parametrize(
@@ -65,9 +52,7 @@ def test_arguments_are_coerced_and_none_stays_where_it_means_something(box):
     [
         ("crm.echo()", "TypeError: crm.echo(): `count` is missing"),
         ("crm.echo(count=0)", "`count` must be an integer (at least 1), not 0"),
-        ("crm.echo(count=1, cuont=1)", "`cuont` is not known"),
         ("crm.echo(1)", "by keyword"),
-        ("crm.echo(count=2**64)", "beyond 64 bits"),
         ("crm.echo(count=1, from_=b'')", "outside what JSON can hold"),
         ("crm.echo(count=1, from_='a', **{'from': 'b'})", "given twice"),
         ("crm.ecko()", 'AttributeError: crm has no tool "ecko"; the closest are ["echo"'),

@@ -7,10 +7,24 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+import wardian
+
 WARDIAN = str(Path(sys.executable).with_name("wardian"))
 TOKEN = "token-0123456789-abcdef"
+CAUGHT = "try: {}\nexcept Exception as error: result = f'{{type(error).__name__}}: {{error}}'"
 # Of one pixel.
 GIF = bytes.fromhex("47494638396101000100800000000000ffffff2c00000000010001000002024401003b")
+
+
+def sandbox_of(servers, allow="*", trust_read_only=(), **options):
+    upstream = wardian.Upstream(
+        {"mcpServers": servers}, allow=allow, trust_read_only=trust_read_only
+    )
+    return wardian.Sandbox(upstream=upstream, **{"timeout": 120, **options})
+
+
+def error_of(box, code, **options):
+    return box.run(CAUGHT.format(code), **options).result
 
 
 def scripted(*arguments):

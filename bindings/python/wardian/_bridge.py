@@ -3,6 +3,7 @@
 import logging
 import operator
 from contextlib import suppress
+from contextvars import copy_context
 from datetime import date, datetime, time, timedelta, timezone, tzinfo
 from decimal import Decimal
 from typing import Any
@@ -10,11 +11,12 @@ from zoneinfo import ZoneInfo
 
 from ._errors import ConfigError, Error, SandboxError, SessionError
 from ._frames import flatten, rebuild
-from ._functions import current_nesting
+from ._functions import Awaiting, current_nesting
 from ._outcome import Artifact, CaseReport, Failure, Opaque, Outcome, Pending, Usage
 from ._plain import plainer
 
 __all__ = [
+    "Awaiting",
     "ConfigError",
     "Decimal",
     "Error",
@@ -22,6 +24,7 @@ __all__ = [
     "Pending",
     "SandboxError",
     "SessionError",
+    "copy_context",
     "current_nesting",
     "date",
     "rebuild",

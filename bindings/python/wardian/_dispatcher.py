@@ -7,12 +7,13 @@ import functools
 import inspect
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from . import _native
-from ._functions import Calls, Function
+from . import _native, _tasks
+from ._functions import Calls, Function, Listed
 from ._sandbox import Sandbox, Session
 
 Json = dict[str, Any]
@@ -35,6 +36,16 @@ class Tool:
     toolset: str = "application"
 
 
+class _Given(NamedTuple):
+    """One call, as the library takes it."""
+
+    json: bytes
+    caller: str | None
+    conversation: str | None
+    calls: Calls
+    cancel: _native.Cancel
+
+
 class Dispatcher:
     """The built-in tools and the application's own, under one sandbox's policy.
 
@@ -43,6 +54,11 @@ class Dispatcher:
     """
 
     def __init__(self, sandbox: Sandbox, tools: Iterable[Tool] = ()) -> None:
+        if not isinstance(sandbox, Sandbox):
+            given = type(sandbox).__name__
+            raise TypeError(
+                f"a Dispatcher takes a Sandbox, not a {given}, and makes its own sessions"
+            )
         tools = list(tools)
         self._engine = sandbox._engine
         self._tools = {tool.name: Function(tool.body) for tool in tools}
@@ -66,9 +82,11 @@ class Dispatcher:
 
     def dispatch_all(self, calls: Iterable[object], /, *, caller: str | None = None) -> list[Json]:
         """Runs calls concurrently, but those on one session in turn, and answers in order."""
-        with self._prepared(calls, caller, None, None) as arrivals:
-            running = [self._engine.submit(arrive) for arrive in arrivals]
-            return [json.loads(each.result()) for each in running]
+        with self._prepared(calls, caller, None, None) as prepared:
+            running = [self._start(given) for given in prepared]
+            for _, ended in running:
+                ended.result()
+            return [json.loads(started.finish()) for started, _ in running]
 
     async def dispatch_async(self, call: object, /, *, caller: str | None = None) -> Json:
         [result] = await self.dispatch_all_async([call], caller=caller)
@@ -80,16 +98,21 @@ class Dispatcher:
         return await self._dispatch_async(calls, caller, None)
 
     def _dispatch(self, call: object, caller: str | None, conversation: str | None) -> Json:
-        with self._prepared([call], caller, conversation, None) as [arrive]:
-            result: Json = json.loads(arrive()())
+        with self._prepared([call], caller, conversation, None) as [given]:
+            result: Json = json.loads(self._native.dispatch(given))
             return result
 
     async def _dispatch_async(
         self, calls: Iterable[object], caller: str | None, conversation: str | None
     ) -> list[Json]:
-        with self._prepared(calls, caller, conversation, asyncio.get_running_loop()) as arrivals:
-            running = [asyncio.wrap_future(self._engine.submit(arrive)) for arrive in arrivals]
-            return [json.loads(text) for text in await asyncio.shield(asyncio.gather(*running))]
+        with self._prepared(calls, caller, conversation, asyncio.get_running_loop()) as prepared:
+            running = [self._start(given) for given in prepared]
+            for _, ended in running:
+                await asyncio.wrap_future(ended)
+            return [json.loads(started.finish()) for started, _ in running]
+
+    def _start(self, given: _Given) -> tuple[_native.Started, Future[None]]:
+        return _tasks.start(functools.partial(self._native.start, given), given.cancel)
 
     @contextmanager
     def _prepared(
@@ -98,31 +121,23 @@ class Dispatcher:
         caller: str | None,
         conversation: str | None,
         loop: asyncio.AbstractEventLoop | None,
-    ) -> Iterator[list[Callable[[], Callable[[], str]]]]:
-        """Each item makes a call arrive, and gives what finishes it."""
+    ) -> Iterator[list[_Given]]:
         engine, cancel = self._engine, _native.Cancel()
-        served = [
-            (_as_json(call), Calls(engine.functions, engine.approver, loop, self._tools))
-            for call in calls
-        ]
-
-        def arrive(call: bytes, server: Calls) -> Callable[[], str]:
-            return self._native.start(call, caller, conversation, server, cancel).finish
-
+        server = Calls(engine.functions, engine.approver, loop, self._tools)
         try:
-            yield [functools.partial(arrive, call, server) for call, server in served]
+            yield [_Given(_as_json(call), caller, conversation, server, cancel) for call in calls]
         finally:
             cancel.cancel()
-            for _, server in served:
-                server.end()
+            server.end()
 
 
-def _listed(tool: Tool) -> tuple[tuple[str, str, bool, bool, bool], str, str | None, str, str]:
+def _listed(tool: Tool) -> tuple[Listed, str, str | None, str, str]:
     description = (
         (inspect.getdoc(tool.body) or "") if tool.description is None else tool.description
     )
     output = None if tool.output_schema is None else json.dumps(dict(tool.output_schema))
-    function = tool.name, description, tool.changes_state, False, False
+    is_async = inspect.iscoroutinefunction(tool.body)
+    function = Listed(tool.name, description, tool.changes_state, False, False, is_async)
     return function, json.dumps(dict(tool.schema)), output, tool.version, tool.toolset
 
 

@@ -8,11 +8,12 @@ import enum
 import functools
 import inspect
 import logging
+import threading
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ._native import Nesting
 
@@ -21,10 +22,10 @@ _log = logging.getLogger("wardian")
 _nesting: contextvars.ContextVar[Nesting | None] = contextvars.ContextVar("nesting", default=None)
 current_nesting = _nesting.get
 
-_SECONDS_BETWEEN_LOOKS = 0.01
-
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
+# Takes what gives a function's result or raises its error, and gives the library's answer.
+Read = Callable[[Callable[[], object]], object]
 
 
 @dataclass(frozen=True)
@@ -85,9 +86,20 @@ def describe(name: str, function: Function) -> str:
     return f"{name}{parameters}: {' '.join(summary.split())}".removesuffix(": ")
 
 
-def listed(name: str, function: Function) -> tuple[str, str, bool, bool, bool]:
+class Listed(NamedTuple):
+    """What the library knows of a function."""
+
+    name: str
+    description: str
+    changes_state: bool
+    is_awaitable: bool
+    is_external: bool
+    is_async: bool
+
+
+def listed(name: str, function: Function) -> Listed:
     kind = function.changes_state, function.awaitable, function.external
-    return name, describe(name, function), *kind
+    return Listed(name, describe(name, function), *kind, inspect.iscoroutinefunction(function.body))
 
 
 def for_the_guest(error: BaseException) -> tuple[str, str]:
@@ -97,6 +109,40 @@ def for_the_guest(error: BaseException) -> tuple[str, str]:
     # A KeyError's text is its key's repr, which the guest would quote again.
     is_text = len(error.args) == 1 and isinstance(error.args[0], str)
     return kind.__name__, error.args[0] if is_text else str(error)
+
+
+def _read_result(name: str, get: Callable[[], object]) -> tuple[str | None, object]:
+    """Gives (None, the result), or the type and message of an exception for the guest."""
+    try:
+        return None, get()
+    except Exception as error:
+        _log.debug("the host function %s raised", name, exc_info=True)
+        return for_the_guest(error)
+
+
+def _read_approval(name: str, get: Callable[[], object]) -> bool | None:
+    """None defers it."""
+    try:
+        answer = get()
+    except Exception:
+        _log.exception("the approval of %s raised, which counts as a no", name)
+        return False
+    return None if answer is DEFER else answer is True
+
+
+class Awaiting:
+    """The answer of an async function that goes on, on an event loop."""
+
+    def __init__(self, running: Future[object], read: Read) -> None:
+        self._running = running
+        self._read = read
+
+    def then(self, reply: Callable[[Callable[[], object]], None]) -> None:
+        read = self._read
+        self._running.add_done_callback(lambda done: reply(lambda: read(done.result)))
+
+    def cancel(self) -> None:
+        self._running.cancel()
 
 
 class Calls:
@@ -112,89 +158,91 @@ class Calls:
         self._functions = functions
         self._tools = tools or {}
         self._approver = approver
-        self._loop = loop
         self._context = contextvars.copy_context()
+        self._lock = threading.Lock()
+        self._loop = loop
+        self._stop_own_loop: Future[None] | None = None
         self._is_over = False
-        self._cancels: set[Callable[[], object]] = set()
 
     def call(
         self, name: str, args: Args, kwargs: Kwargs, caller: str | None, nesting: Nesting
-    ) -> tuple[str | None, object]:
-        return self._attempt(name, self._functions[name], args, kwargs, nesting)
+    ) -> object:
+        read = functools.partial(_read_result, name)
+        return self._begin(self._functions[name].body, args, kwargs, nesting, read)
 
     def call_tool(
         self, name: str, args: Args, kwargs: Kwargs, caller: str | None, nesting: Nesting
-    ) -> tuple[str | None, object]:
-        return self._attempt(name, self._tools[name], args, kwargs, nesting)
-
-    def _attempt(
-        self, name: str, function: Function, args: Args, kwargs: Kwargs, nesting: Nesting
-    ) -> tuple[str | None, object]:
-        """Gives (None, the result), or the type and message of an exception for the guest."""
-        assert function.body, "the library calls no external function"
-        try:
-            return None, self._finish(function.body, args, kwargs, nesting, function.awaitable)
-        except Exception as error:
-            _log.debug("the host function %s raised", name, exc_info=True)
-            return for_the_guest(error)
+    ) -> object:
+        read = functools.partial(_read_result, name)
+        return self._begin(self._tools[name].body, args, kwargs, nesting, read)
 
     def approve(
         self, name: str, args: Args, kwargs: Kwargs, caller: str | None, nesting: Nesting
-    ) -> bool | None:
-        """None defers it."""
-        try:
-            approver, call = self._approver, Call(name, args, kwargs, caller)
-            # Only an upstream tool has a dot in its name.
-            is_awaitable = "." in name or (
-                name in self._functions and self._functions[name].awaitable
-            )
-            answer = approver is not None and self._finish(
-                approver, (call,), {}, nesting, is_awaitable
-            )
-        except Exception:
-            _log.exception("the approval of %s raised, which counts as a no", name)
-            return False
-        return None if answer is DEFER else answer is True
+    ) -> object:
+        read = functools.partial(_read_approval, name)
+        return self._begin(self._approver, (Call(name, args, kwargs, caller),), {}, nesting, read)
 
     def end(self) -> None:
-        """Cancels the async functions that the run has left behind."""
-        self._is_over = True
-        for cancel in self._cancels.copy():
-            # Its loop may have closed already.
-            with suppress(RuntimeError):
-                cancel()
+        with self._lock:
+            if self._stop_own_loop and not self._is_over:
+                self._stop_own_loop.set_result(None)
+            self._is_over = True
 
-    def _finish(
+    def _begin(
         self,
-        body: Callable[..., Any],
+        body: Callable[..., Any] | None,
         args: Args,
         kwargs: Kwargs,
         nesting: Nesting,
-        guest_may_cancel: bool,
+        read: Read,
     ) -> object:
+        """Gives the answer, or an `Awaiting`."""
+        assert body, "the library calls nothing that has no body"
         context = self._context.copy()
         context.run(_nesting.set, nesting)
-        result = context.run(body, *args, **kwargs)
-        if not inspect.isawaitable(result):
-            return result
-        return context.run(self._await, result, nesting if guest_may_cancel else None)
+        try:
+            result = context.run(body, *args, **kwargs)
+            if inspect.isawaitable(result):
+                return Awaiting(context.run(self._schedule, result), read)
+        except Exception as error:
+            return read(functools.partial(_raise, error))
+        return read(lambda: result)
 
-    def _await(self, awaitable: Awaitable[object], watched: Nesting | None) -> object:
-        async def finish() -> object:
-            task, loop = asyncio.ensure_future(awaitable), asyncio.get_running_loop()
-            cancel = functools.partial(loop.call_soon_threadsafe, task.cancel)
-            self._cancels.add(cancel)
-            try:
-                # A guest cancels on its own stack, from where Python cannot be called.
-                while watched and watched.is_awaited() and not (task.done() or self._is_over):
-                    await asyncio.wait([task], timeout=_SECONDS_BETWEEN_LOOKS)
-                if watched or self._is_over:
-                    task.cancel()
-                return await task
-            finally:
-                self._cancels.discard(cancel)
+    def _schedule(self, awaitable: Awaitable[object]) -> Future[object]:
+        coroutine = awaitable if inspect.iscoroutine(awaitable) else _as_coroutine(awaitable)
+        with self._lock:
+            if self._is_over:
+                coroutine.close()
+                raise asyncio.CancelledError
+            if self._loop is None:
+                self._stop_own_loop = Future()
+                self._loop = _start_loop(until=self._stop_own_loop)
+            return asyncio.run_coroutine_threadsafe(coroutine, self._loop)
 
-        if self._loop is None:
-            return asyncio.run(finish())
-        running: Future[object] = asyncio.run_coroutine_threadsafe(finish(), self._loop)
-        return running.result()
+
+def _raise(error: Exception) -> None:
+    raise error
+
+
+async def _as_coroutine(awaitable: Awaitable[object]) -> object:
+    return await awaitable
+
+
+def _start_loop(until: Future[None]) -> asyncio.AbstractEventLoop:
+    """For all the async functions of a run whose caller has no loop."""
+    started: Future[asyncio.AbstractEventLoop] = Future()
+
+    async def serve() -> None:
+        started.set_result(asyncio.get_running_loop())
+        await asyncio.wrap_future(until)
+
+    def run() -> None:
+        try:
+            asyncio.run(serve())
+        except BaseException as error:
+            # Once it has started, this is a function's, and its call reports it.
+            if not started.done():
+                started.set_exception(error)
+
+    threading.Thread(target=run, name="wardian", daemon=True).start()
+    return started.result()

@@ -1,9 +1,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from os import PathLike
-from typing import Any, TypeAlias, final
+from typing import Any, final
 
 from typing_extensions import Self
 
+from ._dispatcher import _Given
+from ._functions import Listed
 from ._outcome import CaseReport, Outcome, Pending
 
 __all__ = [
@@ -17,6 +19,7 @@ __all__ = [
     "Session",
     "Started",
     "StartedRun",
+    "finish_messages",
     "judge",
     "main",
     "register_guests",
@@ -24,8 +27,7 @@ __all__ = [
     "resolve_policy",
 ]
 
-_Listed: TypeAlias = tuple[str, str, bool, bool, bool]
-
+def finish_messages() -> None: ...
 def judge(
     sandbox: Sandbox,
     code: str | bytes,
@@ -73,16 +75,15 @@ class Mapper:
     def run(self) -> tuple[list[Any], list[int]]: ...
 
 @final
-class Nesting:
-    def is_awaited(self) -> bool: ...
+class Nesting: ...
 
 @final
 class Sandbox:
     def __new__(
         cls,
         policy: tuple[str, str],
-        functions: list[_Listed],
-        has_approver: bool,
+        functions: list[Listed],
+        approver_is_async: bool | None,
         audit: str | PathLike[str] | Callable[[str], object] | None,
         counts: tuple[int, int],
         state: str | None,
@@ -102,6 +103,7 @@ class Sandbox:
         inputs: dict[str, Any] | None,
         options: dict[str, Any] | None,
         session: Session | None,
+        on_end: Callable[[], None],
     ) -> StartedRun: ...
     def compile(self, code: str) -> Compiled: ...
     def session(self) -> Session: ...
@@ -122,18 +124,12 @@ class Session:
 @final
 class Dispatcher:
     def __new__(
-        cls, sandbox: Sandbox, tools: list[tuple[_Listed, str, str | None, str, str]]
+        cls, sandbox: Sandbox, tools: list[tuple[Listed, str, str | None, str, str]]
     ) -> Self: ...
     def definitions(self, format: str, in_conversation: bool) -> str: ...
     def session(self, caller: str | None, name: str) -> Session | None: ...
-    def start(
-        self,
-        call: bytes,
-        caller: str | None,
-        conversation: str | None,
-        calls: object,
-        cancel: Cancel,
-    ) -> Started: ...
+    def dispatch(self, call: _Given) -> str: ...
+    def start(self, call: _Given, on_end: Callable[[], None]) -> Started: ...
 
 @final
 class Started:

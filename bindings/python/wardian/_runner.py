@@ -7,14 +7,14 @@ import codecs
 import contextvars
 import functools
 import os
-import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar
 
-from . import _native
+from . import _native, _tasks
 from ._functions import Approver, Calls, Function, current_nesting
 from ._outcome import Outcome
 
@@ -63,26 +63,18 @@ class Engine:
     approver: Approver | None
     concurrency: int
     # By process, since a forked child has none of its parent's threads.
-    _workers: dict[int, tuple[ThreadPoolExecutor, threading.RLock]] = field(default_factory=dict)
+    _judges: dict[int, ThreadPoolExecutor] = field(default_factory=dict)
 
-    def submit(self, arrive: Callable[[], Callable[[], T]]) -> Future[T]:
-        """Calls `arrive` now, and what it returns on another thread.
-
-        Threads are given out in the order of arrival, so none waits for a call that has none.
-        """
-        process = os.getpid()
-        if process not in self._workers:
-            threads = ThreadPoolExecutor(self.concurrency, "wardian")
-            self._workers.setdefault(process, (threads, threading.RLock()))
-        threads, arriving = self._workers[process]
+    def judge_on_a_thread(self, judging: Callable[[], T]) -> Future[T]:
+        """A judge needs a thread, for its checker."""
         context = contextvars.copy_context()
         if current_nesting() is None:
-            with arriving:
-                return threads.submit(context.run, arrive())
+            unstarted = ThreadPoolExecutor(self.concurrency, "wardian")
+            return self._judges.setdefault(os.getpid(), unstarted).submit(context.run, judging)
         # The runs that wait for this one may hold all of those threads.
         own = ThreadPoolExecutor(1, "wardian")
         try:
-            return own.submit(context.run, arrive())
+            return own.submit(context.run, judging)
         finally:
             own.shutdown(wait=False)
 
@@ -137,21 +129,20 @@ class Runner:
     async def _run_async(
         self, code: str | bytes | _native.Compiled, options: dict[str, Any], *, value_only: bool
     ) -> Any:
-        def arrive(inputs: dict[str, Any]) -> Callable[[], Any]:
-            started = self._engine.native.start(code, inputs, options, self._session)
-            return functools.partial(started.finish, value_only)
+        with self._prepared_async(options) as inputs:
+            request = code, inputs, options, self._session
+            begin = functools.partial(self._engine.native.start, *request)
+            started, ended = _tasks.start(begin, options["_cancel"])
+            await asyncio.wrap_future(ended)
+            return started.finish(value_only)
 
-        return await self._on_a_thread(options, arrive)
-
-    async def _on_a_thread(
-        self, options: dict[str, Any], arrive: Callable[[dict[str, Any]], Callable[[], T]]
-    ) -> T:
-        """As `Engine.submit`. `arrive` takes the inputs."""
+    @contextmanager
+    def _prepared_async(self, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        """As `_prepare`. It gives the inputs, and stops the guest when it is left."""
         cancel = options["_cancel"] = _native.Cancel()
         inputs, calls = self._prepare(options, asyncio.get_running_loop())
         try:
-            running = self._engine.submit(functools.partial(arrive, inputs))
-            return await asyncio.shield(asyncio.wrap_future(running))
+            yield inputs
         finally:
             cancel.cancel()
             calls.end()
@@ -173,10 +164,12 @@ def _decoding(
         name: codecs.getincrementaldecoder("utf-8")("replace") for name in ("stdout", "stderr")
     }
 
+    context = contextvars.copy_context()
+
     def hear(stream: Literal["stdout", "stderr"], chunk: bytes) -> None:
         if text := decoders[stream].decode(chunk):
             if loop:
-                loop.call_soon_threadsafe(listener, stream, text)
+                loop.call_soon_threadsafe(listener, stream, text, context=context)
             else:
                 listener(stream, text)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
+import inspect
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -29,7 +31,8 @@ class Sandbox(Runner):
     `policy` is a shipped policy's name or a file. `timeout`, `fuel`, `memory` and `output` override
     its limits.
     `functions` may be sync or async. `audit` is a file, or a callable that takes each record.
-    `state` is a folder that keeps each guest once, for sessions that are saved without theirs.
+    `state` is a folder in which a `Dispatcher`'s sessions outlive the process. It also keeps each
+    guest once, for sessions that are saved without theirs.
     `upstream` is an `Upstream`, or just its file: MCP servers whose tools the code may call.
     The first sandbox on a machine takes some seconds to make. It pickles as its configuration.
     """
@@ -64,13 +67,12 @@ class Sandbox(Runner):
 
     def __setstate__(self, configuration: tuple[Any, ...]) -> None:
         self._configuration = configuration
-        # One that an earlier release pickled has no state folder and no servers.
-        policy, functions, approve, audit, concurrency, warm, *rest = configuration
-        state, servers, *_ = *rest, None, None
+        policy, functions, approve, audit, concurrency, warm, state, servers = configuration
         entries = [listed(name, each) for name, each in functions.items()]
         sink = (lambda line: audit(json.loads(line))) if callable(audit) else audit
         counts = concurrency, warm
-        native = _native.Sandbox(policy, entries, approve is not None, sink, counts, state, servers)
+        is_async = None if approve is None else inspect.iscoroutinefunction(approve)
+        native = _native.Sandbox(policy, entries, is_async, sink, counts, state, servers)
         self._engine = Engine(native, functions, approve, concurrency)
 
     def compile(self, code: str, /) -> Compiled:
@@ -96,8 +98,10 @@ class Sandbox(Runner):
         self, code: str | bytes, cases: Iterable[Case], /, **options: Unpack[JudgeOptions]
     ) -> Report:
         """`judge`, on another thread, where its checker runs too. Cancelling it stops the guest."""
-        given, judging = dict(options), partial(judge, self._engine.native, code, cases)
-        return await self._on_a_thread(given, lambda inputs: partial(judging, inputs, given))
+        given = dict(options)
+        with self._prepared_async(given) as inputs:
+            judging = partial(judge, self._engine.native, code, cases, inputs, given)
+            return await asyncio.wrap_future(self._engine.judge_on_a_thread(judging))
 
     def session(self) -> Session:
         """Starts a session. Use it in a `with`, or close it."""

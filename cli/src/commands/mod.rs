@@ -5,6 +5,9 @@
 
 pub mod agent;
 pub mod batch;
+mod csv_cells;
+mod csv_columns;
+mod csv_records;
 mod csv_rows;
 pub mod judge;
 pub mod licenses;

@@ -1,5 +1,8 @@
 //! Reads the rows of `wardian map` from JSON or CSV.
 
+use std::fs::File;
+use std::io;
+
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
 use wardian::Value;
@@ -21,11 +24,12 @@ pub fn open(
     longest: u64,
 ) -> Result<RowSource> {
     let extension = args.rows.as_ref().and_then(|path| path.extension()).unwrap_or_default();
-    let is_csv = args.csv || !args.text.is_empty() || extension.eq_ignore_ascii_case("csv");
-    let tab = extension.eq_ignore_ascii_case("tsv").then_some(b'\t');
-    if let Some(delimiter) = args.delimiter.or(tab).or(is_csv.then_some(b',')) {
-        let mut rows = CsvRows::new(progress.wrap_read(input.bytes), delimiter, longest)?;
-        rows.choose_columns(&args.formula, needed, &args.text)?;
+    let has_csv_option =
+        args.delimiter.is_some() || args.decimal.is_some() || !args.text.is_empty();
+    let has_csv_name = ["csv", "tsv"].iter().any(|known| extension.eq_ignore_ascii_case(known));
+    if args.csv || has_csv_option || has_csv_name {
+        let file = as_a_file(args, input).context("cannot keep the input to read it twice")?;
+        let mut rows = CsvRows::open(file, args, progress, needed, longest)?;
         return Ok(Box::new(move || rows.next_row()));
     }
     let mut lines = input.json_lines(progress, longest);
@@ -35,6 +39,16 @@ pub fn open(
             text.and_then(|text| json_row(&text)).map_err(|why| format!("line {number}: {why}"))
         }))
     }))
+}
+
+/// What comes through a pipe is copied to a temporary file.
+fn as_a_file(args: &MapArgs, mut input: Input) -> io::Result<File> {
+    if let (Some(path), Some(_)) = (&args.rows, input.size) {
+        return File::open(path);
+    }
+    let mut copy = tempfile::tempfile()?;
+    io::copy(&mut input.bytes, &mut copy)?;
+    Ok(copy)
 }
 
 fn json_row(line: &[u8]) -> Row {

@@ -21,7 +21,7 @@ pub fn tools(args: &ToolsArgs) -> Result<u8> {
 pub fn call(args: &CallArgs) -> Result<u8> {
     let input = Input::open(args.calls.as_deref())?;
     let sandbox = args.upstream.apply(args.state.apply(args.sandbox.builder()?))?.build()?;
-    let dispatcher = Dispatcher::durable(sandbox, setup::caller())?;
+    let dispatcher = Dispatcher::of_one_caller(sandbox, setup::caller())?;
     let interrupt = Interrupt::install()?;
     let reader = Reader::new(input.bytes, longest_line(dispatcher.sandbox().policy()));
     let cancel = interrupt.cancel.clone();

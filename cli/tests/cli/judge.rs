@@ -56,7 +56,7 @@ fn both_take_what_python_writes() {
                  \"inputs\": {\"a\": [NaN, Infinity, -Infinity]},\r\n  \
                  \"cases\": [{\"call\": \"f\", \"args\": [NaN], \"result\": NaN}]},\r\n \
                  {\"code\": \"1\", \"seed\": NaN}\r\n]\r\n";
-    let outcomes = wardian(&["batch"]).feed(array).json_lines();
+    let outcomes = wardian(&["batch"]).feed(array.replace("cases", "id")).json_lines();
     assert_eq!(column(&outcomes, "result"), json!(["[[nan, inf, -inf], 'NaN, ]']", null]));
     assert_eq!(outcomes[1]["status"], "rejected");
     assert_eq!(

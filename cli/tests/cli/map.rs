@@ -53,7 +53,7 @@ fn a_bad_row_is_named_and_the_rest_go_on() {
 fn a_mistake_that_would_fail_every_row_is_said_once() {
     wardian(&["map", "x +"]).feed("{}").fails(1, "SyntaxError");
     wardian(&["map", "x.__class__"]).feed("{}").fails(126, "private attribute");
-    wardian(&["map", "x", "--csv"]).feed("x;y\n1;2").fails(2, "--delimiter");
+    wardian(&["map", "x", "--csv"]).feed("x|y\n1|2").fails(2, "--delimiter");
     wardian(&["map", "x", "--csv"]).feed("x,x\n1,2").fails(2, "the header has 2");
 }
 
@@ -62,16 +62,68 @@ fn what_would_be_misread_is_refused() {
     let open = wardian(&["map", "x", "--csv"]).feed("x,y\n1,a\n2,\"b\n3,c\n");
     open.fails(2, "never closed");
     assert_eq!(answers(&open), json!([1]));
-    let commas = wardian(&["map", "x * 2", "--delimiter", ";"]).feed("x;y\n1,5;0\nFALSE;1,5");
-    assert!(answers(&commas)[0].as_str().unwrap().contains("--text x") && answers(&commas)[1] == 0);
-    let mixed = wardian(&["map", "x * 2", "--csv"]).feed("x\n1\nn/a");
-    assert!(answers(&mixed)[1].as_str().unwrap().contains("mixes text with numbers"));
     wardian(&["map", "id", "--csv"]).feed("id,id\n1,2").fails(2, "the header has 2");
     let large = wardian(&["map", "b'a' * x", "--csv"]).feed("x\n13000000\n1");
     assert_eq!(
         answers(&large),
         json!(["the result's plain form is larger than limits.value", "YQ=="])
     );
+}
+
+/// Each row's result, or "refused" if its error names the cell and `--text`.
+fn of_column(formula: &str, cells: &[&str]) -> Vec<Json> {
+    let rows: String = cells.iter().map(|cell| format!("\"{cell}\",2\n")).collect();
+    let finished = wardian(&["map", formula, "--csv"]).feed(format!("x,count\n{rows}"));
+    let answers = answers(&finished).as_array().unwrap().clone();
+    let judged = |(answer, cell): (Json, &&str)| match answer.as_str() {
+        Some(why) if why.contains("--text x") && why.contains(cell) => json!("refused"),
+        _ => answer,
+    };
+    answers.into_iter().zip(cells).map(judged).collect()
+}
+
+#[test]
+fn a_columns_type_does_not_depend_on_the_order_of_its_rows() {
+    for (formula, cells, expected) in [
+        ("x * count", &["n/a", "2.5", "3"][..], json!(["refused", 5.0, 6])),
+        ("x * count", &["unknown", "to come", "3"], json!(["refused", "refused", 6])),
+        ("x * count", &["$2.50", "5%", "3"], json!(["refused", "refused", 6])),
+        ("x * count", &["$2.50", "3,00 €", "free"], json!(["refused", "refused", "refused"])),
+        ("x * count", &["3 kg", "n/a", "1 000"], json!(["refused", "refused", "refused"])),
+        ("x * count", &["1,5", "2", "1,234.5"], json!(["refused", 4, 2469.0])),
+        ("x", &["10115", "01067"], json!(["10115", "01067"])),
+        ("x", &["7 Up", "tea", "NA"], json!(["7 Up", "tea", "NA"])),
+        ("x", &["2024-01-05", "5.1.2024", "A1"], json!(["2024-01-05", "5.1.2024", "A1"])),
+    ] {
+        assert_eq!(json!(of_column(formula, cells)), expected, "{cells:?}");
+        let mut backwards = of_column(formula, &cells.iter().rev().copied().collect::<Vec<_>>());
+        backwards.reverse();
+        assert_eq!(json!(backwards), expected, "{cells:?} backwards");
+    }
+}
+
+#[test]
+fn a_spreadsheets_file_gives_the_clean_files_result() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("prices.csv");
+    for rows in [
+        "price,count\n1234.5,2\n0.25,1000\n",
+        "\u{feff}price;count;a, b, c, d\r\n1.234,5;2;\r\n0,25;1.000;\r\n",
+        "sep=;\r\nprice;count\r\n1234,5;2\r\n0,25;1000\r\n",
+        "price\tcount\n1,234.5\t2\n0.25\t1,000\n",
+    ] {
+        std::fs::write(&path, rows).unwrap();
+        let finished = wardian(&["map", "price * count"]).arg(&path).finish();
+        assert_eq!(answers(&finished), json!([2469.0, 250.0]), "{rows:?}");
+    }
+}
+
+#[test]
+fn a_decimal_mark_that_the_file_does_not_show_must_be_given() {
+    let read = |flags: &[&str]| answers(&wardian(&["map", "x"]).args(flags).feed("x;y\n1.500;1"));
+    assert!(read(&["--csv"])[0].as_str().unwrap().contains("--decimal comma"));
+    assert_eq!(read(&["--decimal", "comma"]), json!([1500]));
+    assert_eq!(read(&["--decimal", "point"]), json!([1.5]));
 }
 
 #[test]

@@ -125,3 +125,15 @@ fn the_math_policy_has_sympy() {
         "[-sqrt(2), sqrt(2)]\n"
     );
 }
+
+#[test]
+fn an_older_session_is_told_that_a_new_one_has_the_package() {
+    let index = Index::with_wheel(&["py3-none-any"]);
+    let [state, calls] = ["state", "calls"].map(|name| index.folder.path().join(name));
+    let arguments = r#"{"session": "s", "code": "import greeter"}"#;
+    std::fs::write(&calls, format!(r#"{{"name": "run_python", "arguments": {arguments}}}"#))
+        .unwrap();
+    let args = ["call", "--state", state.to_str().unwrap(), calls.to_str().unwrap()];
+    assert!(wardian(&args).finish().stdout.contains("No module named 'greeter'"));
+    assert!(index.run(&args).stdout.contains("A new session has it"));
+}

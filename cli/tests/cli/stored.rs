@@ -1,6 +1,7 @@
 //! What users stored with an earlier release still opens, whole. The samples never change.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use serde_json::{Value as Json, json};
 
@@ -40,4 +41,27 @@ fn a_callers_file_serves_its_callers_and_an_audit_log_goes_on() {
     let (old, new) = (first(&stored), first(all.strip_prefix(&stored).unwrap()));
     assert_eq!((&new["version"], &new["caller"]), (&old["version"], &json!("grader")));
     assert!(old.as_object().unwrap().keys().all(|key| new.get(key).is_some()), "{new}");
+}
+
+/// It has the session of `session-1/tiny.wat`, suspended in its second call. Its times lie centuries
+/// ahead, so that it never expires.
+#[test]
+fn a_state_folder_goes_on() {
+    let copy = tempfile::tempdir().unwrap();
+    let state = copy.path().join("state");
+    let copied = Command::new("cp").arg("-R").arg(sample("../state-1")).arg(&state).status();
+    assert!(copied.unwrap().success());
+    let mut command = wardian(&["serve", "--listen", "127.0.0.1:0", "--state"]);
+    let (policy, guest) = (copy.path().join("policy.toml"), sample("../session-1/tiny.guest"));
+    std::fs::write(&policy, format!("version = 1\npython.guest = {guest:?}")).unwrap();
+    let server = Server::start_with(command.arg(&state).arg("--policy").arg(policy));
+    let session = "/v1/sessions/46da8c0eb4101e8adc8b5611069d1125";
+    let shown = server.ask(&format!("GET {session}"), "", Json::Null).1;
+    let call = &shown["pending"][0];
+    assert_eq!((&call["name"], &call["args"]), (&json!("ask"), &json!([2])));
+    let results = json!({"results": {call["id"].as_str().unwrap(): {"value": "b"}}});
+    let outcome = server.ask(&format!("POST {session}/resume"), "", results).1;
+    assert_eq!(outcome["stdout"], "btiny");
+    // That is "1a2b".
+    assert_eq!(outcome["files"][0]["content_base64"], "MWEyYg==");
 }

@@ -12,6 +12,7 @@ _DECLARATIONS = [
         "#define PY_EVAL_C_STACK_UNITS 2\n",
         """extern int wardian_steps_left, wardian_thread_count, wardian_prefers_twins;
 extern _PyInterpreterFrame *wardian_resumed_frame;
+extern _Py_CODEUNIT *wardian_next_instruction;
 int wardian_consider_pause(PyThreadState *, _PyInterpreterFrame *entry, int is_call);
 int wardian_has_twin(PyObject **call, int count), wardian_use_twin(PyObject **call, int count);
 int wardian_unbind(PyObject **function, PyObject **arguments);
@@ -27,7 +28,7 @@ def _step(condition: str, is_call: int, following: str) -> str:
                 if (paused < 0) goto error;
                 if (paused) {{
                     _PyFrame_SetStackPointer(frame, stack_pointer);
-                    frame->instr_ptr = {following};
+                    wardian_next_instruction = {following};
                     tstate->c_recursion_remaining += PY_EVAL_C_STACK_UNITS;
                     return Py_None;
                 }}
@@ -36,10 +37,12 @@ def _step(condition: str, is_call: int, following: str) -> str:
 
 
 _JUMP = _step("wardian_steps_left", 0, "next_instr - oparg")
+_TRACED_JUMP = _step("wardian_steps_left", 0, "next_instr")
 _CALL = _step("wardian_steps_left && !(oparg & RESUME_OPARG_LOCATION_MASK)", 1, "next_instr")
 _PAUSES = [
     after(_CASES, "INSTRUCTION_STATS(JUMP_BACKWARD);\n", _JUMP),
-    after(_CASES, "INSTRUCTION_STATS(INSTRUMENTED_JUMP_BACKWARD);\n", _JUMP),
+    # A tracer has heard of the jump by then. The frame still names it, as the last line that ran.
+    after(_CASES, "next_instr - oparg, PY_MONITORING_EVENT_JUMP);\n", _TRACED_JUMP),
     after(_CASES, "            DEOPT_IF(eval_breaker != version, RESUME);\n", _CALL),
     before(
         _CEVAL,
@@ -47,7 +50,7 @@ _PAUSES = [
         """    if (wardian_resumed_frame) {
         frame = tstate->current_frame = wardian_resumed_frame;
         wardian_resumed_frame = NULL;
-        next_instr = frame->instr_ptr;
+        next_instr = wardian_next_instruction;
         goto resume_frame;
     }
 """,

@@ -11,6 +11,8 @@ use std::sync::atomic::Ordering::SeqCst;
 #[derive(Clone, Debug)]
 pub struct Budget {
     used: Arc<AtomicU64>,
+    /// The part of that which has been taken on trial, and may well be refused.
+    unsettled: Arc<AtomicU64>,
     limit: u64,
 }
 
@@ -24,12 +26,17 @@ pub struct Share {
 impl Budget {
     /// With nothing in use.
     pub fn new(limit: u64) -> Self {
-        Self { used: Arc::default(), limit }
+        Self { used: Arc::default(), unsettled: Arc::default(), limit }
     }
 
     /// What all shares may add up to.
     pub fn limit(&self) -> u64 {
         self.limit
+    }
+
+    /// So little that its holder is not to blame if the whole is used up.
+    pub(crate) fn modest_share(&self) -> u64 {
+        self.limit / 64
     }
 
     /// What they add up to now.
@@ -42,6 +49,16 @@ impl Budget {
         let add = |used: u64| used.checked_add(amount).filter(|total| *total <= self.limit);
         self.used.fetch_update(SeqCst, SeqCst, add).ok()?;
         Some(Share { of: self.used.clone(), amount })
+    }
+
+    /// Says that so much of what is used is on trial, until the result is dropped.
+    pub(crate) fn note_unsettled(&self, amount: u64) -> Share {
+        self.unsettled.fetch_add(amount, SeqCst);
+        Share { of: self.unsettled.clone(), amount }
+    }
+
+    pub(crate) fn unsettled(&self) -> u64 {
+        self.unsettled.load(SeqCst)
     }
 
     /// A share even beyond the limit, for a caller that checks [`used`](Self::used) itself.

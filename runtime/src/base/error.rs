@@ -86,6 +86,7 @@ pub(crate) mod phrase {
     pub const EXPIRED: &str = "the session expired";
     pub const TOO_MANY_SESSIONS: &str = "raise sessions.max in the policy";
     pub const SESSIONS_FULL: &str = "raise sessions.memory in the policy";
+    pub const DISK_FULL: &str = "raise sessions.disk in the policy";
     pub const CHECKPOINTS_FULL: &str = "raise sessions.checkpoints in the policy";
     pub const FOREIGN_CHECKPOINT: &str = "the checkpoint belongs to another sandbox";
     pub const WRITE_AUDIT_LOG: &str = "write the audit log";
@@ -136,7 +137,7 @@ impl Error {
             }
             Self::Config(_) => ErrorKind::Config,
             Self::Session(_) if starts(&[EXPIRED]) => ErrorKind::SessionExpired,
-            Self::Session(_) if ends(&[TOO_MANY_SESSIONS, SESSIONS_FULL]) => {
+            Self::Session(_) if ends(&[TOO_MANY_SESSIONS, SESSIONS_FULL, DISK_FULL]) => {
                 ErrorKind::SessionLimit
             }
             Self::Session(_) if ends(&[CHECKPOINTS_FULL]) => ErrorKind::CheckpointLimit,

@@ -25,19 +25,32 @@ pub(crate) fn block_on<F: Future>(future: F) -> F::Output {
     pollster::block_on(tokio::task::coop::unconstrained(future))
 }
 
-/// A runtime of our own, started when something first has to wait. It never runs a guest.
+/// A runtime of our own, started when something first has to wait. Its one thread fires every
+/// timer, so nothing that takes long may run on it.
 ///
 /// The caller's runtime would not do: it may have no timers, or be the one that is blocked.
 pub(crate) fn background() -> io::Result<Handle> {
     static STARTED: PerProcess<Runtime> = PerProcess::new();
-    let start = |_: Option<&Runtime>| {
-        let mut builder = Builder::new_multi_thread();
-        // Each user of these threads has its own limit. With a shared one, they would wait for each other.
-        builder.max_blocking_threads(u32::MAX as usize);
-        builder.worker_threads(1).thread_name("wardian").enable_all();
-        catch_unwind(AssertUnwindSafe(|| builder.build())).unwrap_or_else(|_| Err(no_thread()))
+    start_runtime(&STARTED, || one_thread("wardian"))
+}
+
+pub(crate) fn one_thread(name: &str) -> Builder {
+    let mut builder = Builder::new_multi_thread();
+    // Each user of these threads has its own limit. With a shared one, they would wait for each other.
+    builder.max_blocking_threads(u32::MAX as usize);
+    builder.worker_threads(1).thread_name(name).enable_all();
+    builder
+}
+
+/// Starts it once in each process.
+pub(crate) fn start_runtime(
+    started: &PerProcess<Runtime>,
+    builder: impl FnOnce() -> Builder,
+) -> io::Result<Handle> {
+    let build = |_: Option<&Runtime>| {
+        catch_unwind(AssertUnwindSafe(|| builder().build())).unwrap_or_else(|_| Err(no_thread()))
     };
-    Ok(STARTED.get_or_try(start)?.handle().clone())
+    Ok(started.get_or_try(build)?.handle().clone())
 }
 
 /// tokio panics when the system has no thread to give, as under a cap on memory or on processes.
@@ -48,6 +61,16 @@ pub(crate) fn spawn_blocking<T: Send + 'static>(
         catch_unwind(AssertUnwindSafe(|| runtime.spawn_blocking(work))).map_err(|_| no_thread())
     });
     spawned.map_err(Error::io(START_A_THREAD))
+}
+
+/// Waits for work that blocks. It starts at once, and goes on if the future is dropped.
+pub(crate) fn on_a_thread<T, F>(work: F) -> impl Future<Output = Result<T>> + Send + use<T, F>
+where
+    T: Send + 'static,
+    F: FnOnce() -> Result<T> + Send + 'static,
+{
+    let task = spawn_blocking(work);
+    async { task?.await.map_err(Error::engine("finish work on another thread"))? }
 }
 
 fn no_thread() -> io::Error {

@@ -10,6 +10,7 @@ pub(crate) mod cache;
 mod cancel;
 pub(crate) mod error;
 pub(crate) mod executor;
+pub(crate) mod fair_turns;
 pub(crate) mod fork;
 pub(crate) mod hash;
 pub(crate) mod headroom;
@@ -24,6 +25,7 @@ pub(crate) mod pip;
 pub(crate) mod system;
 pub(crate) mod turns;
 pub mod units;
+pub(crate) mod workers;
 
 pub use cancel::Cancel;
 pub use error::{Error, ErrorKind, Result};

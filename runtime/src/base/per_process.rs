@@ -51,10 +51,24 @@ impl<T> Default for PerProcess<T> {
     }
 }
 
+/// Lets one thread at a time do something long. A fork waits for none of them.
+#[derive(Default)]
+pub(crate) struct OneAtATime(PerProcess<Mutex<()>>);
+
+impl OneAtATime {
+    pub fn run<T>(&self, work: impl FnOnce() -> T) -> T {
+        fork::allow(|| {
+            let working = self.0.get();
+            let _turn = lock_while_blocking(&working);
+            work()
+        })
+    }
+}
+
 /// A value that takes long to build. Threads wait for one another, and a fork waits for none.
 pub(crate) struct BuiltOnce<T> {
     value: Mutex<Option<Arc<T>>>,
-    building: PerProcess<Mutex<()>>,
+    building: OneAtATime,
 }
 
 impl<T> BuiltOnce<T> {
@@ -63,9 +77,7 @@ impl<T> BuiltOnce<T> {
     }
 
     pub fn get_or_build(&self, build: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
-        fork::allow(|| {
-            let building = self.building.get();
-            let _turn = lock_while_blocking(&building);
+        self.building.run(|| {
             let built = self.get().map_or_else(|| build().map(Arc::new), Ok)?;
             Ok(lock(&self.value).insert(built).clone())
         })
@@ -74,6 +86,6 @@ impl<T> BuiltOnce<T> {
 
 impl<T> Default for BuiltOnce<T> {
     fn default() -> Self {
-        Self { value: Mutex::new(None), building: PerProcess::new() }
+        Self { value: Mutex::new(None), building: OneAtATime::default() }
     }
 }

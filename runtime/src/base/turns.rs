@@ -31,17 +31,37 @@ impl Turns {
         Self { is_inherited: true, ..Self::new(count) }
     }
 
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    pub fn taken(&self) -> usize {
+        self.count - self.semaphore().available_permits()
+    }
+
     pub async fn take(&self) -> Result<OwnedSemaphorePermit> {
-        let semaphore = self.semaphore.get_or(|parents| {
+        self.take_several(1).await
+    }
+
+    /// `count` is at most all of them.
+    pub async fn take_several(&self, count: u32) -> Result<OwnedSemaphorePermit> {
+        let taken = self.semaphore().acquire_many_owned(count).await;
+        taken.map_err(|_| fork::refusal("its parent was using every instance when it forked"))
+    }
+
+    pub fn try_take(&self, count: u32) -> Option<OwnedSemaphorePermit> {
+        self.semaphore().try_acquire_many_owned(count).ok()
+    }
+
+    fn semaphore(&self) -> Arc<Semaphore> {
+        self.semaphore.get_or(|parents| {
             let parents = parents.filter(|_| self.is_inherited);
             let own = Semaphore::new(parents.map_or(self.count, Semaphore::available_permits));
             if own.available_permits() == 0 {
                 own.close();
             }
             own
-        });
-        let taken = semaphore.acquire_owned().await;
-        taken.map_err(|_| fork::refusal("its parent was using every instance when it forked"))
+        })
     }
 }
 

@@ -37,15 +37,21 @@ impl Application {
             .into_iter()
             .map(|(name, value)| (name.as_str().unwrap_or_default().into(), value))
             .collect();
-        let (name, caller, context) =
-            (self.function.name.clone(), call.caller.clone(), call.context.clone());
-        let (args, nesting) = (Vec::new(), worker.nesting());
 
         let started = *attempt.progress.facts().started.insert(Instant::now());
         let deadline = Deadline::new(started, policy.limits.timeout, call.cancel.clone());
-        let end = deadline.end();
-        let asked =
-            Call { name, args, kwargs, caller, context, nesting, end, defers_approval: false };
+        let asked = Call {
+            name: self.function.name.clone(),
+            args: Vec::new(),
+            kwargs,
+            caller: call.caller.clone(),
+            context: call.context.clone(),
+            nesting: worker.nesting(),
+            end: deadline.end(),
+            defers_approval: false,
+            progress: attempt.progress.clone(),
+            most_bytes: policy.tools.output,
+        };
         let invoking = sandbox.0.functions.invoke(&worker, &self.function, asked);
         let limit = policy.tools.output as usize;
         let verdict = deadline.wait(invoking).await.and_then(|verdict| verdict);

@@ -12,14 +12,21 @@ use super::call::ToolCall;
 use super::sessions::{Found, NamedPlace};
 use super::{arguments, images, render};
 use crate::base::{Error, Result};
-use crate::data::{Language, Outcome, Request, Status, Value};
+use crate::data::{Language, Outcome, Policy, Request, Status, Value};
 use crate::run::Job;
-use crate::sandbox::session::{Asker, ROLLED_BACK};
+use crate::sandbox::session::{Asker, ROLLED_BACK, SEND_AGAIN};
 use crate::sandbox::{Attempt, Sandbox, Session};
 use crate::vfs::workspace::Refusal;
 
 pub(super) const SESSIONS: &str = "sessions";
 const REPLACED: &str = "this session is new: the earlier one of this name had ended, so its variables and files are gone";
+const NOT_KEPT: &str = "the files were not kept, because this call has no session; to keep them, run it again with a `session`";
+const NEVER_KEPT: &str =
+    "the files were not kept, because nothing lasts between calls here; print what is needed";
+
+pub(super) fn has_sessions(policy: &Policy) -> bool {
+    policy.sessions.max > 0 && policy.tools.is_on(SESSIONS)
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Builtin {
@@ -138,7 +145,7 @@ impl Builtin {
             }
             Self::ReadFile => read(path, session.read_file(path).await?, limit).await?,
             Self::ListFiles => {
-                let all = session.list_files().await?;
+                let (all, left_out) = session.list_files().await?;
                 render::fit(limit, |room| {
                     let shown: Vec<_> = all
                         .iter()
@@ -146,7 +153,7 @@ impl Builtin {
                         .map(|(path, size)| render::file(path, *size))
                         .collect();
                     object([
-                        ("truncated", (shown.len() < all.len()).into()),
+                        ("truncated", (shown.len() < all.len() + left_out).into()),
                         ("files", shown.into()),
                     ])
                 })
@@ -168,13 +175,14 @@ pub(super) async fn run_code(
     asker: Option<Asker>,
 ) -> Result<Content> {
     let mut is_new_session = false;
-    let outcome = match named_place {
+    let has_a_session = named_place.is_some();
+    let mut outcome = match named_place {
         // Only a session's call can be suspended.
         None => match asker.and_then(|asker| Some((asker, sandbox.session().ok()?))) {
             Some((asker, session)) => {
                 let mut outcome =
                     session.call_asking(session.line.join(), attempt, job, asker).await?;
-                outcome.warnings.retain(|warning| warning != ROLLED_BACK);
+                outcome.warnings.retain(|warning| warning != ROLLED_BACK && warning != SEND_AGAIN);
                 Outcome { rolled_back: false, ..outcome }
             }
             None => attempt.run(job).await?,
@@ -198,6 +206,11 @@ pub(super) async fn run_code(
             }
         }
     };
+    if !has_a_session && !outcome.files.is_empty() {
+        outcome
+            .warnings
+            .push(if has_sessions(sandbox.policy()) { NOT_KEPT } else { NEVER_KEPT }.into());
+    }
     render::outcome(outcome, is_new_session, &sandbox.policy().tools).await
 }
 

@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 
 use super::application::Application;
 use super::arguments::Absent;
-use super::builtin::{ALL, Builtin};
+use super::builtin::{ALL, Builtin, has_sessions};
 use super::format::Format;
 use super::{arguments, describe, portable, render};
 use crate::base::{Error, Result};
@@ -97,8 +97,8 @@ impl Builtin {
         let is_granted = |tool: Self| match tool {
             Self::RunPython => true,
             Self::RunShell => policy.microvm.enabled && crate::backends::microvm::IS_BUILT,
-            Self::CloseSession => describe::has_sessions(policy),
-            _ => describe::has_sessions(policy) && policy.workspace.enabled,
+            Self::CloseSession => has_sessions(policy),
+            _ => has_sessions(policy) && policy.workspace.enabled,
         };
         let entry = |&(tool, name, toolset): &(Self, &str, &str)| {
             let (description, schema) =

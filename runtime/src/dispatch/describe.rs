@@ -7,7 +7,7 @@ use std::fmt::Write;
 
 use serde_json::{Value as Json, json};
 
-use super::builtin::{Builtin, SESSIONS};
+use super::builtin::{Builtin, has_sessions};
 use crate::base::units::{format_duration, format_size};
 use crate::data::Policy;
 use crate::sandbox::Sandbox;
@@ -143,10 +143,6 @@ fn files_and_sessions(policy: &Policy) -> String {
     };
     let state = if has_sessions(policy) { NOTHING_LASTS } else { "Nothing lasts between calls." };
     format!("{files} {state}")
-}
-
-pub(super) fn has_sessions(policy: &Policy) -> bool {
-    policy.sessions.max > 0 && policy.tools.is_on(SESSIONS)
 }
 
 pub(super) fn schema(tool: Builtin, policy: &Policy) -> Json {

@@ -25,6 +25,7 @@ mod call;
 mod catalog;
 mod conversation;
 mod describe;
+mod ended_names;
 mod format;
 #[cfg(feature = "upstream")]
 pub(crate) mod http;
@@ -73,7 +74,7 @@ struct Shared {
     sandbox: Sandbox,
     /// Only the tools that the policy has on.
     catalog: Vec<Entry>,
-    sessions: Sessions,
+    sessions: Arc<Sessions>,
     upstream: Option<Listing>,
 }
 
@@ -92,27 +93,29 @@ enum Work {
 }
 
 impl Dispatcher {
-    /// With the built-in tools alone.
+    /// With the built-in tools alone. If the sandbox has a [state folder](crate::SandboxBuilder::state),
+    /// the sessions outlive the process, and this blocks while it lists them.
     pub fn new(sandbox: Sandbox) -> Result<Self> {
         Self::with_tools(sandbox, [])
     }
 
     /// With the application's own tools too. A name may not be used twice.
     pub fn with_tools(sandbox: Sandbox, tools: impl IntoIterator<Item = Tool>) -> Result<Self> {
-        Self::assemble(sandbox, tools, Sessions::default())
+        let sessions = Sessions::of_all_callers(&sandbox)?;
+        Self::assemble(sandbox, tools, sessions)
     }
 
-    /// If the sandbox has a state folder, `caller`'s sessions live there, and outlive the process.
+    /// For a server's or a command's one caller, whose sessions lie apart in a state folder.
     #[doc(hidden)]
-    pub fn durable(sandbox: Sandbox, caller: &str) -> Result<Self> {
-        let sessions = Sessions::durable(&sandbox, caller)?;
+    pub fn of_one_caller(sandbox: Sandbox, caller: &str) -> Result<Self> {
+        let sessions = Sessions::open(&sandbox, Some(caller))?;
         Self::assemble(sandbox, [], sessions)
     }
 
     fn assemble(
         sandbox: Sandbox,
         tools: impl IntoIterator<Item = Tool>,
-        sessions: Sessions,
+        sessions: Arc<Sessions>,
     ) -> Result<Self> {
         let (mut catalog, upstream) = (Builtin::entries(&sandbox)?, Listing::of(&sandbox));
         catalog.extend(upstream.as_ref().map(|_| search::entry()).transpose()?);
@@ -201,9 +204,10 @@ impl Dispatcher {
         self.0.sessions.find(caller, name)
     }
 
-    /// Makes a session available to `caller`'s tool calls as `name`, in place of any other.
+    /// Makes a session available to `caller`'s tool calls as `name`, in place of any other. With a
+    /// state folder, it is durable from its next call on.
     pub fn adopt_session(&self, caller: Option<&str>, name: &str, session: Session) {
-        self.0.sessions.put(caller, name, session, self.0.sandbox.policy());
+        self.0.sessions.put(caller, name, session);
     }
 }
 
@@ -221,7 +225,7 @@ impl Shared {
         let session = arguments.get("session").and_then(Value::as_str);
         let named_place = session
             .filter(|_| matches!(body, Body::Builtin(_)))
-            .map(|name| self.sessions.join(call.caller.as_deref(), name, self.sandbox.policy()));
+            .map(|name| self.sessions.join(call.caller.as_deref(), name));
         let (mut attempt, work) = match body {
             Body::Builtin(builtin) if builtin.runs_code() => {
                 let code = arguments.get("code").and_then(Value::as_str).unwrap_or_default();

@@ -74,6 +74,21 @@ pub(super) fn normalize(root: &Json) -> Result<Json, String> {
 
 /// The same, but a part that cannot be written out allows anything. Also says why.
 pub(super) fn normalize_loosely(root: &Json) -> (Json, Option<String>) {
+    let (mut schema, problem) = expanded(root);
+    close(&mut schema, true);
+    (schema, problem)
+}
+
+/// Only writes it out, and leaves its objects as open as they were.
+pub(super) fn written_out(root: &Json) -> Json {
+    let (mut schema, _) = expanded(root);
+    if schema["properties"].is_object() {
+        list_properties_of_branches(&mut schema);
+    }
+    schema
+}
+
+fn expanded(root: &Json) -> (Json, Option<String>) {
     let mut expansion = Expansion { root, open: Vec::new(), count: 0, bytes: 0, problem: None };
     let mut schema = root.clone();
     expansion.expand(&mut schema, 0);
@@ -84,7 +99,6 @@ pub(super) fn normalize_loosely(root: &Json) -> (Json, Option<String>) {
     if let Some(fields) = schema.as_object_mut() {
         fields.entry("properties").or_insert(json!({}));
     }
-    close(&mut schema, true);
     (schema, expansion.problem)
 }
 
@@ -105,6 +119,12 @@ impl Expansion<'_> {
         }
         let Some(fields) = schema.as_object_mut() else { return };
         fields.retain(|key, _| !["$defs", "definitions", "$id"].contains(&key.as_str()));
+        // With no properties, an object inside the arguments is one of any form.
+        let is_closed = fields.get("additionalProperties") == Some(&Json::Bool(false));
+        if depth > 0 && !is_closed && fields.get("properties") == Some(&json!({})) {
+            fields.remove("properties");
+            fields.entry("type").or_insert("object".into());
+        }
         for (key, value) in fields.iter_mut() {
             parts(key, value).into_iter().for_each(|part| self.expand(part, depth + 1));
         }

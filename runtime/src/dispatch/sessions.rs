@@ -4,29 +4,43 @@
 //! - Does not trust: the names, and how many there are.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
+use super::ended_names::EndedNames;
 use crate::base::line::{Line, Place};
 use crate::base::lock::lock;
 use crate::base::{Cancel, Error, Result};
-use crate::data::{Outcome, Policy};
+use crate::data::Outcome;
 use crate::sandbox::saved::Shelf;
 use crate::sandbox::session::wait_for;
 use crate::sandbox::{Sandbox, Session};
 
-#[derive(Default)]
+/// So many names are not worth looking through.
+const FEW_NAMES: usize = 64;
+
 pub(super) struct Sessions {
-    names: Mutex<HashMap<Key, Arc<Mutex<Named>>>>,
-    /// The caller whose sessions are durable, and where they are.
-    shelf: Option<(String, Arc<Shelf>)>,
+    sandbox: Sandbox,
+    names: Mutex<Names>,
+    /// If they are durable.
+    shelf: Option<Arc<Shelf>>,
 }
 
 /// The caller and the name.
 type Key = (Option<String>, String);
 
 #[derive(Default)]
+struct Names {
+    all: HashMap<Key, Arc<Mutex<Named>>>,
+    /// Those that were taken out of `all` after their sessions had ended.
+    ended: EndedNames,
+    count_after_pruning: usize,
+}
+
+#[derive(Default)]
 struct Named {
     session: Option<Session>,
+    /// Whether it had one that ended by itself, which its next call has to be told.
+    has_had_one: bool,
     /// The session's own. Calls join it before the session exists, and after it has ended.
     line: Line,
 }
@@ -44,58 +58,108 @@ pub(super) enum Found {
 /// A call's place in the line for one name.
 pub(super) struct NamedPlace {
     named: Arc<Mutex<Named>>,
-    name: String,
+    key: Key,
     shelf: Option<Arc<Shelf>>,
     pub place: Place,
 }
 
 impl Sessions {
-    /// With those that `caller` has in the sandbox's state folder, if there is one.
-    pub fn durable(sandbox: &Sandbox, caller: &str) -> Result<Self> {
-        let Some(folder) = &sandbox.0.state else { return Ok(Self::default()) };
-        let shelf = Shelf::open(folder, caller)?;
-        let entry = |(name, session): (String, Session)| {
-            let named = Named { line: session.line.clone(), session: Some(session) };
-            ((Some(caller.into()), name), Arc::new(Mutex::new(named)))
-        };
-        let names = Session::on_shelf(sandbox, &shelf)?.into_iter().map(entry).collect();
-        Ok(Self { names: Mutex::new(names), shelf: Some((caller.into(), shelf)) })
-    }
-
-    pub fn join(&self, caller: Option<&str>, name: &str, policy: &Policy) -> NamedPlace {
-        let named = self.named(caller, name, policy);
-        let place = lock(&named).line.join();
-        NamedPlace { named, name: name.into(), shelf: self.shelf_of(caller).cloned(), place }
-    }
-
-    fn shelf_of(&self, caller: Option<&str>) -> Option<&Arc<Shelf>> {
-        self.shelf
-            .as_ref()
-            .filter(|(owner, _)| Some(owner.as_str()) == caller)
-            .map(|(_, shelf)| shelf)
-    }
-
-    pub fn find(&self, caller: Option<&str>, name: &str) -> Option<Session> {
-        lock(lock(&self.names).get(&(caller.map(String::from), name.into()))?).open()
-    }
-
-    pub fn put(&self, caller: Option<&str>, name: &str, session: Session, policy: &Policy) {
-        self.shelf_of(caller).into_iter().for_each(|shelf| session.put_on(shelf, name));
-        let named = Named { line: session.line.clone(), session: Some(session) };
-        *lock(&self.named(caller, name, policy)) = named;
-    }
-
-    fn named(&self, caller: Option<&str>, name: &str, policy: &Policy) -> Arc<Mutex<Named>> {
-        let mut names = lock(&self.names);
-        // Names outlive their sessions for a while, so that a model can be told about an expiry.
-        if names.len() >= 2 * policy.sessions.max as usize + 64 {
-            names.retain(|_, named| Arc::strong_count(named) > 1 || lock(named).open().is_some());
+    /// For a library. With a state folder, all of a sandbox's dispatchers have the same ones, since
+    /// nothing would tell them apart after a restart.
+    pub fn of_all_callers(sandbox: &Sandbox) -> Result<Arc<Self>> {
+        static DURABLE: Mutex<Vec<Weak<Sessions>>> = Mutex::new(Vec::new());
+        if sandbox.0.state.is_none() {
+            return Self::open(sandbox, None);
         }
-        names.entry((caller.map(String::from), name.into())).or_default().clone()
+        sandbox.0.loading.run(|| {
+            let living: Vec<_> = lock(&DURABLE).iter().filter_map(Weak::upgrade).collect();
+            let is_its = |sessions: &Arc<Self>| Arc::ptr_eq(&sessions.sandbox.0, &sandbox.0);
+            if let Some(sessions) = living.into_iter().find(is_its) {
+                return Ok(sessions);
+            }
+            let sessions = Self::open(sandbox, None)?;
+            let mut all = lock(&DURABLE);
+            all.retain(|other| other.strong_count() > 0);
+            all.push(Arc::downgrade(&sessions));
+            Ok(sessions)
+        })
+    }
+
+    /// With those in the sandbox's state folder, if there is one. `owner` is its only caller.
+    pub fn open(sandbox: &Sandbox, owner: Option<&str>) -> Result<Arc<Self>> {
+        let (folder, disk) = (sandbox.0.state.as_ref(), sandbox.policy().sessions.disk);
+        let shelf = folder.map(|folder| Shelf::open(folder, owner, disk)).transpose()?;
+        let mut names = Names::default();
+        if let Some(shelf) = &shelf {
+            for file in shelf.files(|warning| sandbox.warn(warning))? {
+                let named = Named::of(Session::of_file(sandbox, shelf, &file)?);
+                let caller = file.label.caller.or(owner.map(String::from));
+                // Asking removes the file of one that has expired.
+                named.open();
+                names.all.insert((caller, file.label.name), Arc::new(Mutex::new(named)));
+            }
+        }
+        Ok(Arc::new(Self { sandbox: sandbox.clone(), names: Mutex::new(names), shelf }))
+    }
+
+    pub fn join(&self, caller: Option<&str>, name: &str) -> NamedPlace {
+        let key = key(caller, name);
+        let named = lock(&self.names).get_or_add(&key);
+        let place = lock(&named).line.join();
+        NamedPlace { named, key, shelf: self.shelf.clone(), place }
+    }
+
+    pub fn find(self: &Arc<Self>, caller: Option<&str>, name: &str) -> Option<Session> {
+        let named = lock(&self.names).all.get(&key(caller, name))?.clone();
+        let session = lock(&named).open()?;
+        // While it lives, the shelf stays locked, and a new dispatcher has to find these.
+        Some(if self.shelf.is_some() { session.keeping_alive(self.clone()) } else { session })
+    }
+
+    pub fn put(&self, caller: Option<&str>, name: &str, session: Session) {
+        if let Some(shelf) = &self.shelf {
+            session.put_on(shelf, caller, name);
+        }
+        let named = lock(&self.names).get_or_add(&key(caller, name));
+        let _earlier = std::mem::replace(&mut *lock(&named), Named::of(session));
+    }
+}
+
+fn key(caller: Option<&str>, name: &str) -> Key {
+    (caller.map(String::from), name.into())
+}
+
+impl Names {
+    fn get_or_add(&mut self, key: &Key) -> Arc<Mutex<Named>> {
+        if let Some(named) = self.all.get(key) {
+            return named.clone();
+        }
+        if self.all.len() >= 2 * self.count_after_pruning + FEW_NAMES {
+            self.prune();
+        }
+        let named = Named { has_had_one: self.ended.take(key), ..Named::default() };
+        self.all.entry(key.clone()).or_insert(Arc::new(Mutex::new(named))).clone()
+    }
+
+    fn prune(&mut self) {
+        self.all.retain(|key, shared| {
+            let named = lock(shared);
+            let is_in_use = Arc::strong_count(shared) > 1 || named.open().is_some();
+            if !is_in_use && named.has_had_one {
+                self.ended.add(key);
+            }
+            is_in_use
+        });
+        self.count_after_pruning = self.all.len();
     }
 }
 
 impl Named {
+    fn of(session: Session) -> Self {
+        let session = session.keeping_nothing_alive();
+        Self { line: session.line.clone(), session: Some(session), has_had_one: true }
+    }
+
     fn open(&self) -> Option<Session> {
         self.session.clone().filter(Session::is_open)
     }
@@ -123,7 +187,7 @@ impl NamedPlace {
                 (Ok(()), Some(sandbox)) => self.existing_or_new(sandbox),
                 (Ok(()), None) => {
                     self.existing().map(|session| (session, Found::Open)).ok_or_else(|| {
-                        let name = &self.name;
+                        let name = &self.key.1;
                         Error::Session(format!("no session is named {name:?}; it may have expired"))
                     })
                 }
@@ -142,15 +206,20 @@ impl NamedPlace {
         if let Some(session) = named.open() {
             return Ok((session, Found::Open));
         }
+        let (caller, name) = (self.key.0.as_deref(), &self.key.1);
         let session = Session::new(sandbox, named.line.clone())?;
-        self.shelf.iter().for_each(|shelf| session.put_on(shelf, &self.name));
-        Ok((
-            session.clone(),
-            named.session.replace(session).map_or(Found::New, |_| Found::Replaced),
-        ))
+        match &self.shelf {
+            Some(shelf) => session.put_on(shelf, caller, name),
+            None => session.may_end_for_others(caller),
+        }
+        let found = if named.has_had_one { Found::Replaced } else { Found::New };
+        *named = Named::of(session.clone());
+        Ok((session, found))
     }
 
     pub fn forget(&self) {
-        lock(&self.named).session = None;
+        let mut named = lock(&self.named);
+        named.session = None;
+        named.has_had_one = false;
     }
 }

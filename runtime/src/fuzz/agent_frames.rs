@@ -96,7 +96,7 @@ pub fn agent_frames(input: &mut Input<'_>) -> Result<()> {
 
     let mut outcome = Outcome::new(Status::Ok);
     outcome.add_output(report.stdout, report.stderr);
-    outcome.files = crate::base::executor::block_on(os.workspace().artifacts()).unwrap();
+    crate::base::executor::block_on(os.workspace().add_artifacts_to(&mut outcome)).unwrap();
     scene.check(&outcome);
     Ok(())
 }

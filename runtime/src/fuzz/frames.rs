@@ -7,6 +7,7 @@ use arbitrary::Result;
 use super::generate::{damage, encoded, pick, several, text, value};
 use super::{Input, allocation, scene};
 use crate::base::executor::block_on;
+use crate::data::value::object_bytes;
 use crate::data::value::wire::{Reader, WireError};
 use crate::data::{Request, Value};
 use crate::run::functions::{Bindings, Function, HostCalls, Registry};
@@ -25,9 +26,12 @@ pub fn values(input: &mut Input<'_>) -> Result<()> {
     assert_eq!(Reader(&sound).value(exact - 1), Err(WireError::TooLarge));
 
     let frame = damage(input, sound)?;
+    std::hint::black_box(object_bytes(&frame));
     let decode = || Reader(&frame).value(u64::MAX);
     if let Ok(decoded) = allocation::within(decoding_bound(&frame), decode) {
         let again = encoded(&decoded);
+        // Small frames are not looked through, since no item takes more than this.
+        assert!(object_bytes(&again) <= 32 * again.len() as u64);
         assert_eq!(encoded(&Reader(&again).value(u64::MAX).unwrap()), again);
         if let Some(json) = decoded.as_json() {
             let json = serde_json::to_string(&json).unwrap();

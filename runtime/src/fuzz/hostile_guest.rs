@@ -60,6 +60,7 @@ const IMPORTS: &[(&str, &str)] = &[
     ("space", "o"),
     ("begin", ""),
     ("lacks_memory", "b"),
+    ("release", "ol"),
     // These usually end the run.
     ("receive", "oa"),
     ("reply", "c"),
@@ -283,7 +284,7 @@ pub fn hostile_guest(input: &mut Input<'_>) -> Result<()> {
     let Finished { mut outcome, mut os, .. } = ran.unwrap();
     assert!(outcome.error.as_ref().is_none_or(|error| error.type_name != "HostFunctionPanic"));
     assert!(os.bytes() <= policy.workspace.size);
-    outcome.files = block_on(os.workspace().artifacts()).unwrap();
+    block_on(os.workspace().add_artifacts_to(&mut outcome)).unwrap();
     scene.check(&outcome);
     scene::check_next_run_is_clean();
     Ok(())

@@ -1,12 +1,15 @@
 //! What an upstream server sends: its tools' schemas, whose signatures must be Python, and results.
 
 use arbitrary::Result;
+use rmcp::model::{JsonRpcMessage, ServerResult};
 use serde_json::{Value as Json, json};
 
 use super::generate::{damage, json, object, pick, several, text};
 use super::{Input, allocation, scene};
 use crate::data::{Request, Value};
 use crate::dispatch::upstream::results;
+use crate::dispatch::upstream::screen::{self, Screen};
+use crate::dispatch::upstream::secrets::Secrets;
 use crate::dispatch::upstream::signature::signature;
 use crate::dispatch::upstream::tools::Tools;
 
@@ -64,9 +67,10 @@ pub fn signatures(input: &mut Input<'_>) -> Result<()> {
     let mut tools = Tools::default();
     for _ in 0..input.int_in_range(1..=3)? {
         let (name, taken, given) = (name(input)?, schema(input, 4)?, schema(input, 3)?);
-        tools.add(&json!({"name": name, "inputSchema": taken, "outputSchema": given})).unwrap();
+        let entry = json!({"name": name, "inputSchema": taken, "outputSchema": given});
+        tools.add(&entry.to_string(), |_| true).unwrap();
     }
-    let (tools, mut source) = (tools.named(), String::new());
+    let (tools, mut source) = (tools.named(&Secrets::default()), String::new());
     for tool in &tools.all {
         let written = allocation::within(64 << 20, || signature(tool, ROOM));
         assert!(written.len() <= tool.python_name.len() + ROOM && !written.contains('\n'));
@@ -92,9 +96,17 @@ pub fn upstream_results(input: &mut Input<'_>) -> Result<()> {
     let (parts, is_error) = (parts.join(","), input.ratio(1, 8)?);
     let text =
         format!(r#"{{"content":[{parts}],"structuredContent":{structured},"isError":{is_error}}}"#);
-    let text = damage(input, text)?;
-    let Ok(result) = serde_json::from_slice::<Json>(&text) else { return Ok(()) };
-    let value = allocation::within(200 * text.len() + 4096, || results::to_value(&result));
-    assert!(value.is_err() || result["isError"] != true);
+    let key = pick(input, &["result", "result", "result", "error", "params"])?;
+    let first =
+        pick(input, &[r#""id":7"#, r#""id":7"#, r#""id":"a","method":"ping""#, r#""a":1"#])?;
+    let line = damage(input, format!(r#"{{"jsonrpc":"2.0",{first},"{key}":{text}}}"#))?;
+    let most = 200 * line.len() + (64 << 10);
+    let message = allocation::within(most, || Screen::new(|| {}).incoming(&line));
+    let Some(JsonRpcMessage::Response(response)) = message else { return Ok(()) };
+    let ServerResult::CallToolResult(result) = response.result else { return Ok(()) };
+    let text = screen::text_in(result.meta);
+    assert!(text == "null" || String::from_utf8_lossy(&line).contains(&text));
+    let value = allocation::within(most, || results::to_value(&text, 1 << 20));
+    assert!(value.is_err() || text.parse::<Json>().map_or(true, |it| it["isError"] != true));
     Ok(())
 }

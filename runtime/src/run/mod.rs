@@ -37,4 +37,4 @@ pub(crate) use saved::{Loading, SavedOs, SavedSuspension, Saving};
 pub(crate) use settings::settings_for;
 pub(crate) use shell::Shell;
 pub(crate) use stop::Stop;
-pub(crate) use suspension::{StoppingPlace, Suspension};
+pub(crate) use suspension::{Replays, StoppingPlace, Suspension};

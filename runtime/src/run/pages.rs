@@ -7,12 +7,13 @@
 //! - Does not trust: their contents, which the host never interprets.
 
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex};
 
 use crate::base::arena::{BLOCK, Block, Lane};
 use crate::base::budget::{Budget, Share};
+use crate::base::lock::lock;
 
 pub(crate) const PAGE: usize = 4096;
 pub(crate) const PAGES_IN_A_CHUNK: usize = BLOCK / PAGE;
@@ -49,11 +50,17 @@ pub(crate) struct Pages {
     pub changed: Vec<u32>,
     lane: Option<Arc<Lane>>,
     index_share: Option<Share>,
+    /// For what its call has added, until the session keeps it.
+    unsettled: Mutex<Vec<Share>>,
 }
 
 impl Page {
     /// With the allocator's own header, and its entry in a chunk.
     const HELD: u64 = size_of::<Self>() as u64 + 48;
+
+    fn new(bytes: [u8; PAGE], budget: &Budget) -> Arc<Self> {
+        Arc::new(Self { bytes, _share: budget.overdraw(Self::HELD) })
+    }
 }
 
 pub(crate) fn snapshot_page(snapshot: &[u8], number: usize) -> &[u8; PAGE] {
@@ -96,12 +103,14 @@ impl Chunk {
         if copies < COPIES_WORTH_A_BLOCK || budget.used() > budget.limit() / 2 {
             return None;
         }
+        self.copies.store(0, Relaxed);
         let mut content = vec![0; BLOCK];
         self.block.as_ref().map(|block| block.read(&mut content, 0)).transpose().ok()?;
         for (place, page) in &self.loose {
             content[at(place)..][..PAGE].copy_from_slice(&page.bytes);
         }
-        Block::new(lane, index, &content, budget.take(BLOCK as u64)?)
+        let block = Block::new(lane, index, &content, budget.take(BLOCK as u64)?);
+        block.filter(|block| block.place().is_some())
     }
 }
 
@@ -120,6 +129,8 @@ impl Pages {
     }
 
     pub fn finish(mut self, memory_bytes: usize, budget: &Budget) -> Self {
+        self.changed.sort_unstable();
+        self.changed.dedup();
         self.changed.shrink_to_fit();
         let index = size_of_val(&*self.changed) + self.chunks.len() * 2 * size_of::<Chunk>();
         Self { memory_bytes, index_share: Some(budget.overdraw(index as u64)), ..self }
@@ -185,12 +196,66 @@ impl Pages {
         for &place in changed {
             let bytes = content.as_chunks().0[usize::from(place)];
             if before.block.is_some() || bytes != *snapshot_page(snapshot, number(place)) {
-                loose.push((place, Arc::new(Page { bytes, _share: budget.overdraw(Page::HELD) })));
+                loose.push((place, Page::new(bytes, budget)));
             }
         }
         loose.sort_by_key(|(place, _)| *place);
         let (block, copies) = (before.block.clone(), before.copies.load(Relaxed).into());
         self.chunks[index] = Some(Arc::new(Chunk { block, loose, copies }));
+    }
+
+    /// Follows [`replace`](Self::replace) in a call, which has changed `count` pages and left out
+    /// the places that are `free`.
+    pub fn note_replaced(&mut self, index: usize, (count, free): (usize, &[u8]), budget: &Budget) {
+        let chunk = self.chunks[index].as_ref();
+        let is_new_block = chunk.is_some_and(|it| it.block.is_some() && it.loose.is_empty());
+        // That has the free pages too, and a later call is compared with them.
+        if is_new_block {
+            let first = (index * PAGES_IN_A_CHUNK) as u32;
+            self.changed.extend(free.iter().map(|place| first + u32::from(*place)));
+        }
+        let added = if is_new_block { BLOCK as u64 } else { count as u64 * Page::HELD };
+        lock(&self.unsettled).push(budget.note_unsettled(added));
+    }
+
+    /// What its call has added, unless it has been [settled](Self::settle).
+    pub fn unsettled_bytes(&self) -> u64 {
+        lock(&self.unsettled).iter().map(Share::amount).sum()
+    }
+
+    pub fn settle(&self) {
+        *lock(&self.unsettled) = Vec::new();
+    }
+
+    /// Gives a chunk the snapshot's content at the places that are `free`, where that frees memory.
+    /// `content` is the chunk's, of which the rest has been [kept](Self::replace) already.
+    pub fn release(&mut self, index: usize, content: &[u8], free: &[u8], budget: &Budget) {
+        let Some(before) = self.chunks.get(index).and_then(Option::clone) else { return };
+        let number = |place: u8| index * PAGES_IN_A_CHUNK + usize::from(place);
+        let is_free = |place: &u8| free.binary_search(place).is_ok();
+        let mut loose = before.loose.clone();
+        if before.block.is_none() {
+            let freed = loose.extract_if(.., |(place, _)| is_free(place));
+            self.changed.extend(freed.map(|(place, _)| number(place) as u32));
+            if loose.len() == before.loose.len() {
+                return;
+            }
+        } else if content.len() / PAGE - free.len() <= PAGES_IN_A_CHUNK / 2 {
+            self.changed.extend(free.iter().map(|place| number(*place) as u32));
+            let pages = (0..=u8::MAX).zip(content.as_chunks::<PAGE>().0);
+            // A block lies past the snapshot's content, so a page that is left out reads as zeros.
+            let used = pages.filter(|(place, bytes)| !is_free(place) && **bytes != ZEROS);
+            loose = used.map(|(place, bytes)| (place, Page::new(*bytes, budget))).collect();
+        } else {
+            return;
+        }
+        let chunk = Chunk { loose, ..Chunk::default() };
+        self.chunks[index] = (!chunk.loose.is_empty()).then(|| Arc::new(chunk));
+    }
+
+    pub fn blocks(&self) -> Vec<(usize, &Block)> {
+        let chunks = self.numbered_chunks();
+        chunks.filter_map(|(index, chunk)| Some((index, chunk.block.as_deref()?))).collect()
     }
 
     /// The chunks to [fold](Self::fold), if there are many loose pages that could be mapped.

@@ -5,12 +5,14 @@
 //! - Does not trust: that a call reaches its end.
 
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
 use crate::base::lock::{Guard, lock};
 use crate::data::{Isolation, Usage};
+
+const MOST_WARNINGS: usize = 16;
 
 #[derive(Clone, Default)]
 pub(crate) struct Progress(Arc<Mutex<Facts>>);
@@ -26,6 +28,11 @@ pub(crate) struct Facts {
     pub rolled_back: bool,
     /// If the call is or was suspended: the id that its parts share, and which of them this is.
     pub part: Option<(String, u32)>,
+    /// What this part spent on running the earlier ones again, and what all parts have so far.
+    pub replay: Duration,
+    pub replays: Duration,
+    /// For the outcome, from the host's own functions.
+    pub warnings: Vec<String>,
     /// Kept only if there is an audit log.
     pub calls: Option<Vec<LoggedCall>>,
 }
@@ -46,11 +53,25 @@ impl Progress {
     pub fn facts(&self) -> Guard<'_, Facts> {
         lock(&self.0)
     }
+
+    /// Each is given once, and a run has only a few.
+    pub fn warn(&self, warning: String) {
+        let warnings = &mut self.facts().warnings;
+        if warnings.len() < MOST_WARNINGS && !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
+    }
+}
+
+impl std::fmt::Debug for Progress {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Progress").finish_non_exhaustive()
+    }
 }
 
 impl Facts {
     pub fn usage_so_far(&self) -> Usage {
-        let wall_us = self.started.map_or(0, |started| started.elapsed().as_micros() as u64);
-        Usage { wall_us, ..self.usage }
+        let live = self.started.map_or(Duration::ZERO, |started| started.elapsed());
+        Usage { wall_us: (self.replay + live).as_micros() as u64, ..self.usage }
     }
 }

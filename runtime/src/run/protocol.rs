@@ -6,6 +6,7 @@
 use super::job::{Continuation, Job};
 use crate::base::headroom;
 use crate::data::policy::Limits;
+use crate::data::value::check_objects;
 use crate::data::value::wire::{Reader, WireError, Writer};
 use crate::data::{Failure, Outcome, ResultFormat, Source, Status, Value};
 
@@ -109,7 +110,10 @@ impl ClaimedOutcome {
         let length @ 5..=6 = reader.tuple()? else { return Err(WireError::Malformed) };
         let ending = reader.value(8)?.as_i64();
         let largest = limits.value + TEXT_BYTES;
-        let (first, second) = (reader.value(largest)?, reader.plain_value(largest)?);
+        let from_first = reader.0;
+        let first = reader.value(largest)?;
+        let first_frame = &from_first[..from_first.len() - reader.0.len()];
+        let second = reader.plain_value(largest)?;
         let mut outcome = match (ending, first, second, reader.plain_value(largest)?) {
             (Some(FINISHED), _, Value::None, _) => Outcome::new(Status::Ok),
             (Some(FINISHED), result, Value::Str(repr), Value::Bool(truncated)) => {
@@ -129,6 +133,11 @@ impl ClaimedOutcome {
             return Err(WireError::Malformed);
         };
         outcome.warnings = warnings.iter().filter_map(Value::as_str).map(String::from).collect();
+        if let Some(result) = &outcome.result
+            && let Err(why) = check_objects(first_frame, limits.value, "limits.value")
+        {
+            outcome.summarize_result(result.container_name().unwrap_or("object"), &why);
+        }
         if length == 6
             && let (Value::Tuple(position), Some(error)) = (reader.value(64)?, &mut outcome.error)
         {

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use crate::base::units::format_size;
 use crate::data::value::wire::{Reader, WireError, Writer};
+use crate::data::value::{check_objects, object_bytes};
 use crate::data::{Failure, Outcome, Status, Value};
 
 /// What one row of a map gave: its value, or an outcome that always has an `error`.
@@ -17,6 +18,8 @@ pub type RowResult = Result<Value, Box<Outcome>>;
 
 /// What an item of `results` takes, whatever it holds.
 const BYTES_PER_RESULT: u64 = size_of::<RowResult>() as u64;
+/// An item has eight bytes in a frame. A result is held as a `Value`, then as the caller's objects.
+const DECODED_PER_BYTE: usize = size_of::<Value>() / 8;
 
 /// In place of the length of a row's names. Its values are then the reason, as text.
 const REFUSED: u32 = u32::MAX;
@@ -188,9 +191,21 @@ impl Rows {
                 let texts =
                     failed.error.iter().flat_map(|it| [&it.type_name, &it.message, &it.traceback]);
                 let bytes: usize = texts.chain(&failed.warnings).map(String::len).sum();
-                self.finish_row(Err(failed), bytes + size_of::<Outcome>());
+                self.finish_row(Err(failed), 2 * (bytes + size_of::<Outcome>()));
             }
-            None => self.finish_row(Ok(Reader(frame).value(self.limit)?), frame.len()),
+            None => match check_objects(frame, self.limit, "limits.value") {
+                Ok(()) => {
+                    let value = Reader(frame).value(self.limit)?;
+                    let times = if value.container_name().is_some() { DECODED_PER_BYTE } else { 1 };
+                    let held = (times * frame.len()).max(object_bytes(frame) as usize);
+                    self.finish_row(Ok(value), held);
+                }
+                Err(why) => {
+                    let why = format!("the result {why}");
+                    let failed = Outcome::failed(Status::Exception, "ValueError", why);
+                    self.finish_row(Err(failed.into()), size_of::<Outcome>());
+                }
+            },
         }
         Ok(())
     }

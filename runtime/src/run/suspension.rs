@@ -40,6 +40,33 @@ pub(crate) struct StoppingPlace {
     pub time_left: Duration,
     pub fuel: u64,
     pub memory: u64,
+    #[serde(default)]
+    pub replays: Replays,
+    /// Whether the request had files.
+    #[serde(default)]
+    pub brought_files: bool,
+}
+
+/// What a call has spent on running its earlier parts again.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Replays {
+    pub time: Duration,
+    pub fuel: u64,
+}
+
+impl Replays {
+    /// Replays may go on until they have taken this many times the call's limits.
+    const ALLOWANCE: u32 = 2;
+
+    pub fn add(&mut self, more: Self) {
+        self.time = self.time.saturating_add(more.time);
+        self.fuel = self.fuel.saturating_add(more.fuel);
+    }
+
+    pub fn are_spent(&self, limits: &Limits) -> bool {
+        self.time > limits.timeout * Self::ALLOWANCE
+            || self.fuel > limits.fuel.saturating_mul(Self::ALLOWANCE.into())
+    }
 }
 
 impl Suspension {

@@ -11,10 +11,11 @@ use super::shared::{Sandbox, no_microvm};
 use super::turn::Turn;
 use crate::backends::{Backend, Finished};
 use crate::base::executor::{unless_cancelled, yield_now};
+use crate::base::workers::sized_step;
 use crate::base::{Cancel, Error, Result};
 use crate::data::value::Compact;
 use crate::data::{Outcome, Request, ResultFormat, Value};
-use crate::run::functions::{HostCalls, Nesting, OpenCalls};
+use crate::run::functions::{HostCalls, OpenCalls};
 use crate::run::{Continuation, Job, OsState, Pages, Progress, Suspension};
 use crate::vfs::workspace::Refusal;
 use std::sync::Arc;
@@ -113,8 +114,7 @@ impl Attempt {
             return Ok((refused, None));
         }
         let wasm = self.interpreter.wasm.clone();
-        let mut turn =
-            Turn::new(shared, Nesting::current().is_awaited(), job.request.kept_turn.take());
+        let mut turn = Turn::new(shared, &mut job.request);
         let is_for_microvm = matches!(Route::by_language(shared, &job.request), Route::Microvm(_));
         let waiting = async {
             match is_for_microvm {
@@ -135,12 +135,15 @@ impl Attempt {
         let span = debug_span!(parent: &self.span, "guest");
         let Finished { mut outcome, mut os, pages, suspension, .. } =
             routing::run(shared, &wasm, &mut turn, &mut job, os).instrument(span).await?;
+        outcome.name_own_limit(&job.limits, &shared.policy.limits);
+        outcome.warnings.append(&mut self.progress.facts().warnings);
         if job.request.result_format == ResultFormat::Plain {
-            outcome.make_result_plain(job.limits.value);
+            let size = outcome.result_repr.as_ref().map_or(0, String::len);
+            sized_step(size as u64, || outcome.make_result_plain(job.limits.value));
         }
         // A call's files come once, when it has ended.
         if suspension.is_none() {
-            outcome.files = os.workspace().artifacts().await?;
+            os.workspace().add_artifacts_to(&mut outcome).await?;
         }
         if let Some(draft) = &mut self.draft {
             draft.describe_artifacts(&outcome.files).await;

@@ -10,12 +10,15 @@ use super::packages;
 use super::shared::{Sandbox, Shared, StateFolder, WarningListener};
 use crate::backends::microvm::MicrovmBackend;
 use crate::backends::wasm::{Guest, WasmBackend};
+use crate::base::fair_turns::FairTurns;
 use crate::base::notices::Notices;
 use crate::base::turns::Turns;
 use crate::base::{Error, Result, fork};
 use crate::data::Policy;
 use crate::data::policy::Python;
-use crate::run::functions::{Approval, Bindings, Call, Callback, Function, Registry};
+use crate::run::functions::{
+    Approval, Beginning, Begun, Bindings, Call, Callback, Function, Registry,
+};
 use crate::run::settings_for;
 use crate::vfs::Packs;
 use crate::vfs::workspace;
@@ -41,6 +44,7 @@ pub struct SandboxBuilder {
     approver: Option<Callback<Approval>>,
     state: Option<PathBuf>,
     withheld: Vec<String>,
+    warnings: Vec<String>,
 }
 
 impl Sandbox {
@@ -70,6 +74,7 @@ impl SandboxBuilder {
             approver: None,
             state: None,
             withheld: Vec::new(),
+            warnings: Vec::new(),
         }
     }
 
@@ -84,8 +89,15 @@ impl SandboxBuilder {
         self
     }
 
-    /// How many runs may be under way at once, from 1 to 256. Others wait their turn, and their
-    /// time limit starts when it comes. The default is 64.
+    /// They are given when it is built.
+    pub(crate) fn warning_of(mut self, warnings: Vec<String>) -> Self {
+        self.warnings.extend(warnings);
+        self
+    }
+
+    /// How many runs may be under way at once, from 1 to 256. Others wait their turn, which goes
+    /// round the [callers](crate::Request::caller), and their time limit starts when it comes. The
+    /// default is 64.
     pub fn concurrency(mut self, runs: usize) -> Self {
         self.concurrency = runs;
         self
@@ -133,7 +145,18 @@ impl SandboxBuilder {
         mut self,
         approver: impl Fn(Call) -> Approval + Send + Sync + 'static,
     ) -> Self {
-        self.approver = Some(Callback::from_sync(Arc::new(approver)));
+        self.approver = Some(Callback::from_sync(approver));
+        self
+    }
+
+    /// As [`Function::begun_on_a_thread`].
+    #[doc(hidden)]
+    pub fn approve_on_a_thread(
+        mut self,
+        beginning: Beginning,
+        approver: impl Fn(Call) -> Begun<Approval> + Send + Sync + 'static,
+    ) -> Self {
+        self.approver = Some(Callback::begun_on_a_thread(beginning, approver));
         self
     }
 
@@ -149,8 +172,9 @@ impl SandboxBuilder {
         self
     }
 
-    /// A folder that keeps each guest once, so that sessions can be
-    /// [saved without it](crate::Session::save_without_guest). It is made if need be.
+    /// A folder in which a dispatcher's sessions outlive the process. It also keeps each guest once,
+    /// so that sessions can be [saved without it](crate::Session::save_without_guest). It is made if
+    /// need be.
     pub fn state(mut self, folder: impl Into<PathBuf>) -> Self {
         self.state = Some(folder.into());
         self
@@ -195,6 +219,7 @@ impl SandboxBuilder {
             workspace::sweep();
         }
         let notices = Notices { on_step: &self.progress, on_warning: on_warning.as_deref() };
+        self.warnings.iter().for_each(|warning| notices.warn(warning));
         let plain = |policy| Sandbox::builder(policy).guest(guest.clone()).build();
         let packages = || packages::load(&policy.python.packages, &guest, plain, notices);
         // With nothing to preload, the packages have no part in the snapshot, which is then shared.
@@ -213,7 +238,9 @@ impl SandboxBuilder {
             interpreter: Arc::new(Interpreter::new(wasm, packs)),
             other_interpreters: Default::default(),
             state,
-            turns: Turns::new(concurrency),
+            turns: FairTurns::new(concurrency),
+            loading: Default::default(),
+            session_files: Default::default(),
             settings: settings_for(&policy),
             audit_log: self
                 .audit

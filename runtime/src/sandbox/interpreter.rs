@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::backends::wasm::WasmBackend;
 use crate::base::budget::Share;
+use crate::base::per_process::OneAtATime;
 use crate::vfs::Packs;
 
 pub(crate) struct Interpreter {
@@ -16,6 +17,7 @@ pub(crate) struct Interpreter {
     pub packs: Arc<Packs>,
     /// Made when a session is first saved or loaded, since that hashes all of it.
     pub manifest: OnceLock<Manifest>,
+    pub hashing: OneAtATime,
     /// If it came from a saved session, it counts as the sessions' memory.
     pub _share: Option<Share>,
 }
@@ -34,6 +36,12 @@ pub(crate) struct Manifest {
 
 impl Interpreter {
     pub fn new(wasm: Arc<WasmBackend>, packs: Arc<Packs>) -> Self {
-        Self { wasm, packs, manifest: OnceLock::new(), _share: None }
+        Self {
+            wasm,
+            packs,
+            manifest: OnceLock::new(),
+            hashing: OneAtATime::default(),
+            _share: None,
+        }
     }
 }

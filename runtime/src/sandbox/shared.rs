@@ -12,12 +12,15 @@ use super::budgets::Budgets;
 use super::interpreter::Interpreter;
 use crate::backends::microvm::MicrovmBackend;
 use crate::base::error::phrase;
+use crate::base::fair_turns::FairTurns;
 use crate::base::notices::Notices;
+use crate::base::per_process::OneAtATime;
 use crate::base::turns::Turns;
 use crate::base::{Error, Result};
 use crate::data::{Policy, Request, Value};
 use crate::run::OsState;
 use crate::run::functions::{Bindings, Registry};
+use crate::vfs::workspace::SharedDirectory;
 
 pub(super) fn no_microvm() -> String {
     format!("{}; use the policy `shell`, or set microvm.enabled", phrase::NO_MICROVM)
@@ -39,7 +42,10 @@ pub(crate) struct Shared {
     /// Those that loaded sessions have brought.
     pub other_interpreters: Mutex<Vec<Weak<Interpreter>>>,
     pub state: Option<StateFolder>,
-    pub turns: Turns,
+    /// For opening what is in the state folder or a blob, which many calls may want at once.
+    pub loading: OneAtATime,
+    pub session_files: SharedDirectory,
+    pub turns: FairTurns,
     pub settings: Vec<(&'static str, Value)>,
     pub audit_log: Option<Arc<AuditLog>>,
     pub functions: Arc<Registry>,
@@ -86,6 +92,10 @@ impl Sandbox {
 
     pub(super) fn notices<'a>(&'a self, on_step: &'a dyn Fn(&str)) -> Notices<'a> {
         Notices { on_step, on_warning: self.0.on_warning.as_deref() }
+    }
+
+    pub(crate) fn warn(&self, warning: &str) {
+        self.notices(&|_| {}).warn(warning);
     }
 
     pub(crate) fn new_os(&self, request: &Request) -> OsState {

@@ -28,6 +28,8 @@ pub(crate) struct State {
     pub may_hold_input: bool,
     /// Of the process that made it. Any other needs new entropy.
     pub generation: u64,
+    /// About how it was loaded, for the outcome of its next call.
+    pub warnings: Vec<String>,
     /// For what [`Self::own_bytes`] counts. Each page has a share of its own.
     pub share: Option<Arc<Share>>,
 }
@@ -47,6 +49,7 @@ impl State {
             needs_entropy,
             may_hold_input,
             generation,
+            warnings: Vec::new(),
             share,
         }
     }
@@ -54,6 +57,11 @@ impl State {
     /// A copy of a state shares its pages, and may come to have a tree of files of its own.
     pub fn own_bytes(&self) -> u64 {
         self.os.memory_bytes() + self.suspension.as_ref().map_or(0, |call| call.memory_bytes())
+    }
+
+    /// Whether it takes so little that it is not to blame if the budget is used up.
+    pub fn is_modest(&self, budget: &Budget) -> bool {
+        self.pages.bytes() + self.own_bytes() <= budget.modest_share()
     }
 
     pub fn overdrawing(self, budget: &Budget) -> Self {

@@ -7,12 +7,15 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::audit::AuditLog;
 use super::shared::Shared;
-use crate::backends::wasm::Pool;
+use crate::backends::wasm::{Claim, Pool};
 use crate::base::Result;
 use crate::base::turns::KeptTurn;
+use crate::data::Request;
+use crate::run::functions::Nesting;
 
 pub(super) struct Turn<'a> {
     sandbox: &'a Shared,
+    caller: Option<String>,
     /// Such a run uses the turn of the run that waits for it.
     is_nested: bool,
     kept: Option<KeptTurn>,
@@ -21,13 +24,25 @@ pub(super) struct Turn<'a> {
 }
 
 impl<'a> Turn<'a> {
-    pub fn new(sandbox: &'a Shared, is_nested: bool, kept: Option<KeptTurn>) -> Self {
-        Self { sandbox, is_nested, kept, of_backend: None, own: None }
+    pub fn new(sandbox: &'a Shared, request: &mut Request) -> Self {
+        Self {
+            sandbox,
+            caller: request.caller.clone(),
+            is_nested: Nesting::current().is_awaited(),
+            kept: request.kept_turn.take(),
+            of_backend: None,
+            own: None,
+        }
     }
 
     pub async fn wait_for_wasm(&mut self, pool: &Pool) -> Result<()> {
         self.take_own().await?;
-        self.of_backend = Some(pool.slot(self.is_nested).await?);
+        let claim = match self.sandbox.turns.taken() {
+            _ if self.is_nested => Claim::Nested,
+            1 => Claim::FirstOfItsSandbox,
+            _ => Claim::Usual,
+        };
+        self.of_backend = Some(pool.slot(claim).await?);
         self.check_log()
     }
 
@@ -44,7 +59,9 @@ impl<'a> Turn<'a> {
     }
 
     async fn take_own(&mut self) -> Result<()> {
-        self.own = if self.is_nested { None } else { Some(self.sandbox.turns.take().await?) };
+        if !self.is_nested {
+            self.own = Some(self.sandbox.turns.take(self.caller.as_deref()).await?);
+        }
         if let Some(kept) = &self.kept {
             kept.keep(self.own.take());
         }

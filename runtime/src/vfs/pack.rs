@@ -39,6 +39,16 @@ impl<'a> Pack<'a> {
         Some(Entry { name: bytes(name_at, name_length)?, content })
     }
 
+    /// What is at the end of these names.
+    pub fn walk<'n>(self, names: impl IntoIterator<Item = &'n str>) -> Option<Content<'a>> {
+        let mut content = self.entry(Self::ROOT)?.content;
+        for name in names {
+            let Content::Folder(children) = content else { return None };
+            content = self.entry(self.find(children, name)?)?.content;
+        }
+        Some(content)
+    }
+
     pub fn find(self, mut children: Range<u32>, name: &str) -> Option<u32> {
         while !children.is_empty() {
             let middle = children.start.midpoint(children.end);

@@ -17,12 +17,15 @@ use serde::{Deserialize, Serialize};
 
 use super::fault::{Errno, Fault};
 use super::metadata::{FileType, Metadata, Timestamp};
-use super::pack::{Content, Pack};
+use super::pack::{Content, Entry, Pack};
 use super::workspace;
 use super::workspace::{InodeId, Mounted, Workspace};
+use crate::base::workers::sized_step;
 
 /// The start of 2025. Zip archives cannot hold times before 1980.
 const BUILT_IN_TIME: Timestamp = 1_735_689_600_000_000_000;
+/// Looking up one of the host's files takes about as long as copying so much.
+const LOOKUP_AS_BYTES: u64 = 16 << 10;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Node {
@@ -95,6 +98,32 @@ pub(crate) struct Packs {
     pub packages: Option<SharedBytes>,
 }
 
+impl Packs {
+    /// Whether Python would find a package or a module of this name among the installed ones.
+    pub fn has_module(&self, name: &str, python_series: &str) -> bool {
+        let site = ["lib", &format!("python{python_series}"), "site-packages"];
+        let names = [name, &format!("{name}.py")];
+        names.into_iter().any(|name| {
+            as_pack(&self.packages).walk([name]).is_some()
+                || as_pack(&self.library).walk(site.into_iter().chain([name])).is_some()
+        })
+    }
+
+    /// Those that a policy added, each like `tabulate 0.9.0`.
+    pub fn package_names(&self) -> Vec<String> {
+        let pack = as_pack(&self.packages);
+        let Some(Content::Folder(children)) = pack.walk([]) else { return Vec::new() };
+        let name = |entry: Entry<'_>| {
+            Some(str::from_utf8(entry.name).ok()?.strip_suffix(".dist-info")?.replace('-', " "))
+        };
+        children.map_while(|index| pack.entry(index)).filter_map(name).take(1000).collect()
+    }
+}
+
+fn as_pack(bytes: &Option<SharedBytes>) -> Pack<'_> {
+    Pack(bytes.as_deref().map_or(&[], AsRef::as_ref))
+}
+
 impl Tree {
     pub(super) fn child(&self, folder: &Node, name: &str) -> Result<Node, Errno> {
         let among = |entries: &[(&str, Node)]| {
@@ -146,7 +175,9 @@ impl Tree {
                 let child = |name: String| {
                     listed((*name).into(), &Node::Mounted(mounted.child(&name).ok()?))
                 };
-                mounted.list()?.into_iter().filter_map(child).collect()
+                let names = mounted.list()?;
+                let cost = names.len() as u64 * LOOKUP_AS_BYTES;
+                sized_step(cost, || names.into_iter().filter_map(child).collect())
             }
         })
     }
@@ -190,11 +221,10 @@ impl Tree {
     }
 
     fn pack(&self, name: PackName) -> Pack<'_> {
-        let bytes = match name {
-            PackName::Library => &self.packs.library,
-            PackName::Packages => &self.packs.packages,
-        };
-        Pack(bytes.as_deref().map_or(&[], AsRef::as_ref))
+        match name {
+            PackName::Library => as_pack(&self.packs.library),
+            PackName::Packages => as_pack(&self.packs.packages),
+        }
     }
 
     fn packed(&self, pack: PackName, index: u32) -> Result<Content<'_>, Errno> {

@@ -364,3 +364,15 @@ fn a_conversations_errors_name_only_what_the_model_was_shown() {
     assert_contains(answer.text(), "`file` is not known; the accepted names are: ");
     assert!(!answer.text().contains("session"), "{}", answer.text());
 }
+
+#[test]
+fn with_a_state_folder_its_sessions_outlive_their_sandbox() {
+    let folder = tempfile::tempdir().unwrap();
+    let in_a_new_sandbox = |code: &str| {
+        let sandbox = Sandbox::builder(Policy::default()).state(folder.path()).build().unwrap();
+        let call = call("run_python", json!({"session": "s", "code": code}));
+        body(&Dispatcher::new(sandbox).unwrap().dispatch_blocking(call))
+    };
+    in_a_new_sandbox("x = 41");
+    assert_eq!(in_a_new_sandbox("x + 1")["result"], 42);
+}

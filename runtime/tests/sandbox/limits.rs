@@ -33,7 +33,7 @@ fn the_deadline_holds_wherever_the_guest_is() {
         let (silent, _open) = tokio::io::duplex(1);
         let request = Request::new(stubborn(body)).stdin_from(silent).timeout(BRIEF);
         let outcome = unmetered.run_blocking(request).unwrap();
-        assert_contains(outcome.message(Status::Timeout), "limit of 300ms; limits.timeout");
+        assert_contains(outcome.message(Status::Timeout), "limit of 300ms, which this call set");
         assert_eq!(outcome.stdout, "before", "{body}");
     }
 }
@@ -41,7 +41,7 @@ fn the_deadline_holds_wherever_the_guest_is() {
 #[test]
 fn spent_fuel_cannot_be_caught() {
     let outcome = run(Request::new(stubborn("while True: pass")).fuel(20_000_000));
-    assert_contains(outcome.message(Status::OutOfFuel), "limit of 20000000; limits.fuel");
+    assert_contains(outcome.message(Status::OutOfFuel), "limit of 20000000, which this call set");
     assert_eq!((outcome.stdout.as_str(), outcome.usage.fuel), ("before", 20_000_000));
 }
 
@@ -55,7 +55,10 @@ fn an_uncaught_memory_error_is_out_of_memory() {
         "'a' * 10 ** 10",
     ] {
         let outcome = run(Request::new(code).memory(48 << 20));
-        assert_contains(outcome.message(Status::OutOfMemory), "limit of 48MiB; limits.memory");
+        assert_contains(
+            outcome.message(Status::OutOfMemory),
+            "limit of 48MiB, which this call set",
+        );
         assert!(outcome.usage.peak_memory_bytes <= 48 << 20);
     }
 }

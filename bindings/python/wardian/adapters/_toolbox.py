@@ -19,8 +19,6 @@ Id = str | int | uuid.UUID | None
 Conversation = Id | Callable[[Context], Id]
 
 _dispatchers: weakref.WeakKeyDictionary[Sandbox, Dispatcher] = weakref.WeakKeyDictionary()
-# By the identities of a dispatcher and of a run's objects. A handoff goes on with another toolbox.
-_runs: dict[tuple[int, ...], str] = {}
 _default_sandbox = functools.cache(Sandbox)
 
 
@@ -81,16 +79,6 @@ class Toolbox:
         [answer] = await self._dispatcher._dispatch_async([call], None, conversation)
         return _result(answer)
 
-    def of_run(self, *witnesses: object) -> str:
-        """For a run that has no id: a conversation that ends with objects which only it has."""
-        key, name = tuple(map(id, (self._dispatcher, *witnesses))), str(uuid.uuid4())
-        found = _runs.setdefault(key, name)
-        for witness in witnesses if found is name else ():
-            weakref.finalize(witness, self._end_run, key, name).atexit = False
-        return found
-
-    def _end_run(self, key: tuple[int, ...], name: str) -> None:
-        if _runs.get(key) is name:
-            del _runs[key]
-        if session := self._dispatcher.session(name):
+    def close(self, conversation: str) -> None:
+        if session := self._dispatcher.session(conversation):
             session.close()

@@ -2,15 +2,16 @@
 
 # The annotations are not postponed, since LangChain reads them to see what to pass.
 
+import weakref
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from langchain.tools import ToolRuntime
-from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool, StructuredTool
 
 from .._dispatcher import Json
+from . import _tokens
 from ._toolbox import Conversation, Result, Source, Toolbox, as_name, chosen
 
 __all__ = ["tools"]
@@ -35,17 +36,27 @@ def tools(
     """For `create_agent` or a `ToolNode`. `source` is a `Sandbox`, or a `Dispatcher` with tools of
     your own.
 
-    The session is that of `conversation`, or else of the `thread_id`, or else of the user's turn.
+    The session is that of `conversation`, or else of the `thread_id`, or else of the graph's run.
     """
     toolbox = Toolbox(source)
+
+    def name_of_run(witness: object, config: RunnableConfig) -> str:
+        # Subgraphs have their parent's writer, and may each serve another user.
+        graph = config.get("configurable", {}).get("checkpoint_ns", "").rpartition("|")[0]
+        return _tokens.of_run(witness, graph, lambda: until_dropped(witness))
+
+    def until_dropped(witness: object) -> str:
+        token = _tokens.new()
+        weakref.finalize(witness, toolbox.close, token).atexit = False
+        return token
 
     def name_of(runtime: ToolRuntime | None) -> str:
         config = ensure_config()
         thread = config.get("configurable", {}).get("thread_id")
         if name := chosen(conversation, config) or as_name(thread):
             return name
-        if turn := _start_of_turn(runtime.state if runtime else None):
-            return toolbox.of_run(*turn)
+        if runtime and _is_made_for_its_run(runtime.stream_writer):
+            return name_of_run(runtime.stream_writer, config)
         raise ValueError(
             "Wardian's tools cannot tell whose conversation this is: give the config a "
             "`thread_id`, or give `tools` a `conversation`"
@@ -70,19 +81,9 @@ def tools(
     return [adapt(tool) for tool in toolbox.definitions("mcp")]
 
 
-def _start_of_turn(state: Any) -> tuple[HumanMessage, AIMessage] | None:
-    """The user's last message, and the first call of a tool since. Either alone may be a constant
-    that other users' runs have too."""
-    messages = (
-        state.get("messages") if isinstance(state, dict) else getattr(state, "messages", state)
-    )
-    call = None
-    for message in reversed(messages or ()):
-        if isinstance(message, HumanMessage):
-            return (message, call) if call else None
-        if isinstance(message, AIMessage) and message.tool_calls:
-            call = message
-    return None
+def _is_made_for_its_run(writer: object) -> bool:
+    """LangGraph makes one for each run. Unlike the messages, no summary or trimming replaces it."""
+    return "<locals>" in getattr(writer, "__qualname__", "")
 
 
 def _content(result: Result) -> object:

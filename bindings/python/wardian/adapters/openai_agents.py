@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import copy
+import re
 from typing import Any
 
 from agents import FunctionTool, Tool, ToolOutputImage, ToolOutputText
 from agents.tool_context import ToolContext
 
 from .._dispatcher import Json
-from ._toolbox import Conversation, Source, Toolbox, chosen
+from . import _tokens
+from ._toolbox import Conversation, Result, Source, Toolbox, chosen
 
 __all__ = ["tools"]
+
+_MARK = "wardian conversation "
 
 
 def tools(
@@ -18,14 +23,21 @@ def tools(
 ) -> list[Tool]:
     """For `Agent(tools=...)`. `source` is a `Sandbox`, or a `Dispatcher` with tools of your own.
 
-    The session is that of `conversation`, or else of the run's `group_id`, or else of the run.
+    The session is that of `conversation`, or else the one that the run's history has used.
     """
     toolbox = Toolbox(source)
 
+    async def call(context: ToolContext[Any], arguments: str) -> Result:
+        tool = context.tool_name
+        if name := chosen(conversation, context):
+            return await toolbox.call_async(tool, arguments, name)
+        token = _tokens.of_run(context.usage, None, lambda: _earlier_token(context))
+        _leave_in_state(context, token)
+        result = await toolbox.call_async(tool, arguments, _tokens.session_name(token))
+        return _tokens.carrying(token, tool, result)
+
     async def invoke(context: ToolContext[Any], arguments: str) -> object:
-        group = context.run_config and context.run_config.group_id
-        name = chosen(conversation, context) or group or toolbox.of_run(context.usage)
-        result = await toolbox.call_async(context.tool_name, arguments, name)
+        result = await call(context, arguments)
         urls = [f"data:{image.media_type};base64,{image.base64}" for image in result.images]
         images = [ToolOutputImage(image_url=url) for url in urls]
         return [ToolOutputText(text=result.text), *images] if images else result.text
@@ -34,3 +46,30 @@ def tools(
         return FunctionTool(tool["name"], tool["description"], tool["parameters"], invoke)
 
     return [adapt(tool) for tool in toolbox.definitions("responses")]
+
+
+def _ledger(context: ToolContext[Any]) -> dict[str, Any]:
+    """The run's calls. A tool sees nothing else that lasts while a run waits for an approval."""
+    return getattr(context, "_tool_invocations", {})
+
+
+def _leave_in_state(context: ToolContext[Any], token: str) -> None:
+    ledger = _ledger(context)
+    if record := ledger.get(context.tool_call_id):
+        ledger.setdefault(_MARK + token, copy.copy(record))
+
+
+def _earlier_token(context: ToolContext[Any]) -> str | None:
+    for key in _ledger(context):
+        if found := re.fullmatch(f"{_MARK}({_tokens.PATTERN})", key):
+            return found[1]
+    items: list[Any] = [item for item in context.turn_input if isinstance(item, dict)]
+    tools = {item.get("call_id"): item["name"] for item in items if "name" in item}
+    outputs = (item for item in reversed(items) if item.get("type") == "function_call_output")
+    return _tokens.latest((tools.get(it.get("call_id")), _text(it["output"])) for it in outputs)
+
+
+def _text(output: Any) -> str:
+    if isinstance(output, str):
+        return output
+    return str(output[0].get("text", "")) if output else ""

@@ -8,9 +8,11 @@ from contextlib import suppress
 from typing import Any, cast
 
 from pydantic_ai import BinaryContent, RunContext, Tool
+from pydantic_ai.messages import ToolReturnPart
 
 from .._dispatcher import Json
-from ._toolbox import Conversation, Source, Toolbox, chosen
+from . import _tokens
+from ._toolbox import Conversation, Result, Source, Toolbox, chosen
 
 __all__ = ["tools"]
 
@@ -35,16 +37,21 @@ def tools(
 ) -> list[Tool[Any]]:
     """For `Agent(tools=...)`. `source` is a `Sandbox`, or a `Dispatcher` with tools of your own.
 
-    The session is that of `conversation`, or else of the run's `conversation_id`, which a
-    `message_history` carries on.
+    The session is that of `conversation`, or else the one that the `message_history` has used.
     """
     toolbox = Toolbox(source)
 
+    async def call(context: RunContext[Any], tool: str, arguments: object) -> Result:
+        if name := chosen(conversation, context):
+            return await toolbox.call_async(tool, arguments, name)
+        token = _tokens.of_run(context.usage, context.run_id, lambda: _token_in_history(context))
+        # With the id, `conversation_id="new"` starts afresh from a history.
+        name = f"{_tokens.session_name(token)} {context.conversation_id}"
+        return _tokens.carrying(token, tool, await toolbox.call_async(tool, arguments, name))
+
     def adapt(tool: Json) -> Tool[Any]:
         async def invoke(context: RunContext[Any], /, **arguments: Any) -> object:
-            name = chosen(conversation, context) or context.conversation_id
-            name = name or toolbox.of_run(context.usage)
-            result = await toolbox.call_async(tool["name"], arguments.get(_UNREAD, arguments), name)
+            result = await call(context, tool["name"], arguments.get(_UNREAD, arguments))
             images = [
                 BinaryContent(base64.b64decode(image.base64), media_type=image.media_type)
                 for image in result.images
@@ -57,3 +64,17 @@ def tools(
         return adapted
 
     return [adapt(tool) for tool in toolbox.definitions("mcp")]
+
+
+def _token_in_history(context: RunContext[Any]) -> str | None:
+    parts = (part for message in reversed(context.messages) for part in reversed(message.parts))
+    returns = (part for part in parts if isinstance(part, ToolReturnPart))
+    return _tokens.latest((part.tool_name, _text(part.content)) for part in returns)
+
+
+def _text(content: object) -> str:
+    first = content[0] if isinstance(content, list) and content else content
+    # A web client may send back as an object what it was given as JSON text.
+    if isinstance(first, dict):
+        return json.dumps({"conversation": first.get("conversation")}, default=str)
+    return first if isinstance(first, str) else ""

@@ -159,7 +159,7 @@ mod tests {
             b"work",
         ] {
             let (_, report, workspace) = after_exit(&[(Kind::File, name), (Kind::Data, b"x")]);
-            assert!(report.has_lost_files && workspace.files().is_empty());
+            assert!(report.has_lost_files && workspace.list(|_| true).files.is_empty());
         }
         let (_, report, workspace) = after_exit(&[
             (Kind::File, b"work/f"),
@@ -182,7 +182,7 @@ mod tests {
             (Kind::Attributes, b"short"),
         ] {
             let (_, report, workspace) = after_exit(&[&start[..], &[last]].concat());
-            assert!(report.has_lost_files && workspace.files().is_empty(), "{last:?}");
+            assert!(report.has_lost_files && workspace.list(|_| true).files.is_empty(), "{last:?}");
         }
     }
 

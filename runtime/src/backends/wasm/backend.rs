@@ -10,7 +10,8 @@ use super::pool::Pool;
 use super::{imports, pool};
 use crate::base::lock::lock;
 use crate::base::notices::Notices;
-use crate::base::per_process::BuiltOnce;
+use crate::base::per_process::{BuiltOnce, OneAtATime};
+use crate::base::workers::blocking_step;
 use crate::base::{Error, Result, fork, headroom};
 use crate::data::policy;
 use crate::vfs::{Packs, SharedBytes};
@@ -32,6 +33,7 @@ pub(crate) struct WasmBackend {
     python: policy::Python,
     /// A copy of a fresh instance's memory, made when a session first needs it.
     pristine: OnceLock<SharedBytes>,
+    copying: OneAtATime,
 }
 
 impl WasmBackend {
@@ -95,11 +97,20 @@ impl WasmBackend {
         if let Some(memory) = self.pristine.get() {
             return Ok(memory);
         }
+        // Making the copy takes several times its size, and many first calls may come at once.
+        blocking_step(|| self.copying.run(|| self.make_snapshot_memory()))
+    }
+
+    fn make_snapshot_memory(&self) -> Result<&SharedBytes> {
+        if let Some(memory) = self.pristine.get() {
+            return Ok(memory);
+        }
         let (action, range) = ("start a session", self.prepared.module().image_range());
         // The module twice, an instance of it, and the copy.
         headroom::require(6 * (range.end.addr() - range.start.addr()), action)?;
-        let (copy, _hold) =
-            (self.copy_snapshot().map_err(Error::engine(action))?, fork::hold_off());
+        // Wasmtime takes locks of the whole process.
+        let _hold = fork::hold_off();
+        let copy = self.copy_snapshot().map_err(Error::engine(action))?;
         Ok(self.pristine.get_or_init(|| Arc::new(copy)))
     }
 
@@ -133,6 +144,7 @@ impl WasmBackend {
             cpu: Cpu::This,
             python: policy::Python::default(),
             pristine: OnceLock::new(),
+            copying: OneAtATime::default(),
         })
     }
 }

@@ -9,12 +9,15 @@ use std::time::{Duration, Instant};
 use wasmtime::{Engine, Memory, ResourceLimiter, Store};
 
 use super::guest::Guest;
+use super::released::Released;
 use crate::base::error::memory_cap;
 use crate::base::{Error, headroom};
 use crate::data::policy::Limits;
 use crate::data::{Stdin, Stream};
 use crate::run::functions::HostCalls;
-use crate::run::{Capture, ClaimedOutcome, Deadline, Job, Journal, OsState, Progress, Rows, Stop};
+use crate::run::{
+    Capture, ClaimedOutcome, Deadline, Job, Journal, OsState, Progress, Replays, Rows, Stop,
+};
 
 /// About 100 µs of work. The deadline is checked, and other tasks get a turn, this often.
 const FUEL_PER_SLICE: u64 = 1_000_000;
@@ -28,6 +31,9 @@ pub(crate) struct Suspendable {
     pub request_bytes: u32,
     /// If so, growth that is refused in the replay may have been granted the first time.
     pub had_more_memory: bool,
+    /// What this call's replays have taken so far, and what the one under way began with.
+    pub replays: Replays,
+    pub started: Instant,
 }
 
 pub(crate) struct HostState {
@@ -58,6 +64,7 @@ pub(crate) struct HostState {
     pub suspendable: Option<Box<Suspendable>>,
     pub rows: Option<Arc<Mutex<Rows>>>,
     pub fuel_of_earlier_rows: u64,
+    pub(super) released: Released,
     most_table_elements: usize,
 }
 
@@ -90,6 +97,7 @@ impl HostState {
             suspendable: None,
             rows: job.rows.clone(),
             fuel_of_earlier_rows: 0,
+            released: Released::default(),
             most_table_elements: guest.engine.table_elements,
         }
     }

@@ -13,6 +13,7 @@ use super::refusals::{bad_address, misbehaved, require_room_to_decode};
 use super::wasi::{OURS, Syscall};
 use super::{traps, wasi};
 use crate::base::executor::race;
+use crate::base::workers::sized_step;
 use crate::run::{ClaimedOutcome, Stop};
 
 /// What `next_answer` gives in place of a length.
@@ -75,6 +76,13 @@ pub(super) fn linker(engine: &Engine) -> wasmtime::Result<Linker<HostState>> {
     linker.func_wrap(OURS, "lacks_memory", |mut caller: Caller<'_, HostState>, is_so: u32| {
         caller.data_mut().lacks_memory = is_so != 0;
     })?;
+    linker.func_wrap(
+        OURS,
+        "release",
+        |mut caller: Caller<'_, HostState>, at: u32, length: u32| {
+            caller.data_mut().released.add(at, length);
+        },
+    )?;
     linker.func_wrap(OURS, "abort", || -> wasmtime::Result<()> { Err(Stop::Aborted.into()) })?;
     Ok(linker)
 }
@@ -101,7 +109,7 @@ impl Syscall<'_> {
         }
         let frame = self.memory.bytes(at, length).map_err(bad_address)?;
         require_room_to_decode(frame)?;
-        let reply = ClaimedOutcome::decode(frame, &self.host.limits);
+        let reply = sized_step(length.into(), || ClaimedOutcome::decode(frame, &self.host.limits));
         self.host.reply = Some(reply.map_err(|why| misbehaved(format!("its reply {why}")))?);
         Ok(())
     }

@@ -21,6 +21,7 @@ mod next_row;
 mod pages;
 mod pool;
 mod refusals;
+mod released;
 mod reset;
 #[cfg(all(test, target_os = "linux"))]
 mod reset_tests;
@@ -39,5 +40,5 @@ pub(crate) use backend::WasmBackend;
 pub use bundle::register_guests;
 pub(crate) use compiled::Cpu;
 pub(crate) use guest::{Guest, MOST_TABLE_ELEMENTS};
-pub(crate) use pool::Pool;
+pub(crate) use pool::{Claim, Pool};
 pub(crate) use thaw::WASM_PAGE;

@@ -9,6 +9,7 @@ use super::host_state::HostState;
 use super::refusals::{bad_address, misbehaved, require_room_to_decode};
 use super::wasi::Syscall;
 use crate::base::lock::lock;
+use crate::base::workers::sized_step;
 use crate::data::Status;
 use crate::run::Stop;
 
@@ -40,7 +41,7 @@ impl Syscall<'_> {
         (at, room): Span,
         now: std::time::Instant,
     ) -> Result<u32, Stop> {
-        let Self { mut memory, host } = self;
+        let Self { mut memory, host, .. } = self;
         let rows =
             host.rows.as_ref().ok_or_else(|| misbehaved("it asked for a row, and has none"))?;
         host.has_begun = true;
@@ -53,7 +54,8 @@ impl Syscall<'_> {
         if rows.has_open_row() {
             let frame = memory.bytes(result.0, result.1).map_err(bad_address)?;
             require_room_to_decode(frame)?;
-            rows.answer(reply, frame).map_err(|why| misbehaved(format!("its result {why}")))?;
+            let answered = sized_step(frame.len() as u64, || rows.answer(reply, frame));
+            answered.map_err(|why| misbehaved(format!("its result {why}")))?;
         }
         if host.host_calls.as_mut().is_some_and(|calls| !calls.begin_row()) {
             return Ok(0);

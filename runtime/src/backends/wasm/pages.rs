@@ -5,14 +5,12 @@
 //! - Assumes: the pages came from an instance of this snapshot.
 //! - Does not trust: how many the guest has changed.
 
-use super::mapping::Mapper;
-use crate::base::arena::{BLOCK, Block};
+use super::mapping::{Mapper, runs};
+use super::released::Released;
+use crate::base::arena::BLOCK;
 use crate::base::budget::Budget;
 use crate::base::{Error, headroom};
 use crate::run::{Deadline, PAGE, PAGES_IN_A_CHUNK, Pages, Stop};
-
-/// The kernel lets a process have only so many. The rest is copied.
-const MOST_MAPPINGS: usize = 512;
 
 fn unreadable(cause: std::io::Error) -> Stop {
     Stop::Host(Error::io("read the session's memory")(cause))
@@ -32,14 +30,10 @@ impl Pages {
             deadline.checkpoint().await?;
             pages.fold(index, budget);
         }
-        let blocks =
-            pages.numbered_chunks().filter_map(|(at, it)| Some((at, it.block.as_deref()?)));
-        let blocks: Vec<(usize, &Block)> = blocks.collect();
-        for (count, run) in blocks.chunk_by(|(_, one), (_, next)| next.follows(one)).enumerate() {
+        for run in runs(&pages.blocks()) {
             let (start, end) = (run[0].0 * BLOCK, memory.len());
             let range = start..end.min(start + run.len() * BLOCK);
-            let mapper = mapper.as_mut().filter(|_| count < MOST_MAPPINGS);
-            if mapper.is_some_and(|mapper| mapper.map(memory, range.clone(), run[0].1)) {
+            if mapper.as_mut().is_some_and(|mapper| mapper.map(memory, range.clone(), run[0].1)) {
                 continue;
             }
             for (part, (_, block)) in memory[range].chunks_mut(BLOCK).zip(run) {
@@ -63,6 +57,7 @@ impl Pages {
         mut self,
         (memory, snapshot): (&[u8], &[u8]),
         mut written: Vec<usize>,
+        released: Released,
         budget: &Budget,
         deadline: &mut Deadline,
     ) -> Result<Self, Stop> {
@@ -73,6 +68,8 @@ impl Pages {
         }
         written.sort();
         written.dedup();
+        let released = released.tidied(memory.len());
+        let chunk_at = |index: usize| &memory[index * BLOCK..memory.len().min((index + 1) * BLOCK)];
         let most = budget.limit().saturating_add(self.bytes() + self.bytes() / 32);
         let (mut buffer, mut changed) = (Box::new([0; PAGE]), Vec::new());
         for numbers in
@@ -80,7 +77,12 @@ impl Pages {
         {
             deadline.checkpoint().await?;
             changed.clear();
+            let index = numbers[0] / PAGES_IN_A_CHUNK;
+            let free = released.in_chunk(index);
             for &number in numbers {
+                if free.binary_search(&((number % PAGES_IN_A_CHUNK) as u8)).is_ok() {
+                    continue;
+                }
                 let before = self.page(number, snapshot, &mut buffer).map_err(unreadable)?;
                 if memory.as_chunks().0[number] != *before {
                     changed.push((number % PAGES_IN_A_CHUNK) as u8);
@@ -90,11 +92,20 @@ impl Pages {
                 continue;
             }
             headroom::require(BLOCK, "keep the session").map_err(Stop::Host)?;
-            let index = numbers[0] / PAGES_IN_A_CHUNK;
-            let content = &memory[index * BLOCK..memory.len().min((index + 1) * BLOCK)];
-            self.replace(index, (content, &changed), snapshot, budget);
-            if budget.used() > most {
+            self.replace(index, (chunk_at(index), &changed), snapshot, budget);
+            self.note_replaced(index, (changed.len(), &free), budget);
+            if budget.used() > most && self.bytes() > budget.modest_share() {
                 return Err(Stop::SessionsFull(budget.limit()));
+            }
+        }
+        for index in 0..self.chunks.len() {
+            if self.chunks[index].is_none() {
+                continue;
+            }
+            let free = released.in_chunk(index);
+            if !free.is_empty() {
+                deadline.checkpoint().await?;
+                self.release(index, chunk_at(index), &free, budget);
             }
         }
         Ok(self.finish(memory.len(), budget))

@@ -17,6 +17,16 @@ use crate::base::{Error, Result, system};
 
 /// For runs that host functions make. The runs that wait for those may hold all the others.
 const SPARE_SLOTS: u32 = 32;
+/// For sandboxes that have no other run under way, so that busy ones cannot keep them waiting.
+const FIRST_SLOTS: u32 = 32;
+
+/// Decides which slots a run may take when the usual ones are all in use.
+#[derive(Clone, Copy)]
+pub(crate) enum Claim {
+    Nested,
+    FirstOfItsSandbox,
+    Usual,
+}
 
 /// What CPython's recursion limits assume.
 const WASM_STACK: usize = 16 << 20;
@@ -29,6 +39,7 @@ pub(crate) struct Pool {
     settings: EngineSettings,
     slots: Turns,
     spare_slots: Turns,
+    first_slots: Turns,
     /// False if the address space was too small, so that each instance is mapped on its own.
     pub is_pooled: bool,
     pub scans_pages: bool,
@@ -59,22 +70,24 @@ impl Pool {
             tracing::warn!(%error, "cannot reserve the instance pool, so calls will be slower");
             Engine::new(&config(&settings, false))
         })?;
-        let [slots, spare_slots] =
-            [settings.instances, SPARE_SLOTS].map(|count| Turns::inherited(count as usize));
+        let [slots, spare_slots, first_slots] = [settings.instances, SPARE_SLOTS, FIRST_SLOTS]
+            .map(|count| Turns::inherited(count as usize));
         Ok(Self {
             engine,
             settings,
             slots,
             spare_slots,
+            first_slots,
             is_pooled,
             scans_pages: scans_pages && is_pooled,
         })
     }
 
-    pub async fn slot(&self, is_nested: bool) -> Result<OwnedSemaphorePermit> {
-        let taken = match is_nested {
-            true => race(self.slots.take(), self.spare_slots.take()).await,
-            false => self.slots.take().await,
+    pub async fn slot(&self, claim: Claim) -> Result<OwnedSemaphorePermit> {
+        let taken = match claim {
+            Claim::Nested => race(self.slots.take(), self.spare_slots.take()).await,
+            Claim::FirstOfItsSandbox => race(self.slots.take(), self.first_slots.take()).await,
+            Claim::Usual => self.slots.take().await,
         };
         // A child that was forked from a full pool has only the spare ones.
         if taken.is_ok() { taken } else { self.spare_slots.take().await }
@@ -126,7 +139,7 @@ pub(super) fn portable_config(
 
 fn pooling(settings: &EngineSettings, scans_pages: bool) -> PoolingAllocationConfig {
     let mut pool = PoolingAllocationConfig::new();
-    let slots = settings.instances + SPARE_SLOTS;
+    let slots = settings.instances + SPARE_SLOTS + FIRST_SLOTS;
     pool.total_core_instances(slots)
         .total_memories(if settings.throws() { 2 * slots } else { slots })
         .total_gc_heaps(if settings.throws() { slots } else { 0 })

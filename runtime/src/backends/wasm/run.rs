@@ -11,8 +11,10 @@ use super::pool::FIBER_STACK;
 use super::{reset, traps};
 use crate::backends::interface::{Backend, Finished};
 use crate::base::arena::BLOCK;
+use crate::base::executor::unless_cancelled;
 use crate::base::{Error, Result, headroom};
 use crate::data::{Isolation, Outcome};
+use crate::run::functions::Nesting;
 use crate::run::{Continuation, Job, OsState, PAGE, Pages, Progress, Stop, first_mappable_chunk};
 use std::sync::Arc;
 use std::time::Instant;
@@ -32,6 +34,7 @@ impl Running {
     fn take_store(&mut self) -> Option<Store<HostState>> {
         let mut store = self.store.take()?;
         self.progress.facts().usage = usage_of(&store);
+        store.data().note_unfinished_replay();
         if let (Some(mapper), Some(memory)) = (&mut self.mapper, store.data().memory)
             && !mapper.unmap(memory.data_mut(&mut store))
         {
@@ -66,6 +69,18 @@ impl Backend for WasmBackend {
         let length = u32::try_from(length).map_err(Error::engine("send the request"))?;
         let snapshot = job.continuation.as_ref().map(|_| self.snapshot_memory()).transpose()?;
         let session = snapshot.map(|snapshot| (**snapshot).as_ref());
+        let mut mapper = None;
+        // Outside the pool, a memory may move as it grows.
+        if let Some((continuation, snapshot)) = job.continuation.as_ref().zip(session)
+            && self.pool.is_pooled
+        {
+            let start = first_mappable_chunk(snapshot) * BLOCK;
+            let waiting = Mapper::for_pages(start, &continuation.pages, Nesting::current());
+            let Some(granted) = unless_cancelled(job.request.cancel.as_ref(), waiting).await else {
+                return Ok(Finished::new(Outcome::cancelled(), os));
+            };
+            mapper = Some(granted?);
+        }
         let started = Instant::now();
         job.progress.facts().started = job.resumed().is_none().then_some(started);
         let mut host = HostState::new(&self.guest, os, job, started);
@@ -74,9 +89,6 @@ impl Backend for WasmBackend {
         let deadline = host.deadline.clone();
         host.host_calls.iter().for_each(|calls| calls.set_deadline(&deadline));
         let store = host.into_store(self.prepared.module().engine());
-        // Outside the pool, a memory may move as it grows.
-        let mappable = session.filter(|_| self.pool.is_pooled).map(first_mappable_chunk);
-        let mapper = mappable.map(|chunk| Mapper::new(chunk * BLOCK));
         let mut running = Running { store: None, mapper, progress: job.progress.clone() };
         let store = running.store.insert(store.map_err(Error::engine("set up an instance"))?);
 
@@ -127,10 +139,12 @@ impl WasmBackend {
         if !is_sound || host.lacks_memory || host.is_replaying() {
             return Ok(None);
         }
+        let released = std::mem::take(&mut store.data_mut().released);
         let (memory, first) = (memory.data(&*store), self.guest.stack_bytes / PAGE);
         let written = pool.scans_pages.then(|| written_pages(memory, first)).flatten();
         let written = written.unwrap_or_else(|| (first..memory.len() / PAGE).collect());
-        Ok(Some(pages.capture((memory, snapshot), written, budget, &mut deadline).await?))
+        let captured = pages.capture((memory, snapshot), written, released, budget, &mut deadline);
+        Ok(Some(captured.await?))
     }
 
     async fn serve(

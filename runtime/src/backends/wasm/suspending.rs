@@ -10,13 +10,35 @@ use std::time::Instant;
 use super::host_state::{HostState, Suspendable};
 use crate::base::Result;
 use crate::run::functions::Obstacle;
-use crate::run::{Deadline, Job, Journal, StoppingPlace, Suspension, random_id};
+use crate::run::{Deadline, Job, Journal, Replays, StoppingPlace, Suspension, random_id};
 
 const NO_SESSION: &str = "only a call in a session can wait for that";
 const JOURNAL_IS_FULL: &str = "this call has read too much to wait for that. Ask in a call of its \
                                own, or raise sessions.journal in the policy";
+const REPLAYS_ARE_SPENT: &str = "this call has waited too often for how much it computes, since \
+                                 it runs again from its start each time. Ask in a call of its own";
+
+impl Suspendable {
+    /// The replay is over, and has taken this much fuel.
+    pub fn end_replay(&mut self, fuel: u64) {
+        let time = self.started.elapsed();
+        self.replays.add(Replays { time, fuel });
+        let mut facts = self.progress.facts();
+        facts.replay = time;
+        facts.replays = self.replays.time;
+    }
+}
 
 impl HostState {
+    /// A replay that was stopped has taken its time too.
+    pub(super) fn note_unfinished_replay(&self) {
+        if let Some(suspendable) = self.suspendable.as_ref().filter(|_| self.is_replaying()) {
+            let mut facts = suspendable.progress.facts();
+            facts.replay = suspendable.started.elapsed();
+            facts.replays = suspendable.replays.time.saturating_add(facts.replay);
+        }
+    }
+
     pub(super) fn prepare_for_suspension(
         &mut self,
         job: &Job,
@@ -43,6 +65,8 @@ impl HostState {
             time_left,
             request_bytes,
             had_more_memory,
+            replays: job.resumed().map(|it| it.place.replays).unwrap_or_default(),
+            started,
         }));
     }
 
@@ -51,9 +75,12 @@ impl HostState {
     }
 
     pub fn obstacle(&self) -> Obstacle {
-        self.suspendable
-            .as_ref()
-            .map_or(Some(NO_SESSION), |it| it.journal.is_full().then_some(JOURNAL_IS_FULL))
+        match &self.suspendable {
+            None => Some(NO_SESSION),
+            Some(it) if it.journal.is_full() => Some(JOURNAL_IS_FULL),
+            Some(it) if it.replays.are_spent(&self.limits) => Some(REPLAYS_ARE_SPENT),
+            Some(_) => None,
+        }
     }
 
     /// The guest has stopped with `Stop::Suspended`.
@@ -94,6 +121,9 @@ impl HostState {
             time_left: self.deadline.time_left(),
             fuel: self.limits.fuel,
             memory: self.limits.memory,
+            replays: suspendable.replays,
+            brought_files: !job.request.files.is_empty()
+                || job.resumed().is_some_and(|earlier| earlier.place.brought_files),
         };
         let mut os = self.os.clone();
         os.clock.stop();

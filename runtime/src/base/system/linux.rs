@@ -39,8 +39,20 @@ pub(crate) fn memory_file(label: &str) -> io::Result<File> {
     Ok(memfd_create(label, MemfdFlags::CLOEXEC)?.into())
 }
 
-pub(crate) fn punch_hole(file: &File, offset: u64, length: u64) {
-    let _ = fallocate(file, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, offset, length);
+pub(crate) fn punch_hole(file: &File, offset: u64, length: u64) -> io::Result<()> {
+    Ok(fallocate(file, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, offset, length)?)
+}
+
+/// How many mappings a process may have.
+pub(crate) fn most_mappings() -> Option<usize> {
+    std::fs::read_to_string("/proc/sys/vm/max_map_count").ok()?.trim().parse().ok()
+}
+
+/// Equal for two processes only if a process id means the same to both.
+pub(crate) fn process_space() -> Option<String> {
+    let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+    let namespace = std::fs::read_link("/proc/self/ns/pid").ok()?;
+    Some(format!("{} {}", boot.trim(), namespace.display()))
 }
 
 /// Frees the pages of a private mapping, which then read as they did before any write.

@@ -34,7 +34,17 @@ pub(crate) fn memory_file(_: &str) -> io::Result<File> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-pub(crate) fn punch_hole(_: &File, _: u64, _: u64) {}
+pub(crate) fn punch_hole(_: &File, _: u64, _: u64) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub(crate) fn most_mappings() -> Option<usize> {
+    None
+}
+
+pub(crate) fn process_space() -> Option<String> {
+    None
+}
 
 pub(crate) fn give_back(_: &mut [u8]) {}
 

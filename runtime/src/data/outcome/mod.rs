@@ -18,6 +18,8 @@ use super::value::Value;
 use crate::base::error::phrase;
 use crate::base::units::{format_duration, format_size};
 
+const SUMMARY_BYTES: usize = 200;
+
 /// What a run did. It serializes as the JSON that `wardian batch` prints.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -238,6 +240,43 @@ impl Outcome {
     pub(crate) fn out_of_memory(limits: &Limits) -> Self {
         let message = limit_message("memory", &format_size(limits.memory), "memory");
         Self::failed(Status::OutOfMemory, "MemoryError", message)
+    }
+
+    /// If the limit that it reached was the request's own, says so in place of blaming the policy.
+    pub(crate) fn name_own_limit(&mut self, own: &Limits, policy: &Limits) {
+        let (reached, [of_call, of_policy]) = match self.status {
+            Status::Timeout => {
+                (Self::timed_out(own.timeout), [own.timeout, policy.timeout].map(format_duration))
+            }
+            Status::OutOfFuel => {
+                (Self::out_of_fuel(own), [own.fuel, policy.fuel].map(|fuel| fuel.to_string()))
+            }
+            Status::OutOfMemory => {
+                (Self::out_of_memory(own), [own.memory, policy.memory].map(format_size))
+            }
+            _ => return,
+        };
+        if let Some((error, reached)) = self.error.as_mut().zip(reached.error)
+            && error.message == reached.message
+            && of_call != of_policy
+        {
+            error.message.truncate(error.message.find(';').unwrap_or_default());
+            error.message +=
+                &format!(", which this call set itself; it may have up to {of_policy}");
+        }
+    }
+
+    /// Leaves of the result only the start of its `repr`.
+    pub(crate) fn summarize_result(&mut self, type_name: &str, why: &str) {
+        let mut repr = self.result_repr.take().unwrap_or_default();
+        if repr.len() > SUMMARY_BYTES {
+            repr = format!("{}...", &repr[..repr.floor_char_boundary(SUMMARY_BYTES)]);
+        }
+        self.result = Some(Value::Opaque { type_name: type_name.into(), repr: repr.clone() });
+        self.result_repr = Some(repr);
+        self.truncated = true;
+        self.cut.result = true;
+        self.warnings.push(format!("the result is only a summary, because it {why}"));
     }
 
     pub(crate) fn sessions_full(limit: u64) -> Self {

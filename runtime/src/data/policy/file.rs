@@ -187,7 +187,10 @@ fn read(path: &Path) -> io::Result<String> {
 }
 
 fn to_policy(table: Table) -> Result<Policy, toml::de::Error> {
-    table.try_into()
+    let sessions = table.get("sessions").cloned();
+    let mut policy: Policy = table.try_into()?;
+    policy.sessions.note_written(|key| sessions.as_ref().is_some_and(|it| it.get(key).is_some()));
+    Ok(policy)
 }
 
 /// Tables combine key by key. Anything else, a list too, replaces what it extends.

@@ -3,6 +3,7 @@
 //! - Assumes: the operator wrote it. A sandbox validates it before use.
 //! - Does not trust: that it is free of mistakes.
 
+mod expiry;
 mod file;
 pub(crate) mod overrides;
 mod release;
@@ -12,6 +13,7 @@ mod validate;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
+pub(crate) use expiry::Expiry;
 pub use release::Release;
 pub(crate) use sections::OPTIONAL_GUESTS;
 pub use sections::{
@@ -111,9 +113,18 @@ impl Policy {
         sessions.memory.unwrap_or((1 << 30).max(sessions.checkpoints).max(3 * limits.memory))
     }
 
-    /// Every setting, as a policy file that extends nothing.
+    /// Every setting, as a policy file that extends nothing. A time of a session's expiry that the
+    /// policy does not set is in a comment, since it is longer in a state folder.
     pub fn to_toml(&self) -> Result<String> {
-        toml::to_string(self)
-            .map_err(|why| Error::Config(format!("cannot write the policy: {why}")))
+        let text = toml::to_string(self)
+            .map_err(|why| Error::Config(format!("cannot write the policy: {why}")))?;
+        let (before, after) = text.split_at(text.rfind("\n[sessions]\n").unwrap_or_default());
+        let mut after = after.to_owned();
+        for (key, chosen) in expiry::KEYS.into_iter().zip(self.sessions.chosen_times()) {
+            if chosen.is_none() {
+                after = after.replacen(&format!("\n{key} = "), &format!("\n# {key} = "), 1);
+            }
+        }
+        Ok(before.to_owned() + &after)
     }
 }

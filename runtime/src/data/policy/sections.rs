@@ -211,9 +211,10 @@ impl Default for Functions {
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Sessions {
-    /// How many one sandbox may have open.
+    /// How many one sandbox may have in memory.
     pub max: u32,
-    /// A session closes after this long without use.
+    /// A session closes after this long without use. If this, `lifetime` or `suspended` is left as
+    /// it is, it is 30 days for a session in a state folder.
     #[serde(with = "units::duration")]
     pub idle: Duration,
     /// A session closes this long after it was opened or forked.
@@ -242,6 +243,12 @@ pub struct Sessions {
     /// A durable session leaves memory after this long without use.
     #[serde(with = "units::duration")]
     pub resident: Duration,
+    /// Bytes of all durable sessions' files.
+    #[serde(with = "units::size")]
+    pub disk: u64,
+    /// For each time of an expiry: whether a file has set it, and to the default.
+    #[serde(skip)]
+    pub(super) repeats_default: [bool; 3],
 }
 
 impl Default for Sessions {
@@ -257,6 +264,8 @@ impl Default for Sessions {
             suspended: Duration::from_secs(24 * 3600),
             journal: 64 * MIB,
             resident: Duration::from_secs(30),
+            disk: 10 * 1024 * MIB,
+            repeats_default: [false; 3],
         }
     }
 }

@@ -49,11 +49,12 @@ impl Policy {
         count("microvm.concurrency", self.microvm.concurrency, 1, 256)?;
         count("microvm.paused", self.microvm.paused, 0, 256)?;
         count("sessions.max", self.sessions.max, 0, 1_000_000)?;
-        let up_to_a_year = (time.0, Duration::from_secs(365 * 24 * 3600));
+        let up_to_a_year = (time.0, super::expiry::LONGEST);
         in_range("sessions.idle", self.sessions.idle, up_to_a_year, format_duration)?;
         in_range("sessions.lifetime", self.sessions.lifetime, up_to_a_year, format_duration)?;
         in_range("sessions.suspended", self.sessions.suspended, up_to_a_year, format_duration)?;
         in_range("sessions.resident", self.sessions.resident, up_to_a_year, format_duration)?;
+        size("sessions.disk", self.sessions.disk, MIB, 1 << 50)?;
         size("sessions.journal", self.sessions.journal, 0, 4096 * MIB)?;
         count("workspace.depth", workspace.depth, 1, 256)?;
         count("workspace.open_files", workspace.open_files, 4, 4096)

@@ -14,6 +14,8 @@ use super::{Request, ResultFormat};
 use crate::data::value::{Value, parse_checked, with_words_masked};
 
 const FIELDS: &str = "id, code, inputs, stdin, seed, clock, files, limits and result_format";
+const HAS_CASES: &str = "a run does not check `cases`; give this request to `wardian judge`, or \
+                         to `Sandbox.judge` in a library";
 
 /// A request that could not be read. [`Sandbox::reject`](crate::Sandbox::reject) answers it.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -124,6 +126,10 @@ impl Request {
 }
 
 fn read(mut fields: Fields<'_>) -> Result<Request, String> {
+    // Ignoring them would pass a wrong solution as `ok`.
+    if fields.0.get("cases").is_some_and(|(raw, _)| raw.get() != "null") {
+        return Err(HAS_CASES.into());
+    }
     let mut code =
         fields.take_value("code", 0)?.ok_or("code is missing; it holds the Python source")?;
     code.escape_surrogates();

@@ -7,6 +7,7 @@ mod array;
 mod compact;
 mod json;
 mod json_text;
+mod objects;
 mod parse;
 mod plain;
 mod preview;
@@ -18,6 +19,7 @@ use std::collections::{BTreeMap, HashMap};
 
 pub use array::Array;
 pub(crate) use compact::Compact;
+pub(crate) use objects::{check_objects, object_bytes};
 pub(crate) use parse::{parse_checked, with_words_masked};
 pub use table::{Column, Table};
 
@@ -108,6 +110,18 @@ impl Value {
     /// The text, if this is a `str`.
     pub fn as_str(&self) -> Option<&str> {
         if let Self::Str(text) = self { Some(text) } else { None }
+    }
+
+    /// The name of its type in Python, if it holds other values.
+    pub(crate) fn container_name(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::List(_) => "list",
+            Self::Tuple(_) => "tuple",
+            Self::Set(_) => "set",
+            Self::FrozenSet(_) => "frozenset",
+            Self::Dict(_) => "dict",
+            _ => return None,
+        })
     }
 
     /// What a `dict` holds under a `str` key.

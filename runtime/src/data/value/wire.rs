@@ -11,17 +11,17 @@ use super::{MAX_DEPTH, Value, record};
 
 const NONE: u32 = 0;
 const BOOL: u32 = 1;
-const INT32: u32 = 2;
-const INT64: u32 = 3;
-const FLOAT: u32 = 4;
-const STR: u32 = 5;
-const BYTES: u32 = 6;
-const LIST: u32 = 7;
-const TUPLE: u32 = 8;
-const SET: u32 = 9;
-const FROZEN_SET: u32 = 10;
-const DICT: u32 = 11;
-const RECORD: u32 = 12;
+pub(super) const INT32: u32 = 2;
+pub(super) const INT64: u32 = 3;
+pub(super) const FLOAT: u32 = 4;
+pub(super) const STR: u32 = 5;
+pub(super) const BYTES: u32 = 6;
+pub(super) const LIST: u32 = 7;
+pub(super) const TUPLE: u32 = 8;
+pub(super) const SET: u32 = 9;
+pub(super) const FROZEN_SET: u32 = 10;
+pub(super) const DICT: u32 = 11;
+pub(super) const RECORD: u32 = 12;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum WireError {

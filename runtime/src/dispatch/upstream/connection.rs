@@ -1,4 +1,4 @@
-//! One server's connection, and its list of tools. A task of the background runtime keeps both, and
+//! One server's connection, and its list of tools. A task keeps both, and
 //! starts the server again when a call needs it. No call is ever sent twice.
 //!
 //! - Assumes: callers bound their own waits.
@@ -12,21 +12,28 @@ use rmcp::model::{
     ProtocolVersion, ServerResult,
 };
 use rmcp::service::{
-    ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext,
-    PeerRequestOptions, RunningService,
+    ClientInitializeError, ClientLifecycleMode, ClientServiceExt, PeerRequestOptions,
+    RunningService,
 };
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::{ClientHandler, Peer, RoleClient};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::runtime::{Handle, Runtime};
 use tokio::sync::{Notify, watch};
 use tokio::task::AbortHandle;
 
 use super::child::Child;
 use super::config::{Address, Config};
+use super::screen::{self, Screen};
+use super::stdio::Stdio;
 use super::tools::Tools;
-use crate::base::executor::{background, race};
+use super::web::Web;
+use crate::base::executor::{one_thread, race, start_runtime};
 use crate::base::fork;
 use crate::base::lock::lock;
+use crate::base::per_process::PerProcess;
 use crate::dispatch::http::{http_client, root_cause};
 use crate::dispatch::render::cut;
 use crate::run::functions::Warn;
@@ -59,6 +66,8 @@ pub(super) enum State {
 pub(super) struct Ready {
     pub peer: Peer<RoleClient>,
     pub tools: Arc<Tools>,
+    /// What the server wants a model to know.
+    pub instructions: Arc<str>,
     /// When the list was asked for.
     listed: Instant,
 }
@@ -73,19 +82,39 @@ struct Link {
     warn: Option<Warn>,
 }
 
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Page<'a> {
+    #[serde(borrow)]
+    tools: Vec<&'a RawValue>,
+    next_cursor: Option<String>,
+}
+
+/// Reading a large message takes long, so it is not the runtime whose thread fires the timers.
+fn servers_runtime() -> std::io::Result<Handle> {
+    static STARTED: PerProcess<Runtime> = PerProcess::new();
+    start_runtime(&STARTED, || one_thread("wardian-servers"))
+}
+
 impl Connection {
     pub fn new(config: Config) -> Self {
         Self { config: config.into(), task: Mutex::default(), warn: Mutex::default() }
     }
 
     pub fn start(&self, warn: Option<Warn>) {
+        if let (Err(why), Some(warn)) = (&self.config.address, &warn) {
+            warn(&format!("the upstream server {} cannot be used: {why}", self.config.name));
+        }
         *lock(&self.warn) = warn;
         let _ = self.link();
     }
 
     /// A forked child starts a server of its own.
     fn link(&self) -> Result<Arc<Link>, String> {
-        let (warn, runtime) = (lock(&self.warn).clone(), background());
+        if let Err(why) = &self.config.address {
+            return Err(format!("cannot be used: {why}"));
+        }
+        let (warn, runtime) = (lock(&self.warn).clone(), servers_runtime());
         let mut task = lock(&self.task);
         if let Some((link, ..)) = task.as_ref().filter(|it| it.2 == fork::generation()) {
             return Ok(link.clone());
@@ -157,17 +186,21 @@ impl Link {
                 why.extend(status.map(|status| format!(" ({status})")));
             }
             let why = cut(&self.config.secrets.hide_all(&why), 500);
-            if let Some(warn) = self.warn.clone() {
-                let said = Some(self.config.secrets.hide_all(&stderr)).filter(|it| !it.is_empty());
-                let said = said.map(|it| format!("; it last wrote {it:?}")).unwrap_or_default();
-                let warning = format!("the upstream server {} {why}{said}", self.config.name);
-                tokio::task::spawn_blocking(move || warn(&warning));
-            }
+            let said = Some(self.config.secrets.hide_all(&stderr)).filter(|it| !it.is_empty());
+            let said = said.map(|it| format!("; it last wrote {it:?}")).unwrap_or_default();
+            self.warn(&format!("{why}{said}"));
             // A call that found the connection closed starts it again.
             let until = if pause.is_zero() { self.started } else { died + pause };
             self.state.send_replace(State::Failed { why, until });
             self.wanted.notified().await;
             self.state.send_replace(State::Starting);
+        }
+    }
+
+    fn warn(&self, what: &str) {
+        if let Some(warn) = self.warn.clone() {
+            let warning = format!("the upstream server {} {what}", self.config.name);
+            tokio::task::spawn_blocking(move || warn(&warning));
         }
     }
 
@@ -188,7 +221,12 @@ impl Link {
         })?;
         let (peer, listed) = (service.peer().clone(), Instant::now());
         let tools = self.list(&peer).await.map_err(|why| format!("its list of tools {why}"))?;
-        Ok((service, Ready { peer, tools, listed }))
+        if tools.unreadable > 0 {
+            self.warn(&format!("lists {} tools that cannot be read", tools.unreadable));
+        }
+        let said = peer.peer_info().and_then(|info| info.instructions.clone());
+        let instructions = said.unwrap_or_default().trim().into();
+        Ok((service, Ready { peer, tools, instructions, listed }))
     }
 
     async fn connect(
@@ -196,21 +234,25 @@ impl Link {
         lifecycle: ClientLifecycleMode,
         child: &mut Option<Child>,
     ) -> Result<Result<Service, ClientInitializeError>, String> {
-        let client = Client(self.clone());
-        Ok(match &self.config.address {
+        let link = self.clone();
+        let screen = Arc::new(Screen::new(move || {
+            *lock(&link.list_changed) = Instant::now();
+            link.wanted.notify_one();
+        }));
+        Ok(match self.config.address.as_ref()? {
             Address::Command(command) => {
                 let (started, output, input) =
                     Child::start(command).map_err(|it| it.to_string())?;
                 *child = Some(started);
-                client.serve_with_lifecycle((output, input), lifecycle).await
+                Client.serve_with_lifecycle(Stdio::new(output, input, screen), lifecycle).await
             }
             Address::Http { url, headers } => {
                 let mut settings = StreamableHttpClientTransportConfig::with_uri(url.as_str());
                 (settings.custom_headers, settings.max_concurrent_requests) =
                     (headers.clone(), 512);
-                let http = http_client().map_err(|why| why.to_string())?;
-                let transport = StreamableHttpClientTransport::with_client(http, settings);
-                client.serve_with_lifecycle(transport, lifecycle).await
+                let web = Web { client: http_client().map_err(|why| why.to_string())?, screen };
+                let transport = StreamableHttpClientTransport::with_client(web, settings);
+                Client.serve_with_lifecycle(transport, lifecycle).await
             }
         })
     }
@@ -246,18 +288,17 @@ impl Link {
             let asking = async {
                 peer.send_request_with_option(request, options).await?.await_response().await
             };
-            let page = match asking.await.map_err(|why| format!("failed: {}", root_cause(&why)))? {
-                ServerResult::ListToolsResult(page) => page,
+            let text = match asking.await.map_err(|why| format!("failed: {}", root_cause(&why)))? {
+                ServerResult::ListToolsResult(page) => screen::text_in(page.meta),
                 _ => return Err("is not one".into()),
             };
+            let page: Page<'_> = serde_json::from_str(&text).map_err(|_| "is not one")?;
             for tool in page.tools {
-                let mut tool = serde_json::to_value(tool).unwrap_or_default();
-                self.config.secrets.hide_in_json(&mut tool);
-                tools.add(&tool)?;
+                tools.add(tool.get(), |name| self.config.offered.has(name))?;
             }
             cursor = page.next_cursor.filter(|cursor| !cursor.is_empty());
             if cursor.is_none() {
-                return Ok(tools.named().into());
+                return Ok(tools.named(&self.config.secrets).into());
             }
         }
         Err(format!("has over {MOST_PAGES} pages"))
@@ -267,7 +308,7 @@ impl Link {
 type Service = RunningService<RoleClient, Client>;
 
 /// It offers a server nothing: no roots, no model, and no questions to the user.
-struct Client(Arc<Link>);
+struct Client;
 
 impl ClientHandler for Client {
     fn get_info(&self) -> ClientConfig {
@@ -275,10 +316,5 @@ impl ClientHandler for Client {
         info.client_info = Implementation::new("wardian", env!("CARGO_PKG_VERSION"));
         info.protocol_version = ProtocolVersion::LATEST_WITH_INITIALIZE;
         info
-    }
-
-    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
-        *lock(&self.0.list_changed) = Instant::now();
-        self.0.wanted.notify_one();
     }
 }

@@ -1,13 +1,13 @@
 //! What a model reads about the servers' tools: a description within a budget, and a search.
 //!
-//! - Assumes: credentials have been taken out of the lists.
+//! - Assumes: a server's own words may repeat its credentials, which are taken out here.
 //! - Does not trust: their size, or the query.
 
 use std::any::Any;
 use std::fmt::Write;
 use std::time::{Duration, Instant};
 
-use super::connection::State;
+use super::connection::{Ready, State};
 use super::server::Server;
 use super::signature::{remarks, signature};
 use super::tools::{Tool, Tools};
@@ -22,6 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 const MOST_FOUND: usize = 10;
 const SHORT_SIGNATURE: usize = 500;
 const SHORT_SUMMARY: usize = 160;
+const NOTE_OF_A_CUT: usize = 32;
 
 pub(in crate::dispatch) struct Listing(Vec<Server>);
 
@@ -58,7 +59,7 @@ impl Listing {
         let mut left = BUDGET;
         for (place, (server, state)) in states.iter().enumerate() {
             let part = match state {
-                State::Ready(ready) => server.overview(&ready.tools, left / (states.len() - place)),
+                State::Ready(ready) => server.overview(ready, left / (states.len() - place)),
                 other => server.absence(other),
             };
             left = left.saturating_sub(part.len());
@@ -82,12 +83,13 @@ impl Listing {
             server.wait(until).await;
             match server.connection.state().0 {
                 State::Ready(ready) if query.is_empty() => {
-                    text += &server.overview(&ready.tools, room / servers.len());
+                    text += &server.overview(&ready, room / servers.len());
                 }
                 State::Ready(ready) => {
-                    let scored =
-                        ready.tools.all.iter().map(|it| (score(it, query), server, it.clone()));
-                    found.extend(scored.filter(|(score, ..)| *score > 0));
+                    for tool in &ready.tools.all {
+                        found.push((score(tool, query), server, tool.clone(), ready.tools.clone()));
+                    }
+                    found.retain(|(score, ..)| *score > 0);
                 }
                 other => text += &server.absence(&other),
             }
@@ -95,8 +97,8 @@ impl Listing {
         found.sort_by_key(|(score, ..)| std::cmp::Reverse(*score));
         let exact = found.iter().filter(|(score, ..)| *score == usize::MAX).count();
         let shown = found.len().min(if exact > 0 { exact } else { MOST_FOUND });
-        for (_, server, tool) in &found[..shown] {
-            text += &server.documented(tool, room / (shown + 1));
+        for (_, server, tool, tools) in &found[..shown] {
+            text += &server.documented(&tool.without(&tools.secrets), room / (shown + 1));
         }
         if exact == 0 && !query.is_empty() {
             let _ = write!(text, "\n{shown} of {} matching tools.", found.len());
@@ -136,10 +138,25 @@ impl Server {
         }
     }
 
+    /// Its instructions have what the tools leave, and at least a third.
+    fn overview(&self, ready: &Ready, room: usize) -> String {
+        let mut said = ready.instructions.to_string();
+        ready.tools.secrets.hide_credentials(&mut said);
+        let heading = format!("\n{} says: ", self.name());
+        let wanted = if said.is_empty() { 0 } else { heading.len() + said.len() + NOTE_OF_A_CUT };
+        let tools = self.tools_within(&ready.tools, room - wanted.min(room / 3));
+        if said.is_empty() {
+            return tools;
+        }
+        let room = room.saturating_sub(tools.len() + heading.len() + NOTE_OF_A_CUT);
+        format!("{heading}{}{tools}", cut(&said, room))
+    }
+
     /// The signatures if they fit, or else as many names as do.
-    fn overview(&self, tools: &Tools, room: usize) -> String {
+    fn tools_within(&self, tools: &Tools, room: usize) -> String {
         let mut text = String::new();
         for tool in &tools.all {
+            let tool = &tool.without(&tools.secrets);
             let first = tool.description.trim().split("\n\n").next().unwrap_or_default();
             let summary =
                 first.split_whitespace().take(SHORT_SUMMARY).collect::<Vec<_>>().join(" ");

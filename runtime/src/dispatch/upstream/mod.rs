@@ -6,18 +6,24 @@
 mod child;
 mod config;
 mod connection;
+mod credentials;
 mod grants;
 mod listing;
 mod names;
 pub(crate) mod results;
-mod secrets;
+pub(crate) mod screen;
+pub(crate) mod secrets;
 mod server;
 pub(crate) mod signature;
+mod stdio;
 pub(crate) mod tools;
+mod variables;
+mod web;
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use crate::base::lock::lock;
 use crate::base::{Error, Result};
 use crate::run::functions::Function;
 use crate::sandbox::SandboxBuilder;
@@ -44,26 +50,32 @@ pub struct Upstream {
     servers: Vec<(Arc<Connection>, Grants)>,
     /// The host's variables that hold what only a server may see.
     variables: Arc<[String]>,
+    /// About the file. The first sandbox that has it takes them.
+    warnings: Arc<Mutex<Vec<String>>>,
 }
 
 impl Upstream {
-    /// Reads a file in the usual `mcpServers` form.
+    /// Reads a file in the usual `mcpServers` form, or in VS Code's. An entry that cannot be used
+    /// costs only its own calls, and is named in a warning.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let problem = |why: String| Error::Config(format!("{}: {why}", path.as_ref().display()));
         let text = std::fs::read_to_string(&path).map_err(|error| problem(error.to_string()))?;
-        Self::parse(&text).map_err(problem)
+        Self::parse(&text, Some(path.as_ref())).map_err(problem)
     }
 
     /// The same, from its text.
     pub fn from_json(text: &str) -> Result<Self> {
-        Self::parse(text).map_err(|why| Error::Config(format!("upstream: {why}")))
+        Self::parse(text, None).map_err(|why| Error::Config(format!("upstream: {why}")))
     }
 
-    fn parse(text: &str) -> Result<Self, String> {
-        let mut variables = Vec::new();
-        let servers = config::parse(text, &mut variables)?.into_iter();
-        let servers = servers.map(|config| (Arc::new(Connection::new(config)), Grants::default()));
-        Ok(Self { servers: servers.collect(), variables: variables.into() })
+    fn parse(text: &str, path: Option<&Path>) -> Result<Self, String> {
+        let file = config::parse(text, &variables::workspace_of(path))?;
+        let connected = |config| (Arc::new(Connection::new(config)), Grants::default());
+        Ok(Self {
+            servers: file.servers.into_iter().map(connected).collect(),
+            variables: file.variables.into(),
+            warnings: Arc::new(Mutex::new(file.warnings)),
+        })
     }
 
     /// Lets tools be called without an approval. The pattern is `SERVER.TOOL`, and a `*` in it
@@ -91,7 +103,7 @@ impl Upstream {
         let places = servers.into_iter().map(|name| self.place_of(name.as_ref()));
         let places = places.collect::<Result<std::collections::BTreeSet<_>>>()?;
         let servers = places.into_iter().map(|place| self.servers[place].clone()).collect();
-        Ok(Self { servers, variables: self.variables.clone() })
+        Ok(Self { servers, ..self.clone() })
     }
 
     fn place_of(&self, name: &str) -> Result<usize> {
@@ -107,7 +119,8 @@ impl Upstream {
 impl SandboxBuilder {
     /// Gives guest code these servers, each as a global of its name.
     pub fn upstream(self, upstream: &Upstream) -> Self {
-        let builder = self.withhold(&upstream.variables);
+        let warnings = std::mem::take(&mut *lock(&upstream.warnings));
+        let builder = self.withhold(&upstream.variables).warning_of(warnings);
         upstream.servers.iter().cloned().fold(builder, |builder, (connection, grants)| {
             let name = connection.config.name.clone();
             builder.function(Function::group(name, Arc::new(Server { connection, grants })))

@@ -1,47 +1,115 @@
 //! A tool's result as a Python value.
 //!
-//! - Assumes: the transport has bounded its size and depth.
-//! - Does not trust: its shape.
+//! - Assumes: the transport has bounded its size.
+//! - Does not trust: its shape, its depth and the number of its items.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::Value as Json;
+use serde::Deserialize;
+use serde_json::value::RawValue;
 
+use crate::base::units::format_size;
 use crate::data::Value;
+use crate::dispatch::answer::json_text;
+
+/// The key under which structured content gets the parts that came with it.
+const PARTS: &str = "_content";
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Written<'a> {
+    #[serde(borrow)]
+    content: Option<&'a RawValue>,
+    #[serde(borrow)]
+    structured_content: Option<&'a RawValue>,
+    is_error: Option<bool>,
+    result_type: Option<String>,
+}
 
 /// Its structured form if it has one, else its text, else a list of its parts. The error is the
-/// tool's own.
-pub(crate) fn to_value(result: &Json) -> Result<Value, String> {
-    let parts = result["content"].as_array().map_or(&[][..], Vec::as_slice);
-    let texts: Vec<_> = parts.iter().filter_map(|part| part["text"].as_str()).collect();
-    let (text, structured) = (texts.join("\n"), &result["structuredContent"]);
-    if result["isError"] == true {
-        return Err(if text.is_empty() { structured.to_string() } else { text });
+/// tool's own. What could not fit `most_bytes` is refused before it is built.
+pub(crate) fn to_value(text: &str, most_bytes: u64) -> Result<Value, String> {
+    let written: Written<'_> = serde_json::from_str(text).map_err(unreadable)?;
+    if written.result_type.is_some_and(|kind| kind != "complete") {
+        return Err("it asks for more input or starts a task, and code can do neither".into());
     }
-    Ok(if !structured.is_null() {
-        // rmcp has sorted the keys and rounded big integers, which the same JSON as text has not.
-        let is_the_same = serde_json::from_str::<Json>(&text).is_ok_and(|it| it == *structured);
-        from_json(&if is_the_same { text } else { structured.to_string() })?
-    } else if texts.len() == parts.len() {
-        text.into()
-    } else {
-        Value::List(parts.iter().map(part).collect::<Result<_, _>>()?)
+    let parse = |raw: Option<&RawValue>| raw.map(|it| parse_within(it, most_bytes)).transpose();
+    let structured = parse(written.structured_content)?;
+    let parts: Vec<_> = match parse(written.content)? {
+        Some(Value::List(parts)) => parts.into_iter().map(part).collect(),
+        None => Vec::new(),
+        Some(_) => return Err("its content is not a list".into()),
+    };
+    let texts = || parts.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("\n");
+    if written.is_error == Some(true) {
+        let text = Some(texts()).filter(|text| !text.is_empty());
+        return Err(text.unwrap_or_else(|| json_text(&structured.into())));
+    }
+    let are_texts = !parts.iter().any(|part| matches!(part, Value::Dict(_)));
+    Ok(match structured {
+        Some(structured) if are_texts => structured,
+        Some(structured) => with_parts(structured, parts),
+        None if are_texts && parts.len() == 1 => parts.into_iter().next().into(),
+        None if parts.iter().all(|part| part.as_str().is_some()) => texts().into(),
+        None => Value::List(parts),
     })
 }
 
-fn from_json(text: &str) -> Result<Value, String> {
-    serde_json::from_str(text).map_err(|why| format!("its result cannot be read: {why}"))
+fn with_parts(structured: Value, mut parts: Vec<Value>) -> Value {
+    let is_taken = structured.get(PARTS).is_some();
+    match structured {
+        Value::Dict(mut fields) if !is_taken => {
+            fields.push((PARTS.into(), Value::List(parts)));
+            Value::Dict(fields)
+        }
+        other => {
+            parts.insert(0, other);
+            Value::List(parts)
+        }
+    }
 }
 
-fn part(part: &Json) -> Result<Value, String> {
-    if let Some(text) = part["text"].as_str() {
-        return Ok(text.into());
+fn unreadable(why: serde_json::Error) -> String {
+    format!("its result cannot be read: {why}")
+}
+
+fn parse_within(json: &RawValue, most_bytes: u64) -> Result<Value, String> {
+    // Each item takes at least eight bytes on its way to the guest.
+    if 8 * least_items(json.get()) > most_bytes {
+        return Err(format!(
+            "its result is larger than functions.size, {}",
+            format_size(most_bytes)
+        ));
     }
-    let mut value = from_json(&part.to_string())?;
-    if let Value::Dict(fields) = &mut value
-        && let Some((_, data)) = fields.iter_mut().find(|(key, _)| key.as_str() == Some("data"))
+    Value::from_json(json.get()).map_err(unreadable)
+}
+
+fn least_items(json: &str) -> u64 {
+    let (mut bytes, mut is_in_text, mut count) = (json.bytes(), false, 0);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => is_in_text = !is_in_text,
+            b'\\' => _ = bytes.next(),
+            b',' | b':' | b'[' | b'{' if !is_in_text => count += 1,
+            _ => {}
+        }
+    }
+    // An empty container is counted both as an item and for its bracket.
+    count / 2
+}
+
+/// A text's own value, or else the part with its `data` as bytes.
+fn part(part: Value) -> Value {
+    let Value::Dict(mut fields) = part else { return part };
+    let place = |fields: &[(Value, Value)], name| {
+        fields.iter().position(|(key, _)| key.as_str() == Some(name))
+    };
+    if let Some(text) = place(&fields, "text") {
+        return fields.swap_remove(text).1;
+    }
+    if let Some(data) = place(&fields, "data").map(|at| &mut fields[at].1)
         && let Some(bytes) = data.as_str().and_then(|text| BASE64_STANDARD.decode(text).ok())
     {
         *data = Value::Bytes(bytes);
     }
-    Ok(value)
+    Value::Dict(fields)
 }

@@ -8,14 +8,17 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rmcp::ServiceError;
-use rmcp::model::{CallToolRequestParams, CallToolResponse};
+use rmcp::model::{CallToolRequestParams, CallToolResponse, RequestMetaObject};
 
 use super::connection::Connection;
 use super::grants::Grants;
-use super::results;
-use super::tools::{self, Tool};
+use super::secrets::Secrets;
+use super::tools::Tool;
+use super::{results, screen};
 use crate::base::executor::{race, sleep_until};
+use crate::base::workers::sized_step;
 use crate::data::Value;
+use crate::dispatch::answer::json_text;
 use crate::dispatch::http::root_cause;
 use crate::dispatch::render::{brief, cut};
 use crate::run::functions::{BoxFuture, Call, Function, FunctionError, Group, Member, Warn};
@@ -24,6 +27,7 @@ use crate::run::functions::{BoxFuture, Call, Function, FunctionError, Group, Mem
 /// without it.
 const SHARE_OF_THE_TIME: f64 = 0.9;
 const LONGEST_ERROR: usize = 4000;
+const LONGEST_HEADER: usize = 16 << 10;
 
 #[derive(Clone)]
 pub(super) struct Server {
@@ -91,35 +95,46 @@ impl Server {
     }
 
     async fn call(self, tool: Arc<Tool>, call: Call) -> Result<Value, FunctionError> {
-        let secrets = &self.connection.config.secrets;
-        let failed = |why: &str| {
-            let why = cut(&secrets.hide_all(why), LONGEST_ERROR);
-            FunctionError::new("HostError", format!("{}.{}: {why}", self.name(), tool.python_name))
+        let shown = format!("{}.{}", self.name(), tool.python_name);
+        let note_hidden = || {
+            let what = "a setting or a credential of its server";
+            call.progress.warn(format!("where {shown}() gave {what}, the code got [hidden]"));
         };
-        let request = CallToolRequestParams::new(tool.name.clone());
-        let request = request.with_arguments(tools::to_json(&call.kwargs)?);
+        let failed = |secrets: &Secrets, why: &str| {
+            let hidden = secrets.hide_all(why);
+            if hidden != why {
+                note_hidden();
+            }
+            FunctionError::new("HostError", format!("{shown}: {}", cut(&hidden, LONGEST_ERROR)))
+        };
+        let request = request_for(&tool, &call.kwargs);
         let asking = async {
             let ready = self.connection.ready(None).await.map_err(|why| self.unreachable(&why))?;
             // If this is dropped, the server is told to cancel.
-            ready.peer.call_tool_once(request).await.map_err(|error| match error {
-                ServiceError::McpError(error) => failed(&error.message),
-                ServiceError::ResponseTooLarge { max_line_length } => {
-                    failed(&format!("its result has over {max_line_length} bytes"))
+            match ready.peer.call_tool_once(request).await {
+                Ok(CallToolResponse::Complete(result)) => Ok((result.meta, ready.tools)),
+                Ok(_) => Err(self.unreachable("gave an answer that is not a tool's")),
+                Err(ServiceError::McpError(error)) => {
+                    Err(failed(&ready.tools.secrets, &error.message))
                 }
-                ServiceError::TransportClosed => {
-                    self.unreachable("ended during the call, which may have taken effect")
+                Err(ServiceError::TransportClosed) => {
+                    Err(self.unreachable("ended during the call, which may have taken effect"))
                 }
-                other => self.unreachable(&format!("gave no answer: {}", root_cause(&other))),
-            })
+                Err(other) => {
+                    Err(self.unreachable(&format!("gave no answer: {}", root_cause(&other))))
+                }
+            }
         };
-        let CallToolResponse::Complete(result) =
-            self.within(call.time_left(), "has not answered", asking).await?
-        else {
-            return Err(failed("it asks for more input or starts a task, and code can do neither"));
-        };
-        let mut result = serde_json::to_value(result)?;
-        secrets.hide_in_json(&mut result);
-        results::to_value(&result).map_err(|why| failed(&why))
+        let (meta, tools) = self.within(call.time_left(), "has not answered", asking).await?;
+        let text = screen::text_in(meta);
+        sized_step(text.len() as u64, || {
+            let read = results::to_value(&text, call.most_bytes);
+            let mut value = read.map_err(|why| failed(&tools.secrets, &why))?;
+            if tools.secrets.hide_in_value(&mut value) {
+                note_hidden();
+            }
+            Ok(value)
+        })
     }
 
     fn unreachable(&self, why: &str) -> FunctionError {
@@ -142,4 +157,17 @@ impl Server {
         };
         race(work, late).await
     }
+}
+
+/// rmcp gets only the small arguments, any of which a server may want in a header too.
+fn request_for(tool: &Tool, kwargs: &[(String, Value)]) -> CallToolRequestParams {
+    let small = |(name, value): &(String, Value)| {
+        let text = Some(json_text(value)).filter(|text| text.len() <= LONGEST_HEADER)?;
+        Some((name.clone(), text.parse().ok()?))
+    };
+    let small = kwargs.iter().filter_map(small).collect();
+    let mut request = CallToolRequestParams::new(tool.name.clone()).with_arguments(small);
+    let all = json_text(&kwargs.iter().cloned().collect());
+    request.meta = Some(RequestMetaObject(screen::carrying(all)));
+    request
 }

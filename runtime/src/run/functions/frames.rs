@@ -8,6 +8,8 @@ use std::collections::HashSet;
 
 use super::FunctionError;
 use crate::base::units::format_size;
+use crate::base::workers::sized_step;
+use crate::data::value::check_objects;
 use crate::data::value::wire::{Reader, WireError, Writer};
 use crate::data::{Value, policy};
 
@@ -44,7 +46,9 @@ pub(super) fn arguments(
         let named = |(name, value): (Value, _)| (name.as_str().unwrap_or_default().into(), value);
         Ok((args, pairs.into_iter().map(named).collect()))
     };
-    decode().map_err(|why| unfit("call", name, limits, why))
+    check_objects(frame, limits.size, "functions.size")
+        .map_err(|why| FunctionError::new("ValueError", format!("the call of {name}() {why}")))?;
+    sized_step(frame.len() as u64, decode).map_err(|why| unfit("call", name, limits, why))
 }
 
 /// The frame of a call with these arguments.

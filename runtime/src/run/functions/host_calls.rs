@@ -16,6 +16,7 @@ use super::open_calls::{OpenCalls, Ticket, Waiting};
 use super::worker::Worker;
 use super::{BoxFuture, FunctionError, frames};
 use crate::data::Request;
+use crate::data::value::object_bytes;
 use crate::run::deadline::Deadline;
 use crate::run::progress::Progress;
 use crate::run::stop::Stop;
@@ -24,6 +25,11 @@ use crate::run::stop::Stop;
 const PLAIN: Ticket = 0;
 /// A call holds its frame, and its decoded arguments for the approver and for the function.
 const HELD_PER_BYTE: u64 = 13;
+
+/// With the objects that a function in Python or Node gets.
+fn held_for(frame: &[u8]) -> u64 {
+    HELD_PER_BYTE * frame.len() as u64 + object_bytes(frame)
+}
 
 /// Why the run cannot be suspended, if it cannot.
 pub(crate) type Obstacle = Option<&'static str>;
@@ -41,7 +47,7 @@ pub(crate) struct HostCalls {
 
 struct Running {
     ticket: Ticket,
-    frame_bytes: usize,
+    held_bytes: u64,
     step: BoxFuture<Result<Step, Stop>>,
 }
 
@@ -119,8 +125,8 @@ impl HostCalls {
             return Err(Stop::Misbehaved("it gave two calls the same ticket".into()));
         }
         let count = self.tickets().count();
-        let running: usize = self.running.iter().map(|call| call.frame_bytes).sum();
-        let held = HELD_PER_BYTE * (running + frame.len()) as u64 + self.open.bytes();
+        let running: u64 = self.running.iter().map(|call| call.held_bytes).sum();
+        let held = running + held_for(frame) + self.open.bytes();
         if count >= self.origin.registry.limits.concurrency as usize || (count > 0 && held > room) {
             return Ok(false);
         }
@@ -181,7 +187,7 @@ impl HostCalls {
         frame: Vec<u8>,
         approved_as: Option<String>,
     ) {
-        let (origin, frame_bytes) = (self.origin.clone(), frame.len());
+        let (origin, held_bytes) = (self.origin.clone(), held_for(&frame));
         let invocation = Invocation { origin, ticket, name, frame, approved_as };
         let step: BoxFuture<_> = if ticket == PLAIN {
             Box::pin(invocation.perform(self.worker.clone()))
@@ -191,7 +197,7 @@ impl HostCalls {
                 invocation.perform(worker.holding(turns.acquire_owned().await.ok())).await
             })
         };
-        self.running.push(Running { ticket, frame_bytes, step });
+        self.running.push(Running { ticket, held_bytes, step });
     }
 
     /// Says whether any call has stopped running.

@@ -95,10 +95,19 @@ impl Invocation {
             let message = format!("{name}() takes only values that JSON can hold");
             return Err(FunctionError::new("TypeError", message));
         }
-        let (name, caller, context) = (name.clone(), caller.clone(), context.clone());
-        let (nesting, defers_approval) = (worker.nesting(), self.origin.defers_approvals);
-        let end = self.origin.deadline.get().map_or_else(Instant::now, Deadline::end);
-        Ok((function, Call { name, args, kwargs, caller, context, nesting, end, defers_approval }))
+        let call = Call {
+            name: name.clone(),
+            args,
+            kwargs,
+            caller: caller.clone(),
+            context: context.clone(),
+            nesting: worker.nesting(),
+            end: self.origin.deadline.get().map_or_else(Instant::now, Deadline::end),
+            defers_approval: self.origin.defers_approvals,
+            progress: self.origin.progress.clone(),
+            most_bytes: registry.limits.size,
+        };
+        Ok((function, call))
     }
 
     /// Becomes the member's call, with the arguments that the member will get.

@@ -28,6 +28,7 @@ pub(crate) use open_calls::{Answer, OpenCalls, Waiting};
 pub(crate) use registry::{Registry, Verdict, is_keyword};
 pub(crate) use worker::Worker;
 
+use super::progress::Progress;
 use crate::base::turns::Turns;
 use crate::data::{Context, PendingKind, Value};
 
@@ -36,9 +37,20 @@ const MOST_THREADS: usize = 512;
 
 pub(crate) type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
+/// What a callback that began on a thread gives.
+pub enum Begun<T> {
+    /// It has ended.
+    Done(T),
+    /// It goes on without the thread. The future is dropped if its run ends first.
+    GoesOn(BoxFuture<T>),
+}
+
+type OnAThread<T> = Arc<dyn Fn(Call) -> Begun<T> + Send + Sync>;
+
 /// The application's code, of either kind.
 pub(crate) enum Callback<T> {
-    Sync(Arc<dyn Fn(Call) -> T + Send + Sync>, Arc<Turns>),
+    /// With the threads that it may hold.
+    Sync(OnAThread<T>, Arc<Turns>),
     Async(Arc<dyn Fn(Call) -> BoxFuture<T> + Send + Sync>),
 }
 
@@ -51,9 +63,29 @@ impl<T> Clone for Callback<T> {
     }
 }
 
+/// How long the part of a callback that needs a thread may take.
+#[derive(Clone, Copy)]
+pub enum Beginning {
+    /// It only hands the work on, so a few threads serve any number of calls.
+    Brief,
+    /// It may do all the work.
+    MayBlock,
+}
+
 impl<T> Callback<T> {
-    pub fn from_sync(body: Arc<dyn Fn(Call) -> T + Send + Sync>) -> Self {
-        Self::Sync(body, Arc::new(Turns::new(MOST_THREADS)))
+    pub fn from_sync(body: impl Fn(Call) -> T + Send + Sync + 'static) -> Self {
+        Self::begun_on_a_thread(Beginning::MayBlock, move |call| Begun::Done(body(call)))
+    }
+
+    pub fn begun_on_a_thread(
+        beginning: Beginning,
+        body: impl Fn(Call) -> Begun<T> + Send + Sync + 'static,
+    ) -> Self {
+        let threads = match beginning {
+            Beginning::Brief => 2,
+            Beginning::MayBlock => MOST_THREADS,
+        };
+        Self::Sync(Arc::new(body), Arc::new(Turns::new(threads)))
     }
 
     pub fn from_async<F>(body: impl Fn(Call) -> F + Send + Sync + 'static) -> Self
@@ -116,7 +148,17 @@ impl Function {
         name: impl Into<String>,
         body: impl Fn(Call) -> Result<Value, FunctionError> + Send + Sync + 'static,
     ) -> Self {
-        Self::with_body(name.into(), Some(Callback::from_sync(Arc::new(body))))
+        Self::with_body(name.into(), Some(Callback::from_sync(body)))
+    }
+
+    /// For a language that cannot be called on the guest's stack, where a future is polled.
+    #[doc(hidden)]
+    pub fn begun_on_a_thread(
+        name: impl Into<String>,
+        beginning: Beginning,
+        body: impl Fn(Call) -> Begun<Result<Value, FunctionError>> + Send + Sync + 'static,
+    ) -> Self {
+        Self::with_body(name.into(), Some(Callback::begun_on_a_thread(beginning, body)))
     }
 
     /// The future is polled with the run, and dropped if the run ends first.
@@ -153,7 +195,10 @@ impl Function {
     /// A clone that hangs in one sandbox must not hold up another.
     pub(crate) fn with_own_threads(self) -> Self {
         match self.body {
-            Some(Callback::Sync(body, _)) => Self { body: Some(Callback::from_sync(body)), ..self },
+            Some(Callback::Sync(body, threads)) => {
+                let own = Arc::new(Turns::new(threads.count()));
+                Self { body: Some(Callback::Sync(body, own)), ..self }
+            }
             _ => self,
         }
     }
@@ -202,6 +247,9 @@ pub struct Call {
     /// When the run's time is up.
     pub(crate) end: Instant,
     pub(crate) defers_approval: bool,
+    pub(crate) progress: Progress,
+    /// The limit on its result.
+    pub(crate) most_bytes: u64,
 }
 
 impl Call {

@@ -13,7 +13,7 @@ use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use super::nesting::{Nesting, WaitingRun};
-use super::{Call, Callback};
+use super::{Begun, BoxFuture, Call, Callback};
 use crate::base::executor::{START_A_THREAD, background, spawn_blocking};
 use crate::base::lock::lock;
 use crate::base::{Error, Result, fork};
@@ -69,28 +69,22 @@ impl Worker {
         call: Call,
     ) -> Result<Result<T, Panicked>> {
         let nesting = self.nesting();
-        match callback.clone() {
+        let future = match callback.clone() {
             Callback::Sync(body, threads) => {
-                let held = (threads.take().await?, self.turn.clone());
-                self.on_a_thread(move || {
+                let (held, nesting) = ((threads.take().await?, self.turn.clone()), nesting.clone());
+                let begin = move || {
                     let _held = held;
                     catching_panics(&nesting, || body(call))
-                })
-                .await
+                };
+                match self.on_a_thread(begin).await? {
+                    Ok(Begun::GoesOn(future)) => future,
+                    Ok(Begun::Done(answer)) => return Ok(Ok(answer)),
+                    Err(panicked) => return Ok(Err(panicked)),
+                }
             }
-            Callback::Async(body) => {
-                // The blocking API has no runtime, and the callback may well need one.
-                let runtime = Handle::try_current().or_else(|_| background());
-                let runtime = runtime.map_err(Error::io(START_A_THREAD))?;
-                let mut future = Box::pin(async move { body(call).await });
-                let polled = poll_fn(|context| {
-                    let _runtime = runtime.enter();
-                    let polled = catching_panics(&nesting, || future.as_mut().poll(context));
-                    polled.map_or_else(|panicked| Poll::Ready(Err(panicked)), |poll| poll.map(Ok))
-                });
-                Ok(polled.await)
-            }
-        }
+            Callback::Async(body) => Box::pin(async move { body(call).await }),
+        };
+        finish(future, &nesting).await
     }
 
     async fn on_a_thread<T: Send + 'static>(
@@ -120,6 +114,18 @@ impl Worker {
             }
         }
     }
+}
+
+async fn finish<T>(mut future: BoxFuture<T>, nesting: &Nesting) -> Result<Result<T, Panicked>> {
+    // The blocking API has no runtime, and the callback may well need one.
+    let runtime = Handle::try_current().or_else(|_| background());
+    let runtime = runtime.map_err(Error::io(START_A_THREAD))?;
+    let polled = poll_fn(|context| {
+        let _runtime = runtime.enter();
+        let polled = catching_panics(nesting, || future.as_mut().poll(context));
+        polled.map_or_else(|panicked| Poll::Ready(Err(panicked)), |poll| poll.map(Ok))
+    });
+    Ok(polled.await)
 }
 
 fn serve(inbox: &Mutex<Inbox>) {

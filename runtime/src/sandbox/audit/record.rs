@@ -76,6 +76,8 @@ pub(crate) enum Kind {
 struct Part {
     of: String,
     number: u32,
+    /// What all parts so far have spent on running earlier ones again.
+    replays_us: u64,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -256,11 +258,12 @@ impl Draft {
 
     fn take_so_far(&mut self) -> Option<Record> {
         let (record, mut facts) = (self.record.take()?, self.progress.facts());
+        let replays_us = facts.replays.as_micros() as u64;
         Some(Record {
             ended_at: now(),
             backend: facts.isolation.unwrap_or(Isolation::Wasm).as_str(),
             calls: facts.calls.take().unwrap_or_default(),
-            part: facts.part.take().map(|(of, number)| Part { of, number }),
+            part: facts.part.take().map(|(of, number)| Part { of, number, replays_us }),
             rolled_back: facts.rolled_back,
             usage: facts.usage_so_far(),
             ..record

@@ -12,7 +12,7 @@ use memmap2::Mmap;
 use tempfile::NamedTempFile;
 
 use super::guest::read_manifest;
-use super::records::{Kind, index};
+use super::records::{Kind, index_to_the_damage};
 use crate::base::{Error, Result};
 use crate::sandbox::interpreter::Interpreter;
 use crate::sandbox::shared::StateFolder;
@@ -65,7 +65,7 @@ impl StateFolder {
         let unusable =
             |why| Error::Config(format!("cannot use the state folder {}: {why}", path.display()));
         let folder = Self(std::path::absolute(path).map_err(unusable)?);
-        for part in [folder.guests_folder(), folder.sessions_folder()] {
+        for part in [folder.guests_folder(), folder.sessions_folder(), folder.locks_folder()] {
             make_private(&part).map_err(unusable)?;
         }
         Ok(folder)
@@ -77,6 +77,10 @@ impl StateFolder {
 
     pub(super) fn sessions_folder(&self) -> PathBuf {
         self.0.join("sessions")
+    }
+
+    pub(super) fn locks_folder(&self) -> PathBuf {
+        self.0.join("locks")
     }
 
     pub(crate) fn keep_guest(&self, interpreter: &Interpreter) -> Result<()> {
@@ -118,7 +122,7 @@ impl StateFolder {
                     .into_iter()
                     .filter(|it| it.extension() == Some(SESSION.as_ref()));
                 let digest = |path: PathBuf| {
-                    Some(read_manifest(&index(&map(&path).ok()?).ok()?.0).ok()?.digest)
+                    Some(read_manifest(&index_to_the_damage(&map(&path).ok()?).ok()?).ok()?.digest)
                 };
                 needed.extend(sessions.filter_map(digest));
             }

@@ -49,6 +49,13 @@ impl Interpreter {
         if let Some(manifest) = self.manifest.get() {
             return Ok(manifest);
         }
+        self.hashing.run(|| self.make_manifest())
+    }
+
+    fn make_manifest(&self) -> Result<&Manifest> {
+        if let Some(manifest) = self.manifest.get() {
+            return Ok(manifest);
+        }
         let &Guest { ref python_version, protocol, stack_bytes, engine, .. } = &*self.wasm.guest;
         let [_, digest] = digests(self.parts()?, protocol, stack_bytes);
         let (python_version, table_elements) = (python_version.clone(), engine.table_elements);
@@ -142,7 +149,11 @@ impl Sandbox {
             true => own.wasm.clone(),
             false => Arc::new(WasmBackend::thawed(guest.into(), self.notices(&|_| {}))?),
         };
-        let interpreter = Arc::new(Interpreter { wasm, packs, manifest: manifest.into(), _share });
+        let interpreter = Arc::new(Interpreter {
+            manifest: manifest.into(),
+            _share,
+            ..Interpreter::new(wasm, packs)
+        });
         let mut others = lock(&self.0.other_interpreters);
         others.retain(|other| other.strong_count() > 0);
         others.push(Arc::downgrade(&interpreter));

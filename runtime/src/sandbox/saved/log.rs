@@ -1,61 +1,51 @@
 //! A durable session's file: a saved session, to which each call appends what it changed.
 //!
-//! A reader ignores what follows the last whole state, so the process may be killed at any moment.
+//! A reader goes by the last whole state, so the process or the power may fail at any moment.
 //!
-//! - Assumes: the shelf's lock keeps other processes away.
+//! - Assumes: the shelf's lease keeps other processes away, which each write checks.
 //! - Does not trust: that a write ends, and the callers' names for sessions, which name no file.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Seek, SeekFrom};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::SystemTime;
 
-use serde::{Deserialize, Serialize};
-
-use super::folder::{SESSION, files_in, make_private, map, remove_unfinished, write_aside};
+use super::folder::{SESSION, map, write_aside};
 use super::read::{Source, read_records};
-use super::records::{Kind, Writer, broken, index, of_kind};
+use super::records::{Kind, Writer, has_an_end, last_whole_state, of_kind};
+use super::shelf::{Found, Label, READ, Shelf};
 use super::write::{SAVE, Written};
-use crate::base::hash::sha256_hex;
-use crate::base::lock::lock_while_blocking;
+use crate::base::budget::Share;
+use crate::base::lock::{lock, lock_while_blocking};
 use crate::base::{Error, Result};
-use crate::sandbox::shared::{Sandbox, StateFolder};
+use crate::sandbox::shared::Sandbox;
 use crate::sandbox::state::State;
 
-/// A file is written anew once it has doubled, and grown by this much too.
-const LEAST_WASTE: u64 = 4 << 20;
-const READ: &str = "read the state folder";
-
-/// The sessions of one caller.
-pub(crate) struct Shelf {
-    state: StateFolder,
-    path: PathBuf,
-    locked: File,
-}
-
-/// What is known of a session without loading it. It is the JSON in each `End` record. The file's
-/// own time of change is that of its last use.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Label {
-    pub id: String,
-    pub name: String,
-    /// Moved on by the time that it has spent suspended.
-    pub opened: SystemTime,
-    pub suspended: Option<SystemTime>,
-}
+/// A file is written anew once it has doubled, and grown by this much too. Waste counts against
+/// the bound on the disk, where it could end other sessions.
+const LEAST_WASTE: u64 = 256 << 10;
+/// The extension of a file as it was found, if states at its end could not be read.
+const DAMAGED: &str = "damaged";
+const WENT_BACK: &str = "this session's file was damaged, so its variables and files are as they \
+                         were after an earlier call";
 
 pub(crate) struct Log {
     pub name: String,
+    pub caller: Option<String>,
     shelf: Arc<Shelf>,
     path: PathBuf,
     /// `None` if the next write must be a whole one.
     end: Mutex<Option<End>>,
     is_removed: Mutex<bool>,
+    /// The file's length as this process found it or left it, against the bound on the disk.
+    length: Mutex<Option<Share>>,
 }
 
+#[derive(Clone)]
 pub(crate) struct End {
     written: Written,
+    /// Of its whole states.
     length: u64,
     /// When the file was last written whole, or read.
     first_length: u64,
@@ -67,141 +57,182 @@ pub(crate) struct Turn<'a> {
     end: MutexGuard<'a, Option<End>>,
 }
 
-impl Shelf {
-    pub fn open(state: &StateFolder, caller: &str) -> Result<Arc<Self>> {
-        let path = state.sessions_folder().join(&sha256_hex(caller)[..32]);
-        let locked =
-            make_private(&path).and_then(|()| File::open(&path)).map_err(Error::io(READ))?;
-        locked.try_lock().map_err(|why| match why {
-            fs::TryLockError::Error(cause) => Error::io("lock the state folder")(cause),
-            fs::TryLockError::WouldBlock => Error::Config(format!(
-                "another process is using the sessions of {caller:?} in {}",
-                state.0.display()
-            )),
-        })?;
-        remove_unfinished(&path).map_err(Error::io(READ))?;
-        Ok(Arc::new(Self { state: state.clone(), path, locked }))
-    }
-
-    /// Each with the time of its last use. A file that cannot be read stays, and `warn` hears why.
-    pub fn sessions(
-        self: &Arc<Self>,
-        warn: impl Fn(&str),
-    ) -> Result<Vec<(Log, Label, SystemTime)>> {
-        let describe = |path: &Path| {
-            let (file, used) = (map(path), path.metadata().and_then(|found| found.modified()));
-            let (file, used) = (file.map_err(Error::io(READ))?, used.map_err(Error::io(READ))?);
-            let label =
-                index(&file)?.0.last().map(|end| end.unpack()).transpose()?.unwrap_or_default();
-            let label: Label =
-                serde_json::from_slice(&label).map_err(|_| broken("its label is bad"))?;
-            Ok((self.log_at(path.into(), &label.name), label, used))
-        };
-        let mut files = files_in(&self.path).map_err(Error::io(READ))?;
-        files.retain(|path| path.extension() == Some(SESSION.as_ref()));
-        let warn =
-            |path: &Path, why: &Error| warn(&format!("{} is left out: {why}", path.display()));
-        Ok(files
-            .iter()
-            .filter_map(|path| describe(path).inspect_err(|why| warn(path, why)).ok())
-            .collect())
-    }
-
-    pub fn new_log(self: &Arc<Self>, id: &str, name: &str) -> Log {
-        self.log_at(self.path.join(id).with_extension(SESSION), name)
-    }
-
-    fn log_at(self: &Arc<Self>, path: PathBuf, name: &str) -> Log {
-        let (end, is_removed) = Default::default();
-        Log { name: name.into(), shelf: self.clone(), path, end, is_removed }
-    }
+/// What one write adds.
+struct Entry<'a> {
+    sandbox: &'a Sandbox,
+    state: &'a State,
+    label: Vec<u8>,
 }
 
 impl Log {
+    /// It has no file until its first write.
+    pub fn new(shelf: &Arc<Shelf>, id: &str, caller: Option<&str>, name: &str) -> Self {
+        Self {
+            name: name.into(),
+            caller: caller.map(String::from),
+            shelf: shelf.clone(),
+            path: shelf.path.join(id).with_extension(SESSION),
+            end: Mutex::default(),
+            is_removed: Mutex::default(),
+            length: Mutex::default(),
+        }
+    }
+
+    pub fn of_file(shelf: &Arc<Shelf>, found: &Found) -> Self {
+        let Label { id, caller, name, .. } = &found.label;
+        let log =
+            Self { path: found.path.clone(), ..Self::new(shelf, id, caller.as_deref(), name) };
+        log.note_length(found.length);
+        log
+    }
+
     pub fn turn(&self) -> Turn<'_> {
         Turn { log: self, end: lock_while_blocking(&self.end) }
     }
 
+    /// Fails in a process that may not change the file.
+    pub fn check(&self) -> Result<()> {
+        self.shelf.lease.check()
+    }
+
     /// For good, even if a write is under way.
     pub fn remove(&self) {
+        if self.check().is_err() {
+            return;
+        }
         let mut is_removed = lock_while_blocking(&self.is_removed);
         *is_removed = true;
-        match fs::remove_file(&self.path) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => {
-                tracing::error!(%error, "cannot remove a session that has ended");
+        *lock(&self.length) = None;
+        for path in [&self.path, &self.path.with_extension(DAMAGED)] {
+            match fs::remove_file(path) {
+                Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                    tracing::error!(%error, "cannot remove a session that has ended");
+                }
+                _ => {}
             }
-            _ => {}
+        }
+    }
+
+    /// So that no power cut brings the file back.
+    pub fn sync_removal(&self) {
+        if let Err(error) = self.shelf.sync() {
+            tracing::error!(%error, "cannot sync the removal of a session");
         }
     }
 
     pub fn note_use(&self) {
         let _ = File::open(&self.path).and_then(|file| file.set_modified(SystemTime::now()));
     }
+
+    pub fn known_length(&self) -> u64 {
+        lock(&self.length).as_ref().map_or(0, Share::amount)
+    }
+
+    fn note_length(&self, length: u64) {
+        let is_removed = lock_while_blocking(&self.is_removed);
+        *lock(&self.length) = (!*is_removed).then(|| self.shelf.count(length));
+    }
+
+    /// Whether the file is still there. Nothing is cut or replaced that another process has written.
+    fn is_as_it_was_left(&self) -> io::Result<bool> {
+        match self.path.metadata() {
+            Ok(found) if found.len() == self.known_length() => Ok(true),
+            Ok(_) => Err(io::Error::other("another process has written to its file")),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
 }
 
 impl Turn<'_> {
     pub fn read(&mut self, sandbox: &Sandbox) -> Result<State> {
-        let file = map(&self.log.path).map_err(Error::io(READ))?;
-        let (records, length) = index(&file)?;
-        let state = read_records(sandbox, &records, Source::Folder)?;
+        let path = &self.log.path;
+        let file = map(path).map_err(Error::io(READ))?;
+        let (records, length) = last_whole_state(&file)?;
+        let mut state = read_records(sandbox, &records, Source::Folder)?;
+        self.log.note_length(file.len() as u64);
         let files = of_kind(&records, Kind::File).map(|record| record.key).collect();
         let written = Written { pages_version: state.pages.version, files };
         // A session that often leaves memory must still be written anew in the end.
-        let first_length = (length as u64).min(state.bytes());
-        *self.end = Some(End { written, length: length as u64, first_length });
+        *self.end = Some(End { written, length: length as u64, first_length: length as u64 });
+        // A write that was cut off has no end. With one, a call that was answered may be lost.
+        if has_an_end(&file[length..]) {
+            let _ = fs::hard_link(path, path.with_extension(DAMAGED));
+            *self.end = None;
+            state.warnings.push(WENT_BACK.into());
+            sandbox.warn(&format!("{} is damaged, and opens at an earlier call", path.display()));
+        }
         Ok(state)
     }
 
+    /// After an error the file is as it was, and a later write can add to it.
     pub fn write(&mut self, sandbox: &Sandbox, state: &State, label: &Label) -> Result<()> {
-        self.log.shelf.state.keep_guest(&state.interpreter)?;
-        let is_worth_it = |end: &End| end.length < 2 * end.first_length + LEAST_WASTE;
-        let end =
-            self.end.take().filter(|end| end.written.leads_to(&state.pages) && is_worth_it(end));
-        let written = serde_json::to_vec(label).map_err(io::Error::from).and_then(|label| {
-            let append = |written: &mut Written, to: &mut Writer<&mut BufWriter<&File>>| {
-                written.append(to, state, sandbox.policy(), &label)
-            };
-            match end {
-                Some(end) => self.log.append(end, append),
-                None => self.log.replace(state, append),
+        let log = self.log;
+        log.check()?;
+        log.shelf.state.keep_guest(&state.interpreter)?;
+        let is_there = log.is_as_it_was_left().map_err(Error::io(SAVE))?;
+        let label = serde_json::to_vec(label).map_err(|why| Error::io(SAVE)(why.into()))?;
+        let entry = Entry { sandbox, state, label };
+        let end = self.end.clone().filter(|end| is_there && end.written.leads_to(&state.pages));
+        let written = match end {
+            None => log.replace(&entry),
+            Some(end) if end.length < 2 * end.first_length.min(state.bytes()) + LEAST_WASTE => {
+                match log.append(end, &entry) {
+                    // Without its earlier states it may fit.
+                    Err(Error::Session(_)) => log.replace(&entry),
+                    appended => appended,
+                }
             }
-        });
-        *self.end = Some(written.map_err(Error::io(SAVE))?);
+            // The disk may have room for the changes, and not for a second copy.
+            Some(end) => log.replace(&entry).or_else(|_| log.append(end, &entry)),
+        };
+        *self.end = Some(written?);
         Ok(())
     }
 }
 
+impl Entry<'_> {
+    fn write(&self, written: &mut Written, to: &mut Writer<impl io::Write>) -> io::Result<()> {
+        written.append(to, self.state, self.sandbox.policy(), &self.label)
+    }
+}
+
 impl Log {
-    fn append(
-        &self,
-        mut end: End,
-        write: impl Fn(&mut Written, &mut Writer<&mut BufWriter<&File>>) -> io::Result<()>,
-    ) -> io::Result<End> {
-        let mut file = &File::options().write(true).open(&self.path)?;
-        file.set_len(end.length)?;
-        file.seek(SeekFrom::End(0))?;
-        let mut to = BufWriter::new(file);
-        let written = write(&mut end.written, &mut Writer(&mut to))
-            .and_then(|()| to.into_inner()?.sync_data());
-        written.inspect_err(|_| _ = file.set_len(end.length))?;
-        Ok(End { length: file.stream_position()?, ..end })
+    fn append(&self, mut end: End, entry: &Entry<'_>) -> Result<End> {
+        let file = File::options().write(true).open(&self.path).map_err(Error::io(SAVE))?;
+        let mut add = || {
+            file.set_len(end.length)?;
+            let mut to = BufWriter::new(&file);
+            to.seek(SeekFrom::End(0))?;
+            entry.write(&mut end.written, &mut Writer(&mut to))?;
+            to.into_inner()?.stream_position()
+        };
+        let added = add().map_err(Error::io(SAVE)).and_then(|length| {
+            self.shelf.make_room(&self.caller, self.known_length(), length)?;
+            file.sync_data().map(|()| length).map_err(Error::io(SAVE))
+        });
+        if added.is_err() {
+            let _ = file.set_len(end.length);
+        }
+        self.note_length(file.metadata().map_err(Error::io(SAVE))?.len());
+        Ok(End { length: added?, ..end })
     }
 
-    fn replace(
-        &self,
-        state: &State,
-        write: impl Fn(&mut Written, &mut Writer<&mut BufWriter<&File>>) -> io::Result<()>,
-    ) -> io::Result<End> {
+    fn replace(&self, entry: &Entry<'_>) -> Result<End> {
         let mut written = Written::default();
         let file = write_aside(&self.shelf.path, |to| {
-            write(&mut written, &mut state.interpreter.start_file(to, false)?)
-        })?;
-        let length = file.as_file().metadata()?.len();
+            entry.write(&mut written, &mut entry.state.interpreter.start_file(to, false)?)
+        });
+        let file = file.map_err(Error::io(SAVE))?;
+        let length = file.as_file().metadata().map_err(Error::io(SAVE))?.len();
+        self.shelf.make_room(&self.caller, self.known_length(), length)?;
         let is_removed = lock_while_blocking(&self.is_removed);
         if !*is_removed {
-            file.persist(&self.path)?;
+            file.persist(&self.path).map_err(|failed| Error::io(SAVE)(failed.error))?;
         }
         drop(is_removed);
-        self.shelf.locked.sync_all().map(|()| End { written, length, first_length: length })
+        self.note_length(length);
+        self.shelf.sync().map_err(Error::io(SAVE))?;
+        Ok(End { written, length, first_length: length })
     }
 }

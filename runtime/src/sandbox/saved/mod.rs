@@ -5,9 +5,11 @@
 
 mod folder;
 mod guest;
+mod lease;
 mod log;
 mod read;
 mod records;
+mod shelf;
 mod write;
 
 use std::time::SystemTime;
@@ -15,10 +17,11 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 pub use folder::StoredGuest;
-pub(crate) use log::{Label, Log, Shelf};
+pub(crate) use log::Log;
 pub(crate) use read::read;
 #[cfg(any(test, fuzzing))]
 pub(crate) use records::rewrite;
+pub(crate) use shelf::{Found, Holding, Label, Shelf, Stored};
 pub(crate) use write::write;
 
 use crate::data::Policy;

@@ -17,7 +17,7 @@ use crate::base::{Error, Result, fork, headroom};
 use crate::data::{Policy, sessions_full};
 use crate::run::functions::{Bindings, Function};
 use crate::run::{Loading, OsState, PAGE, PAGES_IN_A_CHUNK, Pages, Suspension};
-use crate::sandbox::interpreter::Interpreter;
+use crate::sandbox::interpreter::{Interpreter, Manifest};
 use crate::sandbox::shared::Sandbox;
 use crate::sandbox::state::State;
 use crate::vfs::Attachments;
@@ -38,15 +38,16 @@ pub(crate) fn read(sandbox: &Sandbox, blob: &[u8]) -> Result<State> {
     if length < blob.len() {
         return Err(broken("it has bytes after its end"));
     }
+    records.iter().try_for_each(Record::check)?;
     read_records(sandbox, &records, Source::Blob)
 }
 
+/// The records match their checksums.
 pub(super) fn read_records(
     sandbox: &Sandbox,
     records: &[Record<'_>],
     source: Source,
 ) -> Result<State> {
-    records.iter().try_for_each(Record::check)?;
     let (policy, earlier) = (sandbox.policy(), &records[..records.len() - 1]);
     let last = earlier.rsplit(|record| record.kind == Kind::End).next().unwrap_or_default();
     let text = join(of_kind(last, Kind::Description), longest_description(policy), "description")?;
@@ -68,7 +69,8 @@ pub(super) fn read_records(
     let fill =
         |key, size, file: &File| fill(files.get(&key).map_or(&[], Vec::as_slice), size, file);
     let (attachments, packs) = (attachments(last, policy)?, interpreter.packs.clone());
-    let mut loading = Loading { attachments, contents: Contents::new(&fill), policy, packs };
+    let contents = Contents::new(&fill, &sandbox.0.session_files);
+    let mut loading = Loading { attachments, contents, policy, packs };
     let away = description
         .saved_at
         .elapsed()
@@ -89,17 +91,33 @@ pub(super) fn read_records(
     let pages = Arc::new(read_pages(sandbox, &interpreter, records, memory_bytes)?);
     let (suspension, functions) =
         (suspension.map(Arc::new), Bindings::new(registry, description.functions));
-    let state = State::new(interpreter, os, functions);
+    let warnings = missing_mounts(&os, sandbox);
+    let state = State { warnings, ..State::new(interpreter, os, functions) };
     Ok(State { pages, cells, defined, suspension, needs_entropy, may_hold_input, ..state })
+}
+
+/// The application hears of them now, and the session's next call has them in its outcome.
+fn missing_mounts(os: &OsState, sandbox: &Sandbox) -> Vec<String> {
+    let describe = |path| format!("the session had mounted {path:?}, whose source is now missing");
+    let warnings: Vec<_> = os.tree.workspace.missing_mounts().iter().map(describe).collect();
+    warnings.iter().for_each(|warning| sandbox.warn(warning));
+    warnings
 }
 
 fn find_interpreter(sandbox: &Sandbox, records: &[Record<'_>]) -> Result<Arc<Interpreter>> {
     let manifest = read_manifest(records)?;
     if let Some(known) = sandbox.known_interpreter(&manifest.digest)? {
         return Ok(known);
-    } else if has_parts(records) {
-        return sandbox.read_interpreter(manifest, records);
     }
+    // After an upgrade, all sessions want the same one at once.
+    sandbox.0.loading.run(|| match sandbox.known_interpreter(&manifest.digest)? {
+        Some(known) => Ok(known),
+        None if has_parts(records) => sandbox.read_interpreter(manifest, records),
+        None => read_kept_interpreter(sandbox, manifest),
+    })
+}
+
+fn read_kept_interpreter(sandbox: &Sandbox, manifest: Manifest) -> Result<Arc<Interpreter>> {
     let kept =
         sandbox.0.state.as_ref().map(|folder| folder.open_guest(&manifest.digest)).transpose()?;
     let kept = kept.flatten().ok_or_else(|| {
@@ -177,6 +195,8 @@ fn read_pages(
                 changed.insert(place as u8);
             }
         }
+        // Those that were released are the snapshot's again.
+        changed.retain(|place| content.as_chunks().0[usize::from(*place)] != [0; PAGE]);
         let first = snapshot.get(start..).unwrap_or_default();
         content.iter_mut().zip(first).for_each(|(byte, first)| *byte ^= first);
         budgets.make_room(2 * BLOCK as u64);

@@ -10,6 +10,7 @@ use crate::vfs::damaged;
 
 const MAGIC: &[u8; 16] = b"wardian session\n";
 const VERSION: u32 = 1;
+const START_BYTES: usize = MAGIC.len() + 4;
 const HEADER_BYTES: usize = 28;
 /// Longer content goes in several records of the same kind and key.
 pub(super) const PIECE: usize = 1 << 20;
@@ -76,6 +77,8 @@ pub(super) struct Record<'a> {
     pub length: usize,
     packed: &'a [u8],
     checksum: u32,
+    /// Where the next one starts.
+    end: usize,
 }
 
 impl Record<'_> {
@@ -93,9 +96,33 @@ impl Record<'_> {
     }
 }
 
-/// The records up to the last `End`, and the number of bytes that they take. A process that is
-/// killed while it appends leaves a part of some more.
+/// The records up to the last `End`, and the number of bytes that they take. A bad header is an error.
 pub(super) fn index(bytes: &[u8]) -> Result<(Vec<Record<'_>>, usize)> {
+    let mut records = index_to_the_damage(bytes)?;
+    let rest = &bytes[records.last().map_or(START_BYTES, |record| record.end)..];
+    if rest.first_chunk().is_some_and(|header| read_header(header).is_none()) {
+        return Err(broken("a part has a bad header"));
+    }
+    up_to_the_last_end(&mut records).map(|length| (records, length))
+}
+
+/// The same for a file whose writer was killed, or lost its power. The disk may have kept any part
+/// of the last write, so a state counts only if all before its end match their checksums.
+pub(super) fn last_whole_state(bytes: &[u8]) -> Result<(Vec<Record<'_>>, usize)> {
+    let mut records = index_to_the_damage(bytes)?;
+    records.truncate(records.iter().take_while(|record| record.check().is_ok()).count());
+    up_to_the_last_end(&mut records).map(|length| (records, length))
+}
+
+fn up_to_the_last_end(records: &mut Vec<Record<'_>>) -> Result<usize> {
+    let last = records.iter().rposition(|record| record.kind == Kind::End);
+    let last = last.ok_or_else(|| broken("it is cut short"))?;
+    records.truncate(last + 1);
+    Ok(records[last].end)
+}
+
+/// The records before the first one that has a bad header or is cut short.
+pub(super) fn index_to_the_damage(bytes: &[u8]) -> Result<Vec<Record<'_>>> {
     let not_ours = || Error::Load("it is not a saved session".into());
     let (version, mut rest) =
         bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk).ok_or_else(not_ours)?;
@@ -104,24 +131,34 @@ pub(super) fn index(bytes: &[u8]) -> Result<(Vec<Record<'_>>, usize)> {
         let why = format!("its format has version {version}, and this Wardian reads {VERSION}");
         return Err(Error::Load(why));
     }
-    let (mut records, mut whole) = (Vec::new(), None);
-    while let Some(header) = rest.split_off(..HEADER_BYTES) {
-        let [kind, low, high, length, packed_length, checksum, own_checksum] =
-            std::array::from_fn(|index| u32::from_le_bytes(header.as_chunks().0[index]));
-        let is_sound = crc32fast::hash(&header[..HEADER_BYTES - 4]) == own_checksum
-            && length as usize <= LONGEST_RECORD;
-        let kind = KINDS.into_iter().find(|known| is_sound && *known as u32 == kind);
-        let kind = kind.ok_or_else(|| broken("a part has a bad header"))?;
-        let Some(packed) = rest.split_off(..packed_length as usize) else { break };
-        let key = u64::from(high) << 32 | u64::from(low);
-        records.push(Record { kind, key, length: length as usize, packed, checksum });
-        if kind == Kind::End {
-            whole = Some((records.len(), bytes.len() - rest.len()));
-        }
+    let mut records = Vec::new();
+    while let Some((header, after)) = rest.split_first_chunk()
+        && let Some((kind, [low, high, length, packed_length, checksum])) = read_header(header)
+        && let Some((packed, after)) = after.split_at_checked(packed_length as usize)
+    {
+        rest = after;
+        let (key, end) = (u64::from(high) << 32 | u64::from(low), bytes.len() - rest.len());
+        records.push(Record { kind, key, length: length as usize, packed, checksum, end });
     }
-    let (count, length) = whole.ok_or_else(|| broken("it is cut short"))?;
-    records.truncate(count);
-    Ok((records, length))
+    Ok(records)
+}
+
+/// Its kind, and the numbers between that and its own checksum.
+fn read_header(header: &[u8; HEADER_BYTES]) -> Option<(Kind, [u32; 5])> {
+    let [kind, numbers @ .., own_checksum]: [u32; 7] =
+        std::array::from_fn(|index| u32::from_le_bytes(header.as_chunks().0[index]));
+    let kind = KINDS.into_iter().find(|known| *known as u32 == kind)?;
+    let is_sound = crc32fast::hash(&header[..HEADER_BYTES - 4]) == own_checksum
+        && numbers[2] as usize <= LONGEST_RECORD;
+    is_sound.then_some((kind, numbers))
+}
+
+/// Whether the header of an `End` lies anywhere among bytes that cannot be read in order.
+pub(super) fn has_an_end(bytes: &[u8]) -> bool {
+    let is_end = |header: &[u8; HEADER_BYTES]| {
+        header[0] == Kind::End as u8 && read_header(header).is_some_and(|it| it.0 == Kind::End)
+    };
+    bytes.array_windows().any(is_end)
 }
 
 pub(super) fn of_kind<'a>(

@@ -18,7 +18,7 @@ use crate::sandbox::state::State;
 pub(super) const SAVE: &str = "save the session";
 
 /// What a file has already.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Written {
     pub pages_version: u64,
     pub files: HashSet<u64>,

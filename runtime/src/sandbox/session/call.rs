@@ -6,19 +6,22 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::Session;
 use super::lifetime::Open;
+use super::{Session, older};
 use crate::base::executor::unless_cancelled;
 use crate::base::line::Place;
+use crate::base::workers::sized_step;
 use crate::base::{Cancel, Error, Result, fork};
 use crate::data::{Outcome, Status};
 use crate::run::functions::{Nesting, OpenCalls};
-use crate::run::{Continuation, Job, Progress};
+use crate::run::{Continuation, Job, PAGE, Progress};
 use crate::sandbox::attempt::{Attempt, Kept};
 use crate::sandbox::state::State;
 
 pub(crate) const ROLLED_BACK: &str =
     "the session was rolled back: its variables and files are as they were before this call";
+pub(crate) const SEND_AGAIN: &str =
+    "the files that came with this call are gone too, and must be sent again";
 const ENDED: &str = "the session has ended, because a call was stopped midway and the policy's sessions.rollback is off";
 const CALLS_ITSELF: &str =
     "a host function cannot use the session whose call is waiting for it; fork the session";
@@ -134,16 +137,30 @@ impl Session {
             ..Continuation::new(self.id.clone(), budgets.memory.clone())
         });
         attempt.interpreter = before.interpreter.clone();
+        attempt.warnings.extend_from_slice(&before.warnings);
+        let is_older = !Arc::ptr_eq(&before.interpreter, &self.sandbox.0.interpreter);
+        if is_older {
+            older::name_its_own_packages(&mut job, &before.interpreter);
+        }
+        let brought_files = !job.request.files.is_empty();
+        self.check_log()?;
         budgets.make_room(job.limits.memory);
 
         let mut call = CallUnderWay::new(self, before, attempt.progress.clone())?;
         let (mut outcome, kept) = attempt.execute(job, os).await?;
+        if is_older {
+            older::explain_missing_module(&mut outcome, &self.sandbox.0.interpreter);
+        }
         let before = &call.before;
         let after = kept.map(|kept| match kept {
             // A call in the microVM leaves the interpreter as it was.
-            Kept::Ended(os, pages) if Arc::ptr_eq(&pages, &before.pages) => {
-                State { os, cells: cell, needs_entropy, ..State::clone(before) }
-            }
+            Kept::Ended(os, pages) if Arc::ptr_eq(&pages, &before.pages) => State {
+                os,
+                cells: cell,
+                needs_entropy,
+                warnings: Vec::new(),
+                ..State::clone(before)
+            },
             Kept::Ended(os, pages) => {
                 let state = State::new(before.interpreter.clone(), os, before.functions.clone());
                 State { pages, cells: cell, defined, may_hold_input: has_input, ..state }
@@ -154,14 +171,21 @@ impl Session {
                 attempt.progress.facts().part.get_or_insert((suspension.place.id.clone(), 1));
                 let needs_entropy = suspension.calls.needs_entropy;
                 let (suspension, generation) = (Some(Arc::from(suspension)), fork::generation());
-                State { suspension, needs_entropy, generation, ..State::clone(before) }
+                let warnings = Vec::new();
+                State { suspension, needs_entropy, generation, warnings, ..State::clone(before) }
             }
         });
         match after.map(|after| self.commit(before, after)) {
             None => call.is_concluded = outcome.status == Status::Rejected,
             Some(Ok(after)) => {
                 call.is_concluded = true;
-                self.keep_or_undo(&call.before, &after).await?;
+                match self.keep_or_undo(&call.before, &after).await {
+                    Err(Error::Session(why)) if self.is_open() => {
+                        call.is_concluded = false;
+                        outcome.end_as(Outcome::failed(Status::OutOfMemory, "DiskFull", why));
+                    }
+                    kept => kept?,
+                }
             }
             Some(Err(NotKept::Superseded)) => {
                 (call.is_concluded, outcome.rolled_back) = (true, true);
@@ -177,8 +201,17 @@ impl Session {
             outcome.rolled_back = policy.sessions.rollback;
             outcome.warnings.extend((!outcome.rolled_back).then(|| ENDED.into()));
         }
-        outcome.warnings.extend(outcome.rolled_back.then(|| ROLLED_BACK.into()));
-        drop(call);
+        if outcome.rolled_back {
+            outcome.files.clear();
+            outcome.warnings.push(ROLLED_BACK.into());
+            let began_earlier = call.before.suspension.as_ref();
+            if brought_files || began_earlier.is_some_and(|it| it.place.brought_files) {
+                outcome.warnings.push(SEND_AGAIN.into());
+            }
+        }
+        // It may be the last holder of a large earlier state.
+        let replaced = self.lifetime.with(|open| open.state().map(|it| it.pages.changed.len()));
+        sized_step((replaced.ok().flatten().unwrap_or(0) * PAGE) as u64, || drop(call));
         self.keep().await.map(|()| outcome)
     }
 
@@ -187,25 +220,23 @@ impl Session {
         before: &Arc<State>,
         mut after: State,
     ) -> Result<Arc<State>, NotKept> {
-        let budget = &self.sandbox.0.budgets.memory;
+        let budgets = &self.sandbox.0.budgets;
         after.os.workspace().close_handles();
-        let after = Arc::new(after.overdrawing(budget));
-        self.sandbox.0.budgets.make_room(0);
+        let after = Arc::new(after.overdrawing(&budgets.memory));
+        // The session and this call are the two holders of a state that nothing else shares.
+        let freed = || if Arc::strong_count(before) > 2 { 0 } else { before.unshared_bytes() };
+        let has_room = budgets.admit(&after, freed);
         let replace = |open: &mut Open| {
             if !open.has(before) {
                 return Err(NotKept::Superseded);
-            }
-            // The session and this call are the two holders of a state that nothing else shares.
-            let freed = || if Arc::strong_count(before) > 2 { 0 } else { before.unshared_bytes() };
-            if budget.used() > budget.limit()
-                && budget.used().saturating_sub(freed()) > budget.limit()
-            {
+            } else if !has_room {
                 return Err(NotKept::OverBudget);
             }
             open.replace(after.clone());
-            Ok(after)
+            after.pages.settle();
+            Ok(())
         };
-        self.lifetime.with(replace).unwrap_or(Err(NotKept::Superseded))
+        self.lifetime.with(replace).unwrap_or(Err(NotKept::Superseded)).map(|()| after)
     }
 
     /// An error then means that nothing has changed, as it would after a restart.

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use super::Session;
-use super::lifetime::Times;
-use crate::base::executor::spawn_blocking;
+use super::lifetime::{InMemory, Open, Times};
+use crate::base::executor::on_a_thread;
 use crate::base::line::Line;
 use crate::base::{Error, Result};
-use crate::sandbox::budgets::Durable;
-use crate::sandbox::saved::{Label, Log, Shelf};
+use crate::sandbox::budgets::Departure;
+use crate::sandbox::saved::{Found, Label, Log, Shelf};
 use crate::sandbox::shared::Sandbox;
 use crate::sandbox::state::State;
 
@@ -26,39 +26,37 @@ fn in_this_process(time: SystemTime) -> Instant {
 }
 
 impl Session {
-    /// Those that have not expired, with their names. None is in memory yet.
-    pub(crate) fn on_shelf(sandbox: &Sandbox, shelf: &Arc<Shelf>) -> Result<Vec<(String, Self)>> {
-        let mut found = Vec::new();
-        for (log, label, used) in
-            shelf.sessions(|warning| sandbox.notices(&|_| {}).warn(warning))?
-        {
-            let (opened, last_used) = (in_this_process(label.opened), in_this_process(used));
-            let times =
-                Times { opened, last_used, suspended: label.suspended.map(in_this_process) };
-            // A lower `sessions.max` only keeps new ones from starting.
-            let share = sandbox.0.budgets.sessions.overdraw(1);
-            let session = Self::assemble(sandbox, label.id, (None, times), share, Line::default())?;
-            found.extend(session.attach(log).then_some((label.name, session)));
-        }
-        Ok(found)
+    /// It is not in memory yet, and may turn out to have expired.
+    pub(crate) fn of_file(sandbox: &Sandbox, shelf: &Arc<Shelf>, found: &Found) -> Result<Self> {
+        let (label, limits) = (&found.label, &sandbox.policy().sessions);
+        let times = Times {
+            opened: in_this_process(label.opened),
+            last_used: in_this_process(found.last_used),
+            suspended: label.suspended.map(in_this_process),
+        };
+        let expiry = match label.expiry {
+            Some(stored) => limits.lengthen(stored),
+            None => limits.expiry_when_unknown(),
+        };
+        let line = Line::default();
+        let mut open = Open::new(None, times, expiry, limits.resident, line.clone());
+        open.log = Some(Log::of_file(shelf, found).into());
+        open.departure = Some(Departure::ToItsFile);
+        let session = Self::assemble(sandbox, label.id.clone(), open, line)?;
+        shelf.add(Arc::downgrade(&session.lifetime) as _);
+        Ok(session)
     }
 
-    /// It is written at the next [`keep`](Self::keep).
-    pub(crate) fn put_on(&self, shelf: &Arc<Shelf>, name: &str) {
-        self.attach(shelf.new_log(&self.id, name));
-    }
-
-    /// False if the session has ended, which removes the log.
-    fn attach(&self, log: Log) -> bool {
-        let log = Arc::new(log);
-        self.sandbox
-            .0
-            .budgets
-            .add_durable(Arc::downgrade(&(self.lifetime.clone() as Arc<dyn Durable>)));
-        self.lifetime
-            .with(|open| open.log = Some(log.clone()))
-            .inspect_err(|_| log.remove())
-            .is_ok()
+    /// It is written at the next [`keep`](Self::keep). One that is durable already keeps its file.
+    pub(crate) fn put_on(&self, shelf: &Arc<Shelf>, caller: Option<&str>, name: &str) {
+        let _ = self.lifetime.with(|open| {
+            if open.log.is_none() {
+                open.log = Some(Log::new(shelf, &self.id, caller, name).into());
+                open.expiry = self.sandbox.policy().sessions.expiry_when_stored();
+            }
+        });
+        shelf.add(Arc::downgrade(&self.lifetime) as _);
+        self.may_give_way(Departure::ToItsFile);
     }
 
     fn log(&self) -> Option<Arc<Log>> {
@@ -81,16 +79,23 @@ impl Session {
                 // It has just ended.
                 (None, None) => continue,
             };
+            log.check()?;
             let mut turn = log.turn();
             if in_memory()?.is_none() {
-                let state =
-                    Arc::new(turn.read(&self.sandbox)?.overdrawing(&self.sandbox.0.budgets.memory));
-                self.lifetime
-                    .with(|open| open.return_to_memory(state.clone()))
-                    .map_err(Error::Session)?;
-                return Ok(state);
+                return self.return_to_memory(turn.read(&self.sandbox)?);
             }
         }
+    }
+
+    fn return_to_memory(&self, state: State) -> Result<Arc<State>> {
+        let budgets = &self.sandbox.0.budgets;
+        let state = Arc::new(state.overdrawing(&budgets.memory));
+        // If all the others are busy, the number of calls under way bounds the excess.
+        let place = budgets.place_for_a_session().unwrap_or_else(|| budgets.sessions.overdraw(1));
+        let in_memory = InMemory { state: state.clone(), _place: place };
+        self.lifetime.with(|open| open.return_to_memory(in_memory)).map_err(Error::Session)?;
+        budgets.add_resident(Arc::downgrade(&self.lifetime) as _);
+        self.lifetime.start_timer().map(|()| state)
     }
 
     /// The same, but another thread does the reading.
@@ -98,42 +103,50 @@ impl Session {
         if self.lifetime.with(|open| open.state().is_some()).unwrap_or(true) {
             return self.state();
         }
-        self.on_a_thread(Self::state).await
+        let session = self.clone();
+        on_a_thread(move || session.state()).await
+    }
+
+    /// Fails before a call has had any effect, if its state could not be kept.
+    pub(super) fn check_log(&self) -> Result<()> {
+        self.log().map_or(Ok(()), |log| log.check())
     }
 
     /// If the session is durable, ends once its state is on the disk. The writing starts at once,
     /// and goes on if the future is dropped.
     #[doc(hidden)]
     pub fn keep(&self) -> impl Future<Output = Result<()>> + Send + use<> {
-        let writing = self.log().map(|_| self.on_a_thread(Self::write_log));
+        let writing = self.log().map(|_| {
+            let session = self.clone();
+            on_a_thread(move || session.keep_now())
+        });
         async { if let Some(writing) = writing { writing.await } else { Ok(()) } }
     }
 
-    fn write_log(&self) -> Result<()> {
+    /// The same, on this thread.
+    pub(super) fn keep_now(&self) -> Result<()> {
         let Some(log) = self.log() else { return Ok(()) };
+        log.check()?;
         let mut turn = log.turn();
-        let unlogged = self
-            .lifetime
-            .with(|open| Some((open.state().filter(|_| !open.is_logged())?.clone(), open.times)));
-        let Ok(Some((state, Times { opened, suspended, .. }))) = unlogged else {
+        let unlogged = self.lifetime.with(|open| {
+            let state = open.state().filter(|_| !open.is_logged())?.clone();
+            Some((state, open.times, open.expiry))
+        });
+        let Ok(Some((state, times, expiry))) = unlogged else {
             log.note_use();
             return Ok(());
         };
-        let (id, name) = (self.id.to_string(), log.name.clone());
-        let label =
-            Label { id, name, opened: on_the_wall(opened), suspended: suspended.map(on_the_wall) };
+        let label = Label {
+            id: self.id.to_string(),
+            name: log.name.clone(),
+            caller: log.caller.clone(),
+            opened: on_the_wall(times.opened),
+            suspended: times.suspended.map(on_the_wall),
+            expiry: Some(expiry),
+        };
         let written = turn.write(&self.sandbox, &state, &label);
         let noted =
             self.lifetime.with(|open| written.map(|()| open.logged = Arc::downgrade(&state)));
         noted.unwrap_or(Ok(()))
-    }
-
-    fn on_a_thread<T: Send + 'static>(
-        &self,
-        work: fn(&Self) -> Result<T>,
-    ) -> impl Future<Output = Result<T>> + Send + use<T> {
-        let session = self.clone();
-        let task = spawn_blocking(move || work(&session));
-        async { task?.await.map_err(Error::engine("use the state folder"))? }
     }
 }

@@ -56,11 +56,12 @@ impl Session {
         workspace.read_whole(id).map_err(Refusal::Host)
     }
 
-    /// Paths and sizes.
-    pub(crate) async fn list_files(&self) -> Result<Vec<(String, u64)>, Refusal> {
+    /// Paths and sizes, and how many more files there are.
+    pub(crate) async fn list_files(&self) -> Result<(Vec<(String, u64)>, usize), Refusal> {
         let mut os = self.state_for_files().await?.os.clone();
         let workspace = os.workspace();
         let sized = |(path, id)| (path, workspace.metadata(id).map_or(0, |found| found.size));
-        Ok(workspace.files().into_iter().map(sized).collect())
+        let list = workspace.list(|_| true);
+        Ok((list.files.into_iter().map(sized).collect(), list.left_out))
     }
 }

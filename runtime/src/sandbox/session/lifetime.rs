@@ -1,27 +1,29 @@
-//! Whether a session is still open, and the timer that closes one that nobody uses.
+//! Whether a session is still open and in memory, and the timer that looks after one that nobody uses.
 //!
 //! - Assumes: every use goes through `with`, so expiry does not rest on the timer.
 //! - Does not trust: that anyone closes a session.
 
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, LazyLock, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use tokio::task::AbortHandle;
 
 use crate::base::budget::Share;
 use crate::base::error::phrase;
-use crate::base::executor::background;
+use crate::base::executor::{background, spawn_blocking};
 use crate::base::line::Line;
 use crate::base::lock::lock;
+use crate::base::turns::Turns;
 use crate::base::units::format_duration;
 use crate::base::{Error, Result, fork};
-use crate::data::policy;
-use crate::sandbox::budgets::Durable;
-use crate::sandbox::saved::Log;
+use crate::data::policy::Expiry;
+use crate::sandbox::budgets::{Departure, Idle, Resident};
+use crate::sandbox::saved::{Holding, Log, Stored};
 use crate::sandbox::state::State;
 
 const SHORTEST_SLEEP: Duration = Duration::from_millis(50);
 
+/// The error says why the session is closed.
 pub(super) struct Lifetime(Mutex<Result<Open, String>>);
 
 #[derive(Clone, Copy)]
@@ -32,19 +34,28 @@ pub(super) struct Times {
     pub suspended: Option<Instant>,
 }
 
+/// A state, with its place among `sessions.max`.
+pub(super) struct InMemory {
+    pub state: Arc<State>,
+    pub _place: Share,
+}
+
 pub(super) struct Open {
     /// `None` while it is only in its log.
-    state: Option<Arc<State>>,
+    in_memory: Option<InMemory>,
     pub log: Option<Arc<Log>>,
     /// The state that the log ends with.
     pub logged: Weak<State>,
     pub times: Times,
+    pub expiry: Expiry,
+    /// `None` if it never gives way to others.
+    pub departure: Option<Departure>,
     pub is_resuming: bool,
     /// Calls that are running or waiting to.
     line: Line,
-    limits: policy::Sessions,
-    timer: Timer,
-    _share: Share,
+    /// How long a durable session stays in memory without use.
+    resident: Duration,
+    timer: Option<Timer>,
 }
 
 struct Timer {
@@ -52,11 +63,11 @@ struct Timer {
     generation: u64,
 }
 
-impl Drop for Open {
+impl Drop for Timer {
     fn drop(&mut self) {
         // In a forked child, the timer's runtime has no thread, and may have been copied locked.
-        if self.timer.generation == fork::generation() {
-            self.timer.task.abort();
+        if self.generation == fork::generation() {
+            self.task.abort();
         }
     }
 }
@@ -69,122 +80,216 @@ impl Times {
 }
 
 impl Open {
+    pub fn new(
+        in_memory: Option<InMemory>,
+        times: Times,
+        expiry: Expiry,
+        resident: Duration,
+        line: Line,
+    ) -> Self {
+        Self {
+            in_memory,
+            log: None,
+            logged: Weak::new(),
+            times,
+            expiry,
+            departure: None,
+            is_resuming: false,
+            line,
+            resident,
+            timer: None,
+        }
+    }
+
     pub fn state(&self) -> Option<&Arc<State>> {
-        self.state.as_ref()
+        Some(&self.in_memory.as_ref()?.state)
     }
 
     pub fn has(&self, state: &Arc<State>) -> bool {
-        self.state.as_ref().is_some_and(|own| Arc::ptr_eq(own, state))
+        self.state().is_some_and(|own| Arc::ptr_eq(own, state))
     }
 
     pub fn is_logged(&self) -> bool {
-        self.state.as_ref().is_none_or(|state| Arc::as_ptr(state) == self.logged.as_ptr())
+        self.state().is_none_or(|state| Arc::as_ptr(state) == self.logged.as_ptr())
     }
 
-    pub fn replace(&mut self, state: Arc<State>) {
+    /// Gives the earlier state, which may take long to drop. Does nothing unless it is in memory.
+    pub fn replace(&mut self, state: Arc<State>) -> Option<Arc<State>> {
+        let in_memory = self.in_memory.as_mut()?;
         let waited = self.times.suspended.map_or(Duration::ZERO, |since| since.elapsed());
         self.times = Times { opened: self.times.opened + waited, ..Times::starting(&state) };
-        self.state = Some(state);
+        Some(std::mem::replace(&mut in_memory.state, state))
     }
 
-    pub fn return_to_memory(&mut self, state: Arc<State>) {
-        (self.logged, self.state) = (Arc::downgrade(&state), Some(state));
+    pub fn return_to_memory(&mut self, in_memory: InMemory) {
+        self.logged = Arc::downgrade(&in_memory.state);
+        self.in_memory = Some(in_memory);
     }
 
     /// When it closes if nothing happens, and why.
-    fn expiry(&self) -> (Instant, &'static str, Duration) {
+    fn end(&self) -> (Instant, &'static str, Duration) {
         let (Times { opened, last_used, suspended: since }, now) = (self.times, Instant::now());
-        let policy::Sessions { idle, lifetime, suspended, .. } = self.limits;
+        let Expiry { idle, lifetime, suspended, .. } = self.expiry;
         if let Some(since) = since {
-            return (
-                if self.is_resuming { now } else { since } + suspended,
-                "suspended",
-                suspended,
-            );
+            let since = if self.is_resuming { now } else { since };
+            return (since + suspended, "suspended", suspended);
         }
         let idle_since = if self.line.is_empty() { last_used } else { now };
         (idle_since + idle, "idle", idle).min((opened + lifetime, "lifetime", lifetime))
     }
 
-    fn idle_since(&self) -> Option<Instant> {
-        let could_leave = self.state.is_some() && self.is_logged() && self.line.is_empty();
-        could_leave.then_some(self.times.last_used)
+    fn idle(&self) -> Option<Idle> {
+        let departure = self.departure.clone()?;
+        let can_go = match departure {
+            Departure::ToItsFile => self.is_logged(),
+            // A person may be thinking about its call.
+            Departure::Ends { .. } => self.times.suspended.is_none(),
+        };
+        let is_idle = can_go && self.in_memory.is_some() && self.line.is_empty();
+        is_idle.then_some(Idle { since: self.times.last_used, departure })
     }
 
-    /// A call can bring the expiry nearer, but by no more than this.
+    fn leaves_memory_at(&self) -> Option<Instant> {
+        let idle = self.idle().filter(|idle| idle.departure == Departure::ToItsFile)?;
+        Some(idle.since + self.resident)
+    }
+
+    /// When the timer has something to do, unless the session is used before.
+    fn due(&self) -> Instant {
+        self.leaves_memory_at().into_iter().fold(self.end().0, Instant::min)
+    }
+
+    /// A call can bring that nearer, but by no more than the pause.
     fn next_look(&self) -> Instant {
-        let policy::Sessions { idle, suspended, resident, .. } = self.limits;
-        let pause = idle.min(suspended).min(resident).max(SHORTEST_SLEEP);
-        let leaves = self.idle_since().map(|since| since + resident);
-        leaves.into_iter().fold(self.expiry().0.min(Instant::now() + pause), Instant::min)
+        let Expiry { idle, suspended, .. } = self.expiry;
+        let pause = idle.min(suspended).min(self.resident).max(SHORTEST_SLEEP);
+        if self.in_memory.is_some() { self.due().min(Instant::now() + pause) } else { self.due() }
     }
 }
 
 impl Lifetime {
-    pub fn start(
-        (state, times): (Option<Arc<State>>, Times),
-        limits: policy::Sessions,
-        share: Share,
-        line: Line,
-    ) -> Result<Arc<Self>> {
+    pub fn start(open: Open) -> Result<Arc<Self>> {
+        let lifetime = Arc::new(Self(Mutex::new(Ok(open))));
+        lifetime.start_timer().map(|()| lifetime)
+    }
+
+    /// Also after it has returned to memory, since its timer then sleeps until it ends.
+    pub fn start_timer(self: &Arc<Self>) -> Result<()> {
         let runtime = background().map_err(Error::io("start the timer thread"))?;
-        let lifetime = Arc::new(Self(Mutex::new(Err(String::new()))));
-        let mut slot = lock(&lifetime.0);
-        let task = runtime.spawn(keep_time(Arc::downgrade(&lifetime))).abort_handle();
-        let (timer, (log, logged, is_resuming)) =
-            (Timer { task, generation: fork::generation() }, Default::default());
-        *slot =
-            Ok(Open { state, log, logged, times, is_resuming, line, limits, timer, _share: share });
-        drop(slot);
-        Ok(lifetime)
+        if let Ok(open) = &mut *lock(&self.0) {
+            let task = runtime.spawn(keep_time(Arc::downgrade(self))).abort_handle();
+            open.timer = Some(Timer { task, generation: fork::generation() });
+        }
+        Ok(())
     }
 
     /// The error says why the session is closed.
     pub fn with<T>(&self, act: impl FnOnce(&mut Open) -> T) -> Result<T, String> {
         let mut slot = lock(&self.0);
-        if let Ok((when, setting, limit)) = slot.as_ref().map(Open::expiry)
-            && when <= Instant::now()
-        {
-            let (expired, limit) = (phrase::EXPIRED, format_duration(limit));
-            end(
-                &mut slot,
-                format!("{expired} after {limit}; sessions.{setting} in the policy raises that"),
-            );
+        let open = slot.as_mut().map_err(|why| why.clone())?;
+        let (when, setting, limit) = open.end();
+        if when > Instant::now() {
+            return Ok(act(open));
         }
-        slot.as_mut().map(act).map_err(|why| why.clone())
+        let (expired, limit) = (phrase::EXPIRED, format_duration(limit));
+        let why = format!("{expired} after {limit}; sessions.{setting} in the policy raises that");
+        let ended = std::mem::replace(&mut *slot, Err(why.clone()));
+        drop(slot);
+        // If a power cut brings the file back, it expires again.
+        log_of(ended).iter().for_each(|log| log.remove());
+        Err(why)
     }
 
+    /// Merely dropping a session leaves its log, as a server that stops must.
     pub fn close(&self, why: &str) {
-        end(&mut lock(&self.0), why.into());
+        if let Some(log) = self.end_if(why, |_| true) {
+            log.remove();
+            log.sync_removal();
+        }
+    }
+
+    /// Gives its log, which is still to be removed.
+    fn end_if(&self, why: &str, should_end: impl FnOnce(&Open) -> bool) -> Option<Arc<Log>> {
+        let mut slot = lock(&self.0);
+        slot.as_ref().is_ok_and(should_end).then_some(())?;
+        let ended = std::mem::replace(&mut *slot, Err(why.into()));
+        drop(slot);
+        log_of(ended)
+    }
+
+    /// Looks without ending it.
+    fn peek<T>(&self, look: impl FnOnce(&Open) -> T) -> Option<T> {
+        lock(&self.0).as_ref().ok().map(look)
+    }
+
+    fn tidy(&self) {
+        let is_due = |open: &Open| open.leaves_memory_at().is_some_and(|at| at <= Instant::now());
+        drop(self.with(|open| is_due(open).then(|| open.in_memory.take())));
     }
 }
 
-/// Merely dropping a session leaves its log, as a server that stops must.
-fn end(slot: &mut Result<Open, String>, why: String) {
-    if let Ok(open) = slot {
-        open.log.iter().for_each(|log| log.remove());
-        *slot = Err(why);
+fn log_of(ended: Result<Open, String>) -> Option<Arc<Log>> {
+    ended.ok()?.log
+}
+
+fn gave_way(setting: &str) -> String {
+    let expired = phrase::EXPIRED;
+    format!("{expired} early, to make room for others; sessions.{setting} in the policy makes more")
+}
+
+impl Resident for Lifetime {
+    fn is_in_memory(&self) -> bool {
+        self.peek(|open| open.in_memory.is_some()).unwrap_or(false)
+    }
+
+    fn idle(&self) -> Option<Idle> {
+        self.peek(Open::idle)?
+    }
+
+    fn unshared_bytes(&self) -> u64 {
+        self.peek(|open| open.state().map_or(0, |state| state.unshared_bytes())).unwrap_or(0)
+    }
+
+    fn give_way(&self, setting: &str) {
+        drop(self.with(|open| open.leaves_memory_at().and_then(|_| open.in_memory.take())));
+        self.end_if(&gave_way(setting), |open| open.log.is_none() && open.idle().is_some());
     }
 }
 
-impl Durable for Lifetime {
-    fn idle_since(&self) -> Option<Instant> {
-        self.with(|open| open.idle_since()).ok()?
+impl Stored for Lifetime {
+    fn holding(&self) -> Option<Holding> {
+        let spare_since = |open: &Open| is_spare(open).then_some(open.times.last_used);
+        let (log, spare_since) =
+            self.peek(|open| Some((open.log.clone()?, spare_since(open))))??;
+        Some(Holding { caller: log.caller.clone(), bytes: log.known_length(), spare_since })
     }
 
-    fn leave_memory(&self) {
-        let _ = self.with(|open| open.idle_since().and_then(|_| open.state.take()));
+    fn give_up_its_file(&self) {
+        self.end_if(&gave_way("disk"), is_spare).iter().for_each(|log| log.remove());
     }
+}
+
+fn is_spare(open: &Open) -> bool {
+    !open.expiry.is_chosen && open.times.suspended.is_none() && open.line.is_empty()
 }
 
 async fn keep_time(lifetime: Weak<Lifetime>) {
-    let look = |open: &mut Open| {
-        if open.idle_since().is_some_and(|since| since.elapsed() >= open.limits.resident) {
-            open.state = None;
+    // Freeing a session takes too long for the timers' thread, and many can be due at once.
+    static TIDYING: LazyLock<Turns> = LazyLock::new(|| Turns::new(1));
+    let look = || lifetime.upgrade()?.peek(|open| (open.due(), open.next_look()));
+    while let Some((due, next_look)) = look() {
+        if due > Instant::now() {
+            tokio::time::sleep_until(next_look.into()).await;
+            continue;
         }
-        open.next_look()
-    };
-    while let Some(when) = lifetime.upgrade().and_then(|lifetime| lifetime.with(look).ok()) {
-        tokio::time::sleep_until(when.into()).await;
+        let (turn, own) = (TIDYING.take().await, lifetime.clone());
+        let tidy = move || {
+            let _turn = turn;
+            own.upgrade().iter().for_each(|lifetime| lifetime.tidy());
+        };
+        match spawn_blocking(tidy) {
+            Ok(tidying) => _ = tidying.await,
+            Err(_) => tokio::time::sleep(SHORTEST_SLEEP).await,
+        }
     }
 }

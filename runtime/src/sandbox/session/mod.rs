@@ -12,6 +12,7 @@ mod call;
 mod durable;
 mod files;
 mod lifetime;
+mod older;
 mod resume;
 mod saving;
 
@@ -20,12 +21,13 @@ use std::future::Future;
 use std::sync::Arc;
 
 pub use asking::Asker;
-pub(crate) use call::{ROLLED_BACK, wait_for};
-use lifetime::{Lifetime, Times};
+pub(crate) use call::{ROLLED_BACK, SEND_AGAIN, wait_for};
+use lifetime::{InMemory, Lifetime, Open, Times};
 pub use resume::Answers;
 
 use super::attempt::Attempt;
 use super::audit::Kind;
+use super::budgets::Departure;
 use super::shared::Sandbox;
 use super::state::State;
 use crate::base::budget::Share;
@@ -33,6 +35,7 @@ use crate::base::error::phrase;
 use crate::base::executor::block_on;
 use crate::base::line::Line;
 use crate::base::units::format_size;
+use crate::base::workers::blocking_step;
 use crate::base::{Error, Result, fork};
 use crate::data::{Outcome, Request, sessions_full};
 use crate::run::functions::{Bindings, Function};
@@ -57,6 +60,8 @@ pub struct Session {
     id: Arc<str>,
     lifetime: Arc<Lifetime>,
     pub(crate) line: Line,
+    /// What must not be dropped before this handle is.
+    _kept_alive: Option<Arc<dyn Send + Sync>>,
 }
 
 /// A session's memory and files at one moment. It counts against `sessions.checkpoints` until its
@@ -69,7 +74,8 @@ pub struct Checkpoint {
 }
 
 impl Sandbox {
-    /// Starts a session, unless the policy's `sessions.max` are open.
+    /// Starts a session, unless the policy's `sessions.max` are open and none of a dispatcher's can
+    /// give way.
     pub fn session(&self) -> Result<Session> {
         Session::new(self, Line::default())
     }
@@ -85,7 +91,9 @@ impl Sandbox {
     }
 
     fn empty_state(&self, functions: Arc<Bindings>) -> State {
-        State::new(self.0.interpreter.clone(), self.new_os(&Request::new("")), functions)
+        let mut os = self.new_os(&Request::new(""));
+        os.workspace().keep_files_in(&self.0.session_files);
+        State::new(self.0.interpreter.clone(), os, functions)
     }
 }
 
@@ -96,26 +104,38 @@ impl Session {
 
     fn open(sandbox: &Sandbox, state: State, line: Line) -> Result<Self> {
         fork::check()?;
-        let (most, state) = (sandbox.policy().sessions.max, within_budget(sandbox, state)?);
-        let share = sandbox.0.budgets.sessions.take(1).ok_or_else(|| {
-            Error::Session(format!(
-                "{most} sessions are open; close one, or {}",
-                phrase::TOO_MANY_SESSIONS
-            ))
+        let (limits, state) = (&sandbox.policy().sessions, within_budget(sandbox, state)?);
+        let place = sandbox.0.budgets.place_for_a_session().ok_or_else(|| {
+            let (most, advice) = (limits.max, phrase::TOO_MANY_SESSIONS);
+            Error::Session(format!("{most} sessions are open; close one, or {advice}"))
         })?;
-        let times = Times::starting(&state);
-        Self::assemble(sandbox, random_id(16)?, (Some(state), times), share, line)
+        let (times, expiry) = (Times::starting(&state), limits.expiry_in_memory());
+        let in_memory = Some(InMemory { state, _place: place });
+        let open = Open::new(in_memory, times, expiry, limits.resident, line.clone());
+        Self::assemble(sandbox, random_id(16)?, open, line)
     }
 
-    fn assemble(
-        sandbox: &Sandbox,
-        id: String,
-        start: (Option<Arc<State>>, Times),
-        share: Share,
-        line: Line,
-    ) -> Result<Self> {
-        let lifetime = Lifetime::start(start, sandbox.policy().sessions, share, line.clone())?;
-        Ok(Self { sandbox: sandbox.clone(), id: id.into(), lifetime, line })
+    fn assemble(sandbox: &Sandbox, id: String, open: Open, line: Line) -> Result<Self> {
+        let (sandbox, lifetime) = (sandbox.clone(), Lifetime::start(open)?);
+        Ok(Self { sandbox, id: id.into(), lifetime, line, _kept_alive: None })
+    }
+
+    /// For one that nobody may ever close.
+    pub(crate) fn may_end_for_others(&self, caller: Option<&str>) {
+        self.may_give_way(Departure::Ends { caller: caller.map(Arc::from) });
+    }
+
+    fn may_give_way(&self, departure: Departure) {
+        let _ = self.lifetime.with(|open| open.departure = Some(departure));
+        self.sandbox.0.budgets.add_resident(Arc::downgrade(&self.lifetime) as _);
+    }
+
+    pub(crate) fn keeping_alive(self, other: Arc<dyn Send + Sync>) -> Self {
+        Self { _kept_alive: Some(other), ..self }
+    }
+
+    pub(crate) fn keeping_nothing_alive(self) -> Self {
+        Self { _kept_alive: None, ..self }
     }
 
     /// Names the session in audit records. It cannot be guessed.
@@ -173,7 +193,14 @@ impl Session {
         }
         // A copy, so that a call under way can tell that its starting state has been replaced.
         let state = Arc::new(State::clone(&checkpoint.state));
-        self.lifetime.with(|open| open.replace(state)).map_err(Error::Session)
+        // A durable session may leave memory at any moment.
+        loop {
+            self.state()?;
+            let earlier = self.lifetime.with(|open| open.replace(state.clone()));
+            if earlier.map_err(Error::Session)?.is_some() {
+                return self.keep_now();
+            }
+        }
     }
 
     /// An independent copy. It gets other random numbers, unless they were seeded.
@@ -185,7 +212,7 @@ impl Session {
 
     /// Frees its memory and files. Later calls are rejected. Dropping the last clone does the same.
     pub fn close(&self) {
-        self.lifetime.close("the session is closed");
+        blocking_step(|| self.lifetime.close("the session is closed"));
     }
 
     /// [`close`](Self::close), after the calls that are under way or waiting have ended.
@@ -202,11 +229,12 @@ impl Session {
 }
 
 fn within_budget(sandbox: &Sandbox, state: State) -> Result<Arc<State>> {
-    let budget = &sandbox.0.budgets.memory;
-    sandbox.0.budgets.make_room(state.own_bytes());
-    let share = budget.take(state.own_bytes());
-    let share = share.ok_or_else(|| Error::Session(sessions_full(budget.limit())))?;
-    Ok(Arc::new(State { share: Some(Arc::new(share)), ..state }))
+    let budgets = &sandbox.0.budgets;
+    let state = state.overdrawing(&budgets.memory);
+    if !budgets.admit(&state, || 0) {
+        return Err(Error::Session(sessions_full(budgets.memory.limit())));
+    }
+    Ok(Arc::new(state))
 }
 
 impl fmt::Debug for Session {

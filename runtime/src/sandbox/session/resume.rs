@@ -10,6 +10,7 @@ use super::Session;
 use super::call::CallUnderWay;
 use crate::base::executor::block_on;
 use crate::base::line::Place;
+use crate::base::workers::blocking_step;
 use crate::base::{Cancel, Error, Result, fork};
 use crate::data::{Outcome, Pending, Request, Stream, Value};
 use crate::run::functions::{Answer, FunctionError};
@@ -194,8 +195,8 @@ impl Session {
         attempt.set_session(&self.id);
         attempt.progress.facts().part =
             Some((call.place.id.clone(), call.place.part.saturating_add(1)));
-        attempt
-            .finish(Ok(Outcome { rolled_back: taken.give_up(), ..Outcome::cancelled() }))
-            .map(|_| true)
+        let rolled_back = taken.give_up();
+        blocking_step(|| self.keep_now())?;
+        attempt.finish(Ok(Outcome { rolled_back, ..Outcome::cancelled() })).map(|_| true)
     }
 }

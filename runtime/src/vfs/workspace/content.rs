@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use super::store::{Blob, Store};
 use super::{Inode, InodeId, Kind, Timestamp, Workspace};
+use crate::base::workers::sized_step;
 use crate::vfs::fault::{Errno, Fault};
 
 impl Workspace {
@@ -48,7 +49,7 @@ impl Workspace {
         (if self.quota.enabled { self.quota.bytes } else { 0 }, self.bytes)
     }
 
-    /// So that an idle session holds one descriptor at most, that of its directory.
+    /// So that an idle session holds no descriptor.
     pub fn close_handles(&mut self) {
         self.store.close_handles();
     }
@@ -86,14 +87,16 @@ fn make_exclusive<'a>(
     slot: &'a mut Option<Arc<Blob>>,
     bytes_to_keep: u64,
 ) -> io::Result<&'a Blob> {
-    let own = match slot.take() {
-        Some(own) if Store::is_exclusive(&own) => own,
+    let own = match slot {
+        Some(own) if Store::is_exclusive(own) => own.clone(),
+        // The slot keeps the shared one until the copy is whole.
         Some(shared) => {
-            let mut original = store.file(&shared)?.try_clone()?;
-            store.discard(shared);
+            let mut original = store.file(shared)?.try_clone()?;
+            store.discard(shared.clone());
             original.rewind()?;
             let copy = store.create(None)?;
-            io::copy(&mut original.take(bytes_to_keep), &mut store.file(&copy)?)?;
+            let mut target = store.file(&copy)?;
+            sized_step(bytes_to_keep, || io::copy(&mut original.take(bytes_to_keep), &mut target))?;
             copy
         }
         None => store.create(None)?,

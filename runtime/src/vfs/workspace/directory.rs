@@ -44,6 +44,11 @@ impl PrivateDirectory {
         &self.dir
     }
 
+    /// Whether new files can go there. A cleaner of the temp folder may have removed it.
+    pub fn is_usable(&self) -> bool {
+        self.is_ours() && self.path.exists()
+    }
+
     /// False in a forked child, which must leave its parent's files alone.
     pub fn is_ours(&self) -> bool {
         self.generation == fork::generation()

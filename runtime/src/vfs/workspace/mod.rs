@@ -11,6 +11,7 @@ mod changes;
 mod content;
 mod directory;
 mod links;
+mod listing;
 mod mount;
 mod names;
 mod saved;
@@ -24,6 +25,7 @@ pub(crate) use changes::{Change, TooLong};
 pub(crate) use directory::{PrivateDirectory, sweep};
 pub(crate) use mount::Mounted;
 pub(crate) use saved::{Content, Contents, SavedWorkspace, mounted_again};
+pub(crate) use store::SharedDirectory;
 use store::{Blob, Store};
 pub(crate) use transfer::{BYTES_PER_STEP, Refusal};
 
@@ -112,6 +114,11 @@ impl Workspace {
         }
     }
 
+    /// For a session's, before it has any file.
+    pub fn keep_files_in(&mut self, directory: &SharedDirectory) {
+        self.store = Store::inside(directory);
+    }
+
     pub fn metadata(&self, id: InodeId) -> Result<Metadata, Errno> {
         let &Inode { ref kind, mode, names, accessed, modified, .. } = self.inode(id)?;
         let size = match kind {
@@ -138,6 +145,12 @@ impl Workspace {
 
     pub fn mounted(&self, id: InodeId) -> Option<&Mounted> {
         if let Kind::Mount(mounted) = &self.inodes.get(&id)?.kind { Some(mounted) } else { None }
+    }
+
+    /// The paths of the mounts whose source is gone.
+    pub fn missing_mounts(&self) -> Vec<String> {
+        let is_missing = |id| self.mounted(id).is_some_and(Mounted::is_missing);
+        self.list(is_missing).files.into_iter().map(|(path, _)| path).collect()
     }
 
     pub fn has_mounts(&self) -> bool {

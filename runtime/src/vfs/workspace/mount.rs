@@ -5,7 +5,7 @@
 
 use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use cap_std::fs::{Dir, MetadataExt, OpenOptions, OpenOptionsExt};
@@ -15,17 +15,33 @@ use crate::vfs::fault::Errno;
 use crate::vfs::metadata::{FileType, Metadata};
 
 /// A file or folder of a mount. Links and special files count as absent.
+///
+/// It is looked up from the policy's root at each use, and so holds none of the host's descriptors.
 #[derive(Clone, Debug)]
 pub(crate) struct Mounted {
-    /// The mounted folder, or the one that holds the mounted file. cap-std keeps every path inside.
-    /// Its own path is only for a saved session.
-    base: Arc<(Dir, PathBuf)>,
-    path: PathBuf,
+    root: Arc<Path>,
+    /// Only names, with no `..` among them.
+    below: PathBuf,
 }
 
 impl Mounted {
     /// The error is a reason, in words that name no path.
     pub fn open(host_path: &Path, roots: &[PathBuf]) -> Result<Self, String> {
+        let mounted = Self::granted(host_path, roots)?;
+        let mut so_far = Self { root: mounted.root.clone(), below: PathBuf::new() };
+        so_far.look().map_err(|error| error.to_string())?;
+        for part in &mounted.below {
+            so_far.below.push(part);
+            let found = so_far.look().map_err(|error| error.to_string())?;
+            if !(found.is_dir() || (found.is_file() && so_far.below == mounted.below)) {
+                return Err("it is, or passes through, a link or a special file".into());
+            }
+        }
+        Ok(mounted)
+    }
+
+    /// The same, whatever is there now.
+    pub fn granted(host_path: &Path, roots: &[PathBuf]) -> Result<Self, String> {
         let outside = "it is not below one of the policy's workspace.mount_roots";
         let wanted = std::path::absolute(host_path).map_err(|_| outside)?;
         // A root may itself be reached through a link, as /tmp is on macOS.
@@ -35,38 +51,43 @@ impl Mounted {
             .flatten()
             .find_map(|root| wanted.strip_prefix(&root).ok().map(|below| (root, below)))
             .ok_or(outside)?;
-        let describe = |error: io::Error| error.to_string();
-        let mut base =
-            Dir::open_ambient_dir(root, cap_std::ambient_authority()).map_err(describe)?;
-        let mut parts = below.components().peekable();
-        while let Some(part) = parts.next() {
-            if part == std::path::Component::ParentDir {
-                return Err(outside.into());
-            }
-            let found = base.symlink_metadata(part).map_err(describe)?;
-            if found.is_dir() {
-                base = base.open_dir(part).map_err(describe)?;
-            } else if found.is_file() && parts.peek().is_none() {
-                let folder = wanted.parent().unwrap_or(&wanted).into();
-                return Ok(Self { base: Arc::new((base, folder)), path: part.as_os_str().into() });
-            } else {
-                return Err("it is, or passes through, a link or a special file".into());
-            }
+        if below.components().any(|part| !matches!(part, Component::Normal(_))) {
+            return Err(outside.into());
         }
-        Ok(Self { base: Arc::new((base, wanted)), path: ".".into() })
+        Ok(Self { root: root.into(), below: below.components().collect() })
     }
 
     pub fn host_path(&self) -> PathBuf {
-        self.base.1.join(&self.path).components().collect()
+        self.root.join(&self.below).components().collect()
+    }
+
+    /// The folder that holds it, reached through no link, and its name there.
+    fn place(&self) -> io::Result<(Dir, &Path)> {
+        let mut folder = Dir::open_ambient_dir(&self.root, cap_std::ambient_authority())?;
+        let mut parts = self.below.iter();
+        let name = parts.next_back().map_or(Path::new("."), Path::new);
+        for part in parts {
+            folder = enter(folder, part.as_ref())?;
+        }
+        Ok((folder, name))
+    }
+
+    fn look(&self) -> io::Result<cap_std::fs::Metadata> {
+        let (folder, name) = self.place()?;
+        folder.symlink_metadata(name)
+    }
+
+    pub fn is_missing(&self) -> bool {
+        matches!(self.metadata(), Err(Errno::NotFound | Errno::NotFolder))
     }
 
     pub fn child(&self, name: &str) -> Result<Self, Errno> {
-        let child = Self { base: self.base.clone(), path: self.path.join(name) };
+        let child = Self { root: self.root.clone(), below: self.below.join(name) };
         child.metadata().map(|_| child)
     }
 
     pub fn metadata(&self) -> Result<Metadata, Errno> {
-        let found = self.base.0.symlink_metadata(&self.path).map_err(errno)?;
+        let found = self.look().map_err(errno)?;
         if !(found.is_dir() || found.is_file()) {
             return Err(Errno::NotFound);
         }
@@ -78,19 +99,19 @@ impl Mounted {
     /// The names in a folder, sorted.
     pub fn list(&self) -> Result<Vec<String>, Errno> {
         let mut names = Vec::new();
-        for entry in self.base.0.read_dir(&self.path).map_err(errno)? {
+        let folder = self.place().and_then(|(folder, name)| enter(folder, name));
+        for entry in folder.and_then(|folder| folder.entries()).map_err(errno)? {
             names.extend(entry.map_err(errno)?.file_name().into_string().ok());
         }
         names.sort();
         Ok(names)
     }
 
-    /// Opens it for each read, so that a guest's open files hold none of the host's descriptors.
     pub fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<usize, Errno> {
         // These flags matter only if the file was swapped for a link or a pipe since the lookup.
         let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits().cast_signed();
-        let opened =
-            self.base.0.open_with(&self.path, OpenOptions::new().read(true).custom_flags(flags));
+        let (folder, name) = self.place().map_err(errno)?;
+        let opened = folder.open_with(name, OpenOptions::new().read(true).custom_flags(flags));
         let file: File = opened.map_err(errno)?.into_std();
         std::os::unix::fs::FileExt::read_at(&file, buffer, offset).map_err(errno)
     }
@@ -99,10 +120,13 @@ impl Mounted {
     pub fn identity(&self) -> u64 {
         use std::hash::{DefaultHasher, Hash, Hasher};
         let mut hasher = DefaultHasher::new();
-        let found = self.base.0.symlink_metadata(&self.path);
-        found.map(|found| (found.dev(), found.ino())).ok().hash(&mut hasher);
+        self.look().map(|found| (found.dev(), found.ino())).ok().hash(&mut hasher);
         hasher.finish()
     }
+}
+
+fn enter(folder: Dir, name: &Path) -> io::Result<Dir> {
+    cap_primitives::fs::open_dir_nofollow(&folder.into_std_file(), name).map(Dir::from_std_file)
 }
 
 fn errno(error: io::Error) -> Errno {

@@ -88,7 +88,7 @@ impl Workspace {
     ) -> Result<(), Errno> {
         let id = self.child(folder, name)?;
         match (&self.inode(id)?.kind, expect_folder) {
-            (Kind::Mount(_), _) => return Err(Errno::ReadOnly),
+            (Kind::Mount(mounted), _) if !mounted.is_missing() => return Err(Errno::ReadOnly),
             (Kind::File { .. } | Kind::Link(_), true) => return Err(Errno::NotFolder),
             (Kind::Folder(_), false) => return Err(Errno::IsFolder),
             (Kind::Folder(children), true) if !children.is_empty() => return Err(Errno::NotEmpty),

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::links::LONGEST_TARGET;
 use super::mount::Mounted;
-use super::store::{Blob, Store};
+use super::store::{Blob, SharedDirectory, Store};
 use super::{Inode, InodeId, Kind, SCRATCH, Timestamp, WORK, Workspace};
 use crate::base::units::format_size;
 use crate::base::{Error, Result};
@@ -76,8 +76,8 @@ pub(crate) struct Contents<'a> {
 }
 
 impl<'a> Contents<'a> {
-    pub fn new(fill: Fill<'a>) -> Self {
-        Self { fill, store: Store::default(), made: HashMap::new() }
+    pub fn new(fill: Fill<'a>, directory: &SharedDirectory) -> Self {
+        Self { fill, store: Store::inside(directory), made: HashMap::new() }
     }
 
     fn get(&mut self, key: u64, size: u64) -> Result<Arc<Blob>> {
@@ -92,11 +92,13 @@ impl<'a> Contents<'a> {
     }
 }
 
+/// Its source may be gone, which costs the session only that file.
 pub(crate) fn mounted_again(
     path: &std::path::Path,
     policy: &policy::Workspace,
 ) -> Result<Mounted, String> {
-    Mounted::open(path, &policy.mount_roots).map_err(|why| format!("it mounts {path:?}, but {why}"))
+    let granted = Mounted::granted(path, &policy.mount_roots);
+    granted.map_err(|why| format!("it mounts {path:?}, but {why}"))
 }
 
 impl Workspace {

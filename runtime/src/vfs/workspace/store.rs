@@ -6,14 +6,15 @@
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, Weak};
 
 use cap_std::fs::{OpenOptions, OpenOptionsExt};
 
 use super::directory::PrivateDirectory;
 use crate::base::after_children::after_children;
 use crate::base::fork::Moment;
+use crate::base::lock::lock;
 
 /// However many files a guest opens, the host holds at most this many descriptors for them.
 const OPEN_HANDLES: usize = 4;
@@ -38,27 +39,63 @@ impl Drop for Blob {
     }
 }
 
-#[derive(Default)]
+/// One directory for all of a sandbox's sessions, so that none needs a descriptor of its own. It
+/// exists while any of them has a file.
+#[derive(Clone, Default)]
+pub(crate) struct SharedDirectory(Arc<Mutex<Weak<PrivateDirectory>>>);
+
+impl SharedDirectory {
+    fn get(&self) -> io::Result<Arc<PrivateDirectory>> {
+        let mut known = lock(&self.0);
+        if let Some(directory) = known.upgrade().filter(|directory| directory.is_usable()) {
+            return Ok(directory);
+        }
+        let directory = Arc::new(PrivateDirectory::create()?);
+        *known = Arc::downgrade(&directory);
+        Ok(directory)
+    }
+}
+
+#[derive(Clone)]
+enum Home {
+    /// Made for the first file.
+    Own(Option<Arc<PrivateDirectory>>),
+    Shared(SharedDirectory),
+}
+
 pub(super) struct Store {
-    directory: Option<Arc<PrivateDirectory>>,
+    home: Home,
     handles: Vec<(u64, File)>,
+}
+
+impl Default for Store {
+    fn default() -> Self {
+        Self { home: Home::Own(None), handles: Vec::new() }
+    }
 }
 
 impl Clone for Store {
     fn clone(&self) -> Self {
-        Self { directory: self.directory.clone(), handles: Vec::new() }
+        Self { home: self.home.clone(), handles: Vec::new() }
     }
 }
 
 impl Store {
-    /// The first call makes the directory.
+    pub fn inside(directory: &SharedDirectory) -> Self {
+        Self { home: Home::Shared(directory.clone()), handles: Vec::new() }
+    }
+
+    fn directory(&mut self) -> io::Result<Arc<PrivateDirectory>> {
+        match &mut self.home {
+            Home::Shared(shared) => shared.get(),
+            Home::Own(Some(own)) if own.is_ours() => Ok(own.clone()),
+            Home::Own(own) => Ok(own.insert(PrivateDirectory::create()?.into()).clone()),
+        }
+    }
+
     pub fn create(&mut self, key: Option<u64>) -> io::Result<Arc<Blob>> {
         static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
-        let directory = match self.directory.take().filter(|directory| directory.is_ours()) {
-            Some(directory) => directory,
-            None => Arc::new(PrivateDirectory::create()?),
-        };
-        self.directory = Some(directory.clone());
+        let directory = self.directory()?;
         let (number, made) = (NEXT_NUMBER.fetch_add(1, Ordering::Relaxed), Moment::now());
         let key = key.unwrap_or_else(|| RandomState::new().hash_one(number));
         let blob = Blob { directory, number, key, made };

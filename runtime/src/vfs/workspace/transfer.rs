@@ -11,8 +11,9 @@ use super::mount::Mounted;
 use super::{InodeId, Kind, Timestamp, WORK, Workspace};
 use crate::base::executor::yield_now;
 use crate::base::units::format_size;
+use crate::base::workers::{blocking_step, sized_step};
 use crate::base::{Error, headroom};
-use crate::data::{Artifact, InputFile, LONGEST_NAME, split_name};
+use crate::data::{InputFile, LONGEST_NAME, split_name};
 use crate::vfs::fault::{Errno, Fault};
 
 /// Reading or hashing this much takes about a millisecond.
@@ -68,9 +69,10 @@ impl Workspace {
         mode.iter().for_each(|mode| _ = self.set_mode(id, *mode));
         match file {
             InputFile::Bytes(bytes) => {
-                self.write_at(id, bytes, 0, now).map_err(|f| self.explain(f))?
+                let written = sized_step(bytes.len() as u64, || self.write_at(id, bytes, 0, now));
+                written.map_err(|fault| self.explain(fault))?
             }
-            InputFile::Copied(path) => self.copy_in(id, path, now)?,
+            InputFile::Copied(path) => blocking_step(|| self.copy_in(id, path, now))?,
             InputFile::Mounted(_) => {}
         }
         Ok(id)
@@ -140,34 +142,6 @@ impl Workspace {
         self.generation += 1;
     }
 
-    /// The files in the working directory that changed since [`start_run`](Self::start_run).
-    pub async fn artifacts(&mut self) -> crate::base::Result<Vec<Artifact>> {
-        let files = if self.changed_in == self.generation { self.files() } else { Vec::new() };
-        let mut artifacts = Vec::new();
-        for (path, id) in files {
-            if self.inodes[&id].changed_in == self.generation && self.mounted(id).is_none() {
-                artifacts.push(Artifact { path, content: self.read_in_steps(id).await? });
-            }
-        }
-        Ok(artifacts)
-    }
-
-    /// Every file and mount in the working directory, sorted by path.
-    pub fn files(&self) -> Vec<(String, InodeId)> {
-        let (mut files, mut folders) = (Vec::new(), vec![(String::new(), WORK)]);
-        while let Some((prefix, folder)) = folders.pop() {
-            for (name, &id) in self.children(folder).into_iter().flatten() {
-                match self.inodes[&id].kind {
-                    Kind::Folder(_) => folders.push((format!("{prefix}{name}/"), id)),
-                    Kind::Link(_) => {}
-                    _ => files.push((format!("{prefix}{name}"), id)),
-                }
-            }
-        }
-        files.sort();
-        files
-    }
-
     /// The folder below `root` that holds, or would hold, `path`, and its last name. No link is followed.
     pub fn place_of<'p>(&self, root: InodeId, path: &'p str) -> Result<(InodeId, &'p str), Errno> {
         let mut parts = split_name(path).map_err(|_| Errno::Invalid)?;
@@ -185,7 +159,7 @@ impl Workspace {
 
     pub fn read_whole(&mut self, id: InodeId) -> io::Result<Vec<u8>> {
         let mut content = self.buffer_for(id).map_err(io::Error::other)?;
-        self.fill(id, &mut content, 0).map(|()| content)
+        sized_step(content.len() as u64, || self.fill(id, &mut content, 0)).map(|()| content)
     }
 
     /// The same, but other tasks run in between.

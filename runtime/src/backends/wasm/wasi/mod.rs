@@ -57,6 +57,7 @@ impl From<Fault> for Failed {
 pub(crate) struct Syscall<'a> {
     pub memory: GuestMemory<'a>,
     pub host: &'a mut HostState,
+    fuel_left: u64,
 }
 
 impl<'a> Syscall<'a> {
@@ -64,8 +65,9 @@ impl<'a> Syscall<'a> {
         let memory = caller.data().memory;
         let memory =
             memory.ok_or_else(|| Stop::Misbehaved("it called the host too early".into()))?;
+        let fuel_left = caller.get_fuel().unwrap_or(0);
         let (memory, host) = memory.data_and_store_mut(caller);
-        Ok(Self { memory: GuestMemory::new(memory), host })
+        Ok(Self { memory: GuestMemory::new(memory), host, fuel_left })
     }
 }
 

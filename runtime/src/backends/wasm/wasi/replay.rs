@@ -18,7 +18,8 @@ impl Syscall<'_> {
         arguments: &[u64],
         frame: Option<(u32, u32)>,
     ) -> Result<Option<u32>, Stop> {
-        let HostState { suspendable: Some(suspendable), deadline, os, has_begun, .. } = self.host
+        let HostState { suspendable: Some(suspendable), deadline, os, has_begun, limits, .. } =
+            self.host
         else {
             return Ok(None);
         };
@@ -34,6 +35,7 @@ impl Syscall<'_> {
                 deadline.restart(Instant::now(), suspendable.time_left);
                 (os.clock, *has_begun) = (os.clock.clone().running(), true);
                 os.processor_time.resume(&os.clock);
+                suspendable.end_replay(limits.fuel.saturating_sub(self.fuel_left));
                 suspendable.progress.facts().started = Some(Instant::now());
             }
             Next::Live => {}
