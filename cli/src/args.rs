@@ -5,11 +5,13 @@
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use wardian::dispatch::Format;
-use wardian::{ResultFormat, Value, units};
+use wardian::{Value, units};
+
+use crate::option_flags::OptionFlags;
 
 /// Runs untrusted Python in a fresh WebAssembly instance.
 #[derive(Parser)]
@@ -175,8 +177,6 @@ pub struct BatchArgs {
     #[arg(long, hide = true)]
     pub json: bool,
     #[command(flatten)]
-    pub result: ResultArgs,
-    #[command(flatten)]
     pub request: RequestArgs,
     #[command(flatten)]
     pub sandbox: SandboxArgs,
@@ -189,6 +189,7 @@ pub enum Decimal {
 }
 
 #[derive(Args)]
+#[command(mut_arg("result_format", |flag| flag.hide(true)))]
 pub struct MapArgs {
     /// A Python expression, or statements that end in one
     #[arg(allow_hyphen_values = true)]
@@ -212,7 +213,7 @@ pub struct MapArgs {
     #[arg(long = "input", value_name = "NAME=JSON", value_parser = parse_input)]
     pub inputs: Vec<(String, Value)>,
     #[command(flatten)]
-    pub repeat: RepeatArgs,
+    pub options: OptionFlags,
     #[command(flatten)]
     pub sandbox: SandboxArgs,
 }
@@ -239,13 +240,6 @@ pub struct JudgeArgs {
     pub stop_at_first_failure: bool,
     #[command(flatten)]
     pub sandbox: SandboxArgs,
-}
-
-#[derive(Args)]
-pub struct ResultArgs {
-    /// exact; plain, for JSON that can hold every value; or none
-    #[arg(long, value_name = "FORMAT", value_parser = parse_result_format)]
-    pub result_format: Option<ResultFormat>,
 }
 
 #[derive(Args)]
@@ -400,8 +394,6 @@ pub struct SingleRunArgs {
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
-    pub result: ResultArgs,
-    #[command(flatten)]
     pub request: RequestArgs,
     #[command(flatten)]
     pub sandbox: SandboxArgs,
@@ -423,17 +415,7 @@ pub struct RequestArgs {
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
     #[command(flatten)]
-    pub repeat: RepeatArgs,
-}
-
-#[derive(Args)]
-pub struct RepeatArgs {
-    /// Make every random number repeat; add --clock for code that sleeps or reads the time
-    #[arg(long, value_name = "N")]
-    pub seed: Option<u64>,
-    /// Stop the clock at a time, such as 2025-01-31T12:00:00Z
-    #[arg(long, value_name = "TIME", value_parser = units::parse_time)]
-    pub clock: Option<SystemTime>,
+    pub options: OptionFlags,
 }
 
 #[derive(Args, Clone)]
@@ -470,10 +452,6 @@ fn parse_delimiter(text: &str) -> Result<u8, &'static str> {
 fn parse_tolerance(text: &str) -> Result<f64, &'static str> {
     let is_sound = |number: &f64| number.is_finite() && *number >= 0.0;
     text.parse().ok().filter(is_sound).ok_or("give a number that is not negative, like 1e-6")
-}
-
-fn parse_result_format(text: &str) -> Result<ResultFormat, serde_json::Error> {
-    serde_json::from_value(text.into())
 }
 
 fn parse_input(text: &str) -> Result<(String, Value), String> {

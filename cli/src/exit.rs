@@ -50,7 +50,7 @@ pub fn report(error: &anyhow::Error) -> u8 {
         return CLOSED_PIPE;
     }
     terminal::note(&format!("{error:#}"));
-    let is_usage =
-        error.is::<Usage>() || matches!(error.downcast_ref(), Some(wardian::Error::Config(_)));
+    let kind = error.downcast_ref().map(wardian::Error::kind);
+    let is_usage = error.is::<Usage>() || kind == Some(wardian::ErrorKind::Config);
     if is_usage { USAGE } else { HOST_FAILURE }
 }

@@ -9,6 +9,7 @@ mod commands;
 mod exit;
 mod interrupt;
 mod lines;
+mod option_flags;
 mod runtime;
 mod setup;
 mod signals;

@@ -11,11 +11,12 @@ use std::time::Duration;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle, WeakProgressBar};
 use wardian::audit::AuditFile;
-use wardian::dispatch::Upstream;
-use wardian::internal::{Overrides, lock};
+use wardian::dispatch::{ServerList, Upstream, UpstreamSetup};
+use wardian::internal::lock;
+use wardian::policy::Overrides;
 use wardian::{InvalidRequest, Policy, Request, Sandbox, SandboxBuilder};
 
-use crate::args::{RepeatArgs, RequestArgs, ResultArgs, SandboxArgs, StateArgs, UpstreamArgs};
+use crate::args::{RequestArgs, SandboxArgs, StateArgs, UpstreamArgs};
 use crate::exit::Usage;
 use crate::terminal;
 
@@ -48,20 +49,29 @@ impl SandboxArgs {
 
 impl StateArgs {
     pub fn apply(&self, builder: SandboxBuilder) -> SandboxBuilder {
-        self.state.iter().fold(builder, SandboxBuilder::state)
+        match &self.state {
+            Some(folder) => builder.state(folder),
+            None => builder,
+        }
     }
 }
 
 impl UpstreamArgs {
     pub fn load(&self) -> Result<Option<Upstream>> {
         let Some(path) = &self.upstream else { return Ok(None) };
-        let upstream =
-            self.allow_tools.iter().try_fold(Upstream::load(path)?, |all, it| all.allow(it))?;
-        Ok(Some(self.trust_read_only.iter().try_fold(upstream, |all, it| all.trust_read_only(it))?))
+        let setup = UpstreamSetup {
+            servers: ServerList::File(path.clone()),
+            allow: self.allow_tools.clone(),
+            trust_read_only: self.trust_read_only.clone(),
+        };
+        Ok(Some(setup.load()?))
     }
 
     pub fn apply(&self, builder: SandboxBuilder) -> Result<SandboxBuilder> {
-        Ok(self.load()?.iter().fold(builder, SandboxBuilder::upstream))
+        Ok(match self.load()? {
+            Some(upstream) => builder.upstream(&upstream),
+            None => builder,
+        })
     }
 }
 
@@ -100,7 +110,7 @@ impl RequestArgs {
         for mount in &self.mounts {
             request = request.mount(&mount.name, &mount.host_path);
         }
-        self.repeat.apply(request).caller(caller())
+        self.options.apply(request).caller(caller())
     }
 
     /// Fails before any code has run, rather than after its files are gone.
@@ -110,19 +120,6 @@ impl RequestArgs {
         writable
             .map(drop)
             .map_err(|error| Usage(format!("cannot write to {}: {error}", out.display())))
-    }
-}
-
-impl RepeatArgs {
-    pub fn apply(&self, request: Request) -> Request {
-        let request = self.seed.into_iter().fold(request, Request::seed);
-        self.clock.into_iter().fold(request, Request::fixed_clock)
-    }
-}
-
-impl ResultArgs {
-    pub fn apply(&self, request: Request) -> Request {
-        self.result_format.into_iter().fold(request, Request::result_format)
     }
 }
 

@@ -49,14 +49,12 @@ pub mod internal {
     pub use crate::base::turns::KeptTurn;
     pub use crate::base::workers::{blocking_step, guest_runtime, guest_threads, messenger};
     pub use crate::data::json_array::ArrayAsLines;
-    pub use crate::data::policy::overrides::Overrides;
     pub use crate::data::value::record::{flatten, rebuild};
     #[cfg(feature = "upstream")]
     pub use crate::dispatch::http::{http_client, root_cause};
     pub use crate::run::functions::{Beginning, Begun};
     pub use crate::sandbox::saved::StoredGuest;
-    pub use crate::sandbox::session::Asker;
-    pub use crate::sandbox::{Mapper, StateFolder, resolve_packages, resolve_wheels};
+    pub use crate::sandbox::{StateFolder, resolve_packages, resolve_wheels};
 }
 
 #[cfg(doctest)]
@@ -65,10 +63,11 @@ struct ReadmeExamples;
 
 pub use base::{Cancel, Error, ErrorKind, Result, units};
 pub use data::{
-    Artifact, Failure, Finding, Health, InvalidRequest, Isolation, Outcome, Pending, PendingKind,
-    Policy, Request, ResultFormat, Status, Stream, Usage, Value, judging, policy, value,
+    Artifact, Asker, Attachments, Failure, Finding, Health, InvalidRequest, Isolation, Listener,
+    Outcome, Pending, PendingKind, Policy, Request, ResultFormat, Status, Stream, Usage, Value,
+    judging, named, policy, value,
 };
 pub use run::RowResult;
 pub use run::functions::{Approval, Call, Function, FunctionError, Nesting};
 pub use sandbox::session::{Answers, Checkpoint, Session};
-pub use sandbox::{Compiled, Sandbox, SandboxBuilder, audit, diagnose};
+pub use sandbox::{Compiled, Mapper, Pace, Sandbox, SandboxBuilder, audit, diagnose};

@@ -43,7 +43,7 @@ pub(crate) fn token_hash(token: &str) -> String {
 
 /// Gives each caller with its token's hash.
 pub fn read(path: &Path) -> Result<Vec<(String, Listed)>> {
-    let problem = |why: String| Error::Config(format!("{}: {why}", path.display()));
+    let problem = |why: String| Error::config(format!("{}: {why}", path.display()));
     let text = std::fs::read_to_string(path).map_err(|error| problem(error.to_string()))?;
     let file: File = toml::from_str(&text).map_err(|error| {
         // toml's own message quotes the line, where someone may have put a token.

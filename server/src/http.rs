@@ -35,7 +35,7 @@ impl HttpServer {
     /// Refuses to serve other machines without tokens.
     pub fn new(settings: Settings, log: Log) -> Result<Self> {
         if !settings.listen.ip().is_loopback() && !settings.has_tokens {
-            return Err(Error::Config(format!(
+            return Err(Error::config(format!(
                 "anyone who can reach {} could run code; give --tokens, or listen on 127.0.0.1",
                 settings.listen
             )));

@@ -43,16 +43,16 @@ impl From<Busy> for Problem {
 
 impl From<std::io::Error> for Problem {
     fn from(cause: std::io::Error) -> Self {
-        wardian::Error::Io { action: "write an answer".into(), cause }.into()
+        wardian::Error::io("write an answer")(cause).into()
     }
 }
 
 impl From<wardian::Error> for Problem {
     fn from(error: wardian::Error) -> Self {
-        match error {
-            wardian::Error::Session(why) => return Self::new(StatusCode::TOO_MANY_REQUESTS, why),
-            wardian::Error::Resume(_) => return Self::new(StatusCode::CONFLICT, error.to_string()),
-            _ => {}
+        if error.kind().is_about_a_session() {
+            return Self::new(StatusCode::TOO_MANY_REQUESTS, error.to_string());
+        } else if error.kind() == wardian::ErrorKind::Resume {
+            return Self::new(StatusCode::CONFLICT, error.to_string());
         }
         let message = "the host failed; its log has the cause";
         let cause = Some(Cause(error.to_string()));

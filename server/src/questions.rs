@@ -16,7 +16,8 @@ use rmcp::transport::common::server_side_http::session_id;
 use serde_json::{Value as Json, json};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::AbortHandle;
-use wardian::internal::{Asker, lock};
+use wardian::Asker;
+use wardian::internal::lock;
 use wardian::{Pending, Value};
 
 /// After this, no answer is a no.

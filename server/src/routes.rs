@@ -120,9 +120,9 @@ async fn run_request(received: Received, session: Option<Session>) -> Answered {
 async fn resume_session(Path(id): Path<String>, received: Received) -> Answered {
     let caller = received.who.caller.clone();
     let (session, admitted) = (find_session(&caller, &id)?, caller.admit(received.reserved)?);
-    let options = Request::new("").caller(&caller.name).keep_turn(&admitted.turn);
+    let answers = Answers::new().caller(&caller.name).keep_turn(&admitted.turn);
     let start = move |json: &[u8]| {
-        let answers = session_bodies::answers(json, Answers::with_options_of(options));
+        let answers = session_bodies::answers(json, answers);
         (answers.map(|answers| session.resume(answers)), admitted)
     };
     let (outcome, admitted) =
@@ -220,7 +220,7 @@ async fn open_session(received: Received) -> Answered {
     let open = move |body: &[u8]| match sandbox
         .session_with(session_bodies::functions(body).map_err(refuse)?)
     {
-        Err(wardian::Error::Config(why)) => Err(refuse(why)),
+        Err(error) if error.kind() == wardian::ErrorKind::Config => Err(refuse(error.to_string())),
         opened => Ok(opened?),
     };
     adopt(caller, caller.take_in(None, received.body, open).await?).await

@@ -18,6 +18,7 @@ type Maybe<T> = T | undefined;
 
 interface Native {
   registerShipped(folder: string, library: string): void;
+  optionNames(): string[];
   openSandbox(options: Encoded, warn: (warning: string) => void, listener: Listener): undefined;
   /** Gives what stops the run, or its outcome if it has ended already. */
   run(

@@ -49,10 +49,10 @@ export interface RunOptions extends EvalOptions {
   inputs?: Inputs | undefined;
 }
 
-const RUN_OPTIONS = (
-  "inputs signal onOutput id caller files mounts stdin args seed clock timeout fuel memory " +
-  "resultFormat"
-).split(" ");
+const RUN_OPTIONS = [
+  ...["inputs", "signal", "onOutput", "id", "caller", "files", "mounts"],
+  ...native.optionNames(),
+];
 
 /** @internal */
 export interface Engine extends Application {

@@ -10,7 +10,7 @@ use napi::bindgen_prelude::External;
 use napi_derive::napi;
 use tokio::sync::oneshot;
 use wardian::internal::lock;
-use wardian::{Approval, Call, Function, FunctionError, Nesting, Request, Stream, Value};
+use wardian::{Approval, Call, Function, FunctionError, Nesting, Stream, Value};
 
 use crate::channel::{Channel, Message};
 use crate::from_js::{Encoded, Fields, flag, list, text};
@@ -100,9 +100,9 @@ pub async fn approve(call: Call) -> Approval {
 }
 
 /// Output gathers while the listener's thread is busy, so a million writes are not a million events.
-pub fn relay_output(request: Request, channel: Channel) -> Request {
+pub fn output_relay(channel: Channel) -> wardian::Listener {
     let gathered = Arc::new(Mutex::new(Vec::<(Stream, Vec<u8>)>::new()));
-    request.on_output(move |stream, bytes| {
+    Arc::new(move |stream, bytes| {
         let mut chunks = lock(&gathered);
         let is_first = chunks.is_empty();
         match chunks.last_mut().filter(|(last, _)| *last == stream) {

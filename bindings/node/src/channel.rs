@@ -81,7 +81,10 @@ struct Ending(Channel);
 
 impl Drop for Ending {
     fn drop(&mut self) {
-        self.0.end(Err(wardian::Error::Engine("the call ended without an answer".into())));
+        self.0.end(Err(wardian::Error::new(
+            wardian::ErrorKind::Engine,
+            "the call ended without an answer",
+        )));
     }
 }
 

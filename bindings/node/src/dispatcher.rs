@@ -83,9 +83,14 @@ pub fn dispatch(
 ) -> napi::Result<External<Stopper>> {
     let (channel, stopper) = (Channel::new(&listener)?, Stopper::default());
     let listening = Listening(channel.clone(), Room::of(dispatcher.sandbox().policy()));
-    let call = ToolCall::parse(call).context(listening).cancel_with(&stopper.0);
-    let call = conversation.into_iter().fold(call, ToolCall::conversation);
-    let answer = dispatcher.dispatch(caller.into_iter().fold(call, ToolCall::caller));
+    let mut call = ToolCall::parse(call).context(listening).cancel_with(&stopper.0);
+    if let Some(conversation) = conversation {
+        call = call.conversation(conversation);
+    }
+    if let Some(caller) = caller {
+        call = call.caller(caller);
+    }
+    let answer = dispatcher.dispatch(call);
     channel.run(within.map(|question| question.nesting.clone()), async move {
         let answer = answer.await;
         Ok(match answer.host_error() {

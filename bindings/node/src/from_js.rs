@@ -66,6 +66,10 @@ impl Fields {
         })
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// A misspelt limit must not pass unnoticed.
     pub fn finish(self) -> napi::Result<()> {
         let unknown = self.0.into_keys().next();
@@ -88,11 +92,7 @@ pub fn flag(value: Value) -> Result<bool, String> {
 }
 
 pub fn count(value: Value) -> Result<u64, String> {
-    let found = match value {
-        Value::BigInt(digits) => digits.parse().ok(),
-        other => other.as_i64().and_then(|number| number.try_into().ok()),
-    };
-    found.ok_or_else(|| "give a whole number that is not negative".into())
+    wardian::named::count(value).map_err(|why| why.to_string())
 }
 
 pub fn content(value: Value) -> Result<Vec<u8>, String> {

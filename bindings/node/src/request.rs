@@ -3,16 +3,18 @@
 //! - Assumes: the options are the application's, so they may name the host's files.
 //! - Does not trust: their types.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use wardian::{Request, ResultFormat, Value, units};
+use napi_derive::napi;
+use wardian::named::{self, Form};
+use wardian::{Request, Value};
 
-use crate::from_js::{Fields, content, count, entries, list, text};
+use crate::from_js::{Fields, content, entries, invalid, text};
 
-/// Takes the options that a resumed call has too.
-pub fn label(request: Request, options: &mut Fields) -> napi::Result<Request> {
-    let request = options.apply(request, "id", Ok, Request::id)?;
-    options.apply(request, "caller", text, Request::caller)
+/// The library's own options, as JavaScript spells them.
+#[napi(catch_unwind)]
+pub fn option_names() -> Vec<String> {
+    named::ALL.iter().map(|option| in_camel_case(option.name)).collect()
 }
 
 pub fn build(mut request: Request, options: &mut Fields) -> napi::Result<Request> {
@@ -28,14 +30,43 @@ pub fn build(mut request: Request, options: &mut Fields) -> napi::Result<Request
     for (name, path) in options.take("mounts", each(text))?.unwrap_or_default() {
         request = request.mount(name, path);
     }
-    let request = options.apply(request, "args", list(text), Request::args)?;
-    let request = options.apply(request, "stdin", content, Request::stdin)?;
-    let request = options.apply(request, "seed", seed, Request::seed)?;
-    let request = options.apply(request, "clock", clock, Request::fixed_clock)?;
-    let request = options.apply(request, "timeout", duration, Request::timeout)?;
-    let request = options.apply(request, "fuel", count, Request::fuel)?;
-    let request = options.apply(request, "memory", size, Request::memory)?;
-    options.apply(request, "resultFormat", format, Request::result_format)
+    if options.is_empty() {
+        return Ok(request);
+    }
+    for option in named::ALL {
+        let name = in_camel_case(option.name);
+        if let Some(value) = options.take(&name, |value| in_form(option.form, value))? {
+            request =
+                option.set(request, value).map_err(|why| invalid(format!("{name}: {why}")))?;
+        }
+    }
+    Ok(request)
+}
+
+fn in_camel_case(name: &str) -> String {
+    let mut words = name.split('_');
+    let mut spelt = String::from(words.next().unwrap_or_default());
+    for word in words {
+        let (first, rest) = word.split_at(1);
+        spelt += &first.to_uppercase();
+        spelt += rest;
+    }
+    spelt
+}
+
+/// A time is in milliseconds, as everywhere in Node, or is text such as `"1.5s"`.
+fn in_form(form: Form, value: Value) -> Result<Value, String> {
+    if form != Form::Duration {
+        return Ok(value);
+    }
+    if let Some(milliseconds) = value.as_f64() {
+        return Ok(Value::Float(milliseconds / 1000.0));
+    }
+    match value.as_str() {
+        // The library would take it for seconds.
+        Some(bare) if bare.trim().parse::<f64>().is_ok() => Err(format!("{bare:?} needs a unit")),
+        _ => Ok(value),
+    }
 }
 
 fn each<T>(
@@ -44,39 +75,10 @@ fn each<T>(
     move |all| entries(all)?.into_iter().map(|(name, value)| Ok((name, read(value)?))).collect()
 }
 
-fn seed(value: Value) -> Result<u64, String> {
-    value.as_i64().map_or_else(|| count(value), |number| Ok(number.cast_unsigned()))
-}
-
-fn clock(moment: Value) -> Result<SystemTime, String> {
-    match (&moment, moment.to_plain(u64::MAX)) {
-        (Value::DateTime(..), Some(Value::Str(iso))) => units::parse_time(&iso),
-        _ => Err("give a Date".into()),
-    }
-}
-
-/// Milliseconds, as everywhere in Node, or text such as `"1.5s"`.
 pub fn duration(value: Value) -> Result<Duration, String> {
-    match value.as_f64() {
-        Some(milliseconds) => units::parse_duration(&(milliseconds / 1000.0).to_string()),
-        None => match text(value)? {
-            // The library would take it for seconds.
-            bare if bare.trim().parse::<f64>().is_ok() => Err(format!("{bare:?} needs a unit")),
-            text => units::parse_duration(&text),
-        },
-    }
+    named::duration(in_form(Form::Duration, value)?).map_err(|why| why.to_string())
 }
 
-/// Bytes, or text such as `"64MiB"`.
 pub fn size(value: Value) -> Result<u64, String> {
-    value.as_str().map(units::parse_size).unwrap_or_else(|| count(value))
-}
-
-fn format(value: Value) -> Result<ResultFormat, String> {
-    match value.as_str() {
-        Some("exact") => Ok(ResultFormat::Exact),
-        Some("plain") => Ok(ResultFormat::Plain),
-        Some("none") => Ok(ResultFormat::None),
-        _ => Err("give \"exact\", \"plain\" or \"none\"".into()),
-    }
+    named::size(value).map_err(|why| why.to_string())
 }

@@ -5,6 +5,7 @@
 
 use std::path::Path;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use napi::bindgen_prelude::{BufferSlice, Either, External};
@@ -14,13 +15,13 @@ use napi::threadsafe_function::{
 use napi::{Env, Status};
 use napi_derive::napi;
 use wardian::audit::AuditFile;
-use wardian::dispatch::Upstream;
-use wardian::internal::Overrides;
-use wardian::{Compiled, Outcome, Policy, Request, Sandbox, SandboxBuilder, Session};
+use wardian::dispatch::{ServerList, UpstreamSetup};
+use wardian::policy::Overrides;
+use wardian::{Attachments, Compiled, Outcome, Policy, Request, Sandbox, Session};
 
 use crate::callbacks::{self, Listening, Question};
 use crate::channel::{Channel, Listener, Message, Stopper};
-use crate::from_js::{Encoded, Fields, count, flag, invalid, list, text};
+use crate::from_js::{Encoded, Fields, count, flag, list, text};
 use crate::request::{self, duration, size};
 use crate::session;
 use crate::to_js::{Room, Writer};
@@ -57,19 +58,25 @@ pub fn open_sandbox(options: Encoded<'_>, warn: Warn, listener: Listener<'_>) ->
     options.finish()?;
 
     Channel::new(&listener)?.run_blocking(move || {
-        let builder = Sandbox::builder(overrides.apply(Policy::load(policy)?)?)
+        let mut builder = Sandbox::builder(overrides.apply(Policy::load(policy)?)?)
             .warm_microvms(warm)
             .on_warning(move |it| {
                 _ = warn.call(it.into(), ThreadsafeFunctionCallMode::NonBlocking)
             });
-        let builder = functions.into_iter().fold(builder, SandboxBuilder::function);
-        let builder = concurrency.into_iter().fold(builder, SandboxBuilder::concurrency);
-        let mut builder = state.into_iter().fold(builder, SandboxBuilder::state);
+        for function in functions {
+            builder = builder.function(function);
+        }
+        if let Some(runs) = concurrency {
+            builder = builder.concurrency(runs);
+        }
+        if let Some(folder) = state {
+            builder = builder.state(folder);
+        }
         if let Some(path) = audit {
             builder = builder.audit(AuditFile::open(path)?);
         }
-        if let Some(load) = upstream {
-            builder = builder.upstream(&load()?);
+        if let Some(setup) = upstream {
+            builder = builder.upstream(&setup.load()?);
         }
         if has_approver {
             builder = builder.approve_or_defer_async(callbacks::approve);
@@ -78,17 +85,15 @@ pub fn open_sandbox(options: Encoded<'_>, warn: Warn, listener: Listener<'_>) ->
     })
 }
 
-fn read_upstream(mut given: Fields) -> napi::Result<impl FnOnce() -> wardian::Result<Upstream>> {
-    let (file, json) = (given.take("file", text)?, given.take("json", text)?);
-    let allowed = given.take("allow", list(text))?.unwrap_or_default();
-    let trusted = given.take("trustReadOnly", list(text))?.unwrap_or_default();
+fn read_upstream(mut given: Fields) -> napi::Result<UpstreamSetup> {
+    let servers = match given.take("file", text)? {
+        Some(path) => ServerList::File(path.into()),
+        None => ServerList::Json(given.take("json", text)?.unwrap_or_default()),
+    };
+    let allow = given.take("allow", list(text))?.unwrap_or_default();
+    let trust_read_only = given.take("trustReadOnly", list(text))?.unwrap_or_default();
     given.finish()?;
-    Ok(move || {
-        let all =
-            file.map_or_else(|| Upstream::from_json(&json.unwrap_or_default()), Upstream::load)?;
-        let all = allowed.iter().try_fold(all, |all, pattern| all.allow(pattern))?;
-        trusted.iter().try_fold(all, |all, server| all.trust_read_only(server))
-    })
+    Ok(UpstreamSetup { servers, allow, trust_read_only })
 }
 
 /// `work` has one of `code`, `command` and `answers`, or none if the code is `compiled`.
@@ -108,29 +113,42 @@ pub fn run<'env>(
     listener: Listener<'_>,
 ) -> napi::Result<Either<BufferSlice<'env>, External<Stopper>>> {
     let mut options = Fields::read(work)?;
-    let answers = options.take("answers", list(Fields::of))?;
-    let request = match (&answers, compiled, options.take("command", text)?) {
-        (Some(_), ..) => Request::new(""),
-        (_, Some(compiled), _) => request::build(compiled.request(), &mut options)?,
-        (_, _, Some(command)) => request::build(Request::shell(command), &mut options)?,
-        _ => request::build(Request::new(options.require("code", text)?), &mut options)?,
-    };
-    let request = request::label(request, &mut options)?;
-    let relays_output = options.take("relaysOutput", flag)?.unwrap_or_default();
-    options.finish()?;
+    let channel = Channel::default();
+    let room = Room::of(sandbox.policy());
+    let stopper = Stopper::default();
+    let id = options.take("id", Ok)?;
+    let mut attachments = Attachments::default();
+    attachments.caller = options.take("caller", text)?;
+    attachments.cancel = Some(stopper.0.clone());
+    attachments.context = Some(Arc::new(Listening(channel.clone(), room)));
+    if options.take("relaysOutput", flag)?.unwrap_or_default() {
+        attachments.listener = Some(callbacks::output_relay(channel.clone()));
+    }
 
-    let (channel, room, stopper) =
-        (Channel::default(), Room::of(sandbox.policy()), Stopper::default());
-    let request = request.cancel_with(&stopper.0).context(Listening(channel.clone(), room));
-    let request =
-        if relays_output { callbacks::relay_output(request, channel.clone()) } else { request };
-    let mut running: Running = match (session, answers) {
-        (None, None) => Box::pin(sandbox.start(request)),
-        (Some(session), None) => Box::pin(session.start(request)),
-        (Some(session), Some(given)) => {
-            Box::pin(session.resume(session::answers(session, given, request)?))
+    let mut running: Running = if let Some(session) = session
+        && let Some(given) = options.take("answers", list(Fields::of))?
+    {
+        options.finish()?;
+        let mut answers = session::answers(session, given)?.attach(attachments);
+        if let Some(id) = id {
+            answers = answers.id(id);
         }
-        (None, Some(_)) => return Err(invalid("answers: there is no such option")),
+        Box::pin(session.resume(answers))
+    } else {
+        let request = match (compiled, options.take("command", text)?) {
+            (Some(compiled), _) => compiled.request(),
+            (None, Some(command)) => Request::shell(command),
+            (None, None) => Request::new(options.require("code", text)?),
+        };
+        let mut request = request::build(request, &mut options)?.attach(attachments);
+        options.finish()?;
+        if let Some(id) = id {
+            request = request.id(id);
+        }
+        match session {
+            Some(session) => Box::pin(session.start(request)),
+            None => Box::pin(sandbox.start(request)),
+        }
     };
     match starts_here.then(|| running.as_mut().poll(&mut Context::from_waker(Waker::noop()))) {
         Some(Poll::Ready(Ok(outcome))) => {

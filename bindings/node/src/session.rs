@@ -5,26 +5,28 @@
 
 use napi::bindgen_prelude::{External, Uint8ArraySlice};
 use napi_derive::napi;
-use wardian::{Answers, Checkpoint, PendingKind, Request, Sandbox, Session, Value};
+use wardian::{Answers, Checkpoint, PendingKind, Sandbox, Session, Value};
 
 use crate::callbacks::read_answer;
 use crate::channel::{Channel, Listener, Message};
 use crate::from_js::{Fields, invalid, text};
 use crate::to_js::{Room, Writer};
 
-pub fn answers(session: &Session, given: Vec<Fields>, options: Request) -> napi::Result<Answers> {
+pub fn answers(session: &Session, given: Vec<Fields>) -> napi::Result<Answers> {
     // If the session is closed, resuming it says so.
     let pending = session.pending().unwrap_or_default();
     let is_approval =
         |id: &str| pending.iter().any(|call| call.id == id && call.kind == PendingKind::Approval);
-    given.into_iter().try_fold(Answers::with_options_of(options), |all, mut one| {
+    let mut all = Answers::new();
+    for mut one in given {
         let id = one.require("id", text)?;
-        Ok(match read_answer(&mut one)? {
+        all = match read_answer(&mut one)? {
             Ok(Value::Bool(is_approved)) if is_approval(&id) => all.approval(id, is_approved),
             Ok(value) => all.value(id, value),
             Err(error) => all.error(id, error),
-        })
-    })
+        };
+    }
+    Ok(all)
 }
 
 pub fn opened(session: Session) -> Message {

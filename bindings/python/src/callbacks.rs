@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use wardian::audit::{AuditSink, Record};
 use wardian::internal::{blocking_step, lock};
-use wardian::{Request, Stream};
+use wardian::{Listener, Stream};
 
 use crate::package::bridge;
 
@@ -73,9 +73,9 @@ impl Relay {
         Self { listener, waiting: Arc::default() }
     }
 
-    pub fn listen_to(&self, request: Request) -> Request {
+    pub fn listener(&self) -> Listener {
         let waiting = self.waiting.clone();
-        request.on_output(move |stream, bytes| {
+        Arc::new(move |stream, bytes| {
             let chunks = &mut lock(&waiting).chunks;
             match chunks.last_mut().filter(|(last, _)| *last == stream) {
                 Some((_, chunk)) => chunk.extend_from_slice(bytes),

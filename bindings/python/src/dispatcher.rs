@@ -88,10 +88,16 @@ struct Given<'py> {
 
 impl From<Given<'_>> for ToolCall {
     fn from(given: Given<'_>) -> Self {
-        let call = Self::parse(given.json.as_bytes()).context(Calls(given.calls));
-        let call = call.cancel_with(&given.cancel.get().0);
-        let call = given.caller.into_iter().fold(call, Self::caller);
-        given.conversation.into_iter().fold(call, Self::conversation)
+        let mut call = Self::parse(given.json.as_bytes())
+            .context(Calls(given.calls))
+            .cancel_with(&given.cancel.get().0);
+        if let Some(caller) = given.caller {
+            call = call.caller(caller);
+        }
+        if let Some(conversation) = given.conversation {
+            call = call.conversation(conversation);
+        }
+        call
     }
 }
 

@@ -39,7 +39,7 @@ mod _native {
     #[pymodule_export]
     use crate::messages::finish_messages;
     #[pymodule_export]
-    use crate::request::{Cancel, Compiled};
+    use crate::request::{Cancel, Compiled, GivenAnswers};
     #[pymodule_export]
     use crate::sandbox::{Sandbox, StartedRun, resolve_policy};
     #[pymodule_export]

@@ -21,7 +21,7 @@ const ROWS_PER_SIGNAL_CHECK: usize = 4096;
 
 #[pyclass(module = "wardian._native")]
 pub struct Mapper {
-    mapper: wardian::internal::Mapper,
+    mapper: wardian::Mapper,
     relay: Option<Relay>,
 }
 
@@ -37,7 +37,11 @@ impl Mapper {
         stops_at_failure: bool,
     ) -> PyResult<Self> {
         let (request, relay) = request::build(code, Some(inputs), Some(options))?;
-        let mapper = wardian::internal::Mapper::new(&sandbox.0, request, is_lazy, stops_at_failure);
+        let pace = if is_lazy { wardian::Pace::Lazy } else { wardian::Pace::Eager };
+        let mut mapper = wardian::Mapper::new(&sandbox.0, request, pace);
+        if stops_at_failure {
+            mapper.stop_at_failure();
+        }
         Ok(Self { mapper, relay })
     }
 
@@ -102,7 +106,7 @@ struct RowReader<'py> {
 impl<'py> RowReader<'py> {
     fn read(
         &mut self,
-        mapper: &wardian::internal::Mapper,
+        mapper: &wardian::Mapper,
         row: &Bound<'py, PyAny>,
     ) -> PyResult<&[(Rc<str>, Value)]> {
         let Ok(row) = row.cast::<PyDict>() else {

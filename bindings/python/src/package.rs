@@ -7,6 +7,7 @@ use std::borrow::Borrow;
 
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
+use wardian::ErrorKind;
 
 /// Gives a name from `wardian._bridge`, which is looked up once.
 macro_rules! bridge {
@@ -28,11 +29,10 @@ pub fn look_up<'py>(
 pub fn host_error(py: Python<'_>, error: impl Borrow<wardian::Error>) -> PyErr {
     let error = error.borrow();
     let raise = || {
-        let class = match error {
-            wardian::Error::Config(_) => bridge!(py, "ConfigError"),
-            wardian::Error::Session(_) | wardian::Error::Resume(_) | wardian::Error::Load(_) => {
-                bridge!(py, "SessionError")
-            }
+        let class = match error.kind() {
+            ErrorKind::Config | ErrorKind::MicrovmUnavailable => bridge!(py, "ConfigError"),
+            ErrorKind::Resume | ErrorKind::Load => bridge!(py, "SessionError"),
+            kind if kind.is_about_a_session() => bridge!(py, "SessionError"),
             _ => bridge!(py, "Error"),
         };
         let exception = class.call1((error.to_string(),))?;

@@ -6,22 +6,20 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
 use wardian::audit::AuditFile;
-use wardian::dispatch::Upstream;
-use wardian::internal::Overrides;
-use wardian::{Outcome, Policy};
+use wardian::dispatch::{ServerList, UpstreamSetup};
+use wardian::named::{self, BadValue};
+use wardian::policy::Overrides;
+use wardian::{Outcome, Policy, Value};
 
 use crate::callbacks::{self, PythonSink, Relay};
 use crate::drive::drive;
 use crate::functions::{self, Listed};
 use crate::package::{bridge, host_error};
-use crate::request::{self, Compiled};
-use crate::session::{self, Session};
+use crate::request::{self, Compiled, GivenAnswers, Options};
+use crate::session::Session;
 use crate::task::Task;
-use crate::to_python;
-
-type Options<'a, 'py> = Option<&'a Bound<'py, PyDict>>;
+use crate::{from_python, to_python};
 
 /// Gives the policy's name and its every setting, which is all that another process needs.
 #[pyfunction]
@@ -34,22 +32,32 @@ pub fn resolve_policy(
     output: Option<Bound<'_, PyAny>>,
 ) -> PyResult<(String, String)> {
     let policy = Policy::load(name_or_path).map_err(|error| host_error(py, error))?;
-    let timeout = timeout.as_ref().map(request::duration).transpose()?;
-    let memory = memory.as_ref().map(request::size).transpose()?;
-    let output = output.as_ref().map(request::size).transpose()?;
-    let policy = Overrides { timeout, fuel, memory, output }.apply(policy);
+    let overrides = Overrides {
+        timeout: read(timeout, named::duration)?,
+        fuel,
+        memory: read(memory, named::size)?,
+        output: read(output, named::size)?,
+    };
+    let policy = overrides.apply(policy);
     let policy = policy.map_err(|error| host_error(py, error))?;
     let text = policy.to_toml();
     Ok((policy.name, text.map_err(|error| host_error(py, error))?))
 }
 
+fn read<T>(
+    given: Option<Bound<'_, PyAny>>,
+    form: fn(Value) -> Result<T, BadValue>,
+) -> PyResult<Option<T>> {
+    let Some(given) = given else { return Ok(None) };
+    form(from_python::value(&given)?).map(Some).map_err(request::refused)
+}
+
 /// As `_upstream.resolve` gives them.
 type Servers = (bool, String, Vec<String>, Vec<String>);
 
-fn read_upstream((is_file, source, allowed, trusted): Servers) -> wardian::Result<Upstream> {
-    let upstream = if is_file { Upstream::load(source) } else { Upstream::from_json(&source) }?;
-    let upstream = allowed.iter().try_fold(upstream, |all, pattern| all.allow(pattern))?;
-    trusted.iter().try_fold(upstream, |all, server| all.trust_read_only(server))
+fn upstream_setup((is_file, source, allow, trust_read_only): Servers) -> UpstreamSetup {
+    let servers = if is_file { ServerList::File(source.into()) } else { ServerList::Json(source) };
+    UpstreamSetup { servers, allow, trust_read_only }
 }
 
 #[pyclass(frozen, module = "wardian._native")]
@@ -79,9 +87,11 @@ impl Sandbox {
             .on_warning(callbacks::warn)
             .concurrency(counts.0)
             .warm_microvms(counts.1);
-        builder = state.into_iter().fold(builder, wardian::SandboxBuilder::state);
+        if let Some(folder) = state {
+            builder = builder.state(folder);
+        }
         if let Some(servers) = upstream {
-            builder = builder.upstream(&read_upstream(servers).map_err(failed)?);
+            builder = builder.upstream(&upstream_setup(servers).load().map_err(failed)?);
         }
         for listed in functions {
             builder = builder.function(functions::function(listed, "call"));
@@ -109,15 +119,15 @@ impl Sandbox {
         value_only: bool,
     ) -> PyResult<Bound<'py, PyAny>> {
         let py = code.py();
-        let (request, relay) = request::build(code, inputs, options)?;
-        let deliver = || relay.as_ref().map_or(Ok(()), Relay::deliver);
-        let outcome = match (session, answers_in(options)?) {
-            (Some(session), Some(given)) => {
-                let answers = session::answers(&given, request)?;
-                drive(py, async { session.0.resume(answers).await }, deliver)?
+        let outcome = if let (Some(session), Ok(given)) = (session, code.cast::<GivenAnswers>()) {
+            let (answers, relay) = request::answers(given, options)?;
+            drive(py, async { session.0.resume(answers).await }, || deliver(&relay))?
+        } else {
+            let (request, relay) = request::build(code, inputs, options)?;
+            match session {
+                Some(session) => drive(py, session.0.run(request), || deliver(&relay))?,
+                None => drive(py, self.0.run(request), || deliver(&relay))?,
             }
-            (Some(session), None) => drive(py, session.0.run(request), deliver)?,
-            (None, _) => drive(py, self.0.run(request), deliver)?,
         };
         present(py, outcome, value_only)
     }
@@ -131,14 +141,15 @@ impl Sandbox {
         session: Option<&Session>,
         on_end: Bound<'py, PyAny>,
     ) -> PyResult<StartedRun> {
-        let (request, relay) = request::build(code, inputs, options)?;
-        let task = match (session, answers_in(options)?) {
-            (Some(session), Some(given)) => {
-                let answers = session::answers(&given, request)?;
-                Task::start(on_end, relay, || session.0.resume(answers))
+        let task = if let (Some(session), Ok(given)) = (session, code.cast::<GivenAnswers>()) {
+            let (answers, relay) = request::answers(given, options)?;
+            Task::start(on_end, relay, || session.0.resume(answers))
+        } else {
+            let (request, relay) = request::build(code, inputs, options)?;
+            match session {
+                Some(session) => Task::start(on_end, relay, || session.0.start(request)),
+                None => Task::start(on_end, relay, || self.0.start(request)),
             }
-            (Some(session), None) => Task::start(on_end, relay, || session.0.start(request)),
-            (None, _) => Task::start(on_end, relay, || self.0.start(request)),
         };
         task.map(StartedRun)
     }
@@ -160,9 +171,8 @@ impl Sandbox {
     }
 }
 
-/// With these, a session's call is resumed, and there is no code.
-fn answers_in<'py>(options: Options<'_, 'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
-    options.map_or(Ok(None), |options| options.get_item(pyo3::intern!(options.py(), "_answers")))
+fn deliver(relay: &Option<Relay>) -> PyResult<()> {
+    relay.as_ref().map_or(Ok(()), Relay::deliver)
 }
 
 #[pymethods]

@@ -1,14 +1,13 @@
-//! Sessions, and the answers to a suspended call.
+//! What can be done with a session, other than to run code in it.
 //!
 //! - Assumes: anything that may wait is done without the GIL.
 //! - Does not trust: the arguments of a pending call.
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use wardian::{Answers, FunctionError, Request};
 
 use crate::package::host_error;
-use crate::{from_python, to_python};
+use crate::to_python;
 
 #[pyclass(frozen, module = "wardian._native")]
 pub struct Session(pub wardian::Session);
@@ -16,22 +15,6 @@ pub struct Session(pub wardian::Session);
 /// A session's memory and files at one moment, for `Session.restore`.
 #[pyclass(frozen, module = "wardian._native")]
 pub struct Checkpoint(wardian::Checkpoint);
-
-/// Each has an id, a kind and a value, as `Session._answers` makes them.
-pub fn answers(given: &Bound<'_, PyAny>, options: Request) -> PyResult<Answers> {
-    let add = |answers: Answers, one: PyResult<Bound<'_, PyAny>>| {
-        let (id, kind, value): (String, String, Bound<'_, PyAny>) = one?.extract()?;
-        Ok(match kind.as_str() {
-            "approval" => answers.approval(id, value.extract()?),
-            "error" => {
-                let (type_name, message): (String, String) = value.extract()?;
-                answers.error(id, FunctionError::new(type_name, message))
-            }
-            _ => answers.value(id, from_python::value(&value)?),
-        })
-    };
-    given.try_iter()?.try_fold(Answers::with_options_of(options), add)
-}
 
 #[pymethods]
 impl Session {

@@ -54,7 +54,9 @@ impl<T: Send + 'static> Task<T> {
     }
 
     pub fn result(&self, py: Python<'_>) -> PyResult<T> {
-        let unanswered = || Err(wardian::Error::Engine("the call ended without an answer".into()));
+        let unanswered = || {
+            Err(wardian::Error::new(wardian::ErrorKind::Engine, "the call ended without an answer"))
+        };
         let result = lock(&self.0).take();
         result.unwrap_or_else(unanswered).map_err(|error| host_error(py, error))
     }

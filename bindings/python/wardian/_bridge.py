@@ -43,6 +43,13 @@ def warn(warning: str) -> None:
     logging.getLogger("wardian").warning("%s", warning)
 
 
+def in_utc(moment: object) -> object:
+    """A `datetime` with no zone is in the local one."""
+    if isinstance(moment, datetime):
+        return datetime.fromtimestamp(moment.timestamp(), timezone.utc)
+    return moment
+
+
 def make_outcome(
     first: tuple[Any, str, Any, str | None, str, str],
     second: tuple[bool, int | None, list[str], bool, str],

@@ -13,6 +13,7 @@ __all__ = [
     "Checkpoint",
     "Compiled",
     "Dispatcher",
+    "GivenAnswers",
     "Mapper",
     "Nesting",
     "Sandbox",
@@ -78,6 +79,10 @@ class Mapper:
 class Nesting: ...
 
 @final
+class GivenAnswers:
+    def __new__(cls, given: list[tuple[str, str, object]]) -> Self: ...
+
+@final
 class Sandbox:
     def __new__(
         cls,
@@ -91,7 +96,7 @@ class Sandbox:
     ) -> Self: ...
     def run(
         self,
-        code: str | bytes | Compiled,
+        code: str | bytes | Compiled | GivenAnswers,
         inputs: dict[str, Any] | None,
         options: dict[str, Any] | None,
         session: Session | None,
@@ -99,7 +104,7 @@ class Sandbox:
     ) -> Any: ...
     def start(
         self,
-        code: str | bytes | Compiled,
+        code: str | bytes | Compiled | GivenAnswers,
         inputs: dict[str, Any] | None,
         options: dict[str, Any] | None,
         session: Session | None,

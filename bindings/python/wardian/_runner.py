@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 T = TypeVar("T")
+Work = str | bytes | _native.Compiled | _native.GivenAnswers
 Seconds = float | str | timedelta
 Listener = Callable[[Literal["stdout", "stderr"], str], object]
 
@@ -118,7 +119,7 @@ class Runner:
         return self._engine.native.run(code, inputs, None, self._session, True)
 
     def _run(
-        self, code: str | bytes | _native.Compiled, options: dict[str, Any], *, value_only: bool
+        self, code: Work, options: dict[str, Any], *, value_only: bool
     ) -> Any:
         inputs, calls = self._prepare(options, None)
         try:
@@ -127,7 +128,7 @@ class Runner:
             calls.end()
 
     async def _run_async(
-        self, code: str | bytes | _native.Compiled, options: dict[str, Any], *, value_only: bool
+        self, code: Work, options: dict[str, Any], *, value_only: bool
     ) -> Any:
         with self._prepared_async(options) as inputs:
             request = code, inputs, options, self._session

@@ -236,18 +236,18 @@ class Session(Runner):
         By each pending call's id, give a value, an exception to raise there, or for an approval
         `True` or `False`. An id that is not pending raises `SessionError`, and changes nothing.
         """
-        outcome: Outcome = self._run("", self._with_answers(answers, options), value_only=False)
+        outcome: Outcome = self._run(self._answers(answers, options), dict(options), value_only=False)
         return outcome
 
     async def resume_async(
         self, answers: Mapping[str, Any], /, **options: Unpack[ResumeOptions]
     ) -> Outcome:
         """`resume`, on another thread. Cancelling it stops the guest."""
-        running = self._run_async("", self._with_answers(answers, options), value_only=False)
+        running = self._run_async(self._answers(answers, options), dict(options), value_only=False)
         outcome: Outcome = await running
         return outcome
 
-    def _with_answers(self, answers: Mapping[str, Any], options: ResumeOptions) -> dict[str, Any]:
+    def _answers(self, answers: Mapping[str, Any], options: ResumeOptions) -> _native.GivenAnswers:
         if unknown := set(options) - set(ResumeOptions.__annotations__):
             raise TypeError(f"{unknown.pop()}: a call that is resumed has no such option")
         pending = [] if self.closed else self.pending
@@ -262,7 +262,7 @@ class Session(Runner):
             return "approval" if is_approval else "value", answer
 
         given = [(key, *kind_and_value(key, answer)) for key, answer in answers.items()]
-        return {**options, "_answers": given}
+        return _native.GivenAnswers(given)
 
     def cancel(self) -> bool:
         """Undoes the suspended call, and says whether there was one."""

@@ -20,7 +20,7 @@ pub fn batch(args: BatchArgs) -> Result<u8> {
         let request = text.map_err(InvalidRequest::new).and_then(|text| Request::from_json(&text));
         let mut outcome = match request {
             Ok(request) => {
-                let request = args.result.apply(args.request.apply(request));
+                let request = args.request.apply(request);
                 sandbox.run_blocking(request.cancel_with(cancel))?
             }
             Err(invalid) => sandbox.reject(setup::at_line(number, invalid))?,

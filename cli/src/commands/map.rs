@@ -4,7 +4,7 @@ use std::io::{BufWriter, Write};
 
 use anyhow::Result;
 use serde_json::json;
-use wardian::internal::Mapper;
+use wardian::{Mapper, Pace};
 use wardian::{RowResult, Value};
 
 use super::rows::{self, RowSource};
@@ -14,6 +14,9 @@ use crate::interrupt::Interrupt;
 use crate::{exit, setup, terminal};
 
 pub fn map(mut args: MapArgs) -> Result<u8> {
+    if args.options.has("result_format") {
+        return Err(exit::Usage("a map has no --result-format".into()).into());
+    }
     args.sandbox.policy.get_or_insert("formula".into());
     let input = Input::open(args.rows.as_deref())?;
     let sandbox = args.sandbox.builder()?.build()?;
@@ -32,7 +35,7 @@ pub fn map(mut args: MapArgs) -> Result<u8> {
     for (name, value) in &args.inputs {
         request = request.input(name, value.clone());
     }
-    let mut mapper = Mapper::new(&sandbox, args.repeat.apply(request), true, false);
+    let mut mapper = Mapper::new(&sandbox, args.options.apply(request), Pace::Lazy);
     let (mut output, mut done, mut failed) = (BufWriter::new(terminal::stdout()), 0, 0);
     loop {
         let has_more = fill(&mut mapper, &mut source);

@@ -2,11 +2,12 @@
 
 use std::io::Write;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use wardian::{Health, Sandbox};
 
 use crate::args::{DoctorArgs, PrepareArgs};
-use crate::{exit, terminal};
+use crate::exit::{self, Usage};
+use crate::terminal;
 
 pub fn prepare(mut args: PrepareArgs) -> Result<u8> {
     if args.vm {
@@ -19,6 +20,9 @@ pub fn prepare(mut args: PrepareArgs) -> Result<u8> {
     }
     sandbox.tune(terminal::note)?;
     if args.vm {
+        if !sandbox.policy().microvm.enabled {
+            bail!(Usage("the policy does not grant the microVM; set microvm.enabled".into()));
+        }
         writeln!(terminal::stdout(), "{}", sandbox.prepare_microvm(terminal::note)?.display())?;
     }
     if args.shared {

@@ -62,7 +62,7 @@ fn run(request: Request, args: &SingleRunArgs, needs_vm: bool, indent: &str) -> 
     let (_busy, _runtime) = (interrupt.busy(), interrupt.runtime.enter());
     let request = args
         .request
-        .apply(args.result.apply(request))
+        .apply(request)
         .stdin_from(tokio::io::stdin())
         .stdin_size(stdin_size())
         .cancel_with(&interrupt.cancel);

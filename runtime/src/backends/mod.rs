@@ -3,9 +3,6 @@
 //! - Assumes: the sandbox has chosen one, and has put the request's files in the workspace.
 //! - Does not trust: the whole guest, our own parts of it included.
 
-mod interface;
 #[cfg_attr(not(all(feature = "microvm", target_os = "linux")), path = "microvm/absent.rs")]
 pub(crate) mod microvm;
 pub(crate) mod wasm;
-
-pub(crate) use interface::{Backend, Finished};

@@ -17,6 +17,8 @@ use super::cancel::Cancel;
 use super::error::{Error, Result, memory_cap};
 use super::per_process::PerProcess;
 
+pub type BoxFuture<T> = std::pin::Pin<Box<dyn Future<Output = T> + Send>>;
+
 pub(crate) const START_A_THREAD: &str = "start a thread";
 
 /// Unlike tokio's own `block_on`, this also works inside a runtime and inside itself.

@@ -6,7 +6,7 @@
 
 use memmap2::MmapOptions;
 
-use super::error::{Error, Result, memory_cap};
+use super::error::{Error, ErrorKind, Result, memory_cap};
 
 /// Stays free for the small allocations of all threads, which are not checked.
 const MARGIN: usize = 32 << 20;
@@ -16,7 +16,7 @@ pub(crate) const SMALLEST_CHECKED: usize = 1 << 20;
 pub(crate) fn require(bytes: usize, action: &str) -> Result<()> {
     let Some(cap) = (bytes >= SMALLEST_CHECKED).then(memory_cap).flatten() else { return Ok(()) };
     let trial = MmapOptions::new().len(bytes.saturating_add(MARGIN)).no_reserve_swap().map_anon();
-    trial.map(drop).map_err(|_| Error::Engine(format!("cannot {action}: {cap}")))
+    trial.map(drop).map_err(|_| Error::new(ErrorKind::MemoryCap, format!("cannot {action}: {cap}")))
 }
 
 #[cfg(test)]

@@ -46,7 +46,7 @@ impl Pip<'_> {
         let wheel = self.fetch(name, version)?;
         let actual = sha256_hex(&wheel);
         if !actual.eq_ignore_ascii_case(sha256) {
-            return Err(Error::Config(format!(
+            return Err(Error::config(format!(
                 "the wheel of {name} {version} has the SHA-256 {actual}, but the policy pins {sha256}"
             )));
         }
@@ -67,7 +67,7 @@ impl Pip<'_> {
         }
         match one(Wheels::Pure).or_else(|why| one(Wheels::AlsoNative).or(Err(why))) {
             Ok(wheel) => Ok(wheel),
-            Err(_) if one(Wheels::ForThisMachine).is_ok() => Err(Error::Config(format!(
+            Err(_) if one(Wheels::ForThisMachine).is_ok() => Err(Error::config(format!(
                 "cannot use python.packages: {name} {version} has native code, which cannot run here"
             ))),
             Err(cause) => Err(failed()(cause)),

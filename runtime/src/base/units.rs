@@ -80,6 +80,7 @@ macro_rules! serde_quantity {
                 $parse(&Written::deserialize(from)?.0).map_err(de::Error::custom)
             }
 
+            #[allow(dead_code, reason = "only sizes are optional in a policy")]
             pub fn optional<'de, D: Deserializer<'de>>(from: D) -> Result<Option<$type>, D::Error> {
                 let written = Option::<Written>::deserialize(from)?;
                 written.map(|written| $parse(&written.0).map_err(de::Error::custom)).transpose()

@@ -21,8 +21,9 @@ pub(crate) use outcome::sessions_full;
 pub use outcome::{Artifact, Failure, Isolation, Outcome, Status, Usage};
 pub use pending::{Pending, PendingKind};
 pub use policy::Policy;
-pub(crate) use request::{Bytecode, Context, InputFile, Language, Source, Stdin, ToolUse};
-pub use request::{InvalidRequest, Request, ResultFormat};
-pub(crate) use stream::Listener;
-pub use stream::Stream;
+pub use request::{Asker, Attachments, Context, InvalidRequest, Request, ResultFormat, named};
+pub(crate) use request::{
+    Bytecode, Code, InputFile, Language, Options, Program, SandboxId, Source, Stdin,
+};
+pub use stream::{Listener, Stream};
 pub use value::Value;

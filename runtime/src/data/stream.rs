@@ -14,4 +14,5 @@ pub enum Stream {
     Stderr,
 }
 
-pub(crate) type Listener = Arc<dyn Fn(Stream, &[u8]) + Send + Sync>;
+/// Hears output as it is written.
+pub type Listener = Arc<dyn Fn(Stream, &[u8]) + Send + Sync>;

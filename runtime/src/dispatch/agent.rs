@@ -170,10 +170,11 @@ impl Agent {
                 return Ending::CallCap;
             }
             transcript.calls += reply.calls.len() as u32;
-            let call = |raw: &Json| ToolCall {
-                caller: self.caller.clone(),
-                format: model.format(),
-                ..ToolCall::parse(raw.to_string())
+            let call = |raw: &Json| {
+                let mut call = ToolCall::parse(raw.to_string());
+                call.format = model.format();
+                call.attachments.caller = self.caller.clone();
+                call
             };
             let answers = self
                 .dispatcher

@@ -39,13 +39,14 @@ impl Application {
             .collect();
 
         let started = *attempt.progress.facts().started.insert(Instant::now());
-        let deadline = Deadline::new(started, policy.limits.timeout, call.cancel.clone());
+        let deadline =
+            Deadline::new(started, policy.limits.timeout, call.attachments.cancel.clone());
         let asked = Call {
             name: self.function.name.clone(),
             args: Vec::new(),
             kwargs,
-            caller: call.caller.clone(),
-            context: call.context.clone(),
+            caller: call.attachments.caller.clone(),
+            context: call.attachments.context.clone(),
             nesting: worker.nesting(),
             end: deadline.end(),
             defers_approval: false,
@@ -79,9 +80,9 @@ impl Application {
                 Err(Outcome::failed(Status::Crashed, "HostFunctionPanic", other.to_string()))
             }
         };
-        let outcome = ended.as_ref().err().cloned().unwrap_or_else(|| Outcome::new(Status::Ok));
-        let usage = attempt.progress.facts().usage_so_far();
-        attempt.finish(Ok(Outcome { usage, ..outcome }))?;
+        let mut outcome = ended.as_ref().err().cloned().unwrap_or_else(|| Outcome::new(Status::Ok));
+        outcome.usage = attempt.progress.facts().usage_so_far();
+        attempt.finish(Ok(outcome))?;
         Ok(ended.unwrap_or_else(|failed| {
             Content::error(render::cut(
                 &failed.error.map(|e| e.to_string()).unwrap_or_default(),

@@ -12,10 +12,8 @@ use super::call::ToolCall;
 use super::sessions::{Found, NamedPlace};
 use super::{arguments, images, render};
 use crate::base::{Error, Result};
-use crate::data::{Language, Outcome, Policy, Request, Status, Value};
-use crate::run::Job;
-use crate::sandbox::session::{Asker, ROLLED_BACK, SEND_AGAIN};
-use crate::sandbox::{Attempt, Sandbox, Session};
+use crate::data::{Outcome, Policy, Request, Status, Value};
+use crate::sandbox::{Admitted, Attempt, Halt, Sandbox, Session, Venue};
 use crate::vfs::workspace::Refusal;
 
 pub(super) const SESSIONS: &str = "sessions";
@@ -89,8 +87,12 @@ impl Builtin {
 
     /// For a tool that [runs code](Self::runs_code).
     pub fn request(self, call: &ToolCall, arguments: Value) -> Request {
-        let language = if self == Self::RunShell { Language::Shell } else { Language::Python };
-        Request { language, ..request(call, arguments) }
+        let mut request = match self {
+            Self::RunShell => Request::shell(text(&arguments, "command")),
+            _ => Request::new(text(&arguments, "code")),
+        };
+        request.id = call.id.clone();
+        with_arguments(request.attach(call.attachments.clone()), arguments)
     }
 
     /// For any other.
@@ -102,11 +104,12 @@ impl Builtin {
         arguments: &Value,
         mut named_place: NamedPlace,
     ) -> Result<Content> {
-        let (limit, cancel) = (sandbox.policy().tools.output as usize, call.cancel.as_ref());
+        let limit = sandbox.policy().tools.output as usize;
         let starts_one = (self == Self::WriteFile).then_some(sandbox);
-        let (session, found) = match named_place.wait(cancel, starts_one).await {
-            Ok(Ok(found)) => found,
-            refused => return refuse(attempt, refused.map(|refused| *refused.unwrap_err())),
+        let waiting = named_place.wait(call.attachments.cancel.as_ref(), starts_one);
+        let (session, found) = match waiting.await {
+            Ok(found) => found,
+            Err(halt) => return refuse(attempt, halt.into_result()),
         };
         attempt.set_session(session.id());
         attempt.progress.facts().started = Some(Instant::now());
@@ -114,10 +117,11 @@ impl Builtin {
         if self == Self::CloseSession {
             named_place.forget();
         }
-        let usage = attempt.progress.facts().usage_so_far();
         match done {
             Ok(content) => {
-                attempt.finish(Ok(Outcome { usage, ..Outcome::new(Status::Ok) })).map(|_| content)
+                let mut outcome = Outcome::new(Status::Ok);
+                outcome.usage = attempt.progress.facts().usage_so_far();
+                attempt.finish(Ok(outcome)).map(|_| content)
             }
             Err(Refusal::Request(why)) => refuse(attempt, Ok(Outcome::invalid(why))),
             Err(Refusal::Host(cause)) => {
@@ -169,49 +173,31 @@ impl Builtin {
 
 pub(super) async fn run_code(
     sandbox: &Sandbox,
-    mut attempt: Attempt,
-    job: Job,
+    mut call: Admitted,
     named_place: Option<NamedPlace>,
-    asker: Option<Asker>,
 ) -> Result<Content> {
-    let mut is_new_session = false;
-    let has_a_session = named_place.is_some();
-    let mut outcome = match named_place {
-        // Only a session's call can be suspended.
-        None => match asker.and_then(|asker| Some((asker, sandbox.session().ok()?))) {
-            Some((asker, session)) => {
-                let mut outcome =
-                    session.call_asking(session.line.join(), attempt, job, asker).await?;
-                outcome.warnings.retain(|warning| warning != ROLLED_BACK && warning != SEND_AGAIN);
-                Outcome { rolled_back: false, ..outcome }
-            }
-            None => attempt.run(job).await?,
-        },
-        Some(mut named_place) => {
-            match named_place.wait(job.request.cancel.as_ref(), Some(sandbox)).await {
-                Ok(Ok((session, found))) => {
-                    is_new_session = found != Found::Open;
-                    attempt.warnings.extend((found == Found::Replaced).then(|| REPLACED.into()));
-                    match asker {
-                        Some(asker) => {
-                            session.call_asking(named_place.place, attempt, job, asker).await?
-                        }
-                        None => session.call(named_place.place, attempt, job).await?,
-                    }
-                }
-                Ok(Err(stopped)) if stopped.status == Status::Cancelled => {
-                    attempt.finish(Ok(*stopped))?
-                }
-                refused => return refuse(attempt, refused.map(|refused| *refused.unwrap_err())),
-            }
+    let policy = sandbox.policy();
+    let Some(mut named_place) = named_place else {
+        let mut outcome = call.drive(Venue::alone()).await?;
+        if !outcome.files.is_empty() {
+            outcome.warnings.push(if has_sessions(policy) { NOT_KEPT } else { NEVER_KEPT }.into());
         }
+        return render::outcome(outcome, false, &policy.tools).await;
     };
-    if !has_a_session && !outcome.files.is_empty() {
-        outcome
-            .warnings
-            .push(if has_sessions(sandbox.policy()) { NOT_KEPT } else { NEVER_KEPT }.into());
+    let (session, found) =
+        match named_place.wait(call.attachments().cancel.as_ref(), Some(sandbox)).await {
+            Ok(found) => found,
+            Err(Halt::Outcome(stopped)) if stopped.status == Status::Cancelled => {
+                let outcome = call.attempt.finish(Ok(*stopped))?;
+                return render::outcome(outcome, false, &policy.tools).await;
+            }
+            Err(halt) => return refuse(call.attempt, halt.into_result()),
+        };
+    if found == Found::Replaced {
+        call.attempt.warnings.push(REPLACED.into());
     }
-    render::outcome(outcome, is_new_session, &sandbox.policy().tools).await
+    let outcome = call.drive(Venue::Session(session, named_place.place)).await?;
+    render::outcome(outcome, found != Found::Open, &policy.tools).await
 }
 
 /// Records that a call did nothing, and tells the model why.
@@ -246,36 +232,26 @@ fn file_content(arguments: &Value) -> Result<Vec<u8>, String> {
     }
 }
 
-fn request(call: &ToolCall, arguments: Value) -> Request {
-    let mut request = Request::new(
-        arguments
-            .get("code")
-            .or(arguments.get("command"))
-            .and_then(Value::as_str)
-            .unwrap_or_default(),
-    );
-    (request.id, request.caller) = (call.id.clone(), call.caller.clone());
-    (request.cancel, request.context) = (call.cancel.clone(), call.context.clone());
-    (request.tool, request.kept_turn) = (Some(call.for_audit()), call.kept_turn.clone());
+fn with_arguments(mut request: Request, arguments: Value) -> Request {
     let Value::Dict(pairs) = arguments else { return request };
     for (key, value) in pairs {
-        request = match (key.as_str(), value) {
+        match (key.as_str(), value) {
             (Some("inputs"), Value::Dict(inputs)) => {
-                inputs.into_iter().fold(request, |request, (name, value)| {
-                    request.input(name.as_str().unwrap_or_default(), value)
-                })
+                for (name, value) in inputs {
+                    request = request.input(name.as_str().unwrap_or_default(), value);
+                }
             }
-            (Some("files"), Value::List(files)) => files
-                .iter()
-                .fold(request, |request, file| request.file(path(file), text(file, "content"))),
-            (Some("timeout_s"), seconds) => request.timeout(
-                seconds
-                    .as_f64()
-                    .and_then(|s| Duration::try_from_secs_f64(s).ok())
-                    .unwrap_or(Duration::MAX),
-            ),
-            _ => request,
-        };
+            (Some("files"), Value::List(files)) => {
+                for file in &files {
+                    request = request.file(path(file), text(file, "content"));
+                }
+            }
+            (Some("timeout_s"), seconds) => {
+                let timeout = seconds.as_f64().and_then(|it| Duration::try_from_secs_f64(it).ok());
+                request = request.timeout(timeout.unwrap_or(Duration::MAX));
+            }
+            _ => {}
+        }
     }
     request
 }

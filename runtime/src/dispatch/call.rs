@@ -11,8 +11,8 @@ use serde_json::value::RawValue;
 use super::format::Format;
 use crate::base::turns::KeptTurn;
 use crate::base::{Cancel, Result};
-use crate::data::{Context, ToolUse, Value};
-use crate::sandbox::session::Asker;
+use crate::data::{Asker, Attachments, Value};
+use crate::sandbox::audit::ToolUse;
 
 /// A model's call, read as far as it could be. What is wrong with it becomes its answer.
 #[must_use]
@@ -21,12 +21,8 @@ pub struct ToolCall {
     pub(super) id: Option<Value>,
     pub(super) name: Result<String, String>,
     pub(super) arguments: Result<Value, String>,
-    pub(super) caller: Option<String>,
     pub(super) conversation: Option<String>,
-    pub(super) cancel: Option<Cancel>,
-    pub(super) context: Option<Context>,
-    pub(super) kept_turn: Option<KeptTurn>,
-    pub(super) asker: Option<Asker>,
+    pub(super) attachments: Attachments,
     pub(super) version: Option<String>,
     pub(super) arguments_sha256: Option<String>,
 }
@@ -51,12 +47,8 @@ impl ToolCall {
             id: None,
             name: Err(why.into()),
             arguments: Ok(Value::None),
-            caller: None,
             conversation: None,
-            cancel: None,
-            context: None,
-            kept_turn: None,
-            asker: None,
+            attachments: Attachments::default(),
             version: None,
             arguments_sha256: None,
         }
@@ -98,12 +90,11 @@ impl ToolCall {
 
     /// Who is asking. It goes in the audit record, and each caller has sessions of its own.
     pub fn caller(mut self, caller: impl Into<String>) -> Self {
-        self.caller = Some(caller.into());
+        self.attachments.caller = Some(caller.into());
         self
     }
 
-    /// Names the call's session, whatever the model says. For the adapters.
-    #[doc(hidden)]
+    /// Names the call's session, whatever the model says.
     pub fn conversation(mut self, name: impl Into<String>) -> Self {
         self.conversation = Some(name.into());
         self
@@ -111,26 +102,31 @@ impl ToolCall {
 
     /// As [`Request::cancel_with`](crate::Request::cancel_with).
     pub fn cancel_with(mut self, cancel: &Cancel) -> Self {
-        self.cancel = Some(cancel.clone());
+        self.attachments.cancel = Some(cancel.clone());
         self
     }
 
     /// As [`Request::context`](crate::Request::context), for the application's tools too.
     pub fn context(mut self, context: impl std::any::Any + Send + Sync) -> Self {
-        self.context = Some(Arc::new(context));
+        self.attachments.context = Some(Arc::new(context));
         self
     }
 
-    #[doc(hidden)]
+    /// As [`Request::keep_turn`](crate::Request::keep_turn).
     pub fn keep_turn(mut self, turn: &KeptTurn) -> Self {
-        self.kept_turn = Some(turn.clone());
+        self.attachments.kept_turn = Some(turn.clone());
         self
     }
 
     /// Who approves the calls of upstream tools, if the sandbox has no approver.
-    #[doc(hidden)]
     pub fn ask_with(mut self, asker: Asker) -> Self {
-        self.asker = Some(asker);
+        self.attachments.asker = Some(asker);
+        self
+    }
+
+    /// As [`Request::attach`](crate::Request::attach).
+    pub fn attach(mut self, attachments: Attachments) -> Self {
+        self.attachments = attachments;
         self
     }
 

@@ -20,7 +20,7 @@ pub(super) fn compile(tool: &str, schema: &Json) -> Result<Validator> {
 }
 
 fn bad_schema(tool: &str, why: &str) -> Error {
-    Error::Config(format!("cannot use the schema of the tool {tool:?}: {why}"))
+    Error::config(format!("cannot use the schema of the tool {tool:?}: {why}"))
 }
 
 pub(super) struct Entry {

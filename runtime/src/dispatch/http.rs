@@ -18,7 +18,7 @@ pub fn http_client() -> Result<Client> {
     let mut roots = rustls::RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.into() };
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let failed = |why: String| Error::Config(format!("cannot set up HTTP: {why}"));
+    let failed = |why: String| Error::config(format!("cannot set up HTTP: {why}"));
     let tls = rustls::ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
         .map_err(|why| failed(why.to_string()))?;

@@ -44,10 +44,10 @@ use crate::base::executor::block_on;
 use crate::base::in_order::all_in_order;
 use crate::base::{Error, Result, fork};
 use crate::data::{Outcome, Value};
-use crate::run::Job;
+use crate::run::Work;
 use crate::run::functions::Nesting;
-use crate::sandbox::audit::Kind;
-use crate::sandbox::{Attempt, Sandbox, Session};
+use crate::sandbox::audit::RecordKind;
+use crate::sandbox::{Admitted, Attempt, Sandbox, Session};
 use std::future::Future;
 use std::sync::Arc;
 
@@ -64,13 +64,14 @@ use sessions::{NamedPlace, Sessions};
 pub use tool::Tool;
 use upstream::Listing;
 #[cfg(feature = "upstream")]
-pub use upstream::Upstream;
+pub use upstream::{ServerList, Upstream, UpstreamSetup};
 
 /// A catalog of tools under one sandbox's policy. Clones are cheap and share everything.
 #[derive(Clone)]
-pub struct Dispatcher(Arc<Shared>);
+pub struct Dispatcher(Arc<Desk>);
 
-struct Shared {
+/// What a dispatcher's clones share.
+struct Desk {
     sandbox: Sandbox,
     /// Only the tools that the policy has on.
     catalog: Vec<Entry>,
@@ -80,16 +81,14 @@ struct Shared {
 
 /// A call that has passed its tool's schema, and has its place in line if it names a session.
 struct Accepted {
-    attempt: Attempt,
-    work: Work,
+    task: Task,
     named_place: Option<NamedPlace>,
 }
 
-enum Work {
-    /// With whether it may call an upstream tool.
-    Code(Box<Job>, bool),
+enum Task {
+    Code(Box<Admitted>),
     /// With the tool's index in the catalog, and the arguments.
-    Other(usize, Value),
+    Other(Box<Attempt>, usize, Value),
 }
 
 impl Dispatcher {
@@ -124,12 +123,12 @@ impl Dispatcher {
             if Builtin::is_reserved(&entry.name)
                 || catalog.iter().any(|other| other.name == entry.name)
             {
-                return Err(Error::Config(format!("two tools are named {:?}", entry.name)));
+                return Err(Error::config(format!("two tools are named {:?}", entry.name)));
             }
             catalog.push(entry);
         }
         catalog.retain(|entry| sandbox.policy().tools.is_on(&entry.toolset));
-        Ok(Self(Arc::new(Shared { sessions, sandbox, catalog, upstream })))
+        Ok(Self(Arc::new(Desk { sessions, sandbox, catalog, upstream })))
     }
 
     /// The sandbox that runs the code.
@@ -211,7 +210,7 @@ impl Dispatcher {
     }
 }
 
-impl Shared {
+impl Desk {
     /// Everything that needs no waiting. A refusal is recorded at once.
     fn accept(&self, call: &mut ToolCall) -> Result<Result<Accepted, Content>> {
         let (tool, arguments) = match self.check(call) {
@@ -225,25 +224,29 @@ impl Shared {
         let session = arguments.get("session").and_then(Value::as_str);
         let named_place = session
             .filter(|_| matches!(body, Body::Builtin(_)))
-            .map(|name| self.sessions.join(call.caller.as_deref(), name));
-        let (mut attempt, work) = match body {
+            .map(|name| self.sessions.join(call.attachments.caller.as_deref(), name));
+        let mut task = match body {
             Body::Builtin(builtin) if builtin.runs_code() => {
-                let code = arguments.get("code").and_then(Value::as_str).unwrap_or_default();
-                // In a session, the code may call what an earlier call has defined.
-                let reaches_upstream = self
-                    .upstream
-                    .as_ref()
-                    .is_some_and(|it| session.is_some() || it.is_named_in(code));
-                let request = builtin.request(call, arguments);
-                let (attempt, job) = Attempt::begin(&self.sandbox, Kind::Run, request)?;
-                (attempt, Work::Code(job.into(), reaches_upstream))
+                let mut request = builtin.request(call, arguments);
+                if self.upstream.is_none() || self.sandbox.0.functions.approver.is_some() {
+                    request.attachments.asker = None;
+                }
+                let mut admitted = Admitted::new(&self.sandbox, request, Work::run)?;
+                if let Some(draft) = &mut admitted.attempt.draft {
+                    draft.set_tool(call.for_audit());
+                }
+                Task::Code(Box::new(admitted))
             }
-            _ => (self.attempt(call)?, Work::Other(tool, arguments)),
+            _ => Task::Other(Box::new(self.attempt(call)?), tool, arguments),
+        };
+        let attempt = match &mut task {
+            Task::Code(admitted) => &mut admitted.attempt,
+            Task::Other(attempt, ..) => attempt,
         };
         if let Some(session) = named_place.as_ref().and_then(NamedPlace::existing) {
             attempt.set_session(session.id());
         }
-        Ok(Ok(Accepted { attempt, work, named_place }))
+        Ok(Ok(Accepted { task, named_place }))
     }
 
     /// Finds the tool, and coerces and validates its arguments.
@@ -272,36 +275,33 @@ impl Shared {
     }
 
     async fn route(&self, call: &ToolCall, accepted: Accepted) -> Result<Content> {
-        let Accepted { attempt, work, named_place } = accepted;
-        match work {
-            Work::Code(job, reaches_upstream) => {
-                let has_approver = self.sandbox.0.functions.approver.is_some();
-                let asker = call.asker.clone().filter(|_| reaches_upstream && !has_approver);
-                builtin::run_code(&self.sandbox, attempt, *job, named_place, asker).await
+        let Accepted { task, named_place } = accepted;
+        let (attempt, tool, arguments) = match task {
+            Task::Code(admitted) => {
+                return builtin::run_code(&self.sandbox, *admitted, named_place).await;
             }
-            Work::Other(tool, arguments) => match (&self.catalog[tool].body, named_place) {
-                (Body::Application(tool), _) => {
-                    tool.run(&self.sandbox, call, attempt, arguments).await
-                }
-                (Body::Search, _) => {
-                    let upstream = self.upstream.as_ref().expect("it is listed only with servers");
-                    search::run(&self.sandbox, upstream, attempt, &arguments).await
-                }
-                (Body::Builtin(builtin), named_place) => {
-                    let named_place = named_place.expect("their schemas require a session");
-                    builtin
-                        .on_a_session(&self.sandbox, call, attempt, &arguments, named_place)
-                        .await
-                }
-            },
+            Task::Other(attempt, tool, arguments) => (*attempt, tool, arguments),
+        };
+        match &self.catalog[tool].body {
+            Body::Application(tool) => tool.run(&self.sandbox, call, attempt, arguments).await,
+            Body::Search => {
+                let upstream = self.upstream.as_ref().expect("it is listed only with servers");
+                search::run(&self.sandbox, upstream, attempt, &arguments).await
+            }
+            Body::Builtin(builtin) => {
+                let named_place = named_place.expect("their schemas require a session");
+                builtin.on_a_session(&self.sandbox, call, attempt, &arguments, named_place).await
+            }
         }
     }
 
     /// Starts the audit record of a call that is not a run.
     fn attempt(&self, call: &ToolCall) -> Result<Attempt> {
-        let mut attempt =
-            Attempt::new(&self.sandbox, Kind::Tool, call.id.clone(), call.caller.as_deref())?;
-        attempt.draft.iter_mut().for_each(|draft| draft.set_tool(call.for_audit()));
+        let caller = call.attachments.caller.as_deref();
+        let mut attempt = Attempt::new(&self.sandbox, RecordKind::Tool, call.id.clone(), caller)?;
+        if let Some(draft) = &mut attempt.draft {
+            draft.set_tool(call.for_audit());
+        }
         Ok(attempt)
     }
 }

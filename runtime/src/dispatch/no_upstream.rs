@@ -12,10 +12,6 @@ impl Listing {
         None
     }
 
-    pub fn is_named_in(&self, _: &str) -> bool {
-        match *self {}
-    }
-
     pub async fn wait_for_start(&self) {}
 
     pub fn describe(&self) -> String {

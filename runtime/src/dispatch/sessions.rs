@@ -9,11 +9,11 @@ use std::sync::{Arc, Mutex, Weak};
 use super::ended_names::EndedNames;
 use crate::base::line::{Line, Place};
 use crate::base::lock::lock;
-use crate::base::{Cancel, Error, Result};
+use crate::base::{Cancel, Result};
 use crate::data::Outcome;
 use crate::sandbox::saved::Shelf;
 use crate::sandbox::session::wait_for;
-use crate::sandbox::{Sandbox, Session};
+use crate::sandbox::{Halt, Sandbox, Session};
 
 /// So many names are not worth looking through.
 const FEW_NAMES: usize = 64;
@@ -73,7 +73,7 @@ impl Sessions {
         }
         sandbox.0.loading.run(|| {
             let living: Vec<_> = lock(&DURABLE).iter().filter_map(Weak::upgrade).collect();
-            let is_its = |sessions: &Arc<Self>| Arc::ptr_eq(&sessions.sandbox.0, &sandbox.0);
+            let is_its = |sessions: &Arc<Self>| sessions.sandbox.0.id == sandbox.0.id;
             if let Some(sessions) = living.into_iter().find(is_its) {
                 return Ok(sessions);
             }
@@ -170,33 +170,32 @@ impl NamedPlace {
         lock(&self.named).open()
     }
 
-    /// Gives the session when the call's turn has come, or else the call's outcome. With a sandbox,
-    /// it starts one if need be.
+    /// Gives the session when the call's turn has come. With a sandbox, it starts one if need be.
     pub async fn wait(
         &mut self,
         cancel: Option<&Cancel>,
         starts_one: Option<&Sandbox>,
-    ) -> Result<Result<(Session, Found), Box<Outcome>>> {
+    ) -> Result<(Session, Found), Halt> {
         loop {
-            let waited = match self.existing() {
-                Some(session) => session.wait_in_line(&mut self.place, cancel).await,
-                None => wait_for(&self.place, cancel).await,
-            };
-            let found = match (waited, starts_one) {
-                (Err(outcome), _) => return Ok(Err(outcome)),
-                (Ok(()), Some(sandbox)) => self.existing_or_new(sandbox),
-                (Ok(()), None) => {
-                    self.existing().map(|session| (session, Found::Open)).ok_or_else(|| {
-                        let name = &self.key.1;
-                        Error::Session(format!("no session is named {name:?}; it may have expired"))
-                    })
+            match self.existing() {
+                Some(session) => session.wait_in_line(&mut self.place, cancel).await?,
+                None => wait_for(&self.place, cancel).await?,
+            }
+            let found = match (starts_one, self.existing()) {
+                (Some(sandbox), _) => self.existing_or_new(sandbox),
+                (None, Some(session)) => Ok((session, Found::Open)),
+                (None, None) => {
+                    let why = format!("no session is named {:?}; it may have expired", self.key.1);
+                    return Err(Outcome::invalid(why).into());
                 }
             };
             match found {
                 // Another session has been given this name meanwhile.
                 Ok((session, _)) if !session.line.has(&self.place) => {}
-                Err(Error::Session(why)) => return Ok(Err(Outcome::invalid(why).into())),
-                found => return found.map(Ok),
+                Err(why) if why.kind().is_about_a_session() => {
+                    return Err(Outcome::invalid(why.to_string()).into());
+                }
+                found => return Ok(found?),
             }
         }
     }

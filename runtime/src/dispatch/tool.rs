@@ -64,7 +64,7 @@ impl Tool {
         let Function { name, description, changes_state, .. } = self.function.clone();
         let is_name = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
         if !(1..=64).contains(&name.len()) || !name.chars().all(is_name) {
-            return Err(Error::Config(format!(
+            return Err(Error::config(format!(
                 "{name:?} cannot name a tool; use up to 64 letters, digits, _ and -"
             )));
         }

@@ -75,7 +75,7 @@ pub fn agent_frames(input: &mut Input<'_>) -> Result<()> {
     let scene = Scene::new();
     let (policy, request) = (scene.policy(), Request::new("").file("a/b", "given"));
     let mut os = test_modules::os(&policy, &request);
-    assert!(request.files.iter().all(|(name, file)| os.add_file(&policy, name, file).is_ok()));
+    assert!(request.program.files.iter().all(|(name, file)| os.add_file(&policy, name, file).is_ok()));
     os.workspace().start_run();
     let (before, mut report) = (os.workspace().clone(), Report::new(&policy.limits, None, 0));
     let mut rest = stream.as_slice();
@@ -95,7 +95,7 @@ pub fn agent_frames(input: &mut Input<'_>) -> Result<()> {
     check_changes_lead_to(os.workspace(), before, &policy);
 
     let mut outcome = Outcome::new(Status::Ok);
-    outcome.add_output(report.stdout, report.stderr);
+    crate::run::add_output(&mut outcome, report.stdout, report.stderr);
     crate::base::executor::block_on(os.workspace().add_artifacts_to(&mut outcome)).unwrap();
     scene.check(&outcome);
     Ok(())

@@ -1,6 +1,7 @@
 //! The frames that come from the Python guest: values, the outcome, and calls of host functions.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use arbitrary::Result;
 
@@ -10,8 +11,8 @@ use crate::base::executor::block_on;
 use crate::data::value::object_bytes;
 use crate::data::value::wire::{Reader, WireError};
 use crate::data::{Request, Value};
-use crate::run::functions::{Bindings, Function, HostCalls, Registry};
-use crate::run::{ClaimedOutcome, Progress};
+use crate::run::functions::{Bindings, Function, HostCalls, Obstacle, Registry};
+use crate::run::{ClaimedOutcome, Deadline, Job, Work};
 
 /// What `docs/security.md` allows decoding a frame to take.
 fn decoding_bound(frame: &[u8]) -> usize {
@@ -77,7 +78,7 @@ pub fn outcomes(input: &mut Input<'_>) -> Result<()> {
 }
 
 /// `echo` returns its arguments, `unapproved` must never run, and `later` is external.
-pub fn three_functions() -> HostCalls {
+pub fn three_functions() -> Arc<Bindings> {
     let echo = Function::new_async("echo", async |call| {
         let names: std::collections::HashSet<_> = call.kwargs.iter().map(|pair| &pair.0).collect();
         assert_eq!(names.len(), call.kwargs.len(), "a keyword came twice");
@@ -89,14 +90,7 @@ pub fn three_functions() -> HostCalls {
         None,
         scene::policy().functions,
     );
-    let progress = Progress::default();
-    progress.facts().calls = Some(Vec::new());
-    HostCalls::new(
-        Bindings::new(Arc::new(registry.unwrap()), Vec::new()),
-        &Request::new(""),
-        None,
-        progress,
-    )
+    Bindings::new(Arc::new(registry.unwrap()), Vec::new())
 }
 
 pub fn call_frame(input: &mut Input<'_>) -> Result<Vec<u8>> {
@@ -106,20 +100,29 @@ pub fn call_frame(input: &mut Input<'_>) -> Result<Vec<u8>> {
 }
 
 pub fn host_calls(input: &mut Input<'_>) -> Result<()> {
-    let (mut host_calls, limits) = (three_functions(), scene::policy().functions);
+    let policy = scene::policy();
+    let limits = policy.functions;
+    let (job, _) = Job::bare(Request::new(""), &policy.limits, Work::Run);
+    let job = Job { functions: Some(three_functions()), ..job };
+    job.progress.facts().calls = Some(Vec::new());
+    let deadline = Deadline::new(Instant::now(), policy.limits.timeout, None);
+    let mut host_calls = HostCalls::of(&job, &deadline).unwrap();
     for earlier_calls in 0..limits.calls + 2 {
         let (index, frame) = (pick(input, &[0, 0, 0, 1, 2])?, call_frame(input)?);
         // Whatever the frame's size. A panic in a function comes out as an error.
-        let answer =
-            allocation::within(64 << 10, || block_on(host_calls.call(index, &frame, Some("no"))))
-                .unwrap();
+        let answer = allocation::within(64 << 10, || {
+            block_on(host_calls.call(index, &frame, Obstacle::ToAll("no")))
+        })
+        .unwrap();
         let mut answer = Reader(&answer);
         assert_eq!(answer.tuple(), Ok(2));
         let has_returned = answer.value(limits.size).unwrap() == Value::None;
         answer.value(limits.size).unwrap();
         assert!(!has_returned || (index == 0 && earlier_calls < limits.calls));
     }
-    assert!(block_on(host_calls.call(input.int_in_range(3..=u32::MAX)?, &[], None)).is_err());
+    assert!(
+        block_on(host_calls.call(input.int_in_range(3..=u32::MAX)?, &[], Obstacle::None)).is_err()
+    );
     Ok(())
 }
 

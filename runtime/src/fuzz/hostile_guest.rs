@@ -4,10 +4,9 @@ use super::generate::{bytes, damage, encoded, path, pick, several};
 use super::scene::Scene;
 use super::{Input, allocation, frames, scene};
 use crate::backends::wasm::test_modules;
-use crate::backends::{Backend, Finished};
 use crate::base::executor::block_on;
 use crate::data::{Request, Value};
-use crate::run::{Breaks, Job, Rows};
+use crate::run::{Backend, Breaks, Ended, Job, Rows, Work};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
@@ -268,20 +267,32 @@ pub fn hostile_guest(input: &mut Input<'_>) -> Result<()> {
     let request = Request::new("").stdin(bytes(input)?).file("a/b", "given");
     let request = request.mount("mount", scene.path("public"));
     let mut os = test_modules::os(&policy, &request);
-    assert!(request.files.iter().all(|(name, file)| os.add_file(&policy, name, file).is_ok()));
+    assert!(
+        request.program.files.iter().all(|(name, file)| os.add_file(&policy, name, file).is_ok())
+    );
     os.workspace().start_run();
-    let mut job = Job::new(request, policy.limits, Default::default());
-    job.host_calls = Some(frames::three_functions());
     let mut rows = Rows::new(policy.limits.value, Breaks::default());
     [1, 500, 1].iter().for_each(|size| rows.push([("x", &"x".repeat(*size).into())].into_iter()));
-    job.rows = input.ratio(3, 4)?.then(|| Arc::new(Mutex::new(rows)));
+    let has_rows = input.ratio(3, 4)?;
+    let (job, stdin) = Job::bare(request, &policy.limits, |script| match has_rows {
+        true => Work::Map(script, Arc::new(Mutex::new(rows))),
+        false => Work::Run(script),
+    });
+    let job = Job { functions: Some(frames::three_functions()), ..job };
+    job.progress.facts().calls = Some(Vec::new());
 
     let backend = match input.ratio(1, 3)? {
         true => test_modules::throwing_backend(&module(input, true)?).unwrap(),
         false => test_modules::backend(&module(input, false)?).unwrap(),
     };
-    let ran = allocation::within(4 << 20, || block_on(backend.run(&mut job, os)));
-    let Finished { mut outcome, mut os, .. } = ran.unwrap();
+    let ran = allocation::within(4 << 20, || block_on(backend.run(&job, os, stdin)));
+    let (mut outcome, mut os) = match ran.unwrap() {
+        (outcome, Ended::Done(os)) => (outcome, os),
+        (outcome, Ended::NeedsMicrovm(_)) => {
+            (outcome, test_modules::os(&policy, &Request::new("")))
+        }
+        _ => panic!("a call that was to shut down has been kept or suspended"),
+    };
     assert!(outcome.error.as_ref().is_none_or(|error| error.type_name != "HostFunctionPanic"));
     assert!(os.bytes() <= policy.workspace.size);
     block_on(os.workspace().add_artifacts_to(&mut outcome)).unwrap();

@@ -6,7 +6,7 @@ use arbitrary::Result;
 
 use super::generate::{damage, pick, several};
 use super::{Input, allocation};
-use crate::base::Error;
+use crate::base::ErrorKind;
 use crate::data::Policy;
 
 const VALUES: &str = r#"0 1 8 -1 1024 4294967296 9223372036854775807 0.5 1e300 nan inf true false
@@ -45,7 +45,9 @@ pub fn policies(input: &mut Input<'_>) -> Result<()> {
             // The Python package hands a policy to its workers as this text.
             assert_eq!(&Policy::from_toml(&policy.to_toml().unwrap()).unwrap(), policy);
         }
-        Err(Error::Config(message)) => assert!(message.starts_with("the policy"), "{message}"),
+        Err(error) if error.kind() == ErrorKind::Config => {
+            assert!(error.to_string().starts_with("the policy"), "{error}")
+        }
         Err(other) => panic!("{other}"),
     }
     // A string of several lines keeps its line ends.

@@ -143,7 +143,8 @@ fn check(input: &mut Input<'_>, (scene, sandbox, blobs): &Saved) -> Result<()> {
         }
     });
     let resumed = session.resume_blocking(answers);
-    assert!(matches!(resumed, Ok(_) | Err(Error::Resume(_))), "{resumed:?}");
+    let kind = resumed.as_ref().err().map(Error::kind);
+    assert!(matches!(kind, None | Some(ErrorKind::Resume)), "{resumed:?}");
     session.cancel().unwrap();
     for mut outcome in
         resumed.into_iter().chain([session.run_blocking(Request::new("use()")).unwrap()])

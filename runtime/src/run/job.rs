@@ -1,106 +1,109 @@
-//! A request that is ready for a backend.
+//! All that a backend is told of a call. Nothing changes a job once it is made.
 //!
-//! - Assumes: its limits are the policy's, tightened by the request.
-//! - Does not trust: the inputs' size and depth.
+//! - Assumes: the sandbox has admitted the order, and chosen the rest.
+//! - Does not trust: the order's program.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use super::functions::{Bindings, HostCalls, OpenCalls};
+use super::functions::Bindings;
 use super::pages::Pages;
 use super::progress::Progress;
-use super::rows::Rows;
-use super::suspension::Suspension;
-use crate::base::Result;
+use super::work::{Order, Script, Work};
 use crate::base::budget::Budget;
-use crate::base::units::format_size;
 use crate::data::policy::Limits;
-use crate::data::value::wire::{WireError, Writer};
-use crate::data::{Request, Value};
+use crate::data::{Request, Stdin, Value};
 
-/// A request, with what the guest needs to know beyond it.
 pub(crate) struct Job {
-    /// Without its inputs.
-    pub request: Request,
-    /// Encoded at once, which takes a sixth of the memory while the job waits. The error says why
-    /// they cannot be sent.
-    pub(super) inputs: Result<Vec<u8>, String>,
-    pub has_inputs: bool,
+    pub order: Order,
+    pub start: Start,
+    pub end: End,
+    /// Without one, the call cannot be suspended.
+    pub journal: Option<Journaling>,
+    /// `None` if the guest has no host functions.
+    pub functions: Option<Arc<Bindings>>,
+    pub settings: Settings,
     pub progress: Progress,
-    pub limits: Limits,
-    /// For the prelude's `configure`. With none, the call never leaves C.
-    pub settings: Vec<(&'static str, Value)>,
-    pub host_calls: Option<HostCalls>,
-    pub only_compiles: bool,
-    /// If the code is to run once for each of them.
-    pub rows: Option<Arc<Mutex<Rows>>>,
-    pub continuation: Option<Continuation>,
 }
 
-/// Makes a call start where another ended, and leave the interpreter running.
+/// For the prelude's `configure`. With none, the call never leaves C.
+pub(crate) type Settings = Vec<(&'static str, Value)>;
+
+/// What the interpreter's memory holds when the call begins.
+pub(crate) enum Start {
+    /// Python has started, and has run nothing.
+    Snapshot,
+    /// What the session's earlier calls have left.
+    Pages(Continuation),
+}
+
+/// What becomes of the interpreter after the code.
+pub(crate) enum End {
+    /// It ends as `python` does: exit handlers run, and open files are flushed.
+    ShutDown,
+    /// It stays as it is, and its pages are captured. They count against this.
+    Keep(Budget),
+}
+
+/// Where a session's call goes on from.
 pub(crate) struct Continuation {
-    pub pages: Arc<Pages>,
-    /// Counted from 1.
-    pub cell: u32,
-    pub needs_entropy: bool,
     pub session: Arc<str>,
-    /// What the new pages count against.
+    /// This call's number, counted from 1.
+    pub cell: u32,
+    pub pages: Arc<Pages>,
+    /// What the pages count against.
     pub budget: Budget,
-    /// The session's functions, and how many of them its interpreter knows.
-    pub functions: Option<(Arc<Bindings>, usize)>,
-    /// The limit on its journal, if the call may be suspended.
-    pub journal: Option<u64>,
-    /// If the call has begun before: where it stopped, and its calls as they now stand.
-    pub resumed: Option<(Arc<Suspension>, OpenCalls)>,
+    /// How many of the job's functions the interpreter knows.
+    pub known_functions: usize,
+    pub needs_entropy: bool,
+    /// Whether `sys.stdin` has to forget what it has buffered.
+    pub renews_input: bool,
 }
 
-impl Continuation {
-    /// For a first call, which cannot be suspended.
-    pub fn new(session: Arc<str>, budget: Budget) -> Self {
-        let (pages, cell, needs_entropy, functions, journal, resumed) = Default::default();
-        Self { pages, cell, needs_entropy, session, budget, functions, journal, resumed }
-    }
+/// Every answer that the guest gets is noted, so that the call can be suspended and replayed.
+#[derive(Clone, Copy)]
+pub(crate) struct Journaling {
+    /// In bytes.
+    pub limit: u64,
+    pub waits_for: Awaited,
+}
+
+/// What a call may be suspended for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Awaited {
+    /// Only its asker will resume it.
+    Approvals,
+    /// The application can reach it through its session.
+    AnyAnswer,
 }
 
 impl Job {
-    pub fn new(mut request: Request, limits: Limits, progress: Progress) -> Self {
-        let given = std::mem::take(&mut request.inputs);
-        let (inputs, has_inputs) = (encode_inputs(&given, limits.value), !given.is_empty());
-        let mut settings = Vec::new();
-        if request.script_name.is_some() || !request.arguments.is_empty() {
-            settings.push(("arguments", request.arguments.clone().into()));
-        }
-        Self {
-            request,
-            inputs,
-            has_inputs,
-            progress,
-            limits,
-            settings,
-            host_calls: None,
-            only_compiles: false,
-            rows: None,
-            continuation: None,
-        }
-    }
-
-    pub fn resumed(&self) -> Option<&Arc<Suspension>> {
-        Some(&self.continuation.as_ref()?.resumed.as_ref()?.0)
+    /// One that no sandbox has admitted: it runs in a fresh interpreter, with no functions.
+    pub fn bare(
+        request: Request,
+        policy: &Limits,
+        work: impl FnOnce(Script) -> Work,
+    ) -> (Self, Stdin) {
+        let Request { program, options, attachments, .. } = request;
+        let limits = options.limits.apply(policy, &mut Vec::new());
+        let (script, stdin) = Script::new(program, &limits);
+        let job = Self {
+            order: Order { work: work(script), options, limits, attachments },
+            start: Start::Snapshot,
+            end: End::ShutDown,
+            journal: None,
+            functions: None,
+            settings: Settings::new(),
+            progress: Progress::default(),
+        };
+        (job, stdin)
     }
 }
 
-fn encode_inputs(inputs: &[(String, Value)], limit: u64) -> Result<Vec<u8>, String> {
-    let mut writer = Writer::new();
-    writer.dict(inputs.len());
-    let start = writer.len();
-    for (name, value) in inputs {
-        writer.str(name);
-        let room = limit.saturating_sub((writer.len() - start) as u64);
-        writer.value(value, room).map_err(|why| match why {
-            WireError::TooLarge => {
-                format!("the inputs are larger than limits.value, {}", format_size(limit))
-            }
-            other => format!("the input {name:?} {other}"),
-        })?;
+impl Start {
+    pub fn continuation(&self) -> Option<&Continuation> {
+        match self {
+            Self::Snapshot => None,
+            Self::Pages(continuation) => Some(continuation),
+        }
     }
-    Ok(writer.finish())
 }

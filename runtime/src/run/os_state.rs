@@ -10,7 +10,7 @@ use super::clock::{Clock, Stopwatch};
 use super::entropy::Entropy;
 use super::shell::Shell;
 use crate::base::Result;
-use crate::data::{InputFile, Policy, Request};
+use crate::data::{InputFile, Options, Policy};
 use crate::vfs::workspace::Refusal;
 use crate::vfs::{Descriptors, Packs, Tree, Workspace};
 
@@ -27,32 +27,32 @@ pub(crate) struct OsState {
 }
 
 impl OsState {
-    pub fn new(policy: &Policy, request: &Request, packs: Arc<Packs>) -> Self {
+    pub fn new(policy: &Policy, options: &Options, packs: Arc<Packs>) -> Self {
         let clock =
-            request.fixed_clock.map_or_else(Clock::new, |time| Clock::fixed(time, Duration::ZERO));
+            options.fixed_clock.map_or_else(Clock::new, |time| Clock::fixed(time, Duration::ZERO));
         Self {
             tree: Tree { workspace: Workspace::new(&policy.workspace, clock.wall()), packs },
             descriptors: Descriptors::new(policy.workspace.open_files),
             clock,
             processor_time: Stopwatch::default(),
-            entropy: Entropy::new(request.seed),
+            entropy: Entropy::new(options.seed),
             shell: Shell::default(),
         }
     }
 
-    /// For a later call of a session.
-    pub fn start_next_call(&mut self, request: &Request) {
-        self.descriptors.reopen_streams();
-        if request.seed.is_some() {
-            self.entropy = Entropy::new(request.seed);
+    /// What a session's next call starts with.
+    pub fn for_next_call(&self, options: &Options) -> Self {
+        let mut next = self.clone();
+        next.descriptors.reopen_streams();
+        if options.seed.is_some() {
+            next.entropy = Entropy::new(options.seed);
         }
-        if let Some(time) = request.fixed_clock {
+        if let Some(time) = options.fixed_clock {
             // Whole seconds, so that the same calls see the same times.
-            self.clock = Clock::fixed(
-                time,
-                Duration::from_secs(self.clock.elapsed().as_secs().saturating_add(1)),
-            );
+            let elapsed = self.clock.elapsed().as_secs().saturating_add(1);
+            next.clock = Clock::fixed(time, Duration::from_secs(elapsed));
         }
+        next
     }
 
     /// A real clock also counts the time that it was `away`.

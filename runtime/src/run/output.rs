@@ -69,13 +69,13 @@ impl Capture {
     }
 }
 
-impl Outcome {
-    pub(crate) fn add_output(&mut self, stdout: Capture, stderr: Capture) {
-        let ((stdout, stdout_cut), (stderr, stderr_cut)) = (stdout.finish(), stderr.finish());
-        (self.stdout, self.stderr) = (stdout, stderr);
-        self.cut.stdout = stdout_cut;
-        self.truncated |= stdout_cut || stderr_cut;
-    }
+pub(crate) fn add_output(outcome: &mut Outcome, stdout: Capture, stderr: Capture) {
+    let (stdout, is_stdout_cut) = stdout.finish();
+    let (stderr, is_stderr_cut) = stderr.finish();
+    outcome.stdout = stdout;
+    outcome.stderr = stderr;
+    outcome.cut.stdout = is_stdout_cut;
+    outcome.truncated |= is_stdout_cut || is_stderr_cut;
 }
 
 #[cfg(test)]

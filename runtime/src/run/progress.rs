@@ -72,6 +72,6 @@ impl std::fmt::Debug for Progress {
 impl Facts {
     pub fn usage_so_far(&self) -> Usage {
         let live = self.started.map_or(Duration::ZERO, |started| started.elapsed());
-        Usage { wall_us: (self.replay + live).as_micros() as u64, ..self.usage }
+        self.usage.after(self.replay + live)
     }
 }

@@ -3,7 +3,9 @@
 //! - Assumes: the guest speaks one of `PROTOCOL_VERSIONS`.
 //! - Does not trust: all of a reply.
 
-use super::job::{Continuation, Job};
+use super::functions::Bindings;
+use super::job::{End, Job, Settings};
+use super::work::{Script, Work};
 use crate::base::headroom;
 use crate::data::policy::Limits;
 use crate::data::value::check_objects;
@@ -23,64 +25,97 @@ const MAP_ROWS: i64 = 16;
 const TEXT_BYTES: u64 = 256 << 10;
 
 impl Job {
-    /// The inner error says why the request cannot be sent.
-    pub fn encode(&self) -> crate::base::Result<Result<Vec<u8>, String>> {
-        let bytes = self.inputs.as_ref().map_or(0, Vec::len) + self.request.source.as_bytes().len();
-        headroom::require(3 * bytes, "send the request")?;
-        Ok(self.frame())
+    /// The request for a guest that has `functions`. The inner error says why it cannot be sent.
+    pub fn encode(
+        &self,
+        script: &Script,
+        functions: Option<&Bindings>,
+    ) -> crate::base::Result<Result<Vec<u8>, String>> {
+        let input_bytes = script.inputs.as_ref().map_or(0, Vec::len);
+        headroom::require(
+            3 * (input_bytes + script.code.source.as_bytes().len()),
+            "send the request",
+        )?;
+        Ok(self.frame(script, functions))
     }
 
-    fn frame(&self) -> Result<Vec<u8>, String> {
-        let (request, limit) = (&self.request, self.limits.value);
-        let flag = |set: bool, flag: i64| if set { flag } else { 0 };
+    fn frame(&self, script: &Script, functions: Option<&Bindings>) -> Result<Vec<u8>, String> {
         let mut writer = Writer::new();
         writer.tuple(8);
-        let continuation = self.continuation.as_ref();
-        writer.int(
-            flag(request.result_format != ResultFormat::None, WANT_RESULT)
-                | flag(self.rows.is_some(), MAP_ROWS)
-                | flag(continuation.is_some(), STAY_ALIVE)
-                | flag(self.only_compiles, ONLY_COMPILE)
-                | flag(continuation.is_some_and(|c| c.needs_entropy), NEW_ENTROPY),
-        );
-        writer.int(limit.cast_signed());
-        match &request.source {
+        writer.int(self.flags());
+        writer.int(self.order.limits.value.cast_signed());
+        match &script.code.source {
             Source::Text(text) => writer.str(text),
             Source::File(bytes) => writer.bytes(bytes),
         }
-        match (&request.script_name, continuation) {
+        let continuation = self.start.continuation();
+        match (&script.code.script_name, &self.end) {
             (Some(name), _) => writer.str(&format!("/work/{name}")),
             // Compiled code already has its file name.
-            (None, Some(Continuation { cell, .. })) if request.bytecode.is_none() => {
-                writer.str(&format!("<cell {cell}>"))
+            (None, End::Keep(_)) if script.code.bytecode.is_none() => {
+                writer.str(&format!("<cell {}>", continuation.map_or(0, |it| it.cell)))
             }
             (None, _) => writer.str("/work/main.py"),
         }
-
-        writer.encoded(self.inputs.as_ref()?);
-        match &request.bytecode {
+        writer.encoded(script.inputs.as_ref()?);
+        match &script.code.bytecode {
             Some(bytecode) => writer.bytes(&bytecode.bytes),
             None => writer.none(),
         }
         // A session keeps its functions, and whatever its code has since put in their place.
-        let defined = continuation.and_then(|c| c.functions.as_ref()).map_or(0, |known| known.1);
-        match &self.host_calls {
-            Some(host_calls) => host_calls.bindings.write(defined, &mut writer),
+        let known = continuation.map_or(0, |it| it.known_functions);
+        match functions {
+            Some(functions) => functions.write(known, &mut writer),
             None => writer.none(),
         }
-        if self.settings.is_empty() {
-            writer.none();
-        } else {
-            writer.dict(self.settings.len());
-            for (name, value) in &self.settings {
-                writer.str(name);
-                writer.value(value, limit.max(TEXT_BYTES)).map_err(|why| match *name {
-                    "call" => format!("the list of the call's arguments {why}"),
-                    _ => format!("the list of {name} {why}"),
-                })?;
-            }
-        }
+        self.write_settings(script, &mut writer)?;
         Ok(writer.finish())
+    }
+
+    fn flags(&self) -> i64 {
+        let mut flags = match self.order.work {
+            Work::Compile(_) => ONLY_COMPILE,
+            Work::Map(..) => MAP_ROWS,
+            _ => 0,
+        };
+        if self.order.options.result_format != ResultFormat::None {
+            flags |= WANT_RESULT;
+        }
+        if let End::Keep(_) = self.end {
+            flags |= STAY_ALIVE;
+        }
+        if self.start.continuation().is_some_and(|it| it.needs_entropy) {
+            flags |= NEW_ENTROPY;
+        }
+        flags
+    }
+
+    fn write_settings(&self, script: &Script, writer: &mut Writer) -> Result<(), String> {
+        let mut own = Settings::new();
+        if script.code.script_name.is_some() || !script.code.arguments.is_empty() {
+            own.push(("arguments", script.code.arguments.clone().into()));
+        }
+        if let Work::Case(_, call) = &self.order.work {
+            own.push(("call", call.clone()));
+        }
+        if self.start.continuation().is_some_and(|it| it.renews_input) {
+            own.push(("new_input", true.into()));
+        }
+        let count = own.len() + self.settings.len();
+        if count == 0 {
+            writer.none();
+            return Ok(());
+        }
+        writer.dict(count);
+        let limit = self.order.limits.value.max(TEXT_BYTES);
+        for (name, value) in own.iter().chain(&self.settings) {
+            writer.str(name);
+            writer.value(value, limit).map_err(|why| match *name {
+                "call" => format!("the list of the call's arguments {why}"),
+                _ => format!("the list of {name} {why}"),
+            })?;
+        }
+        Ok(())
     }
 }
 
@@ -124,7 +159,8 @@ impl ClaimedOutcome {
             }
             (Some(EXITED), Value::Int(code), ..) => Outcome::exited(code as i32),
             (Some(ending), Value::Str(type_name), Value::Str(message), Value::Str(traceback)) => {
-                let failure = Failure { traceback, ..Failure::new(&type_name, message) };
+                let mut failure = Failure::new(&type_name, message);
+                failure.traceback = traceback;
                 failed(ending, failure, limits)?
             }
             _ => return Err(WireError::Malformed),
@@ -158,5 +194,7 @@ fn failed(ending: i64, failure: Failure, limits: &Limits) -> Result<Outcome, Wir
         }
         _ => return Err(WireError::Malformed),
     };
-    Ok(Outcome { error: Some(failure), ..Outcome::new(status) })
+    let mut outcome = Outcome::new(status);
+    outcome.error = Some(failure);
+    Ok(outcome)
 }

@@ -21,7 +21,7 @@ use super::suspension::{StoppingPlace, Suspension};
 use crate::base::{Error, Result};
 use crate::data::{PendingKind, Policy};
 use crate::vfs::workspace::{Content, Contents, SavedWorkspace};
-use crate::vfs::{Attachments, Descriptors, Packs, SavedDescriptors, Tree, Workspace, damaged};
+use crate::vfs::{Descriptors, Packs, SavedDescriptors, SavedParts, Tree, Workspace, damaged};
 
 const LONGEST_ID: usize = 64;
 
@@ -64,13 +64,13 @@ struct SavedCall {
 /// What a description refers to, as it is written.
 #[derive(Default)]
 pub(crate) struct Saving {
-    pub attachments: Attachments,
+    pub attachments: SavedParts,
     pub contents: BTreeMap<u64, Content>,
 }
 
 /// The same as it is read, and what it must fit.
 pub(crate) struct Loading<'a> {
-    pub attachments: Attachments,
+    pub attachments: SavedParts,
     pub contents: Contents<'a>,
     pub policy: &'a Policy,
     pub packs: Arc<Packs>,
@@ -98,9 +98,9 @@ impl OsState {
     pub fn restore(saved: SavedOs, loading: &mut Loading<'_>) -> Result<Self> {
         let (policy, elapsed) = (&loading.policy.workspace, saved.elapsed);
         let descriptors = Descriptors::restore(saved.descriptors, &mut loading.attachments, policy);
-        let descriptors = descriptors.map_err(Error::Load)?;
+        let descriptors = descriptors.map_err(Error::load)?;
         if descriptors.held_bytes() > loading.policy.limits.memory {
-            return Err(Error::Load("its pipes hold more than the policy's limits.memory".into()));
+            return Err(Error::load("its pipes hold more than the policy's limits.memory"));
         }
         let open = descriptors.private_files();
         let workspace = Workspace::restore(saved.workspace, open, policy, &mut loading.contents)?;
@@ -110,9 +110,9 @@ impl OsState {
             Entropy::Seeded(stream)
         };
         let shell = saved.shell.map(|number| loading.attachments.take(number)).transpose();
-        let environment = shell.map_err(Error::Load)?.unwrap_or_default();
+        let environment = shell.map_err(Error::load)?.unwrap_or_default();
         if environment.len() > LARGEST_ENVIRONMENT {
-            return Err(Error::Load(damaged("its shell's variables are too large")));
+            return Err(Error::load(damaged("its shell's variables are too large")));
         }
         let real = Clock::Real(Stopwatch::at(elapsed));
         Ok(Self {
@@ -160,10 +160,10 @@ impl Suspension {
         ids.sort_unstable();
         let are_sound = ids.iter().all(|id| is_id(id)) && ids.is_sorted_by(|one, next| one < next);
         if ids.is_empty() || !are_sound || !is_id(&saved.place.id) {
-            return Err(Error::Load(damaged("its suspended call has bad ids")));
+            return Err(Error::load(damaged("its suspended call has bad ids")));
         }
         let os = OsState::restore(saved.os, loading)?;
-        let mut take = |number| loading.attachments.take(number).map_err(Error::Load);
+        let mut take = |number| loading.attachments.take(number).map_err(Error::load);
         let mut calls = OpenCalls { made: saved.calls_made, ..OpenCalls::default() };
         for SavedCall { ticket, id, kind, name, frame } in saved.waiting {
             calls.waiting.push(Waiting { ticket, id, kind, name, frame: take(frame)? });
@@ -173,9 +173,7 @@ impl Suspension {
         }
         let (journal, stdin) = (take(saved.journal)?, saved.stdin.map(take).transpose()?);
         if journal.len() as u64 > loading.policy.sessions.journal {
-            return Err(Error::Load(
-                "its suspended call has read more than sessions.journal".into(),
-            ));
+            return Err(Error::load("its suspended call has read more than sessions.journal"));
         }
         Ok(Self { os, journal, calls, stdin, place: saved.place })
     }

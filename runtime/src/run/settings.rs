@@ -3,11 +3,12 @@
 //! - Assumes: the policy is valid.
 //! - Does not trust: that the guest applies them. They are no boundary.
 
+use super::job::Settings;
 use crate::data::policy::Checks;
 use crate::data::{Policy, Value};
 
 /// Empty for a policy that needs no Python code to run before the user's.
-pub(crate) fn settings_for(policy: &Policy) -> Vec<(&'static str, Value)> {
+pub(crate) fn settings_for(policy: &Policy) -> Settings {
     let mut settings = Vec::new();
     let environment = policy.environment.resolve();
     if !environment.is_empty() {

@@ -3,7 +3,6 @@
 //! - Assumes: only the microVM's backend looks inside.
 //! - Does not trust: the bytes, which a guest made. The host never reads them.
 
-use std::any::Any;
 use std::sync::Arc;
 
 pub(super) const LARGEST_ENVIRONMENT: usize = 128 << 10;
@@ -14,5 +13,13 @@ pub(crate) struct Shell {
     pub environment: Arc<[u8]>,
     /// The VM of the last command, which has seen nothing but this state's own past. It only saves
     /// time, and ends with the last state that holds it.
-    pub machine: Option<Arc<dyn Any + Send + Sync>>,
+    pub machine: Option<MachineClaim>,
+}
+
+/// The right to take one of the backend's paused VMs.
+#[derive(Clone)]
+pub(crate) struct MachineClaim {
+    pub number: u64,
+    /// The VM ends when this is dropped.
+    pub _holder: Arc<dyn Send + Sync>,
 }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::functions::OpenCalls;
 use super::os_state::OsState;
+use crate::data::Options;
 use crate::data::policy::Limits;
 
 #[derive(Clone)]
@@ -45,6 +46,8 @@ pub(crate) struct StoppingPlace {
     /// Whether the request had files.
     #[serde(default)]
     pub brought_files: bool,
+    #[serde(default)]
+    pub options: Options,
 }
 
 /// What a call has spent on running its earlier parts again.
@@ -73,8 +76,11 @@ impl Suspension {
     /// The call's own, unless the policy is tighter now.
     pub fn limits(&self, policy: &Limits) -> Limits {
         let StoppingPlace { timeout, fuel, memory, .. } = self.place;
-        let (timeout, fuel) = (timeout.min(policy.timeout), fuel.min(policy.fuel));
-        Limits { timeout, fuel, memory: memory.min(policy.memory), ..*policy }
+        let mut limits = *policy;
+        limits.timeout = timeout.min(policy.timeout);
+        limits.fuel = fuel.min(policy.fuel);
+        limits.memory = memory.min(policy.memory);
+        limits
     }
 
     pub fn memory_bytes(&self) -> u64 {

@@ -132,6 +132,16 @@ impl Budgets {
         settled_excess() == 0
     }
 
+    /// For a suspended call that has no session. A modest one is never refused: the calls that a
+    /// front end admits bound their number.
+    pub fn share_for_a_waiting_call(&self, bytes: u64) -> Option<Share> {
+        self.make_room(bytes);
+        match bytes <= self.memory.modest_share() {
+            true => Some(self.memory.overdraw(bytes)),
+            false => self.memory.take(bytes),
+        }
+    }
+
     /// Ends the largest idle sessions, if that frees `bytes`.
     fn end_the_largest(&self, bytes: u64) {
         let sized = |(_, session): Candidate| (session.unshared_bytes(), session);

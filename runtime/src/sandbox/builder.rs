@@ -14,8 +14,8 @@ use crate::base::fair_turns::FairTurns;
 use crate::base::notices::Notices;
 use crate::base::turns::Turns;
 use crate::base::{Error, Result, fork};
-use crate::data::Policy;
 use crate::data::policy::Python;
+use crate::data::{Policy, SandboxId};
 use crate::run::functions::{
     Approval, Beginning, Begun, Bindings, Call, Callback, Function, Registry,
 };
@@ -201,7 +201,7 @@ impl SandboxBuilder {
         let Self { policy, guest, concurrency, on_warning, .. } = self;
         policy.validate()?;
         if let Some(name) = policy.environment.pass.iter().find(|it| self.withheld.contains(it)) {
-            return Err(Error::Config(format!(
+            return Err(Error::config(format!(
                 "the policy passes ${name} to the guest, but it is meant for an upstream server"
             )));
         }
@@ -211,7 +211,7 @@ impl SandboxBuilder {
         let guest = guest.map_or_else(|| Guest::find(policy.python.guest.as_deref()), Ok)?;
         let most = guest.engine.instances as usize;
         if !(1..=most).contains(&concurrency) {
-            return Err(Error::Config(format!(
+            return Err(Error::config(format!(
                 "concurrency is {concurrency}, but must be from 1 to {most}"
             )));
         }
@@ -233,6 +233,7 @@ impl SandboxBuilder {
         let functions = self.functions.into_iter().map(Function::with_own_threads).collect();
         let functions = Arc::new(Registry::new(functions, self.approver, policy.functions)?);
         Ok(Sandbox(Arc::new(Shared {
+            id: SandboxId::unique(),
             bindings: Bindings::new(functions.clone(), Vec::new()),
             functions,
             interpreter: Arc::new(Interpreter::new(wasm, packs)),

@@ -3,14 +3,11 @@
 //! - Assumes: the bytecode only ever goes to a guest.
 //! - Does not trust: the bytecode, and that another sandbox's checks were the same.
 
-use std::sync::Arc;
-
-use super::attempt::Attempt;
-use super::audit::Kind;
-use super::shared::{Sandbox, Shared};
+use super::shared::Sandbox;
+use crate::base::Result;
 use crate::base::executor::block_on;
-use crate::base::{Result, fork};
 use crate::data::{Bytecode, Outcome, Request, Value};
+use crate::run::Work;
 
 /// Code from [`Sandbox::compile`]. Each of its requests still gets a fresh instance.
 ///
@@ -43,7 +40,9 @@ impl Compiled {
 
     /// A request to run it. If it did not compile, the run's outcome says so again.
     pub fn request(&self) -> Request {
-        Request { bytecode: self.bytecode.as_ref().ok().cloned(), ..Request::new(&self.source) }
+        let mut request = Request::new(&self.source);
+        request.program.code.bytecode = self.bytecode.as_ref().ok().cloned();
+        request
     }
 }
 
@@ -51,17 +50,13 @@ impl Sandbox {
     /// Parses, checks and compiles code in a guest, without running it.
     pub async fn compile(&self, code: impl Into<String>) -> Result<Compiled> {
         let source = code.into();
-        let compiling = fork::guarded(|| async {
-            let (attempt, mut job) = Attempt::begin(self, Kind::Compile, Request::new(&source))?;
-            job.only_compiles = true;
-            attempt.run(job).await
-        });
+        let compiling = self.start_work(Request::new(&source), Work::Compile);
         let mut free_names = Vec::new();
         let bytecode = match compiling.await? {
             Outcome { result: Some(Value::Bytes(bytes)), result_repr: Some(names), .. } => {
                 // Each is a word of the source, whatever a guest says.
                 free_names.extend(names.split_whitespace().take(source.len()).map(String::from));
-                Ok(Bytecode { bytes: bytes.into(), checked_by: Arc::<Shared>::downgrade(&self.0) })
+                Ok(Bytecode { bytes: bytes.into(), checked_by: self.0.id })
             }
             failed => Err(Box::new(failed)),
         };

@@ -18,8 +18,14 @@ pub(crate) struct Interpreter {
     /// Made when a session is first saved or loaded, since that hashes all of it.
     pub manifest: OnceLock<Manifest>,
     pub hashing: OneAtATime,
-    /// If it came from a saved session, it counts as the sessions' memory.
-    pub _share: Option<Share>,
+    pub provenance: Provenance,
+}
+
+pub(crate) enum Provenance {
+    /// The policy's own.
+    Policy,
+    /// A saved session brought it, so it counts as the sessions' memory.
+    Loaded { _share: Share },
 }
 
 /// How a saved session names its interpreter. It is part of that format.
@@ -41,7 +47,7 @@ impl Interpreter {
             packs,
             manifest: OnceLock::new(),
             hashing: OneAtATime::default(),
-            _share: None,
+            provenance: Provenance::Policy,
         }
     }
 }

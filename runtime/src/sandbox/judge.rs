@@ -3,19 +3,18 @@
 //! - Assumes: a job is made only from a case's input, so what is expected stays on the host.
 //! - Does not trust: anything that the solution does or gives.
 
-use super::attempt::Attempt;
-use super::audit::Kind;
 use super::shared::Sandbox;
 use crate::base::executor::block_on;
-use crate::base::{Error, Result, fork};
+use crate::base::{Error, Result};
 use crate::data::judging::{Call, Case, Report, Rules, Verdict};
-use crate::data::{Outcome, Request, ResultFormat, Status, Value};
+use crate::data::{Language, Outcome, Request, ResultFormat, Status, Value};
+use crate::run::Work;
 
 impl Sandbox {
     /// Runs each case in a fresh instance, and compares on the host.
     ///
     /// `solution` has the code, and whatever all the cases share, such as limits and files. Its
-    /// seed is 0 unless it has one, so that a verdict repeats. It is an [`Error::Config`] if there
+    /// seed is 0 unless it has one, so that a verdict repeats. It is an error of the kind `Config` if there
     /// are no cases, or one expects nothing.
     ///
     /// ```
@@ -27,9 +26,9 @@ impl Sandbox {
     /// # Ok::<(), wardian::Error>(())
     /// ```
     pub async fn judge(&self, solution: Request, cases: &[Case], rules: &Rules) -> Result<Report> {
-        rules.check(cases).map_err(Error::Config)?;
+        rules.check(cases).map_err(Error::config)?;
         let (id, mut warnings) = (solution.id.clone(), solution.warnings.clone());
-        solution.limits.apply(&self.policy().limits, &mut warnings);
+        solution.options.limits.apply(&self.policy().limits, &mut warnings);
         let mut report = Report { id, passed: true, cases: Vec::new(), error: None, warnings };
         for (index, case) in cases.iter().enumerate() {
             let judged = rules.verdict(index, case, self.run_case(solution.again(), case).await?);
@@ -54,8 +53,8 @@ impl Sandbox {
     }
 
     fn run_case(&self, mut request: Request, case: &Case) -> impl Future<Output = Result<Outcome>> {
-        request.seed.get_or_insert(0);
-        request.result_format =
+        request.options.seed.get_or_insert(0);
+        request.options.result_format =
             if case.call.is_some() { ResultFormat::Exact } else { ResultFormat::None };
         if let Some(stdin) = &case.stdin {
             request = request.stdin(stdin.clone());
@@ -63,16 +62,9 @@ impl Sandbox {
         let call = case.call.clone().map(|Call { expression, args, kwargs }| {
             Value::Tuple(vec![expression.into(), Value::Tuple(args), kwargs.into_iter().collect()])
         });
-        fork::guarded(|| {
-            let begun = Attempt::begin(self, Kind::Run, request);
-            async move {
-                let (mut attempt, mut job) = begun?;
-                if let Some(call) = call {
-                    attempt.draft.iter_mut().for_each(|it| it.describe_call(&call, &job.limits));
-                    job.settings.push(("call", call));
-                }
-                attempt.run(job).await
-            }
+        self.start_work(request, |script| match call {
+            Some(call) if script.code.language == Language::Python => Work::Case(script, call),
+            _ => Work::run(script),
         })
     }
 }

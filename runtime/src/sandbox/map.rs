@@ -7,15 +7,13 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::attempt::Attempt;
-use super::audit::Kind;
 use super::shared::Sandbox;
 use crate::base::executor::block_on;
 use crate::base::lock::lock;
 use crate::base::units::format_size;
-use crate::base::{Error, Result, fork};
+use crate::base::{Error, Result};
 use crate::data::{Language, Policy, Request, Status, Value};
-use crate::run::{Breaks, RowResult, Rows};
+use crate::run::{Breaks, RowResult, Rows, Work};
 
 // A lazy map reads this far ahead. An instance then costs each row a fiftieth of a microsecond.
 const ROWS_AHEAD: usize = 8192;
@@ -26,39 +24,51 @@ const LONGEST_SILENCE: Duration = Duration::from_millis(250);
 /// All the results of an eager map may take this for each row, and `limits.memory` more.
 const RESULT_BYTES_PER_ROW: u64 = 1024;
 
-/// A map under way: rows go in, and each [`run`](Self::run) gives the next results.
+/// How far a map reads ahead.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pace {
+    /// It takes all rows before it runs any.
+    Eager,
+    /// It holds a bounded number of rows and results, and no instance between its runs.
+    Lazy,
+}
+
+/// A map under way, for rows that come one by one. Each [`run`](Self::run) gives the next results.
 pub struct Mapper {
     sandbox: Sandbox,
     request: Request,
     rows: Arc<Mutex<Rows>>,
     /// If the code can read no variable but these.
     words: Option<Vec<String>>,
-    is_lazy: bool,
+    pace: Pace,
     done: u64,
     is_cancelled: bool,
 }
 
 impl Mapper {
-    /// A lazy one holds a bounded number of rows and results, and no instance between its runs.
-    pub fn new(sandbox: &Sandbox, request: Request, is_lazy: bool, stops_at_failure: bool) -> Self {
-        let limit = sandbox.policy().limits.value;
+    /// With no rows yet.
+    pub fn new(sandbox: &Sandbox, request: Request, pace: Pace) -> Self {
+        let is_lazy = pace == Pace::Lazy;
         let breaks = Breaks {
-            at_failure: stops_at_failure,
+            at_failure: false,
             result_bytes: is_lazy.then_some(BYTES_AHEAD as u64),
             // With a seed, the clock must not decide which random numbers a row gets.
-            time: (is_lazy && request.seed.is_none()).then_some(LONGEST_SILENCE),
+            time: (is_lazy && request.options.seed.is_none()).then_some(LONGEST_SILENCE),
         };
-        let rows = Arc::new(Mutex::new(Rows::new(limit, breaks)));
-        let words = readable_names(sandbox.policy(), &request);
         Self {
             sandbox: sandbox.clone(),
+            rows: Arc::new(Mutex::new(Rows::new(sandbox.policy().limits.value, breaks))),
+            words: readable_names(sandbox.policy(), &request),
             request,
-            rows,
-            words,
-            is_lazy,
+            pace,
             done: 0,
             is_cancelled: false,
         }
+    }
+
+    /// Has a run end with the first row that fails.
+    pub fn stop_at_failure(&mut self) {
+        lock(&self.rows).breaks.at_failure = true;
     }
 
     /// False for a variable that the code cannot read, and that a row may leave out.
@@ -79,7 +89,7 @@ impl Mapper {
     fn add(&mut self, add: impl FnOnce(&mut Rows)) -> bool {
         let mut rows = lock(&self.rows);
         add(&mut rows);
-        !self.is_lazy || (rows.waiting() < ROWS_AHEAD && rows.bytes() < BYTES_AHEAD)
+        self.pace == Pace::Eager || (rows.waiting() < ROWS_AHEAD && rows.bytes() < BYTES_AHEAD)
     }
 
     /// Whether any row has no result yet.
@@ -89,27 +99,20 @@ impl Mapper {
 
     /// Runs one instance, for as many rows as it lasts.
     pub async fn run(&mut self) -> Result<Vec<RowResult>> {
-        if self.request.language != Language::Python {
-            return Err(Error::Config("only Python can be mapped over rows".into()));
+        if self.request.program.code.language != Language::Python {
+            return Err(Error::config("only Python can be mapped over rows"));
         }
         let mut request = self.request.again();
         // Otherwise every instance would repeat the same random numbers.
-        request.seed =
-            request.seed.map(|seed| seed ^ self.done.wrapping_mul(0x9e37_79b9_7f4a_7c15));
-        if !self.is_lazy {
+        if let Some(seed) = &mut request.options.seed {
+            *seed ^= self.done.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        }
+        if self.pace == Pace::Eager {
             self.bound_results()?;
         }
         lock(&self.rows).begin_instance();
-        let ended = fork::guarded(|| {
-            let begun = Attempt::begin(&self.sandbox, Kind::Map, request);
-            let rows = self.rows.clone();
-            async move {
-                let (attempt, mut job) = begun?;
-                job.rows = Some(rows);
-                attempt.run(job).await
-            }
-        });
-        let ended = ended.await?;
+        let rows = self.rows.clone();
+        let ended = self.sandbox.start_work(request, |script| Work::Map(script, rows)).await?;
         // A host function must not be called twice for one row.
         let may_repeat = self.sandbox.0.bindings.bound.is_empty();
         let results = lock(&self.rows).end_instance(ended, may_repeat);
@@ -126,7 +129,7 @@ impl Mapper {
         let most = self.sandbox.policy().limits.memory.saturating_add(for_rows);
         rows.breaks.result_bytes = most.checked_sub(rows.result_bytes).filter(|room| *room > 0);
         rows.breaks.result_bytes.map(drop).ok_or_else(|| {
-            Error::Config(format!(
+            Error::config(format!(
                 "the results of the first {} rows take over {}; use imap, or raise limits.memory",
                 self.done,
                 format_size(most)
@@ -158,8 +161,9 @@ fn readable_names(policy: &Policy, request: &Request) -> Option<Vec<String>> {
     let is_closed = ["eval", "exec", "globals", "locals", "vars"].iter().all(is_denied)
         && checks.allow_imports.as_ref().is_some_and(Vec::is_empty);
     // Python folds other letters into these, so that a name need not be written as it is.
-    let source =
-        str::from_utf8(request.source.as_bytes()).ok().filter(|it| is_closed && it.is_ascii())?;
+    let source = str::from_utf8(request.program.code.source.as_bytes())
+        .ok()
+        .filter(|it| is_closed && it.is_ascii())?;
     let words = source.split(|it: char| !it.is_ascii_alphanumeric() && it != '_');
     let words: BTreeSet<_> = words.filter(|word| !word.is_empty()).collect();
     let lists_variables = ["dir", "f_globals", "f_locals"].iter().any(|word| words.contains(word));
@@ -193,7 +197,8 @@ impl Sandbox {
         Row: IntoIterator<Item = (Name, Value)>,
         Name: AsRef<str>,
     {
-        let (mut mapper, mut results) = (Mapper::new(self, request, false, false), Vec::new());
+        let mut mapper = Mapper::new(self, request, Pace::Eager);
+        let mut results = Vec::new();
         mapper.fill(rows.into_iter());
         while mapper.has_rows() {
             results.append(&mut mapper.run().await?);
@@ -225,9 +230,10 @@ impl Sandbox {
         Row: IntoIterator<Item = (Name, Value)>,
         Name: AsRef<str>,
     {
-        let (mut mapper, mut rows) =
-            (Mapper::new(self, request, true, false), rows.into_iter().fuse());
-        let (mut ready, mut has_failed) = (Vec::new().into_iter(), false);
+        let mut mapper = Mapper::new(self, request, Pace::Lazy);
+        let mut rows = rows.into_iter().fuse();
+        let mut ready = Vec::new().into_iter();
+        let mut has_failed = false;
         std::iter::from_fn(move || {
             if ready.len() == 0 && !has_failed && !mapper.is_cancelled {
                 if !mapper.has_rows() {

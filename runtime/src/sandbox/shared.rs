@@ -11,20 +11,18 @@ use super::audit::AuditLog;
 use super::budgets::Budgets;
 use super::interpreter::Interpreter;
 use crate::backends::microvm::MicrovmBackend;
-use crate::base::error::phrase;
 use crate::base::fair_turns::FairTurns;
 use crate::base::notices::Notices;
 use crate::base::per_process::OneAtATime;
 use crate::base::turns::Turns;
-use crate::base::{Error, Result};
-use crate::data::{Policy, Request, Value};
-use crate::run::OsState;
+use crate::base::{Error, ErrorKind, Result};
+use crate::data::{Policy, SandboxId};
+use crate::run::Settings;
 use crate::run::functions::{Bindings, Registry};
 use crate::vfs::workspace::SharedDirectory;
 
-pub(super) fn no_microvm() -> String {
-    format!("{}; use the policy `shell`, or set microvm.enabled", phrase::NO_MICROVM)
-}
+pub(super) const NO_MICROVM: &str =
+    "the policy does not grant the microVM; use the policy `shell`, or set microvm.enabled";
 
 pub(super) type WarningListener = Arc<dyn Fn(&str) + Send + Sync>;
 
@@ -37,6 +35,7 @@ pub struct StateFolder(pub(super) PathBuf);
 pub struct Sandbox(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
+    pub id: SandboxId,
     pub policy: Policy,
     pub interpreter: Arc<Interpreter>,
     /// Those that loaded sessions have brought.
@@ -46,7 +45,7 @@ pub(crate) struct Shared {
     pub loading: OneAtATime,
     pub session_files: SharedDirectory,
     pub turns: FairTurns,
-    pub settings: Vec<(&'static str, Value)>,
+    pub settings: Settings,
     pub audit_log: Option<Arc<AuditLog>>,
     pub functions: Arc<Registry>,
     pub bindings: Arc<Bindings>,
@@ -67,8 +66,10 @@ impl Sandbox {
     /// Builds the microVM's image and boots it, unless that is cached, and makes the warm
     /// clones. The first command does the same if need be. Gives the image's folder.
     pub fn prepare_microvm(&self, progress: impl Fn(&str)) -> Result<PathBuf> {
-        let microvm = self.0.microvm.as_ref().ok_or_else(|| Error::Config(no_microvm()))?;
-        microvm.prepare(self.notices(&progress))
+        match &self.0.microvm {
+            Some(microvm) => microvm.prepare(self.notices(&progress)),
+            None => Err(Error::new(ErrorKind::MicrovmUnavailable, NO_MICROVM)),
+        }
     }
 
     /// Prepares the cache for an image: every user may read it, and it gets the interpreter
@@ -96,10 +97,6 @@ impl Sandbox {
 
     pub(crate) fn warn(&self, warning: &str) {
         self.notices(&|_| {}).warn(warning);
-    }
-
-    pub(crate) fn new_os(&self, request: &Request) -> OsState {
-        OsState::new(&self.0.policy, request, self.0.interpreter.packs.clone())
     }
 }
 

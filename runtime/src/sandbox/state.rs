@@ -36,21 +36,19 @@ pub(crate) struct State {
 
 impl State {
     pub fn new(interpreter: Arc<Interpreter>, os: OsState, functions: Arc<Bindings>) -> Self {
-        let (pages, cells, defined, suspension, needs_entropy, may_hold_input) = Default::default();
-        let (generation, share) = (fork::generation(), None);
         Self {
             interpreter,
             os,
-            pages,
-            cells,
+            pages: Arc::default(),
+            cells: 0,
             functions,
-            defined,
-            suspension,
-            needs_entropy,
-            may_hold_input,
-            generation,
+            defined: 0,
+            suspension: None,
+            needs_entropy: false,
+            may_hold_input: false,
+            generation: fork::generation(),
             warnings: Vec::new(),
-            share,
+            share: None,
         }
     }
 

@@ -4,9 +4,9 @@
 //! - Does not trust: a number. Each is taken once, so none multiplies memory.
 
 #[derive(Default)]
-pub(crate) struct Attachments(pub Vec<Option<Vec<u8>>>);
+pub(crate) struct SavedParts(pub Vec<Option<Vec<u8>>>);
 
-impl Attachments {
+impl SavedParts {
     pub fn add(&mut self, bytes: Vec<u8>) -> usize {
         self.0.push(Some(bytes));
         self.0.len() - 1

@@ -13,7 +13,7 @@ mod pipe;
 mod tree;
 pub(crate) mod workspace;
 
-pub(crate) use attachments::{Attachments, damaged};
+pub(crate) use attachments::{SavedParts, damaged};
 pub(crate) use descriptors::{Descriptors, Lock, OpenFile, OwnLimits, SavedDescriptors};
 pub(crate) use fault::{Errno, Fault};
 pub(crate) use lookup::{LastLink, Location};

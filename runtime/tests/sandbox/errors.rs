@@ -1,4 +1,4 @@
-//! Each kind of error that a caller can bring about, and the variant that it has always been.
+//! Each kind of error that a caller can bring about.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use crate::support::{sandbox, sandbox_with};
 
 #[track_caller]
 fn session_kind(error: Error) -> ErrorKind {
-    assert!(matches!(error, Error::Session(_)), "{error:?}");
+    assert!(error.kind().is_about_a_session(), "{error:?}");
     error.kind()
 }
 

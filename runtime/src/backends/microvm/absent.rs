@@ -5,12 +5,12 @@
 
 use std::path::PathBuf;
 
-use super::{Backend, Finished};
-use crate::base::error::phrase::MICROVM_FEATURE;
 use crate::base::notices::Notices;
-use crate::base::{Error, Result};
-use crate::data::{Health, Isolation, Policy};
-use crate::run::{Job, OsState};
+use crate::base::{Error, ErrorKind, Result};
+use crate::data::{Health, Isolation, Outcome, Policy, Stdin};
+use crate::run::{Backend, Ended, Job, OsState};
+
+const ABSENT: &str = "the microVM needs Linux and the Cargo feature `microvm`";
 
 pub(crate) const IS_BUILT: bool = false;
 
@@ -22,7 +22,7 @@ impl MicrovmBackend {
     }
 
     pub fn prepare(&self, _: Notices<'_>) -> Result<PathBuf> {
-        Err(Error::Config(MICROVM_FEATURE.into()))
+        Err(Error::new(ErrorKind::MicrovmUnavailable, ABSENT))
     }
 
     pub async fn python_modules(&self) -> Result<&str> {
@@ -35,13 +35,13 @@ impl Backend for MicrovmBackend {
         Isolation::Microvm
     }
 
-    async fn run(&self, _: &mut Job, _: OsState) -> Result<Finished> {
-        Err(Error::Config(MICROVM_FEATURE.into()))
+    async fn run(&self, _: &Job, _: OsState, _: Stdin) -> Result<(Outcome, Ended)> {
+        Err(Error::new(ErrorKind::MicrovmUnavailable, ABSENT))
     }
 }
 
 pub(crate) fn diagnose() -> (Health, String) {
-    (Health::Limited, MICROVM_FEATURE.into())
+    (Health::Limited, ABSENT.into())
 }
 
 pub(crate) fn weak_confinement() -> Result<Option<String>> {

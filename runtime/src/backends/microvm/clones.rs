@@ -11,17 +11,16 @@ use std::time::{Duration, Instant};
 
 use wardian_guest_linux::frame::Kind;
 
-use super::exchange::{Continued, Exchange};
+use super::exchange::{Command, Continued, Exchange};
 use super::report::Report;
 use super::vmm::{Accelerator, Hardware, Template, Vm, Vmm};
 use super::{exchange, image, qemu};
-use crate::base::error::phrase;
 use crate::base::executor::{block_on, spawn_blocking};
 use crate::base::lock::lock;
 use crate::base::notices::Notices;
 use crate::base::per_process::BuiltOnce;
-use crate::base::{Error, Result};
-use crate::data::{Policy, Request};
+use crate::base::{Error, ErrorKind, Result};
+use crate::data::{Policy, Stdin};
 use crate::run::Deadline;
 use crate::vfs::Workspace;
 
@@ -79,13 +78,12 @@ impl Clones {
     fn make_template(&self, notices: Notices<'_>) -> Result<Booted> {
         let policy = &self.policy;
         if wardian_guest_linux::AGENT.is_empty() {
-            return Err(Error::Engine(format!(
-                "{}, which needs x86-64 Linux and a static libc",
-                phrase::MICROVM_NOT_BUILT
-            )));
+            return Err(unavailable(
+                "this build has no microVM, which needs x86-64 Linux and a static libc".into(),
+            ));
         }
         let without_kvm = |why: &str| match policy.microvm.require_kvm {
-            true => Err(Error::Engine(format!("{}, but {why}", phrase::KVM_REQUIRED))),
+            true => Err(unavailable(format!("the policy's microvm.require_kvm is on, but {why}"))),
             false => Ok(()),
         };
         let has_kvm = Accelerator::check_kvm()
@@ -94,7 +92,8 @@ impl Clones {
         let (weak_confinement, requires_confinement) =
             (qemu::weak_confinement()?, policy.microvm.require_confinement);
         if let Some(why) = weak_confinement.as_ref().filter(|_| requires_confinement) {
-            return Err(Error::Engine(format!("{}, but {why}", phrase::CONFINEMENT_REQUIRED)));
+            let message = format!("the policy's microvm.require_confinement is on, but {why}");
+            return Err(unavailable(message));
         }
         let (image, vmm) = (image::find(&policy.microvm, notices)?, qemu::find(notices)?);
         let files = policy.workspace.size + RAM_PER_ENTRY * u64::from(policy.workspace.entries);
@@ -198,15 +197,18 @@ fn warm_up(agent: &UnixStream, command: &str) -> io::Result<()> {
 
 /// Under a policy of its own, so that no variable of a real one gets into the snapshot.
 fn run_own(agent: &UnixStream, command: &str, session: Option<Continued<'_>>) -> io::Result<()> {
-    let (policy, mut request) = (Policy::default(), Request::new(command));
-    let limits = crate::data::policy::Limits { timeout: Duration::from_secs(120), ..policy.limits };
-    let (mut workspace, mut report) =
-        (Workspace::new(&policy.workspace, 0), Report::new(&limits, None, 0));
+    let policy = Policy::default();
+    let mut limits = policy.limits;
+    limits.timeout = Duration::from_secs(120);
+    let mut workspace = Workspace::new(&policy.workspace, 0);
+    let mut report = Report::new(&limits, None, 0);
     let exchange = Exchange {
         policy: &policy,
         limits,
-        request: &mut request,
-        python_request: None,
+        command: Command::Script(command.as_bytes()),
+        arguments: &[],
+        stdin: Stdin::default(),
+        cancel: None,
         workspace: &mut workspace,
         changes: Vec::new(),
         session,
@@ -219,4 +221,8 @@ fn run_own(agent: &UnixStream, command: &str, session: Option<Continued<'_>>) ->
             Err(io::Error::other(format!("its first command failed: {}", report.stderr.finish().0)))
         }
     }
+}
+
+fn unavailable(message: String) -> Error {
+    Error::new(ErrorKind::MicrovmUnavailable, message)
 }

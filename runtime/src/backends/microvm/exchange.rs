@@ -3,13 +3,13 @@
 //! - Assumes: the VM is new or the session's own, and is killed unless the conversation ends well.
 //! - Does not trust: that the agent reads, answers, or stops at the deadline.
 
-use std::future::{pending, poll_fn};
+use std::future::pending;
 use std::io;
 use std::ops::ControlFlow::{Break, Continue};
 use std::os::unix::net::UnixStream as StdUnixStream;
 use std::time::{Duration, Instant, SystemTime};
 
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, BufWriter, ReadBuf};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, BufWriter};
 use tokio::net::UnixStream;
 use tokio::net::unix::{ReadHalf, WriteHalf};
 use tokio::sync::Notify;
@@ -18,9 +18,9 @@ use wardian_guest_linux::frame::{self, HEADER_BYTES, Kind, LARGEST_PAYLOAD};
 use super::file_frames;
 use super::report::Report;
 use crate::base::executor::{background, race, sleep_until};
-use crate::base::{Cancel, Error, fork};
+use crate::base::{Cancel, Error};
 use crate::data::policy::Limits;
-use crate::data::{Policy, Request, Stdin};
+use crate::data::{Policy, Stdin};
 use crate::run::{Deadline, Entropy, Stop};
 use crate::vfs::Workspace;
 use crate::vfs::workspace::Change;
@@ -37,13 +37,21 @@ pub(super) const MOST_STDIN: usize = 32 << 20;
 pub(super) struct Exchange<'a> {
     pub policy: &'a Policy,
     pub limits: Limits,
-    pub request: &'a mut Request,
-    /// For the Python runner, in place of a shell script.
-    pub python_request: Option<Vec<u8>>,
+    pub command: Command<'a>,
+    pub arguments: &'a [String],
+    pub stdin: Stdin,
+    pub cancel: Option<Cancel>,
     pub workspace: &'a mut Workspace,
     /// What the VM's files lack.
     pub changes: Vec<(String, Change)>,
     pub session: Option<Continued<'a>>,
+}
+
+pub(super) enum Command<'a> {
+    /// For bash.
+    Script(&'a [u8]),
+    /// A request for the Python runner.
+    Python(Vec<u8>),
 }
 
 /// What a session's command goes on from.
@@ -111,7 +119,7 @@ async fn send_data(to: &mut ToAgent<'_>, kind: Kind, content: &[u8]) -> Result<(
 impl Exchange<'_> {
     /// A timeout is an error, but the report is then still as whole as the agent could make it.
     pub async fn run(mut self, agent: &StdUnixStream, report: &mut Report) -> Result<(), Stop> {
-        let cancel = self.request.cancel.clone();
+        let cancel = self.cancel.clone();
         let mut socket = connect(agent).map_err(host("talk to the microVM"))?;
         let (from, to) = socket.split();
         let (mut from, mut to) = (BufReader::new(from), BufWriter::new(to));
@@ -124,11 +132,11 @@ impl Exchange<'_> {
             .wait(self.send_command(&mut to))
             .await??;
 
-        let (deadline, has_ended, mut stdin) =
-            (started + self.limits.timeout, Notify::new(), self.request.stdin.take());
+        let deadline = started + self.limits.timeout;
+        let has_ended = Notify::new();
         let mut is_late = false;
         let feeding = async {
-            is_late = feed(&mut to, stdin.as_mut(), &has_ended, deadline).await?;
+            is_late = feed(&mut to, &mut self.stdin, &has_ended, deadline).await?;
             send_now(&mut to, Kind::Stop, &[]).await?;
             pending().await
         };
@@ -160,8 +168,7 @@ impl Exchange<'_> {
         Entropy::System.fill(&mut entropy).map_err(host("get random bytes"))?;
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
         let entries = if policy.workspace.enabled { policy.workspace.entries } else { 0 };
-        let Request { stdin, stdin_bytes, .. } = &self.request;
-        let has_input = stdin.is_some() && stdin_bytes.as_ref().is_none_or(|it| !it.is_empty());
+        let has_input = self.stdin.unread().is_none_or(|bytes| !bytes.is_empty());
         let setup: frame::Setup = [
             now,
             self.limits.memory,
@@ -200,46 +207,40 @@ impl Exchange<'_> {
         for (name, value) in self.policy.environment.resolve() {
             send(to, Kind::Variable, format!("{name}={value}").as_bytes()).await?;
         }
-        if let (None, Some(session)) = (&self.python_request, self.session) {
-            send(to, Kind::Shell, session.environment).await?;
-        }
-        match &self.python_request {
-            Some(frame) => send_data(to, Kind::Python, frame).await?,
-            None => send_data(to, Kind::Script, &script(self.request)).await?,
+        match &self.command {
+            Command::Python(frame) => send_data(to, Kind::Python, frame).await?,
+            Command::Script(source) => {
+                if let Some(session) = self.session {
+                    send(to, Kind::Shell, session.environment).await?;
+                }
+                send_data(to, Kind::Script, &without_carriage_returns(source)).await?;
+            }
         }
         let arguments: String =
-            self.request.arguments.iter().map(|argument| format!("{argument}\0")).collect();
+            self.arguments.iter().map(|argument| format!("{argument}\0")).collect();
         send_now(to, Kind::Run, arguments.as_bytes()).await
     }
 }
 
 /// To bash, the carriage return of a CRLF would be part of each line's last word.
-fn script(request: &Request) -> Vec<u8> {
-    String::from_utf8_lossy(request.source.as_bytes()).replace("\r\n", "\n").into_bytes()
+fn without_carriage_returns(source: &[u8]) -> Vec<u8> {
+    String::from_utf8_lossy(source).replace("\r\n", "\n").into_bytes()
 }
 
 /// Sends standard input until the command ends, and says whether the deadline came first.
 async fn feed(
     to: &mut ToAgent<'_>,
-    mut stdin: Option<&mut Stdin>,
+    stdin: &mut Stdin,
     has_ended: &Notify,
     deadline: Instant,
 ) -> Result<bool, Stop> {
     let (mut buffer, mut sent, mut is_open) = (vec![0; 32 << 10], 0, true);
     loop {
         let reading = async {
-            let mut chunk = ReadBuf::new(&mut buffer);
-            match &mut stdin {
-                _ if !is_open => pending().await,
-                Some(stdin) => {
-                    let read = |context: &mut std::task::Context<'_>| {
-                        fork::allow(|| stdin.as_mut().poll_read(context, &mut chunk))
-                    };
-                    _ = poll_fn(read).await
-                }
-                None => {}
+            match is_open {
+                true => Continue(stdin.read(&mut buffer).await.unwrap_or(0)),
+                false => pending().await,
             }
-            Continue(chunk.filled().len())
         };
         let ended = async {
             has_ended.notified().await;

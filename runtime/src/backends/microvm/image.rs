@@ -23,7 +23,7 @@ pub(super) fn find(settings: &Microvm, notices: Notices<'_>) -> Result<PathBuf> 
     if let Some(given) = &settings.image {
         let parts = ["root.erofs", "vmlinux", "modules"];
         return match parts.iter().find(|part| !given.join(part).exists()) {
-            Some(part) => Err(Error::Config(format!(
+            Some(part) => Err(Error::config(format!(
                 "microvm.image is {}, which has no {part}",
                 given.display()
             ))),

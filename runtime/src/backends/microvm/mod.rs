@@ -20,21 +20,24 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use clones::Clones;
-use exchange::{Continued, Exchange};
+use exchange::{Command, Continued, Exchange};
 use paused::PausedVms;
 pub(crate) use qemu::weak_confinement;
 pub(crate) use report::Report;
-use tokio::sync::OwnedSemaphorePermit as Turn;
+use tokio::sync::OwnedSemaphorePermit;
 use vmm::{Accelerator, Vm};
 use wardian_guest_linux::frame::LARGEST_PAYLOAD;
 
-use super::interface::{Backend, Finished};
 use crate::base::executor::{START_A_THREAD, spawn_blocking, unless_cancelled};
 use crate::base::notices::Notices;
 use crate::base::turns::Turns;
 use crate::base::{Error, Result};
-use crate::data::{Health, Isolation, Language, Outcome, Policy, Status, Usage};
-use crate::run::{ClaimedOutcome, Job, OsState, Shell, Stop};
+use crate::data::policy::Limits;
+use crate::data::{Health, Isolation, Outcome, Policy, Status, Stdin, Usage};
+use crate::run::{
+    Backend, ClaimedOutcome, End, Ended, Job, KeptMemory, Order, OsState, Script, Shell, Stop,
+    Work, add_output,
+};
 use crate::vfs::Workspace;
 
 /// The parts of the standard library that need an operating system.
@@ -83,9 +86,12 @@ impl MicrovmBackend {
     }
 
     /// A running VM, and the files that it holds if it is the session's own.
-    async fn start(&self, shell: &mut Shell) -> Result<(Turn, Box<dyn Vm>, Option<Workspace>)> {
+    async fn start(
+        &self,
+        shell: &mut Shell,
+    ) -> Result<(OwnedSemaphorePermit, Box<dyn Vm>, Option<Workspace>)> {
         let turn = self.turns.take().await?;
-        if let Some((vm, files)) = paused::resume(shell) {
+        if let Some((vm, files)) = self.paused.resume(shell) {
             return Ok((turn, vm, Some(files)));
         }
         // The thread has the turn, since it starts the VM even if this call is dropped.
@@ -122,17 +128,24 @@ impl Backend for MicrovmBackend {
         if booted.unwrap_or_else(has_kvm) { Isolation::Microvm } else { Isolation::MicrovmEmulated }
     }
 
-    async fn run(&self, job: &mut Job, mut os: OsState) -> Result<Finished> {
-        let is_python = job.request.language == Language::Python;
-        let python_request = is_python.then(|| job.encode()).transpose()?.transpose();
-        let python_request =
-            match python_request.and_then(|frame| check(job, &mut os).map(|()| frame)) {
-                Ok(frame) => frame,
-                Err(why) => return Ok(Finished::new(Outcome::invalid(why), os)),
-            };
+    async fn run(&self, job: &Job, mut os: OsState, stdin: Stdin) -> Result<(Outcome, Ended)> {
+        let Order { work, options, limits, attachments } = &job.order;
+        let script = work.script().expect("no call is suspended in a VM");
+        let is_python = !matches!(work, Work::Command(_));
+        let command = match is_python {
+            // No host function reaches the VM.
+            true => job.encode(script, None)?.map(Command::Python),
+            false => Ok(Command::Script(script.code.source.as_bytes())),
+        };
+        let checked = command
+            .and_then(|command| check(&command, script, &stdin, os.workspace()).map(|()| command));
+        let command = match checked {
+            Ok(command) => command,
+            Err(why) => return Ok((Outcome::invalid(why), Ended::Done(os))),
+        };
         let starting = self.start(&mut os.shell);
-        let Some(taken) = unless_cancelled(job.request.cancel.as_ref(), starting).await else {
-            return Ok(Finished::new(Outcome::cancelled(), os));
+        let Some(taken) = unless_cancelled(attachments.cancel.as_ref(), starting).await else {
+            return Ok((Outcome::cancelled(), Ended::Done(os)));
         };
         // In this order, so that the VM is gone before its turn is.
         let (turn, vm, held) = taken?;
@@ -140,63 +153,72 @@ impl Backend for MicrovmBackend {
         let held = held.unwrap_or_else(|| os.workspace().emptied());
         let changes = match file_frames::changes(os.workspace(), &held) {
             Ok(changes) => changes,
-            Err(why) => return Ok(Finished::new(Outcome::invalid(why), os)),
+            Err(why) => return Ok((Outcome::invalid(why), Ended::Done(os))),
         };
         drop(held);
 
-        let (started, limits) = (Instant::now(), job.limits);
+        let started = Instant::now();
         let isolation = self.isolation();
-        {
-            let mut facts = job.progress.facts();
-            (facts.started, facts.isolation) = (Some(started), Some(isolation));
-        }
-        let mut report = Report::new(&limits, job.request.listener.clone(), os.now());
-        let environment = &os.shell.environment;
+        job.progress.facts().started = Some(started);
+        job.progress.facts().isolation = Some(isolation);
+        let mut report = Report::new(limits, attachments.listener.clone(), os.now());
+        let is_to_be_kept = matches!(job.end, End::Keep(_));
+        let continued = Continued { environment: &os.shell.environment, has_its_files };
         let exchange = Exchange {
             policy: &self.clones.policy,
-            limits,
-            request: &mut job.request,
-            python_request,
+            limits: *limits,
+            command,
+            arguments: &script.code.arguments,
+            stdin,
+            cancel: attachments.cancel.clone(),
             workspace: &mut os.tree.workspace,
             changes,
-            session: job.continuation.as_ref().map(|_| Continued { environment, has_its_files }),
+            session: is_to_be_kept.then_some(continued),
         };
         let ended = exchange.run(vm.agent(), &mut report).await;
 
-        let mut outcome = conclude(ended, &report, job, is_python)?;
-        let is_whole = outcome.status.leaves_a_state() && !report.has_lost_files;
-        // The session's interpreter has had no part in it.
-        let pages = job.continuation.as_ref().filter(|_| is_whole).map(|it| it.pages.clone());
-        match pages {
-            Some(_) => self.paused.keep((vm, os.workspace().clone()), &mut os.shell),
+        let mut outcome = conclude(ended, &report, limits, is_python)?;
+        let is_kept = is_to_be_kept && outcome.status.leaves_a_state() && !report.has_lost_files;
+        if is_kept {
+            self.paused.keep((vm, os.workspace().clone()), &mut os.shell);
+        } else if report.is_done {
             // Nothing runs in it any more, and the kernel is slow to free it.
-            None if report.is_done => _ = spawn_blocking(move || drop((vm, turn))),
-            None => drop(vm),
+            _ = spawn_blocking(move || drop((vm, turn)));
+        } else {
+            drop(vm);
         }
         self.clones.refill();
-        match report.environment.take() {
-            _ if pages.is_none() || is_python => {}
-            Some(environment) => os.shell.environment = environment.into(),
-            None => outcome.warnings.push(LOST_ENVIRONMENT.into()),
+        if is_kept && !is_python {
+            match report.environment.take() {
+                Some(environment) => os.shell.environment = environment.into(),
+                None => outcome.warnings.push(LOST_ENVIRONMENT.into()),
+            }
         }
-        outcome.add_output(report.stdout, report.stderr);
-        let peak_memory_bytes = report.exit.map_or(0, |exit| exit.peak_memory.min(limits.memory));
-        outcome.usage =
-            Usage { fuel: 0, peak_memory_bytes, wall_us: started.elapsed().as_micros() as u64 };
-        outcome.truncated |= report.has_lost_files;
-        outcome.warnings.extend(report.has_lost_files.then(|| LOST_FILES.into()));
-        if job.request.seed.is_some() || job.request.fixed_clock.is_some() {
+        add_output(&mut outcome, report.stdout, report.stderr);
+        let peak_memory = report.exit.map_or(0, |exit| exit.peak_memory.min(limits.memory));
+        outcome.usage = Usage::new(0, peak_memory).after(started.elapsed());
+        if report.has_lost_files {
+            outcome.truncated = true;
+            outcome.warnings.push(LOST_FILES.into());
+        }
+        if options.seed.is_some() || options.fixed_clock.is_some() {
             outcome.warnings.push("a seed or a fixed clock has no effect in the microVM".into());
         }
         self.warn_once(&mut outcome, isolation);
-        Ok(Finished { pages, ..Finished::new(outcome, os) })
+        let ended = if is_kept { Ended::Kept(os, KeptMemory::AsBefore) } else { Ended::Done(os) };
+        Ok((outcome, ended))
     }
 }
 
 /// Refuses what the VM cannot be given.
-fn check(job: &Job, os: &mut OsState) -> Result<(), String> {
-    let (request, workspace, arguments) = (&job.request, os.workspace(), &job.request.arguments);
-    let why = if request.language == Language::Shell && job.has_inputs {
+fn check(
+    command: &Command<'_>,
+    script: &Script,
+    stdin: &Stdin,
+    workspace: &Workspace,
+) -> Result<(), String> {
+    let arguments = &script.code.arguments;
+    let why = if matches!(command, Command::Script(_)) && script.has_inputs {
         "a shell command takes no inputs; give it arguments, files or standard input"
     } else if workspace.has_mounts() {
         "mounts do not reach the microVM; copy the data in as a file"
@@ -204,7 +226,7 @@ fn check(job: &Job, os: &mut OsState) -> Result<(), String> {
         || arguments.iter().any(|one| one.contains('\0'))
     {
         "the arguments are over 128KiB, or have a NUL in them"
-    } else if request.stdin_bytes.as_ref().is_some_and(|bytes| bytes.len() > exchange::MOST_STDIN) {
+    } else if stdin.bytes().is_some_and(|bytes| bytes.len() > exchange::MOST_STDIN) {
         "standard input is over 32MiB; give such data as a file"
     } else {
         return Ok(());
@@ -215,7 +237,7 @@ fn check(job: &Job, os: &mut OsState) -> Result<(), String> {
 fn conclude(
     ended: Result<(), Stop>,
     report: &Report,
-    job: &Job,
+    limits: &Limits,
     is_python: bool,
 ) -> Result<Outcome> {
     let crashed = |how: String| {
@@ -223,15 +245,15 @@ fn conclude(
     };
     Ok(match (ended, &report.exit) {
         (Err(Stop::Host(error)), _) => return Err(error),
-        (Err(Stop::Timeout), _) => Outcome::timed_out(job.limits.timeout),
+        (Err(Stop::Timeout), _) => Outcome::timed_out(limits.timeout),
         (Err(Stop::Cancelled), _) => Outcome::cancelled(),
         (Err(other), _) => crashed(other.to_string()),
         (Ok(()), None) => crashed("it gave no exit code".into()),
         (Ok(()), Some(exit)) if exit.lacked_memory && exit.code != 0 => {
-            Outcome::out_of_memory(&job.limits)
+            Outcome::out_of_memory(limits)
         }
         (Ok(()), Some(_)) if is_python && !report.python_reply.is_empty() => {
-            match ClaimedOutcome::decode(&report.python_reply, &job.limits) {
+            match ClaimedOutcome::decode(&report.python_reply, limits) {
                 Ok(ClaimedOutcome { outcome, .. }) if outcome.status != Status::Rejected => outcome,
                 _ => crashed("its reply is malformed".into()),
             }

@@ -12,7 +12,7 @@ use crate::base::lock::lock;
 use crate::base::notices::Notices;
 use crate::base::per_process::{BuiltOnce, OneAtATime};
 use crate::base::workers::blocking_step;
-use crate::base::{Error, Result, fork, headroom};
+use crate::base::{Error, ErrorKind, Result, fork, headroom};
 use crate::data::policy;
 use crate::vfs::{Packs, SharedBytes};
 use std::collections::BTreeMap;
@@ -82,7 +82,7 @@ impl WasmBackend {
 
     /// For the guest of a saved session. The process forgets it with the last such session.
     pub fn thawed(guest: Arc<Guest>, notices: Notices<'_>) -> Result<Self> {
-        let unusable = |why| Error::Load(format!("its guest is unusable: {why}"));
+        let unusable = |why| Error::load(format!("its guest is unusable: {why}"));
         guest.check_protocol().map_err(unusable)?;
         let (python, packs) = (&policy::Python::default(), Arc::default());
         let recipe = Recipe { guest: &guest, python, pool: Pool::get(&guest.engine)? };
@@ -131,7 +131,8 @@ impl WasmBackend {
         let prepared =
             imports::linker(module.engine()).and_then(|linker| linker.instantiate_pre(module));
         let export = |name| {
-            let missing = || Error::Engine(format!("the guest does not export {name}"));
+            let missing =
+                || Error::new(ErrorKind::Engine, format!("the guest does not export {name}"));
             module.get_export_index(name).ok_or_else(missing)
         };
         Ok(Self {

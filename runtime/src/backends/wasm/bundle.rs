@@ -50,7 +50,7 @@ impl Guest {
             Some((_, name)) if OPTIONAL_GUESTS.contains(&name) => installed(name)?,
             Some((path, _)) => path.to_owned(),
         };
-        let refuse = |why| Error::Config(format!("cannot use the guest {}: {why}", path.display()));
+        let refuse = |why| Error::config(format!("cannot use the guest {}: {why}", path.display()));
         map(&path).and_then(Self::from_bundle).map(Arc::new).map_err(refuse)
     }
 
@@ -142,7 +142,7 @@ fn installed(name: &str) -> Result<PathBuf> {
         bundles.max_by_key(|file| fs::metadata(file).and_then(|found| found.modified()).ok())
     };
     folders.iter().find_map(newest).ok_or_else(|| {
-        Error::Config(format!(
+        Error::config(format!(
             "the guest `{name}` is not installed. Get it with `pip install wardian-{name}`, or build \
              it from a checkout with `scripts/build-guest {name}`"
         ))

@@ -20,7 +20,7 @@ use crate::base::error::address_space_cap;
 use crate::base::hash::sha256_hex;
 use crate::base::notices::Notices;
 use crate::base::units::format_size;
-use crate::base::{Error, Result, fork};
+use crate::base::{Error, ErrorKind, Result, fork};
 use crate::data::policy;
 use crate::vfs::Packs;
 
@@ -79,7 +79,7 @@ impl Recipe<'_> {
         let name = self.name_for(&portable, metering::SOURCE);
         let load = |file| load(&self.pool.engine, file);
         let build = || self.compile(&portable, packs, notices);
-        let unwritten = |_| Err(Error::Engine("cannot write to the cache".into()));
+        let unwritten = |_| Err(Error::new(ErrorKind::Engine, "cannot write to the cache"));
         Cache::get_or_build(&name, notices, load, build, unwritten).map(drop)
     }
 
@@ -119,7 +119,7 @@ impl Recipe<'_> {
         if let Some(memory) = &self.guest.started {
             let wasm = || thaw(engine, (*self.guest.module).as_ref(), (**memory).as_ref());
             let compiled = snapshot::on_all_cores(|| engine.precompile_module(&wasm()?));
-            return compiled.map_err(|why| Error::Load(format!("its guest is unusable: {why}")));
+            return compiled.map_err(|why| Error::load(format!("its guest is unusable: {why}")));
         }
         self.guest.check_content()?;
         notices.step("Starting Python");

@@ -3,47 +3,70 @@
 //! - Assumes: the host's own counts of fuel, memory and time are right.
 //! - Does not trust: the guest's reply, above all its word that it never ran.
 
-use std::time::Instant;
+use std::sync::Arc;
 
 use wasmtime::{Store, ThrownException, Trap};
 
 use super::host_state::HostState;
 use super::reset;
-use crate::backends::interface::Finished;
+use super::suspending::Stopped;
 use crate::base::{Error, Result};
 use crate::data::{Outcome, Status, Usage};
-use crate::run::{Job, Stop};
+use crate::run::{Ended, Job, KeptMemory, Need, Pages, Stop, add_output};
 
 pub(super) fn usage_of(store: &Store<HostState>) -> Usage {
     let HostState { limits, peak_memory, fuel_of_earlier_rows, .. } = store.data();
     let fuel = limits.fuel.saturating_sub(store.get_fuel().unwrap_or(0));
-    let fuel = fuel.saturating_add(*fuel_of_earlier_rows);
-    Usage { fuel, peak_memory_bytes: *peak_memory, wall_us: 0 }
+    Usage::new(fuel.saturating_add(*fuel_of_earlier_rows), *peak_memory)
 }
 
-/// Destroys the instance, and says what it did.
+/// Destroys the instance, and says what it did. `ran` has its pages, if they were captured.
 pub(super) fn conclude(
     store: Store<HostState>,
     keeps_pages: bool,
-    ended: wasmtime::Result<()>,
-    started: Instant,
-    job: &mut Job,
-) -> Result<Finished> {
+    ran: wasmtime::Result<Option<Pages>>,
+    job: &Job,
+) -> Result<(Outcome, Ended)> {
     let usage = usage_of(&store);
     let mut host = reset::reset(store, keeps_pages);
     host.os.processor_time.pause();
     let need = host.reply.as_ref().and_then(|claimed| claimed.need);
-    let mut outcome = match (ended, host.reply.take()) {
-        (Ok(()), Some(claimed)) => claimed.outcome,
-        (Ok(()), None) => crashed("it gave no reply"),
-        (Err(error), Some(claimed)) if matches!(error.downcast_ref(), Some(Stop::OutOfMemory)) => {
+    let (mut outcome, pages) = match ran {
+        Ok(pages) => (decide(&mut host, None)?, pages),
+        Err(error) => (decide(&mut host, Some(error))?, None),
+    };
+    outcome.usage = usage.after(host.started.elapsed());
+    add_output(&mut outcome, host.stdout, host.stderr);
+
+    let os = host.os;
+    let ended = if outcome.status == Status::Suspended
+        && let (Some(suspendable), Some(host_calls)) = (host.suspendable, host.host_calls)
+    {
+        let stopped = Stopped { os, host_calls, stdin: &host.stdin, deadline: &host.deadline };
+        Ended::Suspended(Box::new(suspendable.suspend(job, stopped)?))
+    } else if outcome.status == Status::Rejected && need == Some(Need::Microvm) {
+        Ended::NeedsMicrovm(host.stdin)
+    } else if let Some(pages) = pages.filter(|_| outcome.status.leaves_a_state()) {
+        Ended::Kept(os, KeptMemory::Captured(Arc::new(pages)))
+    } else {
+        Ended::Done(os)
+    };
+    Ok((outcome, ended))
+}
+
+/// The host's own view of fuel, memory and time overrides the guest's reply.
+fn decide(host: &mut HostState, error: Option<wasmtime::Error>) -> Result<Outcome> {
+    let mut outcome = match (error, host.reply.take()) {
+        (None, Some(claimed)) => claimed.outcome,
+        (None, None) => crashed("it gave no reply"),
+        (Some(error), Some(claimed)) if matches!(error.downcast_ref(), Some(Stop::OutOfMemory)) => {
             Outcome::out_of_memory(&host.limits).raised_at(claimed.outcome.error)
         }
-        (Err(error), _) => stopped(error, &host)?,
+        (Some(error), _) => stopped(error, host)?,
     };
     if host.is_replaying() && outcome.status != Status::Cancelled {
         let why = outcome.error.map_or_else(|| Stop::Diverged.to_string(), |error| error.message);
-        return Err(Error::Resume(format!(
+        return Err(Error::resume(format!(
             "cannot resume: {why}; it is still suspended, and can be cancelled"
         )));
     }
@@ -51,23 +74,16 @@ pub(super) fn conclude(
     if outcome.status == Status::Rejected && host.has_begun {
         outcome.status = Status::Exception;
     }
-    let (limits, wall) = (&host.limits, started.elapsed());
     if host.lacks_memory && (outcome.status.leaves_a_state() || outcome.status == Status::Rejected)
     {
         let cause = outcome.error.take();
-        outcome.end_as(Outcome::out_of_memory(limits).raised_at(cause));
+        outcome.end_as(Outcome::out_of_memory(&host.limits).raised_at(cause));
     }
     // The last step may have been a long one.
     if host.deadline.time_left().is_zero() && outcome.status != Status::Cancelled {
-        outcome.end_as(Outcome::timed_out(limits.timeout));
+        outcome.end_as(Outcome::timed_out(host.limits.timeout));
     }
-    let is_suspended = outcome.status == Status::Suspended;
-    let suspension = if is_suspended { host.suspension(job)?.map(Box::new) } else { None };
-    job.request.stdin = host.stdin;
-    outcome.add_output(host.stdout, host.stderr);
-    outcome.usage = Usage { wall_us: wall.as_micros() as u64, ..usage };
-    let need = need.filter(|_| outcome.status == Status::Rejected);
-    Ok(Finished { need, suspension, ..Finished::new(outcome, host.os) })
+    Ok(outcome)
 }
 
 fn stopped(error: wasmtime::Error, host: &HostState) -> Result<Outcome> {

@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use super::test_modules;
-use crate::backends::interface::Backend;
 use crate::base::executor::block_on;
 use crate::data::{Outcome, Policy, Request, Status};
-use crate::run::Job;
+use crate::run::{Backend, Job, Work};
 
 /// Leaves the exception on the stack.
 const CAUGHT: &str = "(block (result exnref)
@@ -24,10 +23,11 @@ fn module(body: &str) -> String {
 fn run(body: &str, fuel: u64, timeout: Duration) -> Outcome {
     let mut policy = Policy::default();
     (policy.limits.fuel, policy.limits.timeout, policy.limits.memory) = (fuel, timeout, 16 << 20);
-    let mut job = Job::new(Request::new(""), policy.limits, Default::default());
-    let os = test_modules::os(&policy, &job.request);
+    let request = Request::new("");
+    let os = test_modules::os(&policy, &request);
+    let (job, stdin) = Job::bare(request, &policy.limits, Work::Run);
     let backend = test_modules::throwing_backend(&module(body)).unwrap();
-    block_on(backend.run(&mut job, os)).unwrap().outcome
+    block_on(backend.run(&job, os, stdin)).unwrap().0
 }
 
 const LONG: Duration = Duration::from_secs(60);

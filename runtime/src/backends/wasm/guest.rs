@@ -95,16 +95,14 @@ impl Guest {
         if hex(&digest) == self.content_sha256 {
             return Ok(());
         }
-        Err(Error::Config(
-            "the guest's bundle is damaged: its contents do not match its digest".into(),
-        ))
+        Err(Error::config("the guest's bundle is damaged: its contents do not match its digest"))
     }
 
     pub(super) fn check_protocol(&self) -> Result<()> {
         if PROTOCOL_VERSIONS.contains(&self.protocol) {
             return Ok(());
         }
-        Err(Error::Config(format!(
+        Err(Error::config(format!(
             "the guest speaks version {} of the protocol, and this Wardian {PROTOCOL_VERSIONS:?}",
             self.protocol
         )))

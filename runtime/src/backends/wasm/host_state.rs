@@ -4,40 +4,27 @@
 //! - Does not trust: the flags and the reply that the guest sets.
 
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use wasmtime::{Engine, Memory, ResourceLimiter, Store};
 
 use super::guest::Guest;
 use super::released::Released;
+use super::suspending::{NO_SESSION, Suspendable};
 use crate::base::error::memory_cap;
 use crate::base::{Error, headroom};
 use crate::data::policy::Limits;
 use crate::data::{Stdin, Stream};
-use crate::run::functions::HostCalls;
-use crate::run::{
-    Capture, ClaimedOutcome, Deadline, Job, Journal, OsState, Progress, Replays, Rows, Stop,
-};
+use crate::run::functions::{HostCalls, Obstacle};
+use crate::run::{Capture, ClaimedOutcome, Deadline, Job, Order, OsState, Rows, Stop, Work};
 
 /// About 100 µs of work. The deadline is checked, and other tasks get a turn, this often.
 const FUEL_PER_SLICE: u64 = 1_000_000;
 const GROW: &str = "grow the guest's memory";
 
-/// What a call needs in order to be suspended.
-pub(crate) struct Suspendable {
-    pub journal: Journal,
-    pub progress: Progress,
-    pub time_left: Duration,
-    pub request_bytes: u32,
-    /// If so, growth that is refused in the replay may have been granted the first time.
-    pub had_more_memory: bool,
-    /// What this call's replays have taken so far, and what the one under way began with.
-    pub replays: Replays,
-    pub started: Instant,
-}
-
 pub(crate) struct HostState {
     pub os: OsState,
+    pub started: Instant,
     pub deadline: Deadline,
     pub limits: Limits,
     pub memory: Option<Memory>,
@@ -47,12 +34,7 @@ pub(crate) struct HostState {
     pub was_refused_memory: bool,
     /// The guest's word that an allocation failed, and that the program has not caught that.
     pub lacks_memory: bool,
-    pub stdin: Option<Stdin>,
-    /// If it comes from a file, or was given whole.
-    pub stdin_size: Option<u64>,
-    pub stdin_read: usize,
-    /// The call was suspended with input that could not be kept.
-    pub has_lost_stdin: bool,
+    pub stdin: Stdin,
     pub stdout: Capture,
     pub stderr: Capture,
     /// What the guest's next `receive` gets.
@@ -69,36 +51,58 @@ pub(crate) struct HostState {
 }
 
 impl HostState {
-    pub fn new(guest: &Guest, mut os: OsState, job: &mut Job, started: Instant) -> Self {
-        if job.resumed().is_none() {
+    /// `request` is what the guest receives first.
+    pub fn new(guest: &Guest, job: &Job, mut os: OsState, stdin: Stdin, request: Vec<u8>) -> Self {
+        let Order { work, limits, attachments, .. } = &job.order;
+        let started = Instant::now();
+        let cancel = attachments.cancel.clone();
+        let deadline = match work {
+            Work::Resume(_) => Deadline::for_replay(started, limits.timeout, cancel),
+            Work::Map(..) => Deadline::new(started, limits.timeout, cancel).restartable(),
+            _ => Deadline::new(started, limits.timeout, cancel),
+        };
+        // A replay starts the clocks once it has caught up.
+        if work.resumed().is_none() {
             os.processor_time.resume(&os.clock);
+            job.progress.facts().started = Some(started);
         }
-        let (limits, request) = (job.limits, &mut job.request);
-        let deadline = Deadline::new(started, limits.timeout, request.cancel.clone());
+        let rows = match work {
+            Work::Map(_, rows) => Some(rows.clone()),
+            _ => None,
+        };
         Self {
             os,
-            deadline: if job.rows.is_some() { deadline.restartable() } else { deadline },
-            limits,
+            started,
+            limits: *limits,
             memory: None,
             peak_memory: 0,
             last_growth: 0,
             was_refused_memory: false,
             lacks_memory: false,
-            stdin: request.stdin.take(),
-            stdin_size: request.stdin_size,
-            stdin_read: 0,
-            has_lost_stdin: false,
-            stdout: Capture::new(Stream::Stdout, limits.output, request.listener.clone()),
-            stderr: Capture::new(Stream::Stderr, limits.output, request.listener.clone()),
-            message: Vec::new(),
+            stdin,
+            stdout: Capture::new(Stream::Stdout, limits.output, attachments.listener.clone()),
+            stderr: Capture::new(Stream::Stderr, limits.output, attachments.listener.clone()),
             has_begun: false,
             reply: None,
-            host_calls: job.host_calls.take(),
-            suspendable: None,
-            rows: job.rows.clone(),
+            host_calls: HostCalls::of(job, &deadline),
+            suspendable: Suspendable::of(job, request.len(), started),
+            message: request,
+            deadline,
+            rows,
             fuel_of_earlier_rows: 0,
             released: Released::default(),
             most_table_elements: guest.engine.table_elements,
+        }
+    }
+
+    pub fn is_replaying(&self) -> bool {
+        self.suspendable.as_ref().is_some_and(|it| it.journal.is_replaying())
+    }
+
+    pub fn obstacle(&self) -> Obstacle {
+        match &self.suspendable {
+            Some(suspendable) => suspendable.obstacle(&self.limits),
+            None => Obstacle::ToAll(NO_SESSION),
         }
     }
 

@@ -2,13 +2,12 @@
 
 use super::backend::WasmBackend;
 use super::test_modules;
-use crate::backends::interface::Backend;
 use crate::base::Result;
 use crate::base::executor::block_on;
 use crate::data::value::wire::Writer;
 use crate::data::{Outcome, Policy, Request, Status, Value};
-use crate::run::Job;
-use crate::run::functions::{Bindings, Function, HostCalls, Registry};
+use crate::run::functions::{Bindings, Function, Registry};
+use crate::run::{Backend, Job, Work};
 use std::time::Duration;
 
 const IMPORTS: &str = r#"
@@ -39,20 +38,13 @@ pub(super) fn run_request(body: &str, request: Request) -> Outcome {
 }
 
 async fn run_job(body: &str, request: Request) -> Outcome {
-    let mut policy = Policy::default();
-    policy.limits = request.limits.apply(&policy.limits, &mut Vec::new());
+    let policy = Policy::default();
     let os = test_modules::os(&policy, &request);
     let echo = Function::new_async("echo", async |_| Ok(Value::None));
     let registry = Registry::new(vec![echo], None, policy.functions).unwrap();
-    let host_calls = HostCalls::new(
-        Bindings::new(registry.into(), Vec::new()),
-        &request,
-        None,
-        Default::default(),
-    );
-    let mut job = Job::new(request, policy.limits, Default::default());
-    job.host_calls = Some(host_calls);
-    backend(IMPORTS, body).unwrap().run(&mut job, os).await.unwrap().outcome
+    let (job, stdin) = Job::bare(request, &policy.limits, Work::Run);
+    let job = Job { functions: Some(Bindings::new(registry.into(), Vec::new())), ..job };
+    backend(IMPORTS, body).unwrap().run(&job, os, stdin).await.unwrap().0
 }
 
 pub(super) fn run(body: &str) -> Outcome {

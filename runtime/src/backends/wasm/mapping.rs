@@ -38,7 +38,7 @@ pub(super) fn runs<'a, 'b>(
     blocks.chunk_by(|(_, one), (_, next)| next.follows(one))
 }
 
-pub(super) struct Mapper {
+pub(super) struct Mappings {
     /// Nothing is mapped below this address of the guest's.
     start: usize,
     has_mapped: bool,
@@ -46,7 +46,7 @@ pub(super) struct Mapper {
     _room: Option<OwnedSemaphorePermit>,
 }
 
-impl Mapper {
+impl Mappings {
     /// Waits until the process has room for the mappings of `pages`, since copying them instead
     /// would cost each call the whole session. A nested call might wait for ever, and so copies.
     pub async fn for_pages(start: usize, pages: &Pages, nesting: Nesting) -> Result<Self> {

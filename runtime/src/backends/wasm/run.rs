@@ -3,29 +3,30 @@
 //! - Assumes: the caller holds a slot of the pool.
 //! - Does not trust: that the guest returns, or replies.
 
+use wasmtime::{Instance, Memory, Store};
+
 use super::backend::WasmBackend;
 use super::conclusion::{conclude, usage_of};
 use super::host_state::HostState;
-use super::mapping::{Mapper, written_pages};
+use super::mapping::{Mappings, written_pages};
 use super::pool::FIBER_STACK;
-use super::{reset, traps};
-use crate::backends::interface::{Backend, Finished};
+use super::{pages, reset, traps};
 use crate::base::arena::BLOCK;
+use crate::base::budget::Budget;
 use crate::base::executor::unless_cancelled;
-use crate::base::{Error, Result, headroom};
-use crate::data::{Isolation, Outcome};
+use crate::base::{Error, ErrorKind, Result, headroom};
+use crate::data::{Isolation, Outcome, Stdin};
 use crate::run::functions::Nesting;
-use crate::run::{Continuation, Job, OsState, PAGE, Pages, Progress, Stop, first_mappable_chunk};
-use std::sync::Arc;
-use std::time::Instant;
-
-use wasmtime::{Instance, Store};
+use crate::run::{
+    Backend, Continuation, End, Ended, Job, OsState, PAGE, Pages, Progress, Start, Stop,
+    first_mappable_chunk,
+};
 
 /// Cleans up, and leaves what the guest has used for the audit record, even if the call's future
 /// is dropped.
 struct Running {
     store: Option<Store<HostState>>,
-    mapper: Option<Mapper>,
+    mappings: Option<Mappings>,
     progress: Progress,
 }
 
@@ -34,9 +35,11 @@ impl Running {
     fn take_store(&mut self) -> Option<Store<HostState>> {
         let mut store = self.store.take()?;
         self.progress.facts().usage = usage_of(&store);
-        store.data().note_unfinished_replay();
-        if let (Some(mapper), Some(memory)) = (&mut self.mapper, store.data().memory)
-            && !mapper.unmap(memory.data_mut(&mut store))
+        if let Some(suspendable) = &store.data().suspendable {
+            suspendable.note_unfinished_replay();
+        }
+        if let (Some(mappings), Some(memory)) = (&mut self.mappings, store.data().memory)
+            && !mappings.unmap(memory.data_mut(&mut store))
         {
             std::mem::forget(store);
             return None;
@@ -57,94 +60,121 @@ impl Backend for WasmBackend {
     }
 
     /// The caller holds a slot of the pool.
-    async fn run(&self, job: &mut Job, os: OsState) -> Result<Finished> {
+    async fn run(&self, job: &Job, os: OsState, stdin: Stdin) -> Result<(Outcome, Ended)> {
         // A journal has the request in it.
-        let (length, message) = match job.resumed() {
-            Some(suspension) => (suspension.place.request_bytes as usize, Vec::new()),
-            None => match job.encode()? {
-                Ok(message) => (message.len(), message),
-                Err(why) => return Ok(Finished::new(Outcome::invalid(why), os)),
-            },
+        let request = match job.order.work.script() {
+            Some(script) => job.encode(script, job.functions.as_deref())?,
+            None => Ok(Vec::new()),
         };
-        let length = u32::try_from(length).map_err(Error::engine("send the request"))?;
-        let snapshot = job.continuation.as_ref().map(|_| self.snapshot_memory()).transpose()?;
-        let session = snapshot.map(|snapshot| (**snapshot).as_ref());
-        let mut mapper = None;
-        // Outside the pool, a memory may move as it grows.
-        if let Some((continuation, snapshot)) = job.continuation.as_ref().zip(session)
-            && self.pool.is_pooled
-        {
-            let start = first_mappable_chunk(snapshot) * BLOCK;
-            let waiting = Mapper::for_pages(start, &continuation.pages, Nesting::current());
-            let Some(granted) = unless_cancelled(job.request.cancel.as_ref(), waiting).await else {
-                return Ok(Finished::new(Outcome::cancelled(), os));
-            };
-            mapper = Some(granted?);
+        let request = match request {
+            Ok(frame) => frame,
+            Err(why) => return Ok((Outcome::invalid(why), Ended::Done(os))),
+        };
+        let request_bytes = match job.order.work.resumed() {
+            Some(suspension) => suspension.place.request_bytes,
+            None => u32::try_from(request.len()).map_err(Error::engine("send the request"))?,
+        };
+        let mut mappings = None;
+        if let Start::Pages(continuation) = &job.start {
+            let waiting = self.mappings_for(&continuation.pages);
+            match unless_cancelled(job.order.attachments.cancel.as_ref(), waiting).await {
+                Some(granted) => mappings = granted?,
+                None => return Ok((Outcome::cancelled(), Ended::Done(os))),
+            }
         }
-        let started = Instant::now();
-        job.progress.facts().started = job.resumed().is_none().then_some(started);
-        let mut host = HostState::new(&self.guest, os, job, started);
-        host.message = message;
-        host.prepare_for_suspension(job, length, started);
-        let deadline = host.deadline.clone();
-        host.host_calls.iter().for_each(|calls| calls.set_deadline(&deadline));
-        let store = host.into_store(self.prepared.module().engine());
-        let mut running = Running { store: None, mapper, progress: job.progress.clone() };
-        let store = running.store.insert(store.map_err(Error::engine("set up an instance"))?);
 
-        let session = job.continuation.as_ref().zip(session);
-        let driving = self.drive(store, length, session, running.mapper.as_mut());
-        let ended = traps::supervise(deadline, driving).await;
+        let host = HostState::new(&self.guest, job, os, stdin, request);
+        let deadline = host.deadline.clone();
+        let store = host.into_store(self.prepared.module().engine());
+        let mut running = Running { store: None, mappings, progress: job.progress.clone() };
+        let store = running.store.insert(store.map_err(Error::engine("set up an instance"))?);
+        let driving = self.drive(store, job, request_bytes, running.mappings.as_mut());
+        let ran = traps::supervise(deadline, driving).await;
         reset::shrink(store).await;
-        let store = running.take_store();
-        let store = store.ok_or_else(|| Error::Engine("cannot unmap a session's memory".into()))?;
-        let (ended, after) = ended.map_or_else(|error| (Err(error), None), |after| (Ok(()), after));
-        let finished = conclude(store, self.pool.scans_pages, ended, started, job)?;
-        let pages = after.filter(|_| finished.outcome.status.leaves_a_state()).map(Arc::new);
-        Ok(Finished { pages, ..finished })
+        let Some(store) = running.take_store() else {
+            return Err(Error::new(ErrorKind::Engine, "cannot unmap a session's memory"));
+        };
+        conclude(store, self.pool.scans_pages, ran, job)
     }
 }
 
 impl WasmBackend {
-    /// A session comes with the snapshot's memory.
+    /// `None` outside the pool, where a memory may move as it grows.
+    async fn mappings_for(&self, pages: &Pages) -> Result<Option<Mappings>> {
+        let start = first_mappable_chunk(self.snapshot_bytes()?) * BLOCK;
+        if !self.pool.is_pooled {
+            return Ok(None);
+        }
+        Mappings::for_pages(start, pages, Nesting::current()).await.map(Some)
+    }
+
+    fn snapshot_bytes(&self) -> Result<&[u8]> {
+        Ok((**self.snapshot_memory()?).as_ref())
+    }
+
+    /// Gives the pages, if they are to be kept and the interpreter is fit to go on.
     async fn drive(
         &self,
         store: &mut Store<HostState>,
+        job: &Job,
         request_bytes: u32,
-        session: Option<(&Continuation, &[u8])>,
-        mapper: Option<&mut Mapper>,
+        mappings: Option<&mut Mappings>,
     ) -> wasmtime::Result<Option<Pages>> {
-        let (pool, mut deadline) = (self.pool, store.data().deadline.clone());
         let instance = self.prepared.instantiate_async(&mut *store).await?;
-        if !pool.is_pooled {
+        if !self.pool.is_pooled {
             headroom::require(FIBER_STACK, "make an instance").map_err(Stop::Host)?;
         }
         let memory = instance.get_module_export(&mut *store, &self.memory_export);
-        store.data_mut().memory = memory.and_then(|export| export.into_memory());
-        let Some(((Continuation { pages, budget, .. }, snapshot), memory)) =
-            session.zip(store.data().memory)
-        else {
-            return self.serve(store, instance, request_bytes).await.map(|()| None);
-        };
+        let memory = memory.and_then(|export| export.into_memory());
+        let memory = memory.ok_or_else(|| wasmtime::format_err!("memory is not a memory"))?;
+        store.data_mut().memory = Some(memory);
 
-        let growth = pages.memory_bytes.saturating_sub(memory.data_size(&*store)) as u64;
-        let growth = growth / memory.page_size(&*store);
-        memory.grow(&mut *store, growth)?;
-        let memories = (memory.data_mut(&mut *store), snapshot);
-        let pages = pages.write_to(memories, mapper, budget, &mut deadline).await?;
+        let pages = match &job.start {
+            Start::Snapshot => None,
+            Start::Pages(continuation) => {
+                Some(self.restore(store, memory, continuation, mappings).await?)
+            }
+        };
         self.serve(store, instance, request_bytes).await?;
-        let host = store.data();
-        let is_sound =
-            host.reply.as_ref().is_some_and(|reply| reply.outcome.status.leaves_a_state());
-        if !is_sound || host.lacks_memory || host.is_replaying() {
-            return Ok(None);
+        match &job.end {
+            End::Keep(budget) if is_fit_to_go_on(store.data()) => {
+                self.capture(store, memory, pages.unwrap_or_default(), budget).await.map(Some)
+            }
+            _ => Ok(None),
         }
+    }
+
+    async fn restore(
+        &self,
+        store: &mut Store<HostState>,
+        memory: Memory,
+        continuation: &Continuation,
+        mappings: Option<&mut Mappings>,
+    ) -> wasmtime::Result<Pages> {
+        let Continuation { pages, budget, .. } = continuation;
+        let mut deadline = store.data().deadline.clone();
+        let missing = pages.memory_bytes.saturating_sub(memory.data_size(&*store)) as u64;
+        let growth = missing / memory.page_size(&*store);
+        memory.grow(&mut *store, growth)?;
+        let memories = (memory.data_mut(store), self.snapshot_bytes().map_err(Stop::Host)?);
+        Ok(pages::write(pages, memories, mappings, budget, &mut deadline).await?)
+    }
+
+    async fn capture(
+        &self,
+        store: &mut Store<HostState>,
+        memory: Memory,
+        pages: Pages,
+        budget: &Budget,
+    ) -> wasmtime::Result<Pages> {
+        let mut deadline = store.data().deadline.clone();
         let released = std::mem::take(&mut store.data_mut().released);
-        let (memory, first) = (memory.data(&*store), self.guest.stack_bytes / PAGE);
-        let written = pool.scans_pages.then(|| written_pages(memory, first)).flatten();
-        let written = written.unwrap_or_else(|| (first..memory.len() / PAGE).collect());
-        let captured = pages.capture((memory, snapshot), written, released, budget, &mut deadline);
-        Ok(Some(captured.await?))
+        let memory = memory.data(&*store);
+        let first = self.guest.stack_bytes / PAGE;
+        let scanned = self.pool.scans_pages.then(|| written_pages(memory, first)).flatten();
+        let written = scanned.unwrap_or_else(|| (first..memory.len() / PAGE).collect());
+        let memories = (memory, self.snapshot_bytes().map_err(Stop::Host)?);
+        Ok(pages::capture(pages, memories, written, released, budget, &mut deadline).await?)
     }
 
     async fn serve(
@@ -158,4 +188,10 @@ impl WasmBackend {
         let run = run.ok_or_else(|| wasmtime::format_err!("wardian_run is not a function"))?;
         run.typed::<u32, ()>(&*store)?.call_async(store, request_bytes).await
     }
+}
+
+fn is_fit_to_go_on(host: &HostState) -> bool {
+    let has_ended_well =
+        host.reply.as_ref().is_some_and(|reply| reply.outcome.status.leaves_a_state());
+    has_ended_well && !host.lacks_memory && !host.is_replaying()
 }

@@ -9,13 +9,13 @@ use super::host_state::HostState;
 use super::{imports, metering, pool, traps};
 use crate::base::budget::Budget;
 use crate::base::executor::block_on;
-use crate::base::{Error, Result};
+use crate::base::{Error, ErrorKind, Result};
 use crate::data::policy::Limits;
 use crate::data::{Outcome, Policy, Request, Status, policy};
-use crate::run::{Continuation, Job, OsState, Progress};
+use crate::run::{End, Job, OsState, Work};
 use crate::vfs::Packs;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use wasmtime::{Engine, Instance, Module, OptLevel, RegallocAlgorithm, Store, Val};
 use wasmtime_wizer::{InstanceState, SnapshotVal, ValType, Wizer};
@@ -46,47 +46,47 @@ pub(super) fn take(guest: &Guest, python: &policy::Python, packs: Arc<Packs>) ->
     })?;
 
     let request = Request::new("").seed(0).fixed_clock(SystemTime::UNIX_EPOCH);
-    let os = OsState::new(&Policy::default(), &request, packs);
-    let mut job = Job::new(request, start_up_limits(), Progress::default());
-    job.settings.push(("preload", python.preload.clone().into()));
-    job.settings.push((
-        "packages",
-        python.packages.iter().map(ToString::to_string).collect::<Vec<_>>().into(),
-    ));
-    job.continuation = Some(Continuation::new("".into(), Budget::new(0)));
-    let message = job.encode()?.map_err(Error::Config)?;
+    let os = OsState::new(&Policy::default(), &request.options, packs);
+    let packages: Vec<_> = python.packages.iter().map(ToString::to_string).collect();
+    let (job, stdin) = Job::bare(request, &start_up_limits(), Work::Run);
+    let job = Job {
+        settings: vec![("preload", python.preload.clone().into()), ("packages", packages.into())],
+        // Wizer captures its memory, so no pages count against this.
+        end: End::Keep(Budget::new(0)),
+        ..job
+    };
+    let script = job.order.work.script().expect("it is a run");
+    let request = job.encode(script, None)?.map_err(Error::config)?;
 
-    let started = Instant::now();
-    let host = HostState::new(guest, os, &mut job, started);
+    let host = HostState::new(guest, &job, os, stdin, request);
     let deadline = host.deadline.clone();
     let mut store = host.into_store(module.engine()).map_err(Error::engine("start Python"))?;
     let mut snapshot = Vec::new();
     let ended = block_on(traps::supervise(deadline, async {
-        let instance = start(&mut store, &module, message).await?;
+        let instance = start(&mut store, &module).await?;
         snapshot = wizer.snapshot(&context, &mut Started { store: &mut store, instance }).await?;
-        Ok(())
+        Ok(None)
     }));
-    match conclude(store, false, ended, started, &mut job)?.outcome {
+    match conclude(store, false, ended, &job)?.0 {
         outcome if outcome.ok() => Ok(snapshot),
         outcome if outcome.status == Status::Exception && !python.preload.is_empty() => {
-            Err(Error::Config(format!("cannot import python.preload: {}", explain(&outcome))))
+            Err(Error::config(format!("cannot import python.preload: {}", explain(&outcome))))
         }
         outcome => {
             let traceback = outcome.error.as_ref().map_or("", |error| &error.traceback);
             let why = format!("cannot start Python: {}\n{traceback}", explain(&outcome));
-            Err(Error::Engine(why.trim_end().into()))
+            Err(Error::new(ErrorKind::Engine, why.trim_end()))
         }
     }
 }
 
 /// Preloaded packages are third-party code, so even the start-up is limited.
 fn start_up_limits() -> Limits {
-    Limits {
-        timeout: Duration::from_secs(600),
-        fuel: 1 << 42,
-        memory: 1 << 30,
-        ..Limits::default()
-    }
+    let mut limits = Limits::default();
+    limits.timeout = Duration::from_secs(600);
+    limits.fuel = 1 << 42;
+    limits.memory = 1 << 30;
+    limits
 }
 
 fn explain(outcome: &Outcome) -> String {
@@ -95,11 +95,7 @@ fn explain(outcome: &Outcome) -> String {
     format!("{error}\n{}", outcome.stderr).trim_end().to_owned()
 }
 
-async fn start(
-    store: &mut Store<HostState>,
-    module: &Module,
-    message: Vec<u8>,
-) -> wasmtime::Result<Instance> {
+async fn start(store: &mut Store<HostState>, module: &Module) -> wasmtime::Result<Instance> {
     let instance = imports::linker(module.engine())?.instantiate_async(&mut *store, module).await?;
     store.data_mut().memory = instance.get_memory(&mut *store, "memory");
     let call = async |store: &mut Store<HostState>, name, arguments: &[Val]| {
@@ -109,8 +105,7 @@ async fn start(
     };
     call(store, "_initialize", &[]).await?;
     call(store, "wardian_start", &[]).await?;
-    let length = Val::I32(message.len().try_into()?);
-    store.data_mut().message = message;
+    let length = Val::I32(store.data().message.len().try_into()?);
     call(store, "wardian_run", &[length]).await?;
     call(store, "wardian_seal", &[]).await?;
     Ok(instance)

@@ -1,7 +1,6 @@
 //! Modules that take CPython's place in tests, to do what it never would.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use wasmtime::{FuncType, Module, Store, WasmFeatures};
 
@@ -12,7 +11,7 @@ use super::pool::Pool;
 use super::{imports, metering};
 use crate::base::{Error, Result};
 use crate::data::{Policy, Request};
-use crate::run::{Job, OsState};
+use crate::run::{Job, OsState, Work};
 use crate::vfs::Packs;
 
 pub(super) fn pool() -> &'static Pool {
@@ -48,15 +47,16 @@ fn backend_of(guest: Arc<Guest>, text: &str) -> Result<WasmBackend> {
 /// What the built-in guest would start with.
 pub(crate) fn os(policy: &Policy, request: &Request) -> OsState {
     let packs = Packs { library: Some(Guest::built_in().library.clone()), packages: None };
-    OsState::new(policy, request, packs.into())
+    OsState::new(policy, &request.options, packs.into())
 }
 
 /// For an instance that is given nothing.
 pub(super) fn store() -> Store<HostState> {
     let policy = Policy::default();
-    let mut job = Job::new(Request::new(""), policy.limits, Default::default());
-    let os = os(&policy, &job.request);
-    let host = HostState::new(&Guest::built_in(), os, &mut job, Instant::now());
+    let request = Request::new("");
+    let os = os(&policy, &request);
+    let (job, stdin) = Job::bare(request, &policy.limits, Work::Run);
+    let host = HostState::new(&Guest::built_in(), &job, os, stdin, Vec::new());
     host.into_store(&pool().engine).unwrap()
 }
 

@@ -17,7 +17,7 @@ use std::sync::OnceLock;
 use libc::{SA_NODEFER, SA_ONSTACK, SA_RESETHAND, SA_SIGINFO, SIG_DFL, SIG_IGN, siginfo_t};
 
 use crate::base::system::{FAULT_SIGNALS as SIGNALS, was_sent};
-use crate::base::{Error, Result};
+use crate::base::{Error, ErrorKind, Result};
 use crate::run::{Deadline, Stop};
 
 const OUR_FLAGS: c_int = SA_SIGINFO | SA_NODEFER | SA_ONSTACK;
@@ -123,7 +123,7 @@ pub(super) fn config() -> wasmtime::Config {
 pub(super) fn install() -> Result<()> {
     static INSTALLED: OnceLock<Result<(), String>> = OnceLock::new();
     let installed = INSTALLED.get_or_init(|| around_first_engine().map_err(|why| why.to_string()));
-    installed.clone().map_err(Error::Engine)
+    installed.clone().map_err(|why| Error::new(ErrorKind::Engine, why))
 }
 
 fn around_first_engine() -> Result<()> {
@@ -146,11 +146,14 @@ fn forwarder_for(handler: Handler) -> Result<Handler> {
         Some(pairs.find(|(_, displaced)| *displaced.get_or_init(|| handler) == handler)?.0)
     });
     own.map(|function| Handler::ours(*function)).ok_or_else(|| {
-        Error::Engine(format!(
-            "cannot catch a guest's traps: the application has installed over {} different \
+        Error::new(
+            ErrorKind::Engine,
+            format!(
+                "cannot catch a guest's traps: the application has installed over {} different \
              handlers for SIGSEGV, SIGILL and SIGFPE",
-            FORWARDERS.len()
-        ))
+                FORWARDERS.len()
+            ),
+        )
     })
 }
 

@@ -21,7 +21,7 @@ use std::time::{Duration, Instant};
 
 pub(crate) use children::{Inheritable, Moment};
 
-use super::error::{Error, Result, phrase};
+use super::error::{Error, ErrorKind, Result};
 
 /// After this the fork goes ahead, and its child is refused.
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
@@ -51,7 +51,10 @@ pub(crate) fn check() -> Result<()> {
 }
 
 pub(crate) fn refusal(why: &str) -> Error {
-    Error::Engine(format!("{}, because {why}; start workers with `spawn` instead", phrase::FORKED))
+    let message = format!(
+        "this forked process cannot run that, because {why}; start workers with `spawn` instead"
+    );
+    Error::new(ErrorKind::Forked, message)
 }
 
 /// Must come before the first thread enters the library.

@@ -15,8 +15,8 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use super::pending::Pending;
 use super::policy::Limits;
 use super::value::Value;
-use crate::base::error::phrase;
 use crate::base::units::{format_duration, format_size};
+use crate::base::{Error, ErrorKind};
 
 const SUMMARY_BYTES: usize = 200;
 
@@ -151,6 +151,17 @@ pub struct Usage {
     pub wall_us: u64,
 }
 
+impl Usage {
+    pub(crate) fn new(fuel: u64, peak_memory_bytes: u64) -> Self {
+        Self { fuel, peak_memory_bytes, wall_us: 0 }
+    }
+
+    /// The same, of a run that took so long.
+    pub(crate) fn after(self, wall: Duration) -> Self {
+        Self { wall_us: wall.as_micros() as u64, ..self }
+    }
+}
+
 impl Outcome {
     /// True for [`Status::Ok`] alone, so an early `exit(0)` never looks like passed tests.
     pub fn ok(&self) -> bool {
@@ -280,16 +291,16 @@ impl Outcome {
     }
 
     pub(crate) fn sessions_full(limit: u64) -> Self {
-        Self::failed(Status::OutOfMemory, "MemoryError", sessions_full(limit))
+        Self::failed(Status::OutOfMemory, "MemoryError", sessions_full(limit).to_string())
     }
 }
 
-pub(crate) fn sessions_full(limit: u64) -> String {
-    format!(
-        "all sessions together would hold more than {}; close some, or {}",
-        format_size(limit),
-        phrase::SESSIONS_FULL
-    )
+pub(crate) fn sessions_full(limit: u64) -> Error {
+    let message = format!(
+        "all sessions together would hold more than {}; close some, or raise sessions.memory in the policy",
+        format_size(limit)
+    );
+    Error::new(ErrorKind::SessionLimit, message)
 }
 
 fn limit_message(limit: &str, value: &str, setting: &str) -> String {

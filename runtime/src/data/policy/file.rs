@@ -33,7 +33,7 @@ impl Policy {
     /// A shipped policy by its name (`pure`, `formula`, `default`, `data`, `analysis`, `science`,
     /// `shell`, `coding`, `math`), or else a policy file.
     pub fn load(name_or_path: impl AsRef<Path>) -> Result<Self> {
-        Document::find(name_or_path.as_ref(), Path::new("")).map_err(Error::Config)?.into_policy()
+        Document::find(name_or_path.as_ref(), Path::new("")).map_err(Error::config)?.into_policy()
     }
 
     /// Reads the text of a policy file. Relative paths in it start at the working directory.
@@ -171,7 +171,7 @@ impl Document {
 
     fn error(&self, span: Option<Range<usize>>, message: &str) -> Error {
         let before = span.and_then(|span| self.text.get(..span.start));
-        Error::Config(match before.map(|before| before.matches('\n').count() + 1) {
+        Error::config(match before.map(|before| before.matches('\n').count() + 1) {
             Some(line) => format!("{}, line {line}: {message}", self.label),
             None => format!("{}: {message}", self.label),
         })

@@ -5,7 +5,7 @@
 
 mod expiry;
 mod file;
-pub(crate) mod overrides;
+mod overrides;
 mod release;
 mod sections;
 mod validate;
@@ -14,6 +14,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
 pub(crate) use expiry::Expiry;
+pub use overrides::Overrides;
 pub use release::Release;
 pub(crate) use sections::OPTIONAL_GUESTS;
 pub use sections::{
@@ -117,7 +118,7 @@ impl Policy {
     /// policy does not set is in a comment, since it is longer in a state folder.
     pub fn to_toml(&self) -> Result<String> {
         let text = toml::to_string(self)
-            .map_err(|why| Error::Config(format!("cannot write the policy: {why}")))?;
+            .map_err(|why| Error::config(format!("cannot write the policy: {why}")))?;
         let (before, after) = text.split_at(text.rfind("\n[sessions]\n").unwrap_or_default());
         let mut after = after.to_owned();
         for (key, chosen) in expiry::KEYS.into_iter().zip(self.sessions.chosen_times()) {

@@ -21,7 +21,7 @@ type Checked = Result<(), Violation>;
 impl Policy {
     /// Checks that every setting is one that Wardian can enforce.
     pub fn validate(&self) -> Result<()> {
-        self.check().map_err(|violation| Error::Config(violation.message))
+        self.check().map_err(|violation| Error::config(violation.message))
     }
 
     pub(super) fn check(&self) -> Checked {

@@ -10,10 +10,11 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use super::{Request, ResultFormat};
+use super::{Request, named};
 use crate::data::value::{Value, parse_checked, with_words_masked};
 
-const FIELDS: &str = "id, code, inputs, stdin, seed, clock, files, limits and result_format";
+/// The options that may also stand in the object `limits`.
+const LIMITS: [&str; 3] = ["timeout", "fuel", "memory"];
 const HAS_CASES: &str = "a run does not check `cases`; give this request to `wardian judge`, or \
                          to `Sandbox.judge` in a library";
 
@@ -142,39 +143,45 @@ fn read(mut fields: Fields<'_>) -> Result<Request, String> {
     };
     let named = |(name, value): (Value, Value)| Some((name.as_str()?.to_owned(), value));
     let inputs: Option<BTreeMap<_, _>> = inputs.into_iter().map(named).collect();
-    request.inputs.extend(inputs.ok_or("inputs: a name has a lone surrogate")?);
-    request.result_format = fields.take::<ResultFormat>("result_format")?.unwrap_or_default();
-    if let Some(text) = fields.take::<String>("stdin")? {
-        request = request.stdin(text);
-    }
-    if let Some(text) = fields.take::<String>("clock")? {
-        request = request.fixed_clock(crate::base::units::parse_time(&text)?);
-    }
+    request.program.inputs.extend(inputs.ok_or("inputs: a name has a lone surrogate")?);
     for file in fields.take::<Vec<JsonFile>>("files")?.unwrap_or_default() {
         let (name, content) = file.into_parts()?;
         request = request.file(name, content);
     }
-    request.seed = fields.take::<Seed>("seed")?.map(Seed::bits);
-    request.limits = fields.take("limits")?.unwrap_or_default();
+    if let Some(limits) = fields.take_value("limits", 0)? {
+        request = with_limits(request, limits).map_err(|why| format!("limits: {why}"))?;
+    }
+    for option in named::ALL {
+        if let Some(value) = fields.take_value(option.name, 0)? {
+            request =
+                option.set(request, value).map_err(|why| format!("{}: {why}", option.name))?;
+        }
+    }
     if !fields.0.is_empty() {
         let unknown: Vec<_> = fields.0.keys().take(10).collect();
-        request.warnings.push(format!("ignored {unknown:?}; a request's fields are {FIELDS}"));
+        let options: Vec<_> = named::ALL.iter().map(|option| option.name).collect();
+        request.warnings.push(format!(
+            "ignored {unknown:?}; a request's fields are id, code, inputs, files, limits, {}",
+            options.join(", ")
+        ));
     }
     Ok(request)
 }
 
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a whole number of at most 64 bits")]
-enum Seed {
-    Unsigned(u64),
-    Signed(i64),
-}
-
-impl Seed {
-    fn bits(self) -> u64 {
-        match self {
-            Self::Unsigned(seed) => seed,
-            Self::Signed(seed) => seed.cast_unsigned(),
+fn with_limits(mut request: Request, limits: Value) -> Result<Request, String> {
+    let Value::Dict(pairs) = limits else {
+        return Err("expected an object with timeout, fuel or memory".into());
+    };
+    for (name, value) in pairs {
+        let name = name.as_str().unwrap_or_default();
+        let Some(option) = named::find(name).filter(|_| LIMITS.contains(&name)) else {
+            return Err(format!(
+                "unknown field `{name}`, expected one of `timeout`, `fuel`, `memory`"
+            ));
+        };
+        if value != Value::None {
+            request = option.set(request, value).map_err(|why| why.to_string())?;
         }
     }
+    Ok(request)
 }

@@ -33,10 +33,6 @@ impl Listing {
         Some(Self(servers.collect())).filter(|all| !all.0.is_empty())
     }
 
-    pub fn is_named_in(&self, code: &str) -> bool {
-        self.0.iter().any(|server| code.contains(server.name()))
-    }
-
     pub async fn wait_for_start(&self) {
         for server in &self.0 {
             if let (State::Starting, started) = server.connection.state() {

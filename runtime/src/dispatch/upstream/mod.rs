@@ -14,6 +14,7 @@ pub(crate) mod results;
 pub(crate) mod screen;
 pub(crate) mod secrets;
 mod server;
+mod setup;
 pub(crate) mod signature;
 mod stdio;
 pub(crate) mod tools;
@@ -31,6 +32,7 @@ use connection::Connection;
 use grants::Grants;
 pub(super) use listing::Listing;
 use server::Server;
+pub use setup::{ServerList, UpstreamSetup};
 
 /// MCP servers whose tools guest code may call, as in `await crm.find_customer(name="x")`.
 ///
@@ -58,14 +60,14 @@ impl Upstream {
     /// Reads a file in the usual `mcpServers` form, or in VS Code's. An entry that cannot be used
     /// costs only its own calls, and is named in a warning.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let problem = |why: String| Error::Config(format!("{}: {why}", path.as_ref().display()));
+        let problem = |why: String| Error::config(format!("{}: {why}", path.as_ref().display()));
         let text = std::fs::read_to_string(&path).map_err(|error| problem(error.to_string()))?;
         Self::parse(&text, Some(path.as_ref())).map_err(problem)
     }
 
     /// The same, from its text.
     pub fn from_json(text: &str) -> Result<Self> {
-        Self::parse(text, None).map_err(|why| Error::Config(format!("upstream: {why}")))
+        Self::parse(text, None).map_err(|why| Error::config(format!("upstream: {why}")))
     }
 
     fn parse(text: &str, path: Option<&Path>) -> Result<Self, String> {
@@ -112,7 +114,7 @@ impl Upstream {
     }
 
     fn unknown(&self, why: &str) -> Error {
-        Error::Config(format!("{why}; the servers are {self:?}"))
+        Error::config(format!("{why}; the servers are {self:?}"))
     }
 }
 

@@ -15,11 +15,12 @@ use super::invocation::{Invocation, Origin, Step};
 use super::open_calls::{OpenCalls, Ticket, Waiting};
 use super::worker::Worker;
 use super::{BoxFuture, FunctionError, frames};
-use crate::data::Request;
+use crate::data::PendingKind;
 use crate::data::value::object_bytes;
 use crate::run::deadline::Deadline;
-use crate::run::progress::Progress;
+use crate::run::job::Job;
 use crate::run::stop::Stop;
+use crate::run::work::Work;
 
 /// Of the one call that the guest does not await, and so is blocked in.
 const PLAIN: Ticket = 0;
@@ -31,56 +32,67 @@ fn held_for(frame: &[u8]) -> u64 {
     HELD_PER_BYTE * frame.len() as u64 + object_bytes(frame)
 }
 
-/// Why the run cannot be suspended, if it cannot.
-pub(crate) type Obstacle = Option<&'static str>;
+/// Why the run cannot be suspended.
+#[derive(Clone, Copy)]
+pub(crate) enum Obstacle {
+    None,
+    /// It can still wait for approvals.
+    ToCalls(&'static str),
+    ToAll(&'static str),
+}
+
+impl Obstacle {
+    fn to(self, kind: PendingKind) -> Option<&'static str> {
+        match self {
+            Self::ToCalls(why) if kind == PendingKind::Call => Some(why),
+            Self::ToAll(why) => Some(why),
+            _ => None,
+        }
+    }
+}
 
 pub(crate) struct HostCalls {
     pub bindings: Arc<Bindings>,
     pub open: OpenCalls,
     origin: Arc<Origin>,
     worker: Worker,
-    running: Vec<Running>,
+    running: Vec<RunningCall>,
     made_by_earlier_rows: u32,
     /// A sync function keeps its turn after it has been cancelled, until it returns.
     turns: Arc<Semaphore>,
 }
 
-struct Running {
+struct RunningCall {
     ticket: Ticket,
     held_bytes: u64,
     step: BoxFuture<Result<Step, Stop>>,
 }
 
 impl HostCalls {
-    pub fn new(
-        bindings: Arc<Bindings>,
-        request: &Request,
-        session: Option<Arc<str>>,
-        progress: Progress,
-    ) -> Self {
-        let (caller, context) = (request.caller.clone(), request.context.clone());
-        let (registry, defers_approvals) = (bindings.registry.clone(), request.defers_approvals);
-        let deadline = Default::default();
-        Self {
-            turns: Arc::new(Semaphore::new(registry.limits.concurrency as usize)),
-            origin: Arc::new(Origin {
-                registry,
-                caller,
-                context,
-                progress,
-                defers_approvals,
-                deadline,
-            }),
+    /// `None` if the job has no functions.
+    pub fn of(job: &Job, deadline: &Deadline) -> Option<Self> {
+        let bindings = job.functions.clone()?;
+        let continuation = job.start.continuation();
+        let origin = Origin {
+            registry: bindings.registry.clone(),
+            attachments: job.order.attachments.clone(),
+            progress: job.progress.clone(),
+            deadline: deadline.clone(),
+        };
+        let mut calls = Self {
+            turns: Arc::new(Semaphore::new(bindings.registry.limits.concurrency as usize)),
+            origin: Arc::new(origin),
             bindings,
             open: OpenCalls::default(),
-            worker: Worker::new(session),
+            worker: Worker::new(continuation.map(|it| it.session.clone())),
             running: Vec::new(),
             made_by_earlier_rows: 0,
+        };
+        if let Work::Resume(resumption) = &job.order.work {
+            let needs_entropy = continuation.is_some_and(|it| it.needs_entropy);
+            calls.reopen(OpenCalls { needs_entropy, ..resumption.calls.clone() });
         }
-    }
-
-    pub fn set_deadline(&self, deadline: &Deadline) {
-        self.origin.deadline.get_or_init(|| deadline.clone());
+        Some(calls)
     }
 
     /// Gives a map's next row its own count of calls. False if that should be in another instance,
@@ -91,7 +103,7 @@ impl HostCalls {
     }
 
     /// Nothing runs before the guest next waits.
-    pub fn reopen(&mut self, open: OpenCalls) {
+    fn reopen(&mut self, open: OpenCalls) {
         self.open = open;
         for Waiting { ticket, id, name, frame, .. } in std::mem::take(&mut self.open.approved) {
             self.launch(ticket, name, frame, Some(id));
@@ -197,7 +209,7 @@ impl HostCalls {
                 invocation.perform(worker.holding(turns.acquire_owned().await.ok())).await
             })
         };
-        self.running.push(Running { ticket, held_bytes, step });
+        self.running.push(RunningCall { ticket, held_bytes, step });
     }
 
     /// Says whether any call has stopped running.
@@ -226,7 +238,7 @@ impl HostCalls {
     ) -> Result<Option<(Ticket, Vec<u8>)>, Stop> {
         poll_fn(|context| {
             self.advance(context)?;
-            obstacle.into_iter().for_each(|why| self.refuse_waiting(why));
+            self.refuse_waiting(obstacle);
             let wanted = self.open.ready.iter().position(|(ticket, _)| is_wanted(*ticket));
             if let Some((ticket, mut answer)) = wanted.and_then(|at| self.open.ready.remove(at)) {
                 if std::mem::take(&mut self.open.needs_entropy) {
@@ -243,14 +255,19 @@ impl HostCalls {
         .await
     }
 
-    fn refuse_waiting(&mut self, why: &str) {
-        for Waiting { ticket, id, kind, name, .. } in self.open.waiting.drain(..) {
-            let error = FunctionError::cannot_wait(&name, kind, why);
-            self.open.ready.push_back((ticket, frames::raising(error)));
+    fn refuse_waiting(&mut self, obstacle: Obstacle) {
+        let OpenCalls { waiting, ready, .. } = &mut self.open;
+        waiting.retain(|call| {
+            let Some(why) = obstacle.to(call.kind) else { return true };
+            let error = FunctionError::cannot_wait(&call.name, call.kind, why);
+            ready.push_back((call.ticket, frames::raising(error)));
             let mut facts = self.origin.progress.facts();
-            let logged =
-                facts.calls.iter_mut().flatten().rfind(|call| call.id.as_ref() == Some(&id));
-            logged.into_iter().for_each(|call| (call.result, call.id) = ("refused", None));
-        }
+            let mut log = facts.calls.iter_mut().flatten();
+            if let Some(logged) = log.rfind(|logged| logged.id.as_ref() == Some(&call.id)) {
+                logged.result = "refused";
+                logged.id = None;
+            }
+            false
+        });
     }
 }

@@ -4,7 +4,7 @@
 //! - Does not trust: the frame.
 
 use std::borrow::Cow;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::open_calls::{Ticket, Waiting};
@@ -12,7 +12,7 @@ use super::registry::{Registry, Verdict};
 use super::worker::Worker;
 use super::{Call, Function, FunctionError, Group, Member, frames};
 use crate::base::hash::sha256_hex;
-use crate::data::{Context, Value};
+use crate::data::{Attachments, Value};
 use crate::run::deadline::Deadline;
 use crate::run::entropy::random_id;
 use crate::run::progress::{LoggedCall, Progress};
@@ -21,12 +21,9 @@ use crate::run::stop::Stop;
 /// What all of one run's calls share.
 pub(super) struct Origin {
     pub registry: Arc<Registry>,
-    pub caller: Option<String>,
-    pub context: Option<Context>,
+    pub attachments: Attachments,
     pub progress: Progress,
-    pub defers_approvals: bool,
-    /// Set before the guest starts.
-    pub deadline: OnceLock<Deadline>,
+    pub deadline: Deadline,
 }
 
 pub(super) enum Step {
@@ -85,7 +82,8 @@ impl Invocation {
         registry: &'a Registry,
         worker: &Worker,
     ) -> Result<(&'a Function, Call), FunctionError> {
-        let (Origin { caller, context, .. }, name) = (&*self.origin, &self.name);
+        let Attachments { caller, context, asker, .. } = &self.origin.attachments;
+        let name = &self.name;
         let function = registry.named(name).ok_or_else(|| {
             FunctionError::new("HostError", format!("{name}() is no longer a function of the host"))
         })?;
@@ -102,8 +100,8 @@ impl Invocation {
             caller: caller.clone(),
             context: context.clone(),
             nesting: worker.nesting(),
-            end: self.origin.deadline.get().map_or_else(Instant::now, Deadline::end),
-            defers_approval: self.origin.defers_approvals,
+            end: self.origin.deadline.end(),
+            defers_approval: asker.is_some(),
             progress: self.origin.progress.clone(),
             most_bytes: registry.limits.size,
         };

@@ -16,7 +16,6 @@ mod worker;
 use std::any::Any;
 use std::fmt;
 use std::future::Future;
-use std::pin::Pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -24,18 +23,17 @@ pub(crate) use bindings::{Bindings, Bound};
 pub(crate) use group::{Group, Member, Warn};
 pub(crate) use host_calls::{HostCalls, Obstacle};
 pub use nesting::Nesting;
-pub(crate) use open_calls::{Answer, OpenCalls, Waiting};
+pub(crate) use open_calls::{Decision, OpenCalls, Waiting};
 pub(crate) use registry::{Registry, Verdict, is_keyword};
 pub(crate) use worker::Worker;
 
 use super::progress::Progress;
+pub(crate) use crate::base::executor::BoxFuture;
 use crate::base::turns::Turns;
 use crate::data::{Context, PendingKind, Value};
 
 /// How many calls of one sync function may hold a thread, those that outlived their runs included.
 const MOST_THREADS: usize = 512;
-
-pub(crate) type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
 /// What a callback that began on a thread gives.
 pub enum Begun<T> {

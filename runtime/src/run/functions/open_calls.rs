@@ -36,7 +36,8 @@ pub(crate) struct OpenCalls {
     pub needs_entropy: bool,
 }
 
-pub(crate) enum Answer {
+/// The application's answer to a call that waits.
+pub(crate) enum Decision {
     Value(Value),
     Error(FunctionError),
     Approval(bool),
@@ -88,7 +89,7 @@ impl OpenCalls {
     /// The same, after these answers, with what the audit record says of them.
     pub fn answered(
         &self,
-        answers: Vec<(String, Answer)>,
+        answers: Vec<(String, Decision)>,
         limits: &policy::Functions,
     ) -> Result<(Self, Vec<LoggedCall>), String> {
         let (mut after, mut log) = (self.clone(), Vec::new());
@@ -100,14 +101,14 @@ impl OpenCalls {
             let call = after.waiting.remove(index);
             let name = &call.name;
             let (result, frame) = match (call.kind, answer) {
-                (_, Answer::Error(error)) => ("error", frames::raising(error)),
-                (PendingKind::Call, Answer::Value(value)) => {
+                (_, Decision::Error(error)) => ("error", frames::raising(error)),
+                (PendingKind::Call, Decision::Value(value)) => {
                     ("ok", frames::returning(name, &value, limits).map_err(|error| error.message)?)
                 }
-                (PendingKind::Approval, Answer::Approval(false)) => {
+                (PendingKind::Approval, Decision::Approval(false)) => {
                     ("refused", frames::raising(FunctionError::not_approved(name)))
                 }
-                (PendingKind::Approval, Answer::Approval(true)) => {
+                (PendingKind::Approval, Decision::Approval(true)) => {
                     after.approved.push(call);
                     continue;
                 }

@@ -35,11 +35,11 @@ impl Registry {
     ) -> Result<Self> {
         for (index, Function { name, .. }) in functions.iter().enumerate() {
             if !name.is_ascii() || !is_identifier(name) || is_keyword(name) {
-                return Err(Error::Config(format!(
+                return Err(Error::config(format!(
                     "{name:?} cannot name a function; use one like \"get_price\""
                 )));
             } else if functions[..index].iter().any(|earlier| earlier.name == *name) {
-                return Err(Error::Config(format!("two functions are named {name:?}")));
+                return Err(Error::config(format!("two functions are named {name:?}")));
             }
         }
         Ok(Self { functions, approver, limits })

@@ -10,8 +10,7 @@ use std::path::{Path, PathBuf};
 
 use super::AuditSink;
 use super::record::Record;
-use crate::base::error::phrase;
-use crate::base::{Error, Result};
+use crate::base::{Error, ErrorKind, Result};
 
 /// Appends one JSON line per record to a file, which any number of processes may share.
 ///
@@ -27,11 +26,11 @@ impl AuditFile {
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let opened = std::path::absolute(&path).map(|path| Self { path });
         let checked = opened.and_then(|log| log.check().map(|()| log));
-        checked.map_err(Error::io(format!(
-            "{} {}",
-            phrase::WRITE_AUDIT_LOG,
-            path.as_ref().display()
-        )))
+        checked.map_err(|cause| {
+            let message =
+                format!("cannot write the audit log {}: {cause}", path.as_ref().display());
+            Error::new(ErrorKind::Audit, message)
+        })
     }
 
     fn file(&self) -> io::Result<File> {

@@ -13,13 +13,12 @@ use std::sync::{Arc, Mutex};
 
 pub use file::AuditFile;
 pub use record::Record;
-pub(crate) use record::{Draft, Kind};
+pub(crate) use record::{Draft, RecordKind, ToolUse};
 
-use crate::base::error::phrase;
 use crate::base::hash::sha256_hex;
 use crate::base::lock::lock_while_blocking;
 use crate::base::per_process::PerProcess;
-use crate::base::{Error, Result, fork};
+use crate::base::{Error, ErrorKind, Result, fork};
 use crate::data::Policy;
 
 /// Where audit records go. It is called on the thread of the run, one call at a time.
@@ -103,6 +102,8 @@ impl AuditLog {
             true => Err(io::Error::other("a sink cannot use the sandbox that it records")),
             false => fork::allow(|| act(&mut lock_while_blocking(&unwritten))),
         };
-        done.map_err(Error::io(phrase::WRITE_AUDIT_LOG))
+        done.map_err(|cause| {
+            Error::new(ErrorKind::Audit, format!("cannot write the audit log: {cause}"))
+        })
     }
 }

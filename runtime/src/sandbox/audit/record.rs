@@ -16,10 +16,8 @@ use crate::base::executor::yield_now;
 use crate::base::hash::{hex, sha256_hex};
 use crate::data::policy::Limits;
 use crate::data::value::wire::Writer;
-use crate::data::{
-    Artifact, InputFile, Isolation, Language, Outcome, Request, Status, ToolUse, Usage, Value,
-};
-use crate::run::{LoggedCall, Progress};
+use crate::data::{Artifact, InputFile, Isolation, Outcome, Program, Status, Usage, Value};
+use crate::run::{LoggedCall, Progress, Work};
 use crate::vfs::Workspace;
 use crate::vfs::workspace::BYTES_PER_STEP;
 
@@ -32,7 +30,7 @@ const LONGEST_LABEL: usize = 1024;
 #[derive(Clone, Debug, Serialize)]
 pub struct Record {
     version: u32,
-    kind: Kind,
+    kind: RecordKind,
     id: Option<Box<RawValue>>,
     caller: Option<String>,
     session: Option<String>,
@@ -60,7 +58,7 @@ pub struct Record {
 
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Kind {
+pub(crate) enum RecordKind {
     Run,
     Compile,
     Shell,
@@ -70,6 +68,14 @@ pub(crate) enum Kind {
     Resume,
     /// One instance of a map, with all the rows that it ran.
     Map,
+}
+
+/// The tool call that a record is of.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct ToolUse {
+    pub name: Option<String>,
+    pub version: Option<String>,
+    pub arguments_sha256: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -135,7 +141,7 @@ pub(crate) struct Draft {
 impl Draft {
     pub fn new(
         audit_log: &Arc<AuditLog>,
-        kind: Kind,
+        kind: RecordKind,
         id: Option<&Value>,
         caller: Option<&str>,
         progress: &Progress,
@@ -176,33 +182,30 @@ impl Draft {
     }
 
     pub fn set_tool(&mut self, tool: ToolUse) {
-        self.record.iter_mut().for_each(|record| record.tool = Some(tool.clone()));
+        if let Some(record) = &mut self.record {
+            record.tool = Some(tool);
+        }
     }
 
     pub fn set_session(&mut self, id: &str) {
-        self.record.iter_mut().for_each(|record| record.session = Some(id.into()));
+        if let Some(record) = &mut self.record {
+            record.session = Some(id.into());
+        }
     }
 
-    pub fn describe(&mut self, request: &Request, limits: &Limits) {
-        let Some(record) = self.record.as_mut().filter(|it| !matches!(it.kind, Kind::Resume))
-        else {
-            return;
-        };
-        if request.language == Language::Shell {
-            record.kind = Kind::Shell;
-        }
-        record.tool = request.tool.clone();
-        let code = request.source.as_bytes();
-        record.code_sha256 = Some(sha256_hex(code));
-        if self.audit_log.includes_code && !request.source.is_longer_than(limits.source) {
-            record.code = Some(String::from_utf8_lossy(code).into());
+    pub fn describe_program(&mut self, program: &Program, limits: &Limits) {
+        let Some(record) = &mut self.record else { return };
+        let source = &program.code.source;
+        record.code_sha256 = Some(sha256_hex(source.as_bytes()));
+        if self.audit_log.includes_code && !source.is_longer_than(limits.source) {
+            record.code = Some(String::from_utf8_lossy(source.as_bytes()).into());
         }
         let input = |(name, value): &(String, Value)| Hashed {
             name: label(name),
             sha256: hash_value(value, limits),
         };
-        record.inputs = request.inputs.iter().map(input).collect();
-        record.stdin_sha256 = request.stdin_bytes.as_ref().map(sha256_hex);
+        record.inputs = program.inputs.iter().map(input).collect();
+        record.stdin_sha256 = program.stdin.bytes().map(sha256_hex);
         let file = |(name, file): &(String, InputFile)| match file {
             InputFile::Bytes(content) => HashedFile::new(&label(name), Some(content)),
             InputFile::Copied(_) => HashedFile::new(&label(name), None),
@@ -211,24 +214,33 @@ impl Draft {
                 ..HashedFile::new(&label(name), None)
             },
         };
-        record.files = request.files.iter().map(file).collect();
+        record.files = program.files.iter().map(file).collect();
     }
 
-    /// A judged case's expression and arguments count as one more input.
-    pub fn describe_call(&mut self, call: &Value, limits: &Limits) {
-        let sha256 = hash_value(&call.clone().with_lists_for_tuples(), limits);
+    pub fn describe_work(&mut self, work: &Work, limits: &Limits) {
         let Some(record) = &mut self.record else { return };
-        record.inputs.push(Hashed { name: "<call>".into(), sha256 });
+        record.kind = match work {
+            Work::Run(_) | Work::Case(..) => RecordKind::Run,
+            Work::Compile(_) => RecordKind::Compile,
+            Work::Map(..) => RecordKind::Map,
+            Work::Command(_) => RecordKind::Shell,
+            Work::Resume(_) => RecordKind::Resume,
+        };
+        // A case's expression and arguments count as one more input.
+        if let Work::Case(_, call) = work {
+            let sha256 = hash_value(&call.clone().with_lists_for_tuples(), limits);
+            record.inputs.push(Hashed { name: "<call>".into(), sha256 });
+        }
     }
 
     /// Hashes the copies, since the originals may have changed.
     pub async fn describe_copied_files(
         &mut self,
-        request: &Request,
+        files: &[(String, InputFile)],
         workspace: &mut Workspace,
     ) -> Result<()> {
         let described = self.record.iter_mut().flat_map(|record| &mut record.files);
-        for (entry, (name, file)) in described.zip(&request.files) {
+        for (entry, (name, file)) in described.zip(files) {
             if let (InputFile::Copied(_), Some(id)) = (file, workspace.find(name)) {
                 let content = workspace.read_in_steps(id).await?;
                 *entry = HashedFile::in_steps(&entry.path, &content).await;
@@ -251,7 +263,8 @@ impl Draft {
         if let Some(outcome) = outcome {
             record.exit_code = outcome.exit_code;
             record.error_type = outcome.error.as_ref().map(|error| label(&error.type_name));
-            (record.usage, record.rolled_back) = (outcome.usage, outcome.rolled_back);
+            record.usage = outcome.usage;
+            record.rolled_back = outcome.rolled_back;
         }
         self.audit_log.submit(record)
     }

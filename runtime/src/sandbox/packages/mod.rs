@@ -79,7 +79,7 @@ fn build(
         (None, Some(pack)) => Ok(pack.content),
         (error, _) => {
             let why = error.map_or_else(|| outcome.status.to_string(), |error| error.message);
-            Err(Error::Config(format!("cannot use python.packages: {why}")))
+            Err(Error::config(format!("cannot use python.packages: {why}")))
         }
     }
 }

@@ -42,7 +42,7 @@ fn resolve(
     let built_in: Vec<_> = built_in.iter().filter_map(|one| one.split_once(' ')).collect();
     // So that the resolver picks versions that work with those.
     requirements.extend(built_in.iter().map(|(name, version)| format!("{name}=={version}")));
-    let unresolved = |why| Error::Config(format!("cannot resolve {}: {why}", wanted.join(", ")));
+    let unresolved = |why| Error::config(format!("cannot resolve {}: {why}", wanted.join(", ")));
     let folder = tempfile::tempdir().map_err(Error::io("make a temp folder"))?;
     let mut wheels =
         pip.download(Wheels::AlsoNative, &requirements, folder.path()).map_err(unresolved)?;
@@ -77,7 +77,7 @@ fn name_in(requirement: &str) -> Result<&str> {
         && requirement.chars().all(|c| is_in_a_name(c) || "[]<>=!~,*+ ".contains(c));
     let name = requirement.split(|c| !is_in_a_name(c)).next().filter(|_| is_plain);
     name.ok_or_else(|| {
-        Error::Config(format!(
+        Error::config(format!(
             "{requirement:?} is not a package on the index; write it like sympy or \"sympy<1.14\""
         ))
     })
@@ -86,6 +86,6 @@ fn name_in(requirement: &str) -> Result<&str> {
 /// A wheel's file is named `NAME-VERSION-TAGS.whl`.
 fn identify(wheel: &Path) -> Result<(&str, &str)> {
     let mut parts = wheel.file_name().and_then(|name| name.to_str()).unwrap_or_default().split('-');
-    let unexpected = || Error::Config(format!("pip fetched {wheel:?}, which is not a wheel"));
+    let unexpected = || Error::config(format!("pip fetched {wheel:?}, which is not a wheel"));
     parts.next().zip(parts.next()).ok_or_else(unexpected)
 }

@@ -63,7 +63,7 @@ impl StateFolder {
     /// Makes it if need be.
     pub fn open(path: &Path) -> Result<Self> {
         let unusable =
-            |why| Error::Config(format!("cannot use the state folder {}: {why}", path.display()));
+            |why| Error::config(format!("cannot use the state folder {}: {why}", path.display()));
         let folder = Self(std::path::absolute(path).map_err(unusable)?);
         for part in [folder.guests_folder(), folder.sessions_folder(), folder.locks_folder()] {
             make_private(&part).map_err(unusable)?;
@@ -144,8 +144,8 @@ impl StateFolder {
     /// Refuses one that a session in the folder needs. It cannot know of those that are kept elsewhere.
     pub fn remove_guest(&self, digest: &str) -> Result<()> {
         match self.guests()?.iter().find(|guest| guest.digest == digest) {
-            None => Err(Error::Config(format!("the state folder has no guest {digest:?}"))),
-            Some(StoredGuest { sessions: count @ 1.., .. }) => Err(Error::Config(format!(
+            None => Err(Error::config(format!("the state folder has no guest {digest:?}"))),
+            Some(StoredGuest { sessions: count @ 1.., .. }) => Err(Error::config(format!(
                 "{count} of the folder's sessions still need the guest {digest}"
             ))),
             Some(_) => fs::remove_file(self.guests_folder().join(digest))

@@ -14,7 +14,7 @@ use crate::base::lock::lock;
 use crate::base::units::format_size;
 use crate::base::{Error, Result, fork};
 use crate::data::sessions_full;
-use crate::sandbox::interpreter::{Interpreter, Manifest};
+use crate::sandbox::interpreter::{Interpreter, Manifest, Provenance};
 use crate::sandbox::shared::Sandbox;
 use crate::vfs::{Packs, SharedBytes};
 
@@ -125,8 +125,7 @@ impl Sandbox {
         }
         let size = PARTS.map(length).iter().sum();
         self.0.budgets.make_room(size);
-        let _share =
-            Some(budget.take(size).ok_or_else(|| Error::Session(sessions_full(budget.limit())))?);
+        let share = budget.take(size).ok_or_else(|| sessions_full(budget.limit()))?;
         let part = |kind, most, what| {
             Ok(Arc::new(join(of_kind(records, kind), most, what)?) as SharedBytes)
         };
@@ -151,7 +150,7 @@ impl Sandbox {
         };
         let interpreter = Arc::new(Interpreter {
             manifest: manifest.into(),
-            _share,
+            provenance: Provenance::Loaded { _share: share },
             ..Interpreter::new(wasm, packs)
         });
         let mut others = lock(&self.0.other_interpreters);
@@ -165,7 +164,7 @@ impl Sandbox {
         let mut guest = Guest::clone(&self.0.interpreter.wasm.guest);
         let is_granted = |feature: &&String| *feature == EXCEPTIONS && guest.engine.throws();
         if let Some(feature) = manifest.features.iter().find(|feature| !is_granted(feature)) {
-            return Err(Error::Load(format!(
+            return Err(Error::load(format!(
                 "its guest needs the feature {feature:?}, which the policy's python.guest does not \
                  have; load it under a policy like the one that it was saved under"
             )));
@@ -185,5 +184,5 @@ impl Sandbox {
 
 pub(super) fn too_much_memory(bytes: u64, sandbox: &Sandbox) -> Error {
     let [needed, limit] = [bytes, sandbox.policy().limits.memory].map(format_size);
-    Error::Load(format!("it has {needed} of memory, and the policy's limits.memory is {limit}"))
+    Error::load(format!("it has {needed} of memory, and the policy's limits.memory is {limit}"))
 }

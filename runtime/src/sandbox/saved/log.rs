@@ -18,7 +18,7 @@ use super::shelf::{Found, Label, READ, Shelf};
 use super::write::{SAVE, Written};
 use crate::base::budget::Share;
 use crate::base::lock::{lock, lock_while_blocking};
-use crate::base::{Error, Result};
+use crate::base::{Error, ErrorKind, Result};
 use crate::sandbox::shared::Sandbox;
 use crate::sandbox::state::State;
 
@@ -179,7 +179,7 @@ impl Turn<'_> {
             Some(end) if end.length < 2 * end.first_length.min(state.bytes()) + LEAST_WASTE => {
                 match log.append(end, &entry) {
                     // Without its earlier states it may fit.
-                    Err(Error::Session(_)) => log.replace(&entry),
+                    Err(full) if full.kind() == ErrorKind::SessionLimit => log.replace(&entry),
                     appended => appended,
                 }
             }

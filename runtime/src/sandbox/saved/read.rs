@@ -20,7 +20,7 @@ use crate::run::{Loading, OsState, PAGE, PAGES_IN_A_CHUNK, Pages, Suspension};
 use crate::sandbox::interpreter::{Interpreter, Manifest};
 use crate::sandbox::shared::Sandbox;
 use crate::sandbox::state::State;
-use crate::vfs::Attachments;
+use crate::vfs::SavedParts;
 use crate::vfs::workspace::Contents;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -83,7 +83,7 @@ pub(super) fn read_records(
         description.suspended.map(|it| Suspension::restore(it, &mut loading)).transpose()?;
     if let Some(Suspension { calls, place, .. }) = &mut suspension {
         place.caller.take_if(|_| source == Source::Blob);
-        calls.bind_again(&registry, source == Source::Folder).map_err(Error::Load)?;
+        calls.bind_again(&registry, source == Source::Folder).map_err(Error::load)?;
     }
     if defined.max(suspension.as_ref().map_or(0, |call| call.place.defined)) > bound {
         return Err(broken("it lacks the names of its functions"));
@@ -121,7 +121,7 @@ fn read_kept_interpreter(sandbox: &Sandbox, manifest: Manifest) -> Result<Arc<In
     let kept =
         sandbox.0.state.as_ref().map(|folder| folder.open_guest(&manifest.digest)).transpose()?;
     let kept = kept.flatten().ok_or_else(|| {
-        Error::Load(format!(
+        Error::load(format!(
             "it was saved without its guest, {}; load it with the state folder that keeps that",
             manifest.digest
         ))
@@ -135,22 +135,20 @@ fn by_key<'a>(records: &'a [Record<'a>], kind: Kind) -> ByKey<'a> {
     found
 }
 
-fn attachments(records: &[Record<'_>], policy: &Policy) -> Result<Attachments> {
+fn attachments(records: &[Record<'_>], policy: &Policy) -> Result<SavedParts> {
     // Pipes before the suspended call and after it, its journal and its input, and its open calls.
     let calls =
         (u64::from(policy.functions.concurrency) + 1) * (policy.functions.size + (128 << 10));
     let most = 2 * policy.limits.memory + 2 * policy.sessions.journal + calls;
     if total_length(of_kind(records, Kind::Attachment)) > most {
-        return Err(Error::Load(
-            "it holds more than the policy's limits let a session hold".into(),
-        ));
+        return Err(Error::load("it holds more than the policy's limits let a session hold"));
     }
     let joined = |pieces: Vec<_>| join(pieces.into_iter(), most, "attachment").map(Some);
     by_key(records, Kind::Attachment)
         .into_values()
         .map(joined)
         .collect::<Result<_>>()
-        .map(Attachments)
+        .map(SavedParts)
 }
 
 fn fill(pieces: &[&Record<'_>], size: u64, file: &File) -> Result<()> {
@@ -203,7 +201,7 @@ fn read_pages(
         let (_hold, budget) = (fork::hold_off(), &budgets.memory);
         pages.replace(start / BLOCK, (&content, &Vec::from_iter(changed)), snapshot, budget);
         if budget.used() > budget.limit() {
-            return Err(Error::Session(sessions_full(budget.limit())));
+            return Err(sessions_full(budget.limit()));
         }
     }
     Ok(pages.finish(memory_bytes, &budgets.memory))

@@ -37,7 +37,7 @@ const KINDS: [Kind; 10] = {
 };
 
 pub(super) fn broken(how: &str) -> Error {
-    Error::Load(damaged(how))
+    Error::load(damaged(how))
 }
 
 pub(super) struct Writer<W>(pub W);
@@ -123,13 +123,13 @@ fn up_to_the_last_end(records: &mut Vec<Record<'_>>) -> Result<usize> {
 
 /// The records before the first one that has a bad header or is cut short.
 pub(super) fn index_to_the_damage(bytes: &[u8]) -> Result<Vec<Record<'_>>> {
-    let not_ours = || Error::Load("it is not a saved session".into());
+    let not_ours = || Error::load("it is not a saved session");
     let (version, mut rest) =
         bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk).ok_or_else(not_ours)?;
     let version = u32::from_le_bytes(*version);
     if version != VERSION {
         let why = format!("its format has version {version}, and this Wardian reads {VERSION}");
-        return Err(Error::Load(why));
+        return Err(Error::load(why));
     }
     let mut records = Vec::new();
     while let Some((header, after)) = rest.split_first_chunk()
@@ -180,7 +180,7 @@ pub(super) fn join<'a>(
 ) -> Result<Vec<u8>> {
     let length = total_length(pieces.clone());
     if length > most {
-        return Err(Error::Load(format!("its {what} has {length} bytes, and may have {most}")));
+        return Err(Error::load(format!("its {what} has {length} bytes, and may have {most}")));
     }
     headroom::require(length as usize, "load the session")?;
     let mut content = Vec::with_capacity(length as usize);

@@ -17,11 +17,10 @@ use super::folder::{SESSION, files_in, make_private, map, remove_unfinished};
 use super::lease::Lease;
 use super::records::{Kind, broken, index_to_the_damage};
 use crate::base::budget::{Budget, Share};
-use crate::base::error::phrase;
 use crate::base::hash::sha256_hex;
 use crate::base::lock::lock;
 use crate::base::units::format_size;
-use crate::base::{Error, Result};
+use crate::base::{Error, ErrorKind, Result};
 use crate::data::policy::Expiry;
 use crate::sandbox::shared::StateFolder;
 
@@ -92,7 +91,7 @@ impl Shelf {
         let in_use = || {
             let whose = caller.map_or_else(|| "a dispatcher".into(), |name| format!("{name:?}"));
             let folder = state.0.display();
-            Error::Config(format!("another process is using the sessions of {whose} in {folder}"))
+            Error::config(format!("another process is using the sessions of {whose} in {folder}"))
         };
         let lease = Lease::take(state.locks_folder().join(name))?.ok_or_else(in_use)?;
         let path = state.sessions_folder().join(name);
@@ -150,10 +149,12 @@ impl Shelf {
             self.end_idle_ones(caller, || needed() + self.disk.modest_share() > limit);
         }
         if length > held && needed() > limit {
-            let (limit, advice) = (format_size(limit), phrase::DISK_FULL);
-            return Err(Error::Session(format!(
-                "the stored sessions together would take more than {limit}; close some, or {advice}"
-            )));
+            let message = format!(
+                "the stored sessions together would take more than {}; close some, or raise \
+                 sessions.disk in the policy",
+                format_size(limit)
+            );
+            return Err(Error::new(ErrorKind::SessionLimit, message));
         }
         Ok(())
     }

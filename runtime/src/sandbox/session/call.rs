@@ -12,20 +12,23 @@ use crate::base::executor::unless_cancelled;
 use crate::base::line::Place;
 use crate::base::workers::sized_step;
 use crate::base::{Cancel, Error, Result, fork};
-use crate::data::{Outcome, Status};
-use crate::run::functions::{Nesting, OpenCalls};
-use crate::run::{Continuation, Job, PAGE, Progress};
-use crate::sandbox::attempt::{Attempt, Kept};
+use crate::data::{Outcome, Status, Stdin};
+use crate::run::functions::Nesting;
+use crate::run::{
+    Awaited, Continuation, End, Journaling, KeptMemory, Order, PAGE, Progress, Start,
+};
+use crate::sandbox::attempt::{Attempt, Halt};
+use crate::sandbox::footing::{Footing, Remains};
+use crate::sandbox::interpreter::Provenance;
 use crate::sandbox::state::State;
 
-pub(crate) const ROLLED_BACK: &str =
+const ROLLED_BACK: &str =
     "the session was rolled back: its variables and files are as they were before this call";
-pub(crate) const SEND_AGAIN: &str =
-    "the files that came with this call are gone too, and must be sent again";
+const SEND_AGAIN: &str = "the files that came with this call are gone too, and must be sent again";
 const ENDED: &str = "the session has ended, because a call was stopped midway and the policy's sessions.rollback is off";
 const CALLS_ITSELF: &str =
     "a host function cannot use the session whose call is waiting for it; fork the session";
-pub(super) const IS_SUSPENDED: &str =
+pub(crate) const IS_SUSPENDED: &str =
     "an earlier call of this session is suspended; the application must resume or cancel it first";
 
 /// Why a new state was not kept.
@@ -35,18 +38,37 @@ pub(super) enum NotKept {
     OverBudget,
 }
 
-/// The error is the outcome of a call that was cancelled meanwhile.
-pub(crate) async fn wait_for(place: &Place, cancel: Option<&Cancel>) -> Result<(), Box<Outcome>> {
-    unless_cancelled(cancel, place.wait()).await.ok_or_else(|| Outcome::cancelled().into())
+/// A call that may change its session. It acts when dropped, as the call's future may be.
+pub(crate) struct CallUnderWay<'a> {
+    session: &'a Session,
+    before: Arc<State>,
+    progress: Progress,
+    /// Whether the session is as the code left it, or as someone else has chosen.
+    is_concluded: bool,
+}
+
+/// A call that has its footing, with what its end has to know of its start.
+pub(crate) struct SessionCall<'a> {
+    under_way: CallUnderWay<'a>,
+    cell: u32,
+    /// How many functions the interpreter knows after it.
+    defined: usize,
+    needs_entropy: bool,
+    has_input: bool,
+    has_brought_files: bool,
+}
+
+pub(crate) async fn wait_for(place: &Place, cancel: Option<&Cancel>) -> Result<(), Halt> {
+    unless_cancelled(cancel, place.wait()).await.ok_or_else(Halt::cancelled)
 }
 
 impl Session {
-    /// Waits until `place` is first in this session's line. The error is the call's outcome.
+    /// Waits until `place` is first in this session's line.
     pub(crate) async fn wait_in_line(
         &self,
         place: &mut Place,
         cancel: Option<&Cancel>,
-    ) -> Result<(), Box<Outcome>> {
+    ) -> Result<(), Halt> {
         if !self.line.has(place) {
             *place = self.line.join();
         }
@@ -56,163 +78,74 @@ impl Session {
         wait_for(place, cancel).await
     }
 
-    /// The state once `place` is first. The inner error is the call's outcome.
-    pub(super) async fn state_in_turn(
+    /// The state once `place` is first.
+    pub(crate) async fn state_in_turn(
         &self,
         place: &mut Place,
         cancel: Option<&Cancel>,
-    ) -> Result<Result<Arc<State>, Box<Outcome>>> {
-        if let Err(outcome) = self.wait_in_line(place, cancel).await {
-            return Ok(Err(outcome));
-        }
+    ) -> Result<Arc<State>, Halt> {
+        self.wait_in_line(place, cancel).await?;
         match self.woken_state().await {
-            Err(Error::Session(why)) if !self.is_open() => {
-                Ok(Err(Outcome::failed(Status::Rejected, "SessionClosed", why).into()))
+            Err(why) if why.kind().is_about_a_session() && !self.is_open() => {
+                Err(Outcome::failed(Status::Rejected, "SessionClosed", why.to_string()).into())
             }
-            state => state.map(Ok),
+            state => Ok(state?),
         }
     }
 
-    /// The place is given up after the record is written, so records keep the calls' order.
-    pub(crate) async fn call(
+    /// The call is first in line, and `before` is the state that it has found.
+    pub(crate) fn begin_call(
         &self,
-        mut place: Place,
-        attempt: Attempt,
-        job: Job,
-    ) -> Result<Outcome> {
-        self.call_in(&mut place, attempt, job).await
-    }
-
-    pub(super) async fn call_in(
-        &self,
-        place: &mut Place,
-        mut attempt: Attempt,
-        job: Job,
-    ) -> Result<Outcome> {
-        attempt.set_session(&self.id);
-        let outcome = match self.state_in_turn(place, job.request.cancel.as_ref()).await {
-            Ok(Ok(state)) if state.suspension.is_some() => {
-                Ok(Outcome::failed(Status::Rejected, "SessionSuspended", IS_SUSPENDED))
-            }
-            Ok(Ok(state)) => self.run_and_keep(&mut attempt, job, state, None).await,
-            refused => refused.map(|refused| *refused.err().expect("a state is matched above")),
-        };
-        attempt.finish(outcome)
-    }
-
-    /// With `answered`, the call is the one that is suspended.
-    pub(super) async fn run_and_keep(
-        &self,
-        attempt: &mut Attempt,
-        mut job: Job,
         before: Arc<State>,
-        answered: Option<OpenCalls>,
-    ) -> Result<Outcome> {
-        let (policy, budgets) = (self.sandbox.policy(), &self.sandbox.0.budgets);
-        let (resumed, cell) =
-            (before.suspension.clone().zip(answered), before.cells.saturating_add(1));
-        let mut os = resumed.as_ref().map_or(&before.os, |(call, _)| &call.os).clone();
-        let needs_entropy = before.needs_entropy
-            || before.generation != fork::generation()
-            || job.request.seed.is_some();
-        let has_input = job.request.stdin.is_some() || resumed.is_some();
-        if resumed.is_none() {
-            os.start_next_call(&job.request);
-        }
-        if has_input || before.may_hold_input {
-            job.settings.push(("new_input", true.into()));
-        }
-        let defined =
-            resumed.as_ref().map_or(before.functions.bound.len(), |(call, _)| call.place.defined);
-        let may_suspend = resumed.is_some()
-            || job.request.defers_approvals
-            || before.functions.registry.may_suspend();
-        job.continuation = Some(Continuation {
-            pages: before.pages.clone(),
-            cell,
-            needs_entropy,
-            functions: Some((before.functions.clone(), before.defined)),
-            journal: may_suspend.then_some(policy.sessions.journal),
-            resumed,
-            ..Continuation::new(self.id.clone(), budgets.memory.clone())
-        });
-        attempt.interpreter = before.interpreter.clone();
+        order: &Order,
+        stdin: &Stdin,
+        attempt: &mut Attempt,
+    ) -> Result<(SessionCall<'_>, Footing)> {
+        let budgets = &self.sandbox.0.budgets;
         attempt.warnings.extend_from_slice(&before.warnings);
-        let is_older = !Arc::ptr_eq(&before.interpreter, &self.sandbox.0.interpreter);
-        if is_older {
-            older::name_its_own_packages(&mut job, &before.interpreter);
-        }
-        let brought_files = !job.request.files.is_empty();
         self.check_log()?;
-        budgets.make_room(job.limits.memory);
+        budgets.make_room(order.limits.memory);
 
-        let mut call = CallUnderWay::new(self, before, attempt.progress.clone())?;
-        let (mut outcome, kept) = attempt.execute(job, os).await?;
-        if is_older {
-            older::explain_missing_module(&mut outcome, &self.sandbox.0.interpreter);
-        }
-        let before = &call.before;
-        let after = kept.map(|kept| match kept {
-            // A call in the microVM leaves the interpreter as it was.
-            Kept::Ended(os, pages) if Arc::ptr_eq(&pages, &before.pages) => State {
-                os,
-                cells: cell,
-                needs_entropy,
-                warnings: Vec::new(),
-                ..State::clone(before)
-            },
-            Kept::Ended(os, pages) => {
-                let state = State::new(before.interpreter.clone(), os, before.functions.clone());
-                State { pages, cells: cell, defined, may_hold_input: has_input, ..state }
-            }
-            Kept::Suspended(mut suspension) => {
-                suspension.os.workspace().close_handles();
-                outcome.pending = suspension.calls.pending(&policy.functions);
-                attempt.progress.facts().part.get_or_insert((suspension.place.id.clone(), 1));
-                let needs_entropy = suspension.calls.needs_entropy;
-                let (suspension, generation) = (Some(Arc::from(suspension)), fork::generation());
-                let warnings = Vec::new();
-                State { suspension, needs_entropy, generation, warnings, ..State::clone(before) }
-            }
-        });
-        match after.map(|after| self.commit(before, after)) {
-            None => call.is_concluded = outcome.status == Status::Rejected,
-            Some(Ok(after)) => {
-                call.is_concluded = true;
-                match self.keep_or_undo(&call.before, &after).await {
-                    Err(Error::Session(why)) if self.is_open() => {
-                        call.is_concluded = false;
-                        outcome.end_as(Outcome::failed(Status::OutOfMemory, "DiskFull", why));
-                    }
-                    kept => kept?,
-                }
-            }
-            Some(Err(NotKept::Superseded)) => {
-                (call.is_concluded, outcome.rolled_back) = (true, true);
-                if outcome.status == Status::Suspended {
-                    outcome.end_as(Outcome::cancelled());
-                }
-            }
-            Some(Err(NotKept::OverBudget)) => {
-                outcome.end_as(Outcome::sessions_full(budgets.memory.limit()))
-            }
-        }
-        if call.was_stopped_midway() {
-            outcome.rolled_back = policy.sessions.rollback;
-            outcome.warnings.extend((!outcome.rolled_back).then(|| ENDED.into()));
-        }
-        if outcome.rolled_back {
-            outcome.files.clear();
-            outcome.warnings.push(ROLLED_BACK.into());
-            let began_earlier = call.before.suspension.as_ref();
-            if brought_files || began_earlier.is_some_and(|it| it.place.brought_files) {
-                outcome.warnings.push(SEND_AGAIN.into());
-            }
-        }
-        // It may be the last holder of a large earlier state.
-        let replaced = self.lifetime.with(|open| open.state().map(|it| it.pages.changed.len()));
-        sized_step((replaced.ok().flatten().unwrap_or(0) * PAGE) as u64, || drop(call));
-        self.keep().await.map(|()| outcome)
+        let resumed = order.work.resumed();
+        let os = match resumed {
+            Some(suspension) => suspension.os.clone(),
+            None => before.os.for_next_call(&order.options),
+        };
+        // One that is resumed has drawn from its seed already.
+        let has_new_seed = resumed.is_none() && order.options.seed.is_some();
+        let call = SessionCall {
+            cell: before.cells.saturating_add(1),
+            defined: resumed.map_or(before.functions.bound.len(), |it| it.place.defined),
+            needs_entropy: before.needs_entropy
+                || before.generation != fork::generation()
+                || has_new_seed,
+            has_input: stdin.is_given(),
+            has_brought_files: order.work.has_brought_files(),
+            under_way: CallUnderWay::new(self, before.clone(), attempt.progress.clone())?,
+        };
+        let continuation = Continuation {
+            session: self.id.clone(),
+            cell: call.cell,
+            pages: before.pages.clone(),
+            budget: budgets.memory.clone(),
+            known_functions: before.defined,
+            needs_entropy: call.needs_entropy,
+            renews_input: call.has_input || before.may_hold_input,
+        };
+        let may_be_suspended = resumed.is_some()
+            || order.attachments.asker.is_some()
+            || before.functions.registry.may_suspend();
+        let limit = self.sandbox.policy().sessions.journal;
+        let footing = Footing {
+            start: Start::Pages(continuation),
+            end: End::Keep(budgets.memory.clone()),
+            journal: may_be_suspended
+                .then_some(Journaling { limit, waits_for: Awaited::AnyAnswer }),
+            os,
+            interpreter: before.interpreter.clone(),
+            functions: before.functions.clone(),
+        };
+        Ok((call, footing))
     }
 
     pub(super) fn commit(
@@ -262,13 +195,63 @@ impl Session {
     }
 }
 
-/// It acts when dropped, as the call's future may be.
-pub(super) struct CallUnderWay<'a> {
-    session: &'a Session,
-    before: Arc<State>,
-    progress: Progress,
-    /// Whether the session is as the code left it, or as someone else has chosen.
-    is_concluded: bool,
+impl SessionCall<'_> {
+    /// Keeps what remains as the session's state, or else rolls the session back.
+    pub async fn end(mut self, mut outcome: Outcome, remains: Remains) -> Result<Outcome> {
+        let session = self.under_way.session;
+        if let Provenance::Loaded { .. } = self.under_way.before.interpreter.provenance {
+            older::explain_missing_module(&mut outcome, &session.sandbox.0.interpreter);
+        }
+        match self.state_after(remains) {
+            Some(after) => self.under_way.keep(after, &mut outcome).await?,
+            None => self.under_way.is_concluded = outcome.status == Status::Rejected,
+        }
+        if self.under_way.was_stopped_midway() {
+            outcome.rolled_back = session.sandbox.policy().sessions.rollback;
+            if !outcome.rolled_back {
+                outcome.warnings.push(ENDED.into());
+            }
+        }
+        if outcome.rolled_back {
+            outcome.files.clear();
+            outcome.warnings.push(ROLLED_BACK.into());
+            if self.has_brought_files {
+                outcome.warnings.push(SEND_AGAIN.into());
+            }
+        }
+        // It may be the last holder of a large earlier state.
+        let replaced = session.lifetime.with(|open| open.state().map(|it| it.pages.changed.len()));
+        sized_step((replaced.ok().flatten().unwrap_or(0) * PAGE) as u64, || drop(self));
+        session.keep().await.map(|()| outcome)
+    }
+
+    fn state_after(&self, remains: Remains) -> Option<State> {
+        let before = &self.under_way.before;
+        Some(match remains {
+            Remains::Nothing => return None,
+            Remains::State(os, KeptMemory::Captured(pages)) => State {
+                pages,
+                cells: self.cell,
+                defined: self.defined,
+                may_hold_input: self.has_input,
+                ..State::new(before.interpreter.clone(), os, before.functions.clone())
+            },
+            Remains::State(os, KeptMemory::AsBefore) => State {
+                os,
+                cells: self.cell,
+                needs_entropy: self.needs_entropy,
+                warnings: Vec::new(),
+                ..State::clone(before)
+            },
+            Remains::Suspension(suspension) => State {
+                needs_entropy: suspension.calls.needs_entropy,
+                suspension: Some(suspension.into()),
+                generation: fork::generation(),
+                warnings: Vec::new(),
+                ..State::clone(before)
+            },
+        })
+    }
 }
 
 impl<'a> CallUnderWay<'a> {
@@ -276,10 +259,8 @@ impl<'a> CallUnderWay<'a> {
     pub fn new(session: &'a Session, before: Arc<State>, progress: Progress) -> Result<Self> {
         let take =
             |open: &mut Open| open.has(&before) && !std::mem::replace(&mut open.is_resuming, true);
-        if before.suspension.is_some() && !session.lifetime.with(take).map_err(Error::Session)? {
-            return Err(Error::Resume(
-                "the call is no longer suspended, or is being resumed".into(),
-            ));
+        if before.suspension.is_some() && !session.lifetime.with(take)? {
+            return Err(Error::resume("the call is no longer suspended, or is being resumed"));
         }
         Ok(Self { session, before, progress, is_concluded: false })
     }
@@ -288,6 +269,35 @@ impl<'a> CallUnderWay<'a> {
     pub fn give_up(mut self) -> bool {
         self.is_concluded = true;
         self.session.give_up(&self.before)
+    }
+
+    /// If the state cannot be kept, the outcome says why.
+    async fn keep(&mut self, after: State, outcome: &mut Outcome) -> Result<()> {
+        let session = self.session;
+        match session.commit(&self.before, after) {
+            Ok(after) => {
+                self.is_concluded = true;
+                match session.keep_or_undo(&self.before, &after).await {
+                    Err(why) if why.kind().is_about_a_session() && session.is_open() => {
+                        self.is_concluded = false;
+                        let why = why.to_string();
+                        outcome.end_as(Outcome::failed(Status::OutOfMemory, "DiskFull", why));
+                    }
+                    kept => kept?,
+                }
+            }
+            Err(NotKept::Superseded) => {
+                self.is_concluded = true;
+                outcome.rolled_back = true;
+                if outcome.status == Status::Suspended {
+                    outcome.end_as(Outcome::cancelled());
+                }
+            }
+            Err(NotKept::OverBudget) => {
+                outcome.end_as(Outcome::sessions_full(session.sandbox.0.budgets.memory.limit()));
+            }
+        }
+        Ok(())
     }
 
     fn was_stopped_midway(&self) -> bool {

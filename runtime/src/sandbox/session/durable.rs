@@ -8,9 +8,9 @@ use std::time::{Instant, SystemTime};
 
 use super::Session;
 use super::lifetime::{InMemory, Open, Times};
+use crate::base::Result;
 use crate::base::executor::on_a_thread;
 use crate::base::line::Line;
-use crate::base::{Error, Result};
 use crate::sandbox::budgets::Departure;
 use crate::sandbox::saved::{Found, Label, Log, Shelf};
 use crate::sandbox::shared::Sandbox;
@@ -66,11 +66,10 @@ impl Session {
     /// Blocks if it has to be read from its log.
     pub(crate) fn state(&self) -> Result<Arc<State>> {
         let in_memory = || {
-            let found = self.lifetime.with(|open| {
+            self.lifetime.with(|open| {
                 open.times.last_used = Instant::now();
                 open.state().cloned()
-            });
-            found.map_err(Error::Session)
+            })
         };
         loop {
             let log = match (in_memory()?, self.log()) {
@@ -93,7 +92,7 @@ impl Session {
         // If all the others are busy, the number of calls under way bounds the excess.
         let place = budgets.place_for_a_session().unwrap_or_else(|| budgets.sessions.overdraw(1));
         let in_memory = InMemory { state: state.clone(), _place: place };
-        self.lifetime.with(|open| open.return_to_memory(in_memory)).map_err(Error::Session)?;
+        self.lifetime.with(|open| open.return_to_memory(in_memory))?;
         budgets.add_resident(Arc::downgrade(&self.lifetime) as _);
         self.lifetime.start_timer().map(|()| state)
     }

@@ -14,9 +14,9 @@ use crate::sandbox::state::State;
 use crate::vfs::workspace::Refusal;
 
 fn refusal(error: Error) -> Refusal {
-    match error {
-        Error::Session(why) => Refusal::Request(why),
-        other => Refusal::Host(io::Error::other(other)),
+    match error.kind().is_about_a_session() {
+        true => Refusal::Request(error.to_string()),
+        false => Refusal::Host(io::Error::other(error)),
     }
 }
 
@@ -37,7 +37,9 @@ impl Session {
         let after = self.commit(&before, after).map_err(|why| {
             Refusal::Request(match why {
                 NotKept::Superseded => "the session was closed or restored meanwhile".into(),
-                NotKept::OverBudget => sessions_full(self.sandbox.0.budgets.memory.limit()),
+                NotKept::OverBudget => {
+                    sessions_full(self.sandbox.0.budgets.memory.limit()).to_string()
+                }
             })
         })?;
         self.keep_or_undo(&before, &after).await.map_err(refusal)

@@ -9,13 +9,12 @@ use std::time::{Duration, Instant};
 use tokio::task::AbortHandle;
 
 use crate::base::budget::Share;
-use crate::base::error::phrase;
 use crate::base::executor::{background, spawn_blocking};
 use crate::base::line::Line;
 use crate::base::lock::lock;
 use crate::base::turns::Turns;
 use crate::base::units::format_duration;
-use crate::base::{Error, Result, fork};
+use crate::base::{Error, ErrorKind, Result, fork};
 use crate::data::policy::Expiry;
 use crate::sandbox::budgets::{Departure, Idle, Resident};
 use crate::sandbox::saved::{Holding, Log, Stored};
@@ -24,7 +23,7 @@ use crate::sandbox::state::State;
 const SHORTEST_SLEEP: Duration = Duration::from_millis(50);
 
 /// The error says why the session is closed.
-pub(super) struct Lifetime(Mutex<Result<Open, String>>);
+pub(super) struct Lifetime(Mutex<Result<Open>>);
 
 #[derive(Clone, Copy)]
 pub(super) struct Times {
@@ -184,35 +183,41 @@ impl Lifetime {
     }
 
     /// The error says why the session is closed.
-    pub fn with<T>(&self, act: impl FnOnce(&mut Open) -> T) -> Result<T, String> {
+    pub fn with<T>(&self, act: impl FnOnce(&mut Open) -> T) -> Result<T> {
         let mut slot = lock(&self.0);
         let open = slot.as_mut().map_err(|why| why.clone())?;
         let (when, setting, limit) = open.end();
         if when > Instant::now() {
             return Ok(act(open));
         }
-        let (expired, limit) = (phrase::EXPIRED, format_duration(limit));
-        let why = format!("{expired} after {limit}; sessions.{setting} in the policy raises that");
+        let why = expired(format!(
+            "after {}; sessions.{setting} in the policy raises that",
+            format_duration(limit)
+        ));
         let ended = std::mem::replace(&mut *slot, Err(why.clone()));
         drop(slot);
         // If a power cut brings the file back, it expires again.
-        log_of(ended).iter().for_each(|log| log.remove());
+        if let Some(log) = log_of(ended) {
+            log.remove();
+        }
         Err(why)
     }
 
     /// Merely dropping a session leaves its log, as a server that stops must.
     pub fn close(&self, why: &str) {
-        if let Some(log) = self.end_if(why, |_| true) {
+        if let Some(log) = self.end_if(Error::new(ErrorKind::SessionClosed, why), |_| true) {
             log.remove();
             log.sync_removal();
         }
     }
 
     /// Gives its log, which is still to be removed.
-    fn end_if(&self, why: &str, should_end: impl FnOnce(&Open) -> bool) -> Option<Arc<Log>> {
+    fn end_if(&self, why: Error, should_end: impl FnOnce(&Open) -> bool) -> Option<Arc<Log>> {
         let mut slot = lock(&self.0);
-        slot.as_ref().is_ok_and(should_end).then_some(())?;
-        let ended = std::mem::replace(&mut *slot, Err(why.into()));
+        if !slot.as_ref().is_ok_and(should_end) {
+            return None;
+        }
+        let ended = std::mem::replace(&mut *slot, Err(why));
         drop(slot);
         log_of(ended)
     }
@@ -228,13 +233,16 @@ impl Lifetime {
     }
 }
 
-fn log_of(ended: Result<Open, String>) -> Option<Arc<Log>> {
+fn log_of(ended: Result<Open>) -> Option<Arc<Log>> {
     ended.ok()?.log
 }
 
-fn gave_way(setting: &str) -> String {
-    let expired = phrase::EXPIRED;
-    format!("{expired} early, to make room for others; sessions.{setting} in the policy makes more")
+fn expired(when: String) -> Error {
+    Error::new(ErrorKind::SessionExpired, format!("the session expired {when}"))
+}
+
+fn gave_way(setting: &str) -> Error {
+    expired(format!("early, to make room for others; sessions.{setting} in the policy makes more"))
 }
 
 impl Resident for Lifetime {
@@ -252,7 +260,7 @@ impl Resident for Lifetime {
 
     fn give_way(&self, setting: &str) {
         drop(self.with(|open| open.leaves_memory_at().and_then(|_| open.in_memory.take())));
-        self.end_if(&gave_way(setting), |open| open.log.is_none() && open.idle().is_some());
+        self.end_if(gave_way(setting), |open| open.log.is_none() && open.idle().is_some());
     }
 }
 
@@ -265,7 +273,9 @@ impl Stored for Lifetime {
     }
 
     fn give_up_its_file(&self) {
-        self.end_if(&gave_way("disk"), is_spare).iter().for_each(|log| log.remove());
+        if let Some(log) = self.end_if(gave_way("disk"), is_spare) {
+            log.remove();
+        }
     }
 }
 

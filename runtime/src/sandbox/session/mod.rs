@@ -7,7 +7,6 @@
 //! - Assumes: a state never changes once it is shared.
 //! - Does not trust: the state's contents, which a guest made.
 
-mod asking;
 mod call;
 mod durable;
 mod files;
@@ -17,29 +16,23 @@ mod resume;
 mod saving;
 
 use std::fmt;
-use std::future::Future;
 use std::sync::Arc;
 
-pub use asking::Asker;
-pub(crate) use call::{ROLLED_BACK, SEND_AGAIN, wait_for};
+pub(crate) use call::{IS_SUSPENDED, wait_for};
 use lifetime::{InMemory, Lifetime, Open, Times};
 pub use resume::Answers;
 
-use super::attempt::Attempt;
-use super::audit::Kind;
 use super::budgets::Departure;
 use super::shared::Sandbox;
 use super::state::State;
 use crate::base::budget::Share;
-use crate::base::error::phrase;
-use crate::base::executor::block_on;
 use crate::base::line::Line;
 use crate::base::units::format_size;
 use crate::base::workers::blocking_step;
-use crate::base::{Error, Result, fork};
-use crate::data::{Outcome, Request, sessions_full};
+use crate::base::{Error, ErrorKind, Result, fork};
+use crate::data::{Options, sessions_full};
 use crate::run::functions::{Bindings, Function};
-use crate::run::random_id;
+use crate::run::{OsState, random_id};
 
 /// Variables, imports and files that last from one call to the next. Clones are the same session.
 ///
@@ -56,7 +49,7 @@ use crate::run::random_id;
 /// ```
 #[derive(Clone)]
 pub struct Session {
-    sandbox: Sandbox,
+    pub(crate) sandbox: Sandbox,
     id: Arc<str>,
     lifetime: Arc<Lifetime>,
     pub(crate) line: Line,
@@ -91,7 +84,8 @@ impl Sandbox {
     }
 
     fn empty_state(&self, functions: Arc<Bindings>) -> State {
-        let mut os = self.new_os(&Request::new(""));
+        let mut os =
+            OsState::new(self.policy(), &Options::default(), self.0.interpreter.packs.clone());
         os.workspace().keep_files_in(&self.0.session_files);
         State::new(self.0.interpreter.clone(), os, functions)
     }
@@ -106,8 +100,11 @@ impl Session {
         fork::check()?;
         let (limits, state) = (&sandbox.policy().sessions, within_budget(sandbox, state)?);
         let place = sandbox.0.budgets.place_for_a_session().ok_or_else(|| {
-            let (most, advice) = (limits.max, phrase::TOO_MANY_SESSIONS);
-            Error::Session(format!("{most} sessions are open; close one, or {advice}"))
+            let message = format!(
+                "{} sessions are open; close one, or raise sessions.max in the policy",
+                limits.max
+            );
+            Error::new(ErrorKind::SessionLimit, message)
         })?;
         let (times, expiry) = (Times::starting(&state), limits.expiry_in_memory());
         let in_memory = Some(InMemory { state, _place: place });
@@ -143,53 +140,26 @@ impl Session {
         &self.id
     }
 
-    /// Runs code after any earlier calls have ended, with the policy's limits for one run. The call
-    /// takes its place in line when the future is first polled.
-    ///
-    /// A call that hits a limit, crashes, or is cancelled or dropped leaves the session as it was
-    /// before, files included. An exception keeps what the code did, as in a notebook. A request's
-    /// seed or fixed clock also holds for later calls.
-    pub async fn run(&self, request: Request) -> Result<Outcome> {
-        self.start(request).await
-    }
-
-    /// [`run`](Self::run), but the call takes its place now. Later calls wait until the future has
-    /// been polled to its end or dropped, on whichever task or thread.
-    pub fn start(&self, request: Request) -> impl Future<Output = Result<Outcome>> + Send + use<> {
-        fork::guarded(|| {
-            let (session, place) = (self.clone(), self.line.join());
-            let mut begun = Attempt::begin(&self.sandbox, Kind::Run, request);
-            begun.iter_mut().for_each(|(attempt, _)| attempt.set_session(&self.id));
-            async move {
-                let (attempt, job) = begun?;
-                session.call(place, attempt, job).await
-            }
-        })
-    }
-
-    /// [`run`](Self::run), on the calling thread.
-    pub fn run_blocking(&self, request: Request) -> Result<Outcome> {
-        block_on(self.run(request))
-    }
-
     /// Captures the state after the last call that has ended.
     pub fn checkpoint(&self) -> Result<Checkpoint> {
         let state = self.state()?;
         let (limit, bytes) = (self.sandbox.policy().sessions.checkpoints, state.bytes());
         let share = self.sandbox.0.budgets.checkpoints.take(bytes).ok_or_else(|| {
-            Error::Session(format!(
-                "a checkpoint of {bytes} bytes does not fit the budget of {}; drop others, or {}",
-                format_size(limit),
-                phrase::CHECKPOINTS_FULL
-            ))
+            let message = format!(
+                "a checkpoint of {bytes} bytes does not fit the budget of {}; drop others, or raise \
+                 sessions.checkpoints in the policy",
+                format_size(limit)
+            );
+            Error::new(ErrorKind::CheckpointLimit, message)
         })?;
         Ok(Checkpoint { state, sandbox: self.sandbox.clone(), _share: Arc::new(share) })
     }
 
     /// Goes to a checkpoint of any session of the same sandbox. A call under way is rolled back.
     pub fn restore(&self, checkpoint: &Checkpoint) -> Result<()> {
-        if !Arc::ptr_eq(&checkpoint.sandbox.0, &self.sandbox.0) {
-            return Err(Error::Session(phrase::FOREIGN_CHECKPOINT.into()));
+        if checkpoint.sandbox.0.id != self.sandbox.0.id {
+            let message = "the checkpoint belongs to another sandbox";
+            return Err(Error::new(ErrorKind::ForeignCheckpoint, message));
         }
         // A copy, so that a call under way can tell that its starting state has been replaced.
         let state = Arc::new(State::clone(&checkpoint.state));
@@ -197,7 +167,7 @@ impl Session {
         loop {
             self.state()?;
             let earlier = self.lifetime.with(|open| open.replace(state.clone()));
-            if earlier.map_err(Error::Session)?.is_some() {
+            if earlier?.is_some() {
                 return self.keep_now();
             }
         }
@@ -232,7 +202,7 @@ fn within_budget(sandbox: &Sandbox, state: State) -> Result<Arc<State>> {
     let budgets = &sandbox.0.budgets;
     let state = state.overdrawing(&budgets.memory);
     if !budgets.admit(&state, || 0) {
-        return Err(Error::Session(sessions_full(budgets.memory.limit())));
+        return Err(sessions_full(budgets.memory.limit()));
     }
     Ok(Arc::new(state))
 }

@@ -4,18 +4,8 @@
 //! - Assumes: its guest may be of any release, so only the host can say what differs.
 //! - Does not trust: the guest's error, from which only a module's name is taken.
 
-use crate::data::{Outcome, Value};
-use crate::run::Job;
+use crate::data::Outcome;
 use crate::sandbox::interpreter::Interpreter;
-
-/// Tells the guest of the packages that it has, and not of the policy's.
-pub(super) fn name_its_own_packages(job: &mut Job, its_own: &Interpreter) {
-    job.settings.retain(|(name, _)| *name != "packages");
-    let names = its_own.packs.package_names();
-    if !names.is_empty() {
-        job.settings.push(("packages", Value::from(names)));
-    }
-}
 
 pub(super) fn explain_missing_module(outcome: &mut Outcome, newer: &Interpreter) {
     let Some(error) = outcome.error.as_mut().filter(|it| it.type_name == "ModuleNotFoundError")

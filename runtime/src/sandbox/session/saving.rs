@@ -32,8 +32,7 @@ impl Session {
         fork::check()?;
         let no_folder =
             "a session can be saved without its guest only if the sandbox has a state folder";
-        let folder =
-            self.sandbox.0.state.as_ref().ok_or_else(|| Error::Config(no_folder.into()))?;
+        let folder = self.sandbox.0.state.as_ref().ok_or_else(|| Error::config(no_folder))?;
         let state = self.state()?;
         folder.keep_guest(&state.interpreter)?;
         saved::write(&state, self.sandbox.policy(), false)

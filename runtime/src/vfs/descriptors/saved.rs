@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Descriptors, Listing, Lock, OpenFile, OwnLimits, ROOT};
 use crate::data::policy;
-use crate::vfs::attachments::{Attachments, damaged};
+use crate::vfs::attachments::{SavedParts, damaged};
 use crate::vfs::pipe::Pipe;
 use crate::vfs::tree::{Device, Listed, Node, PackName};
 use crate::vfs::workspace::{InodeId, mounted_again};
@@ -57,7 +57,7 @@ struct SavedPipe {
 }
 
 impl Descriptors {
-    pub fn saved(&self, attachments: &mut Attachments) -> SavedDescriptors {
+    pub fn saved(&self, attachments: &mut SavedParts) -> SavedDescriptors {
         let mut numbers = vec![Vec::new(); self.files.len()];
         for (number, place) in (0..).zip(&self.numbers) {
             place.iter().for_each(|place| numbers[*place].push(number));
@@ -105,7 +105,7 @@ impl Descriptors {
 
     pub fn restore(
         saved: SavedDescriptors,
-        attachments: &mut Attachments,
+        attachments: &mut SavedParts,
         policy: &policy::Workspace,
     ) -> Result<Self, String> {
         let (numbers, files, own_limits) = (Vec::new(), Vec::new(), saved.own_limits);

@@ -130,7 +130,7 @@ impl Workspace {
         policy: &policy::Workspace,
         contents: &mut Contents<'_>,
     ) -> Result<Self> {
-        let (mut workspace, keys) = Self::restore_tree(saved, open, policy).map_err(Error::Load)?;
+        let (mut workspace, keys) = Self::restore_tree(saved, open, policy).map_err(Error::load)?;
         for (id, key) in keys {
             if let Ok(Inode { kind: Kind::File { size, blob }, .. }) = workspace.inode_mut(id) {
                 *blob = Some(contents.get(key, *size)?);

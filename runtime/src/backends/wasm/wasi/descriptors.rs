@@ -20,10 +20,9 @@ pub(super) fn is_stream(node: &Node) -> bool {
     matches!(node, Node::Device(Device::Stdin | Device::Stdout | Device::Stderr) | Node::Pipe(_))
 }
 
-impl OpenFile {
-    pub(super) fn set_flags(&mut self, flags: u32) {
-        (self.append, self.may_block) = (flags & APPEND != 0, flags & NONBLOCKING == 0);
-    }
+pub(super) fn set_flags(file: &mut OpenFile, flags: u32) {
+    file.append = flags & APPEND != 0;
+    file.may_block = flags & NONBLOCKING == 0;
 }
 
 impl Syscall<'_> {
@@ -45,7 +44,7 @@ impl Syscall<'_> {
     }
 
     pub(super) fn fd_fdstat_set_flags(&mut self, fd: u32, flags: u32) -> Handled {
-        self.host.os.descriptors.get(fd)?.set_flags(flags);
+        set_flags(self.host.os.descriptors.get(fd)?, flags);
         Ok(())
     }
 
@@ -57,7 +56,7 @@ impl Syscall<'_> {
     pub(super) fn write_filestat(&mut self, node: &Node, out: u32) -> Handled {
         let metadata = self.host.os.tree.metadata(node)?;
         // As when a shell redirects it from a file. Programs size their one read by this.
-        let (file_type, size) = match (node, self.host.stdin_size) {
+        let (file_type, size) = match (node, self.host.stdin.size) {
             (Node::Device(Device::Stdin), Some(size)) => (FileType::File, size),
             _ => (metadata.file_type, metadata.size),
         };

@@ -127,7 +127,7 @@ impl Syscall<'_> {
             tree.workspace.retain(id);
         }
         let mut file = OpenFile::new(node, readable, writable);
-        file.set_flags(flags);
+        super::descriptors::set_flags(&mut file, flags);
         os.descriptors.insert(number, file);
         Ok(self.memory.write(out, &number.to_le_bytes())?)
     }

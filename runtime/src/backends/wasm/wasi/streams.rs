@@ -3,14 +3,10 @@
 //! - Assumes: standard input and listeners are the application's code.
 //! - Does not trust: the buffers' number and size, so a long transfer goes in steps.
 
-use std::future::poll_fn;
-
-use tokio::io::ReadBuf;
-
 use super::descriptors::is_stream;
 use super::{Failed, Handled, Syscall};
+use crate::backends::wasm::host_state::HostState;
 use crate::backends::wasm::traps;
-use crate::base::fork;
 use crate::run::{Capture, Stop};
 use crate::vfs::{Device, Errno, Node};
 
@@ -113,18 +109,14 @@ impl Syscall<'_> {
         // A script's coding line can make the compiler import one of the request's files.
         self.host.has_begun |= matches!(node, Node::Private(_) | Node::Mounted(_));
         match node {
-            Node::Device(Device::Stdin) if self.host.has_lost_stdin => return Err(Errno::Io.into()),
             Node::Device(Device::Stdin) => {
-                let Some(stdin) = &mut self.host.stdin else { return Ok(0) };
-                let mut buffer = ReadBuf::new(buffer);
-                let read = poll_fn(|context| {
-                    fork::allow(|| stdin.as_mut().poll_read(context, &mut buffer))
-                });
-                let read = self.host.os.while_idle(self.host.deadline.wait(read)).await?;
+                let HostState { stdin, os, deadline, .. } = self.host;
+                if !stdin.is_given() {
+                    return Ok(0);
+                }
+                let read = os.while_idle(deadline.wait(stdin.read(buffer))).await?;
                 traps::reclaim().map_err(Stop::Host)?;
-                read.map_err(|_| Errno::Io)?;
-                self.host.stdin_read += buffer.filled().len();
-                return Ok(buffer.filled().len() as u32);
+                return Ok(read.map_err(|_| Errno::Io)? as u32);
             }
             Node::Device(Device::Zero) => buffer.fill(0),
             Node::Device(Device::Random) => self.fill_random(at, length)?,

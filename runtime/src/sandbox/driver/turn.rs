@@ -5,17 +5,22 @@
 
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::audit::AuditLog;
-use super::shared::Shared;
 use crate::backends::wasm::{Claim, Pool};
+use crate::base::Cancel;
 use crate::base::Result;
+use crate::base::executor::unless_cancelled;
 use crate::base::turns::KeptTurn;
-use crate::data::Request;
+use crate::data::Attachments;
 use crate::run::functions::Nesting;
+use crate::sandbox::attempt::Halt;
+use crate::sandbox::audit::AuditLog;
+use crate::sandbox::shared::Shared;
 
+/// Permission to run, until it is dropped.
 pub(super) struct Turn<'a> {
     sandbox: &'a Shared,
     caller: Option<String>,
+    cancel: Option<Cancel>,
     /// Such a run uses the turn of the run that waits for it.
     is_nested: bool,
     kept: Option<KeptTurn>,
@@ -24,18 +29,33 @@ pub(super) struct Turn<'a> {
 }
 
 impl<'a> Turn<'a> {
-    pub fn new(sandbox: &'a Shared, request: &mut Request) -> Self {
+    pub fn new(sandbox: &'a Shared, attachments: &Attachments) -> Self {
         Self {
             sandbox,
-            caller: request.caller.clone(),
+            caller: attachments.caller.clone(),
+            cancel: attachments.cancel.clone(),
             is_nested: Nesting::current().is_awaited(),
-            kept: request.kept_turn.take(),
+            kept: attachments.kept_turn.clone(),
             of_backend: None,
             own: None,
         }
     }
 
-    pub async fn wait_for_wasm(&mut self, pool: &Pool) -> Result<()> {
+    pub async fn wait_for_wasm(&mut self, pool: &Pool) -> Result<(), Halt> {
+        let cancel = self.cancel.clone();
+        let taken = unless_cancelled(cancel.as_ref(), self.take_slot(pool)).await;
+        taken.ok_or_else(Halt::cancelled)??;
+        Ok(self.check_log()?)
+    }
+
+    pub async fn wait_for_microvm(&mut self) -> Result<(), Halt> {
+        let cancel = self.cancel.clone();
+        let taken = unless_cancelled(cancel.as_ref(), self.take_microvm()).await;
+        taken.ok_or_else(Halt::cancelled)??;
+        Ok(self.check_log()?)
+    }
+
+    async fn take_slot(&mut self, pool: &Pool) -> Result<()> {
         self.take_own().await?;
         let claim = match self.sandbox.turns.taken() {
             _ if self.is_nested => Claim::Nested,
@@ -43,19 +63,21 @@ impl<'a> Turn<'a> {
             _ => Claim::Usual,
         };
         self.of_backend = Some(pool.slot(claim).await?);
-        self.check_log()
+        Ok(())
     }
 
     /// Holds nothing that Python needs until a VM is about to be free. A nested run goes ahead,
     /// since those at the head of the line may be waiting for its caller's turn.
-    pub async fn wait_for_microvm(&mut self) -> Result<()> {
-        (self.of_backend, self.own) = (None, None);
+    async fn take_microvm(&mut self) -> Result<()> {
+        self.of_backend = None;
+        self.own = None;
         if !self.is_nested {
-            self.kept.iter().for_each(|kept| kept.keep(None));
+            if let Some(kept) = &self.kept {
+                kept.keep(None);
+            }
             self.of_backend = Some(self.sandbox.microvm_line.take().await?);
         }
-        self.take_own().await?;
-        self.check_log()
+        self.take_own().await
     }
 
     async fn take_own(&mut self) -> Result<()> {
