@@ -9,7 +9,7 @@ use reqwest::Url;
 use serde_json::{Value as Json, json};
 use wardian::dispatch::Format;
 use wardian::dispatch::agent::{Model, ModelError, Reply};
-use wardian::internal::{http_client, root_cause};
+use wardian::dispatch::{http_client, root_cause};
 
 use crate::exit::Usage;
 use crate::terminal;
@@ -59,8 +59,12 @@ impl ChatModel {
 
     async fn ask(&self, request: &Json) -> Result<Reply, Failure> {
         let request = self.http.post(self.url.clone()).json(request);
-        let request = self.key.iter().fold(request, reqwest::RequestBuilder::bearer_auth);
-        let (mut response, mut bytes) = (request.send().await?, Vec::new());
+        let request = match &self.key {
+            Some(key) => request.bearer_auth(key),
+            None => request,
+        };
+        let mut response = request.send().await?;
+        let mut bytes = Vec::new();
         while let Some(chunk) = response.chunk().await? {
             bytes.extend_from_slice(&chunk);
             if bytes.len() > LARGEST_REPLY {
@@ -72,7 +76,8 @@ impl ChatModel {
         if let Some(key) = self.key.as_ref().filter(|key| key.len() >= 8) {
             body = body.replace(key, "[key]");
         }
-        let (status, excerpt) = (response.status(), body[..body.floor_char_boundary(500)].trim());
+        let status = response.status();
+        let excerpt = body[..body.floor_char_boundary(500)].trim();
         if status.is_success() {
             let unfit = || Failure::lasting(format!("this is not a chat completion: {excerpt}"));
             return read_reply(&body).ok_or_else(unfit);

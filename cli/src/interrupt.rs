@@ -22,7 +22,8 @@ pub struct Interrupt {
 
 impl Interrupt {
     pub fn install() -> io::Result<Self> {
-        let (cancel, busy) = (Cancel::new(), Arc::<RwLock<()>>::default());
+        let cancel = Cancel::new();
+        let busy = Arc::<RwLock<()>>::default();
         let stop = (cancel.clone(), busy.clone());
         let runtime = Signals::handle_on_a_thread(async move |mut signals| {
             signals.next().await;

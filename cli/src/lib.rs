@@ -3,6 +3,8 @@
 //! - Assumes: whoever runs it is the operator.
 //! - Does not trust: code, requests, a model's answers, and all that a guest prints.
 
+#![forbid(unsafe_code)]
+
 mod args;
 mod chat;
 mod commands;

@@ -7,7 +7,8 @@ use std::io::{self, BufRead, Read, Write};
 use std::sync::{Arc, Condvar, Mutex, mpsc};
 
 use anyhow::{Context, Result};
-use wardian::internal::{InOrder, lock_while_blocking};
+use wardian_base::in_order::InOrder;
+use wardian_base::lock::lock_while_blocking;
 
 use crate::interrupt::Interrupt;
 
@@ -121,7 +122,8 @@ pub fn answer_all<Finish: FnOnce() -> Result<Vec<u8>>>(
     });
     let (report, reports) = mpsc::channel();
     for _ in 0..threads {
-        let (shared, report) = (shared.clone(), report.clone());
+        let shared = shared.clone();
+        let report = report.clone();
         std::thread::Builder::new().spawn(move || {
             let worked = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| shared.work()));
             report.send(worked.unwrap_or_else(|_| Err(anyhow::anyhow!("a worker panicked"))))

@@ -7,7 +7,7 @@ fn main() -> ExitCode {
     if let Ok(program) = std::env::current_exe().and_then(std::fs::canonicalize)
         && let Some(folder) = program.parent()
     {
-        wardian::internal::register_shipped(folder, &program);
+        wardian::packaging::register_shipped(folder, &program);
     }
     wardian_cli::main(std::env::args_os()).into()
 }

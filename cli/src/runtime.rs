@@ -13,7 +13,7 @@ use crate::signals::Signals;
 
 /// When `main` ends, the tasks that are left are dropped, which stops their guests.
 pub fn run<T>(main: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = wardian::internal::guest_runtime().enable_all().build()?;
+    let runtime = wardian_base::workers::guest_runtime().enable_all().build()?;
     let result = runtime.block_on(main);
     // A thread that is blocked in a read may never end.
     runtime.shutdown_timeout(Duration::from_secs(1));

@@ -12,9 +12,9 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle, WeakProgressBar};
 use wardian::audit::AuditFile;
 use wardian::dispatch::{ServerList, Upstream, UpstreamSetup};
-use wardian::internal::lock;
 use wardian::policy::Overrides;
 use wardian::{InvalidRequest, Policy, Request, Sandbox, SandboxBuilder};
+use wardian_base::lock::lock;
 
 use crate::args::{RequestArgs, SandboxArgs, StateArgs, UpstreamArgs};
 use crate::exit::Usage;

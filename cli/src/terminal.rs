@@ -44,7 +44,8 @@ impl<W: Write> Safe<W> {
 
     fn filter(&mut self, bytes: &[u8], at_end: bool) -> io::Result<()> {
         let pending = [&std::mem::take(&mut self.unfinished), bytes].concat();
-        let (mut rest, mut safe) = (pending.as_slice(), Vec::with_capacity(pending.len()));
+        let mut rest = pending.as_slice();
+        let mut safe = Vec::with_capacity(pending.len());
         while let [first, ..] = rest {
             let (length, shown) = match classify(rest) {
                 Next::Keep(length) => (length, None),

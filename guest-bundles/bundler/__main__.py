@@ -29,7 +29,7 @@ _STAMP = "made-from"
 
 
 def guests_folder() -> Path:
-    """Where `runtime/src/backends/wasm/bundle.rs` looks."""
+    """Where `crates/wasm/src/bundle.rs` looks."""
     if named := os.environ.get("WARDIAN_GUESTS"):
         return Path(named)
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "wardian/guests"

@@ -1,4 +1,4 @@
-/* Tells the host how a run ended. runtime/src/run/protocol.rs reads it. */
+/* Tells the host how a run ended. crates/run/src/protocol.rs reads it. */
 #include "shim.h"
 
 #include <marshal.h>

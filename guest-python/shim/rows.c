@@ -1,4 +1,4 @@
-/* Runs code once for each of the host's rows. runtime/src/run/rows.rs is the other side. */
+/* Runs code once for each of the host's rows. crates/run/src/rows.rs is the other side. */
 #include "fast_path.h"
 
 /* Ends the open row with this result, or with the reply that was just sent. Gives the length of the

@@ -1,5 +1,5 @@
 /* One call. It stays in C unless something unusual happens, since Python would dirty more pages.
- * runtime/src/run/protocol.rs is the other side of the request. */
+ * crates/run/src/protocol.rs is the other side of the request. */
 #include "shim.h"
 
 #include <marshal.h>

@@ -31,7 +31,7 @@ __attribute__((weak)) int extension_before_call(bool has_new_entropy);
 __attribute__((weak)) void extension_after_call(void);
 __attribute__((weak)) PyObject *extension_repr(PyObject *value);
 
-/* wire.c: the value encoding that runtime/src/data/value/wire.rs describes. */
+/* wire.c: the value encoding that crates/data/src/value/wire.rs describes. */
 
 typedef struct {
     char *bytes;

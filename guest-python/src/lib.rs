@@ -1,5 +1,7 @@
 //! CPython and its standard library, built for Wardian's sandbox. Only `wardian` should use this.
 
+#![forbid(unsafe_code)]
+
 /// The interpreter and the shim, as a WASI reactor that has not been started.
 pub static WASM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/guest.wasm"));
 

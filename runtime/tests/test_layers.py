@@ -1,15 +1,19 @@
-"""The runtime's imports point down, its modules form no cycle, and each says what it is for."""
+"""What Cargo does not enforce: modules form no cycle, each says what it is for, and `unsafe` and
+heavy dependencies stay where they are."""
 
 import graphlib
 import re
+import subprocess
 from collections import defaultdict
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[2]
-LAYERS = ["base", "data", "vfs", "run", "backends", "sandbox", "dispatch", "fuzz"]
-ONLY_FOR_TESTS = re.compile(r"/fuzz/|_tests\.rs|test_modules\.rs|own_process\.rs")
+LAYERS = ["base", "data", "vfs", "run", "wasm", "microvm", "formats", "upstream"]
+BOUNDARY = ["runtime", "crates/server", *(f"crates/{layer}" for layer in LAYERS)]
+CRATES = [*BOUNDARY, "cli", "bindings/python", "bindings/node"]
+ONLY_FOR_TESTS = re.compile(r"_tests\.rs|test_modules\.rs|own_process\.rs|runtime/src/lib\.rs")
 
 
 def expand(tree):
@@ -66,15 +70,28 @@ class Crate:
         graphlib.TopologicalSorter(needs).prepare()
 
 
-def test_imports_point_down():
-    crate = Crate(ROOT / "runtime/src")
-    assert {module[0] for module in crate.code if module} == set(LAYERS)
-    across = {(one, other) for one, other in crate.imports() if one and other}
-    assert len(across) > 300, "the imports were found"
-    assert not {pair for pair in across if LAYERS.index(pair[0][0]) < LAYERS.index(pair[1][0])}
+def test_the_sandbox_knows_nothing_of_the_dispatcher():
+    imports = Crate(ROOT / "runtime/src").imports()
+    across = {(one[0], other[0]) for one, other in imports if one and other}
+    assert ("dispatch", "sandbox") in across and ("sandbox", "dispatch") not in across
 
 
-@pytest.mark.parametrize("crate", ["runtime", "server", "cli", "bindings/python", "bindings/node"])
+def test_a_crate_forbids_unsafe_unless_it_needs_it():
+    libraries = [ROOT / crate / "src/lib.rs" for crate in [*BOUNDARY, "cli"]]
+    free = {it.parents[1].name for it in libraries if "forbid(unsafe_code)" not in it.read_text()}
+    assert free == {"base", "wasm", "microvm"}
+
+
+def test_what_a_guest_can_reach_has_no_network_and_no_schemas():
+    command = ["cargo", "tree", "--locked", "--edges=normal", "--prefix=none", "-pwardian-wasm"]
+    tree = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=True).stdout
+    names = {line.split()[0] for line in tree.splitlines()}
+    ours = {name.removeprefix("wardian-") for name in names if name.startswith("wardian")}
+    assert ours == {"base", "data", "vfs", "run", "wasm", "guest-python"}
+    assert not names & {"hyper", "image", "jsonschema", "reqwest", "rmcp", "rustls"}
+
+
+@pytest.mark.parametrize("crate", CRATES)
 def test_no_module_is_in_a_cycle(crate):
     Crate(ROOT / crate / "src").check_for_cycles()
 
@@ -90,16 +107,15 @@ def test_a_cycle_through_a_re_export_is_found(tmp_path):
 
 
 def test_each_module_of_the_boundary_says_what_it_assumes_and_does_not_trust():
-    files = [*ROOT.glob("runtime/src/*/**/*.rs"), *ROOT.glob("server/src/**/*.rs")]
+    files = [file for crate in BOUNDARY for file in ROOT.glob(f"{crate}/src/**/*.rs")]
     header = re.compile(r"(//!.*\n)+//! - Assumes: (.*\n//!)+ - (Does not trust|Takes no untr)")
     lacking = [file for file in files if not header.match(file.read_text())]
     assert files and not [file for file in lacking if not ONLY_FOR_TESTS.search(str(file))]
 
 
 def test_what_differs_between_systems_is_in_one_place():
-    crates = "runtime", "server", "cli", "bindings/python", "bindings/node"
-    files = [file for crate in crates for file in ROOT.glob(f"{crate}/src/**/*.rs")]
+    files = [file for crate in CRATES for file in ROOT.glob(f"{crate}/src/**/*.rs")]
     lines = [(file, line) for file in files for line in file.read_text().splitlines()]
     # The microVM, and tests, may be for Linux alone.
     asking = {file for file, line in lines if re.search(r"^(?!.*(microvm|test)).*target_os", line)}
-    assert asking == {ROOT / "runtime/src/base/system/mod.rs"}
+    assert asking == {ROOT / "crates/base/src/system/mod.rs"}

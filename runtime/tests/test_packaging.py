@@ -18,7 +18,10 @@ def output(*command, cwd=ROOT):
 @pytest.mark.parametrize(
     ("crate", "needed"),
     [
-        ("wardian", {"NOTICE", "README.md", *POLICIES}),
+        ("wardian", {"NOTICE", "README.md"}),
+        ("wardian-data", POLICIES),
+        *((f"wardian-{name}", set()) for name in ("base", "vfs", "run", "wasm", "microvm")),
+        *((f"wardian-{name}", set()) for name in ("formats", "upstream")),
         ("wardian-guest-python", {"NOTICE", "config.site", "training/profile.txt"}),
         ("wardian-guest-linux", {"runner.py", "finish_python.py", "agent/main.rs"}),
         ("wardian-server", {"src/openapi.json"}),
@@ -35,7 +38,8 @@ def test_the_sdist(tmp_path):
     with tarfile.open(next(tmp_path.iterdir())) as sdist:
         files = {entry.name.partition("/")[2] for entry in sdist if entry.isfile()}
         sdist.extractall(tmp_path / "unpacked")
-    assert POLICIES and {"LICENSE", "NOTICE", *(f"runtime/{name}" for name in POLICIES)} <= files
+    policies = {f"crates/data/{name}" for name in POLICIES}
+    assert policies and {"LICENSE", "NOTICE", *policies} <= files
 
     [source] = (tmp_path / "unpacked").iterdir()
     output("maturin", "pep517", "write-dist-info", "--metadata-directory", tmp_path, cwd=source)

@@ -9,8 +9,8 @@ use std::sync::{Arc, Mutex};
 use napi::bindgen_prelude::External;
 use napi_derive::napi;
 use tokio::sync::oneshot;
-use wardian::internal::lock;
 use wardian::{Approval, Call, Function, FunctionError, Nesting, Stream, Value};
+use wardian_base::lock::lock;
 
 use crate::channel::{Channel, Message};
 use crate::from_js::{Encoded, Fields, flag, list, text};
@@ -42,9 +42,11 @@ impl Drop for Waiting {
 async fn ask(kind: &'static str, mut call: Call) -> Answer {
     static NEXT: AtomicU64 = AtomicU64::new(0);
     let gone = || FunctionError::new("HostError", "the application has gone");
-    let (args, kwargs) = (std::mem::take(&mut call.args), std::mem::take(&mut call.kwargs));
+    let args = std::mem::take(&mut call.args);
+    let kwargs = std::mem::take(&mut call.kwargs);
     let Listening(channel, room) = call.context().ok_or_else(gone)?;
-    let (number, mut writer) = (NEXT.fetch_add(1, Ordering::Relaxed), Writer::default());
+    let number = NEXT.fetch_add(1, Ordering::Relaxed);
+    let mut writer = Writer::default();
     writer.list(4).trusted(number).trusted(call.name.as_str()).trusted(call.caller.as_deref());
     if !writer.arguments(args, kwargs, *room) {
         return Err(FunctionError::new("TypeError", format!("{}(): {TOO_LARGE}", call.name)));

@@ -11,8 +11,9 @@ use napi::threadsafe_function::{
 };
 use napi::{Env, JsValue, Status};
 use napi_derive::napi;
-use wardian::internal::{guest_threads, lock};
 use wardian::{Cancel, Nesting, Value};
+use wardian_base::lock::lock;
+use wardian_base::workers::guest_threads;
 
 use crate::to_js::Writer;
 

@@ -47,7 +47,8 @@ pub fn definitions(
     in_conversation: bool,
     listener: Listener<'_>,
 ) -> napi::Result<()> {
-    let (dispatcher, format) = (Dispatcher::clone(dispatcher), format.parse::<Format>());
+    let dispatcher = Dispatcher::clone(dispatcher);
+    let format = format.parse::<Format>();
     let format = format.map_err(invalid)?;
     Channel::new(&listener)?.run(None, async move {
         let all = match in_conversation {
@@ -81,7 +82,8 @@ pub fn dispatch(
     within: Option<&External<Question>>,
     listener: Listener<'_>,
 ) -> napi::Result<External<Stopper>> {
-    let (channel, stopper) = (Channel::new(&listener)?, Stopper::default());
+    let channel = Channel::new(&listener)?;
+    let stopper = Stopper::default();
     let listening = Listening(channel.clone(), Room::of(dispatcher.sandbox().policy()));
     let mut call = ToolCall::parse(call).context(listening).cancel_with(&stopper.0);
     if let Some(conversation) = conversation {

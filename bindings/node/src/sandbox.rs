@@ -32,7 +32,7 @@ type Warn = ThreadsafeFunction<String, UnknownReturnValue, String, Status, false
 
 #[napi(catch_unwind)]
 pub fn register_shipped(package: String, library: String) {
-    wardian::internal::register_shipped(Path::new(&package), Path::new(&library));
+    wardian::packaging::register_shipped(Path::new(&package), Path::new(&library));
 }
 
 #[napi(catch_unwind)]
@@ -53,7 +53,8 @@ pub fn open_sandbox(options: Encoded<'_>, warn: Warn, listener: Listener<'_>) ->
     let has_approver = options.require("hasApprover", flag)?;
     let concurrency = options.take("concurrency", count)?.map(|runs| runs as usize);
     let warm = options.take("warmMicrovms", count)?.unwrap_or(0) as usize;
-    let (audit, state) = (options.take("audit", text)?, options.take("state", text)?);
+    let audit = options.take("audit", text)?;
+    let state = options.take("state", text)?;
     let upstream = options.take("upstream", Fields::of)?.map(read_upstream).transpose()?;
     options.finish()?;
 
@@ -172,7 +173,8 @@ pub fn compile(
     within: Option<&External<Question>>,
     listener: Listener<'_>,
 ) -> napi::Result<()> {
-    let (sandbox, code) = (Sandbox::clone(sandbox), Fields::read(source)?.require("code", text)?);
+    let sandbox = Sandbox::clone(sandbox);
+    let code = Fields::read(source)?.require("code", text)?;
     Channel::new(&listener)?.run(within.map(|question| question.nesting.clone()), async move {
         let compiled = sandbox.compile(code).await?;
         Ok(match compiled.failure() {

@@ -39,7 +39,8 @@ pub fn open_session(
     saved: Option<Uint8ArraySlice<'_>>,
     listener: Listener<'_>,
 ) -> napi::Result<()> {
-    let (sandbox, saved) = (Sandbox::clone(sandbox), saved.map(|bytes| bytes.to_vec()));
+    let sandbox = Sandbox::clone(sandbox);
+    let saved = saved.map(|bytes| bytes.to_vec());
     let open = move || saved.map_or_else(|| sandbox.session(), |saved| sandbox.load(&saved));
     Channel::new(&listener)?.run_blocking(|| open().map(opened))
 }
@@ -55,7 +56,8 @@ pub fn restore(
     checkpoint: &External<Checkpoint>,
     listener: Listener<'_>,
 ) -> napi::Result<()> {
-    let (session, checkpoint) = (Session::clone(session), Checkpoint::clone(checkpoint));
+    let session = Session::clone(session);
+    let checkpoint = Checkpoint::clone(checkpoint);
     Channel::new(&listener)?.run_blocking(move || session.restore(&checkpoint).map(Message::new))
 }
 
@@ -83,6 +85,7 @@ pub fn act_on_session(
         },
         _ => return Err(invalid(format!("a session cannot {action}"))),
     };
-    let (session, room) = (Session::clone(session), Room::of(sandbox.policy()));
+    let session = Session::clone(session);
+    let room = Room::of(sandbox.policy());
     Channel::new(&listener)?.run_blocking(move || act(&session, room))
 }

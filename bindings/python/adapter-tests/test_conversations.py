@@ -44,6 +44,15 @@ def test_the_history_carries_the_session_on(Driver, sandbox, last):
 
 
 @with_a_token
+def test_users_who_start_from_one_history_share_its_past_and_nothing_later(Driver, sandbox):
+    seed, first, second = Driver(sandbox), Driver(sandbox), Driver(sandbox)
+    seed.run(python("x = ['seed']"))
+    first.run(python("x.append('first')"), history=seed.history)
+    assert results(second.run(python("x"), history=seed.history)) == [["seed"]]
+    assert results(first.run(python("x"), history=first.history)) == [["seed", "first"]]
+
+
+@with_a_token
 def test_the_code_cannot_choose_the_token(Driver, sandbox):
     victim, other = Driver(sandbox), Driver(sandbox)
     [(text, _)] = other.run(python("x = 'other'"), "chat")

@@ -10,8 +10,9 @@ use std::sync::{Arc, Mutex};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use wardian::audit::{AuditSink, Record};
-use wardian::internal::{blocking_step, lock};
 use wardian::{Listener, Stream};
+use wardian_base::lock::lock;
+use wardian_base::workers::blocking_step;
 
 use crate::package::bridge;
 

@@ -37,7 +37,10 @@ impl Dispatcher {
             let tool = Tool::new(functions::function(function, "call_tool"), parse(schema)?)
                 .version(version)
                 .toolset(toolset);
-            Ok(output.map(parse).transpose()?.into_iter().fold(tool, Tool::output_schema))
+            Ok(match output {
+                Some(schema) => tool.output_schema(parse(schema)?),
+                None => tool,
+            })
         };
         let tools = tools.into_iter().map(tool).collect::<PyResult<Vec<_>>>()?;
         let sandbox = sandbox.0.clone();
@@ -81,7 +84,8 @@ impl Dispatcher {
 struct Given<'py> {
     json: Bound<'py, PyBytes>,
     caller: Option<String>,
-    conversation: Option<String>,
+    /// Its name, and that of the one that it goes on from.
+    conversation: Option<(String, Option<String>)>,
     calls: Py<PyAny>,
     cancel: Bound<'py, Cancel>,
 }
@@ -94,8 +98,11 @@ impl From<Given<'_>> for ToolCall {
         if let Some(caller) = given.caller {
             call = call.caller(caller);
         }
-        if let Some(conversation) = given.conversation {
-            call = call.conversation(conversation);
+        if let Some((name, earlier)) = given.conversation {
+            call = call.conversation(name);
+            if let Some(earlier) = earlier {
+                call = call.continuing(earlier);
+            }
         }
         call
     }

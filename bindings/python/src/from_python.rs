@@ -98,7 +98,7 @@ fn rare(object: &Bound<'_, PyAny>, depth: usize) -> PyResult<Value> {
         "record" => {
             let (kind, fields): (u32, Bound<'_, PyAny>) = fields.extract()?;
             let rebuilt = match nested(&fields, depth)? {
-                Value::Tuple(fields) => wardian::internal::rebuild(kind, fields),
+                Value::Tuple(fields) => wardian::value::rebuild(kind, fields),
                 _ => None,
             };
             rebuilt.ok_or_else(|| PyValueError::new_err("an array's items do not fit its shape"))?

@@ -7,8 +7,9 @@ use std::sync::Mutex;
 
 use pyo3::prelude::*;
 use tokio::sync::oneshot;
-use wardian::internal::{Beginning, Begun, lock};
 use wardian::{Approval, Call, Function, FunctionError, Value};
+use wardian::{Beginning, Begun};
+use wardian_base::lock::lock;
 
 use crate::package::bridge;
 use crate::{from_python, messages, thread_state, to_python};

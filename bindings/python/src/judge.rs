@@ -9,8 +9,8 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use wardian::Outcome;
-use wardian::internal::lock;
 use wardian::judging::{Case, Rules};
+use wardian_base::lock::lock;
 
 use crate::callbacks::Relay;
 use crate::drive::drive;
@@ -32,7 +32,8 @@ pub fn judge<'py>(
     settings: Settings,
     checker: Option<Py<PyAny>>,
 ) -> PyResult<(bool, Vec<Bound<'py, PyAny>>, Vec<String>)> {
-    let (py, (inputs, options)) = (code.py(), request);
+    let py = code.py();
+    let (inputs, options) = request;
     let (exact, tolerance, tuples_as_lists, stops) = settings;
     let (solution, relay) = request::build(code, Some(&inputs), Some(&options))?;
     let read = |(index, case): (usize, &Bound<'_, PyAny>)| {
@@ -65,7 +66,9 @@ pub fn judge<'py>(
     };
     let report = drive(py, sandbox.0.judge(solution, &cases, &rules), between_polls)?;
     let cases = report.cases.iter().map(|case| {
-        let (verdict, status, usage) = (case.verdict.as_str(), case.status.as_str(), case.usage);
+        let verdict = case.verdict.as_str();
+        let status = case.status.as_str();
+        let usage = case.usage;
         let fields = (verdict, status, case.exit_code, usage.fuel, usage.wall_us, &case.difference);
         bridge!(py, "make_case_report").call1((fields, case.error.as_ref().map(to_python::failure)))
     });

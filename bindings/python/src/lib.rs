@@ -46,13 +46,18 @@ mod _native {
     use crate::session::{Checkpoint, Session};
 
     #[pyfunction]
+    fn option_names() -> Vec<&'static str> {
+        wardian::named::ALL.iter().map(|option| option.name).collect()
+    }
+
+    #[pyfunction]
     fn register_guests(folder: PathBuf) {
-        wardian::internal::register_guests(folder);
+        wardian::packaging::register_guests(folder);
     }
 
     #[pyfunction]
     fn register_shipped(package: PathBuf, library: PathBuf) {
-        wardian::internal::register_shipped(&package, &library);
+        wardian::packaging::register_shipped(&package, &library);
     }
 
     #[pyfunction]

@@ -47,7 +47,8 @@ impl Mapper {
 
     /// Takes as many as there is room for, and says whether there may be more.
     fn fill(&mut self, rows: Bound<'_, PyIterator>) -> PyResult<bool> {
-        let (py, mut reader) = (rows.py(), RowReader::default());
+        let py = rows.py();
+        let mut reader = RowReader::default();
         for (count, row) in rows.enumerate() {
             let has_room = match reader.read(&self.mapper, &row?) {
                 Ok(variables) => self.mapper.push(variables),
@@ -74,7 +75,8 @@ impl Mapper {
     fn run<'py>(&mut self, py: Python<'py>) -> PyResult<(Bound<'py, PyList>, Vec<usize>)> {
         let Self { mapper, relay } = self;
         let deliver = || relay.as_ref().map_or(Ok(()), Relay::deliver);
-        let (results, mut failed) = (PyList::empty(py), Vec::new());
+        let results = PyList::empty(py);
+        let mut failed = Vec::new();
         for (place, result) in drive(py, mapper.run(), deliver)?.into_iter().enumerate() {
             let outcome = match result.map(|value| to_python::value(py, &value)) {
                 Ok(Ok(value)) => {

@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use pyo3::prelude::*;
-use wardian::internal::messenger;
+use wardian_base::workers::messenger;
 
 use crate::thread_state;
 

@@ -8,7 +8,8 @@ use std::pin::pin;
 use std::sync::{Arc, Mutex};
 
 use pyo3::prelude::*;
-use wardian::internal::{guest_threads, lock, messenger};
+use wardian_base::lock::lock;
+use wardian_base::workers::{guest_threads, messenger};
 
 use crate::callbacks::{Relay, with_context};
 use crate::drive::current_nesting;
@@ -43,7 +44,8 @@ impl<T: Send + 'static> Task<T> {
         let context = Arc::new(bridge!(py, "copy_context").call0()?.unbind());
         let work = current_nesting(py)?.unwrap_or_default().scope(py.detach(arrive));
         let work = attended(work, context, relay.map(Arc::new));
-        let (result, ending) = (Arc::new(Mutex::new(None)), Ending(Some(on_end.unbind())));
+        let result = Arc::new(Mutex::new(None));
+        let ending = Ending(Some(on_end.unbind()));
         let task = Self(result.clone());
         threads.spawn(async move {
             let _ending = ending;

@@ -10,7 +10,7 @@ use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyException, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyComplex, PyDict, PyFrozenSet, PyList, PySet, PyTuple};
-use wardian::internal::flatten;
+use wardian::value::flatten;
 use wardian::value::{Date, Time};
 use wardian::{Failure, Outcome, Pending, Value};
 

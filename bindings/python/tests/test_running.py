@@ -161,3 +161,8 @@ def test_the_wheel_has_the_command():
     command = [Path(sys.executable).with_name("wardian"), "run", "-c", "print(6 * 7); exit(3)"]
     finished = subprocess.run(command, capture_output=True, text=True, check=False)
     assert (finished.stdout, finished.returncode) == ("42\n", 3)
+
+
+def test_the_declared_options_are_those_that_the_library_has():
+    own = {"inputs", "files", "mounts", "id", "caller", "on_output"}
+    assert set(wardian._runner.Options.__annotations__) == own | set(wardian._native.option_names())

@@ -36,12 +36,20 @@ class Tool:
     toolset: str = "application"
 
 
+class Turn(NamedTuple):
+    """The session of a call that does not name its own."""
+
+    name: str
+    earlier: str | None = None
+    """What it starts as a fork of, if it does not exist yet."""
+
+
 class _Given(NamedTuple):
     """One call, as the library takes it."""
 
     json: bytes
     caller: str | None
-    conversation: str | None
+    conversation: Turn | None
     calls: Calls
     cancel: _native.Cancel
 
@@ -97,13 +105,13 @@ class Dispatcher:
     ) -> list[Json]:
         return await self._dispatch_async(calls, caller, None)
 
-    def _dispatch(self, call: object, caller: str | None, conversation: str | None) -> Json:
+    def _dispatch(self, call: object, caller: str | None, conversation: Turn | None) -> Json:
         with self._prepared([call], caller, conversation, None) as [given]:
             result: Json = json.loads(self._native.dispatch(given))
             return result
 
     async def _dispatch_async(
-        self, calls: Iterable[object], caller: str | None, conversation: str | None
+        self, calls: Iterable[object], caller: str | None, conversation: Turn | None
     ) -> list[Json]:
         with self._prepared(calls, caller, conversation, asyncio.get_running_loop()) as prepared:
             running = [self._start(given) for given in prepared]
@@ -119,7 +127,7 @@ class Dispatcher:
         self,
         calls: Iterable[object],
         caller: str | None,
-        conversation: str | None,
+        conversation: Turn | None,
         loop: asyncio.AbstractEventLoop | None,
     ) -> Iterator[list[_Given]]:
         engine, cancel = self._engine, _native.Cancel()

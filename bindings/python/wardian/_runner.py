@@ -118,18 +118,14 @@ class Runner:
             return self._run(code, {"inputs": inputs}, value_only=True)
         return self._engine.native.run(code, inputs, None, self._session, True)
 
-    def _run(
-        self, code: Work, options: dict[str, Any], *, value_only: bool
-    ) -> Any:
+    def _run(self, code: Work, options: dict[str, Any], *, value_only: bool) -> Any:
         inputs, calls = self._prepare(options, None)
         try:
             return self._engine.native.run(code, inputs, options, self._session, value_only)
         finally:
             calls.end()
 
-    async def _run_async(
-        self, code: Work, options: dict[str, Any], *, value_only: bool
-    ) -> Any:
+    async def _run_async(self, code: Work, options: dict[str, Any], *, value_only: bool) -> Any:
         with self._prepared_async(options) as inputs:
             request = code, inputs, options, self._session
             begin = functools.partial(self._engine.native.start, *request)

@@ -236,7 +236,9 @@ class Session(Runner):
         By each pending call's id, give a value, an exception to raise there, or for an approval
         `True` or `False`. An id that is not pending raises `SessionError`, and changes nothing.
         """
-        outcome: Outcome = self._run(self._answers(answers, options), dict(options), value_only=False)
+        outcome: Outcome = self._run(
+            self._answers(answers, options), dict(options), value_only=False
+        )
         return outcome
 
     async def resume_async(

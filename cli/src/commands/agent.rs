@@ -24,14 +24,16 @@ pub fn agent(args: &AgentArgs) -> Result<u8> {
     let model = ChatModel::new(&args.base_url, &args.model, std::env::var(&args.key_env).ok())?;
     let mut agent =
         Agent::new(Dispatcher::new(args.upstream.apply(args.sandbox.builder()?)?.build()?)?);
-    (agent.caps.turns, agent.caps.calls, agent.caps.time) =
-        (args.max_turns, args.max_calls, args.max_time);
+    agent.caps.turns = args.max_turns;
+    agent.caps.calls = args.max_calls;
+    agent.caps.time = args.max_time;
     agent.caller = Some(setup::caller().into());
 
     let system = args.system.iter().map(|text| json!({"role": "system", "content": text}));
     let messages = system.chain([json!({"role": "user", "content": args.task})]).collect();
     let transcript = runtime::run(async move {
-        let (stop, cancel) = (runtime::stop_signal()?, agent.cancel.clone());
+        let stop = runtime::stop_signal()?;
+        let cancel = agent.cancel.clone();
         tokio::spawn(async move {
             stop.await;
             cancel.cancel();
@@ -75,6 +77,8 @@ fn report(args: &AgentArgs, transcript: &Transcript) -> Result<u8> {
     } else if !text.is_empty() {
         writeln!(terminal::stdout(), "{text}")?;
     }
-    note.iter().for_each(|note| terminal::note(note));
+    if let Some(note) = &note {
+        terminal::note(note);
+    }
     Ok(code)
 }

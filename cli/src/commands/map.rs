@@ -25,7 +25,8 @@ pub fn map(mut args: MapArgs) -> Result<u8> {
         super::run::print(outcome)?;
         return Ok(exit::code_for(outcome));
     }
-    let (progress, limit) = (input.progress_bar(), sandbox.policy().limits.value);
+    let progress = input.progress_bar();
+    let limit = sandbox.policy().limits.value;
     let is_given = |name: &&String| args.inputs.iter().any(|(given, _)| given == *name);
     let needed: Vec<_> = formula.free_names().iter().filter(|name| !is_given(name)).collect();
     let mut source = rows::open(&args, input, &progress, &needed, 2 * limit)?;
@@ -36,7 +37,9 @@ pub fn map(mut args: MapArgs) -> Result<u8> {
         request = request.input(name, value.clone());
     }
     let mut mapper = Mapper::new(&sandbox, args.options.apply(request), Pace::Lazy);
-    let (mut output, mut done, mut failed) = (BufWriter::new(terminal::stdout()), 0, 0);
+    let mut output = BufWriter::new(terminal::stdout());
+    let mut done = 0;
+    let mut failed = 0;
     loop {
         let has_more = fill(&mut mapper, &mut source);
         while mapper.has_rows() {
@@ -85,7 +88,8 @@ fn write_row(output: &mut impl Write, number: u64, result: &RowResult, limit: u6
     let error = match result {
         Ok(_) if plain.is_none() => {
             let message = "the result's plain form is larger than limits.value";
-            let (kind, nowhere) = ("ValueError", ());
+            let kind = "ValueError";
+            let nowhere = ();
             json!({"type": kind, "message": message, "traceback": "", "line": nowhere, "column": nowhere}).to_string()
         }
         _ => serde_json::to_string(&result.as_ref().err().map(|failed| &failed.error))?,

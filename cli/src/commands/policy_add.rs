@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use anyhow::{Context, Result, bail};
 use toml_edit::{ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike};
-use wardian::internal::{resolve_packages, resolve_wheels};
+use wardian::packaging::{resolve_packages, resolve_wheels};
 use wardian::policy::Package;
 use wardian::{Policy, Sandbox};
 

@@ -11,7 +11,7 @@ use rustyline::error::ReadlineError;
 use wardian::{Cancel, Outcome, Policy, Request, Sandbox, Session, Status, Value};
 
 use super::run::{Relay, print};
-use wardian::internal::lock;
+use wardian_base::lock::lock;
 
 use crate::args::ReplArgs;
 use crate::signals::{Signal, Signals};
@@ -128,7 +128,8 @@ struct CurrentCall(Arc<Mutex<Cancel>>);
 
 impl CurrentCall {
     fn install(session: &Session) -> io::Result<Self> {
-        let (current, session) = (Arc::new(Mutex::new(Cancel::new())), session.clone());
+        let current = Arc::new(Mutex::new(Cancel::new()));
+        let session = session.clone();
         let call = Self(current.clone());
         let cancel = move || lock(&current).cancel();
         Signals::handle_on_a_thread(async move |mut signals| {

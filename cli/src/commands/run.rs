@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use rustix::fs::FileType;
-use wardian::internal::lock_while_blocking;
 use wardian::{Cancel, Failure, Outcome, Request, Status, Stream};
+use wardian_base::lock::lock_while_blocking;
 
 use crate::args::{EvalArgs, RunArgs, ShellArgs, SingleRunArgs};
 use crate::exit::{self, Usage};
@@ -59,7 +59,8 @@ fn run(request: Request, args: &SingleRunArgs, needs_vm: bool, indent: &str) -> 
         sandbox.prepare_microvm(setup::progress())?;
     }
     let interrupt = Interrupt::install()?;
-    let (_busy, _runtime) = (interrupt.busy(), interrupt.runtime.enter());
+    let _busy = interrupt.busy();
+    let _runtime = interrupt.runtime.enter();
     let request = args
         .request
         .apply(request)
@@ -102,7 +103,9 @@ pub fn print(outcome: &Outcome) -> io::Result<()> {
             terminal::note(&error.to_string());
         }
     }
-    outcome.warnings.iter().for_each(|warning| terminal::note(&format!("warning: {warning}")));
+    for warning in &outcome.warnings {
+        terminal::note(&format!("warning: {warning}"));
+    }
     Ok(())
 }
 
@@ -126,7 +129,8 @@ impl Relay {
     }
 
     pub fn listen_to(&self, request: Request) -> Request {
-        let (outputs, cancel) = (self.outputs.clone(), self.cancel.clone());
+        let outputs = self.outputs.clone();
+        let cancel = self.cancel.clone();
         request.on_output(move |stream, bytes| {
             let mut outputs = lock_while_blocking(&outputs);
             let Some(outputs) = outputs.as_mut() else { return };

@@ -42,12 +42,14 @@ pub fn serve(args: &ServeArgs) -> Result<u8> {
 }
 
 fn add_callers(server: &mut HttpServer, path: &Path, args: &ServeArgs, usual: Quota) -> Result<()> {
-    let (callers, flags) = (callers_file::read(path)?, &args.sandbox);
+    let callers = callers_file::read(path)?;
+    let flags = &args.sandbox;
     let secrets: Vec<_> = callers.iter().filter_map(|(_, one)| one.token_env.clone()).collect();
     let upstream = args.upstream.load()?;
     for (hash, listed) in callers {
         let policy = listed.policy.or(flags.policy.clone());
-        let (sandbox, name) = (SandboxArgs { policy, ..flags.clone() }, listed.name);
+        let sandbox = SandboxArgs { policy, ..flags.clone() };
+        let name = listed.name;
         let passed = sandbox.policy()?.environment.pass;
         if let Some(secret) = passed.iter().find(|name| secrets.contains(name)) {
             bail!(Usage(format!(

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use wardian::internal::{StateFolder, StoredGuest};
+use wardian::{StateFolder, StoredGuest};
 
 use crate::args::StateCommand;
 use crate::exit::{self, Usage};

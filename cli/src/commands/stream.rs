@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use wardian::internal::ArrayAsLines;
+use wardian::judging::ArrayAsLines;
 use wardian::{Cancel, Policy, Sandbox};
 
 use crate::args::SandboxArgs;
@@ -81,13 +81,16 @@ pub fn answer_in_parallel(
     let progress = input.progress_bar();
     let reader = input.json_lines(&progress, longest_line(sandbox.policy()));
 
-    let (cancel, bar) = (interrupt.cancel.clone(), progress.clone());
-    let (answered, failed) = (AtomicU64::new(0), AtomicU64::new(0));
+    let cancel = interrupt.cancel.clone();
+    let bar = progress.clone();
+    let answered = AtomicU64::new(0);
+    let failed = AtomicU64::new(0);
     let answer = Arc::new(move |line| {
         let (json, went_well) = answer(&sandbox, &cancel, line)?;
         if !bar.is_hidden() {
             let count = |total: &AtomicU64, step| total.fetch_add(step, Ordering::Relaxed) + step;
-            let (answered, failed) = (count(&answered, 1), count(&failed, u64::from(!went_well)));
+            let answered = count(&answered, 1);
+            let failed = count(&failed, u64::from(!went_well));
             bar.set_message(format!("{answered} done, {failed} {otherwise}"));
         }
         Ok(json)

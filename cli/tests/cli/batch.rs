@@ -71,3 +71,17 @@ fn an_outcome_comes_before_the_input_ends() {
     }
     assert_eq!(wait(child).success(), "");
 }
+
+#[test]
+fn a_line_takes_every_option_that_the_libraries_take() {
+    let line = json!({
+        "code": "import sys, time; {(sys.argv[1], input(), time.time())}",
+        "args": ["a"], "stdin": "b", "clock": "1970-01-01T00:00:09Z", "seed": -1,
+        "timeout": "1h", "fuel": 1_000_000_000, "memory": "64MiB", "result_format": "plain",
+    });
+    let given = line.as_object().unwrap();
+    assert!(wardian::named::ALL.iter().all(|option| given.contains_key(option.name)));
+    let outcomes = wardian(&["batch"]).feed(line.to_string().into_bytes()).json_lines();
+    assert_eq!(outcomes[0]["result"], json!([["a", "b", 9.0]]));
+    assert!(outcomes[0]["warnings"].to_string().contains("timeout stays at"), "{outcomes:?}");
+}

@@ -1,7 +1,7 @@
 """Arrays and tables that need neither numpy nor pandas, and their conversions to and from both.
 
 The guest and the host's package share this file. `array.rs` and `table.rs` in
-`runtime/src/data/value/` are its twins, and check a guest's fields before they get here.
+`crates/data/src/value/` are its twins, and check a guest's fields before they get here.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""The wire format's rarer types, as records. `runtime/src/data/value/record.rs` is the twin."""
+"""The wire format's rarer types, as records. `crates/data/src/value/record.rs` is the twin."""
 
 import sys
 from collections.abc import Iterator

@@ -12,8 +12,8 @@ use super::Dispatcher;
 use super::answer::Answer;
 use super::call::ToolCall;
 use super::format::Format;
-use crate::base::executor::{race, sleep_until};
-use crate::base::{Cancel, Error};
+use wardian_base::executor::{race, sleep_until};
+use wardian_base::{Cancel, Error};
 
 /// Why a model could not be asked.
 pub type ModelError = Box<dyn std::error::Error + Send + Sync>;

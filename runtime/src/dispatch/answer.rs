@@ -6,8 +6,10 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::format::Format;
-use crate::base::{Error, Result};
-use crate::data::Value;
+use wardian_base::{Error, Result};
+use wardian_data::Value;
+use wardian_formats::images::Picture;
+use wardian_formats::text::json_text;
 
 const HOST_FAILED: &str =
     "the host failed while handling this call. That is not a fault of the call; tell the user";
@@ -23,12 +25,6 @@ pub(super) struct Content {
     pub is_unknown_tool: bool,
 }
 
-#[derive(Debug)]
-pub(crate) struct Picture {
-    pub media_type: &'static str,
-    pub bytes: Vec<u8>,
-}
-
 impl Content {
     pub fn error(why: impl Into<String>) -> Self {
         Self { text: why.into(), is_error: true, ..Self::default() }
@@ -37,10 +33,6 @@ impl Content {
     pub fn object(object: Value) -> Self {
         Self { text: json_text(&object), structured: Some(object), ..Self::default() }
     }
-}
-
-pub(super) fn json_text(value: &Value) -> String {
-    serde_json::to_string(&value.as_json()).unwrap_or_default()
 }
 
 /// Whether JavaScript would read an integer in it as another.
@@ -105,8 +97,9 @@ impl Answer {
     /// The message, item or block to send back, in the call's format and with its id.
     pub fn to_json(&self) -> String {
         let Content { text, structured, images, is_error, .. } = &self.content;
-        let (id, text, is_error) =
-            (self.id.clone(), Value::from(text.as_str()), Value::from(*is_error));
+        let id = self.id.clone();
+        let text = Value::from(text.as_str());
+        let is_error = Value::from(*is_error);
         let blocks = |image_block: fn(Value, Value) -> Value| {
             let images = images.iter().map(|image| {
                 image_block(image.media_type.into(), BASE64_STANDARD.encode(&image.bytes).into())

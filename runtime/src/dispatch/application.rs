@@ -4,17 +4,17 @@
 //! - Does not trust: that it returns in time, or with what its output schema says.
 
 use std::time::Instant;
+use wardian_formats::text::{cut, json_text};
 
 use jsonschema::Validator;
 
-use super::answer::{Content, json_text, would_be_rounded};
+use super::answer::{Content, would_be_rounded};
 use super::call::ToolCall;
-use super::render;
-use crate::base::Result;
-use crate::data::{Outcome, Status, Value};
-use crate::run::functions::{Call, Function, FunctionError, Verdict, Worker};
-use crate::run::{Deadline, Stop};
 use crate::sandbox::{Attempt, Sandbox};
+use wardian_base::Result;
+use wardian_data::{Outcome, Status, Value};
+use wardian_run::functions::{Function, FunctionError, Invoked, Origin, Worker};
+use wardian_run::{Deadline, Stop};
 
 pub(super) struct Application {
     pub function: Function,
@@ -29,7 +29,8 @@ impl Application {
         attempt: Attempt,
         arguments: Value,
     ) -> Result<Content> {
-        let (worker, policy) = (Worker::new(None), sandbox.policy());
+        let worker = Worker::new(None);
+        let policy = sandbox.policy();
         let Value::Dict(pairs) = arguments else {
             unreachable!("arguments are checked to be an object")
         };
@@ -41,31 +42,26 @@ impl Application {
         let started = *attempt.progress.facts().started.insert(Instant::now());
         let deadline =
             Deadline::new(started, policy.limits.timeout, call.attachments.cancel.clone());
-        let asked = Call {
-            name: self.function.name.clone(),
-            args: Vec::new(),
-            kwargs,
-            caller: call.attachments.caller.clone(),
-            context: call.attachments.context.clone(),
-            nesting: worker.nesting(),
-            end: deadline.end(),
-            defers_approval: false,
+        let origin = Origin {
+            registry: sandbox.0.functions.clone(),
+            attachments: call.attachments.clone(),
             progress: attempt.progress.clone(),
-            most_bytes: policy.tools.output,
+            deadline: deadline.clone(),
         };
+        let asked = origin.tool_call(&self.function, kwargs, &worker, policy.tools.output);
         let invoking = sandbox.0.functions.invoke(&worker, &self.function, asked);
         let limit = policy.tools.output as usize;
         let verdict = deadline.wait(invoking).await.and_then(|verdict| verdict);
         // An async function can keep the thread past the deadline.
         let ended = match verdict.and_then(|verdict| deadline.check().map(|_| verdict)) {
-            Ok(Verdict::Returned(value)) => self
+            Ok(Invoked::Returned(value)) => self
                 .present(value, limit)
                 .map_err(|why| Outcome::failed(Status::Exception, "InvalidOutput", why)),
-            Ok(Verdict::Raised(error)) => {
+            Ok(Invoked::Raised(error)) => {
                 Err(Outcome::failed(Status::Exception, &error.type_name, error.message))
             }
-            Ok(Verdict::Refused(error)) => Err(Outcome::forbidden(error.message)),
-            Ok(Verdict::Waits(kind)) => {
+            Ok(Invoked::Refused(error)) => Err(Outcome::forbidden(error.message)),
+            Ok(Invoked::Waits(kind)) => {
                 let why = "a tool cannot wait";
                 Err(Outcome::forbidden(
                     FunctionError::cannot_wait(&self.function.name, kind, why).message,
@@ -84,10 +80,7 @@ impl Application {
         outcome.usage = attempt.progress.facts().usage_so_far();
         attempt.finish(Ok(outcome))?;
         Ok(ended.unwrap_or_else(|failed| {
-            Content::error(render::cut(
-                &failed.error.map(|e| e.to_string()).unwrap_or_default(),
-                limit,
-            ))
+            Content::error(cut(&failed.error.map(|e| e.to_string()).unwrap_or_default(), limit))
         }))
     }
 
@@ -109,7 +102,7 @@ impl Application {
             _ if text.len() > limit && self.output.is_some() => {
                 Err("the tool's result is larger than the policy's tools.output")
             }
-            _ => Ok(Content { text: render::cut(&text, limit), ..Content::default() }),
+            _ => Ok(Content { text: cut(&text, limit), ..Content::default() }),
         }
     }
 }

@@ -4,17 +4,19 @@
 //! - Does not trust: their values.
 
 use std::time::{Duration, Instant};
+use wardian_formats::text::cut;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::answer::{Content, object};
 use super::call::ToolCall;
-use super::sessions::{Found, NamedPlace};
-use super::{arguments, images, render};
-use crate::base::{Error, Result};
-use crate::data::{Outcome, Policy, Request, Status, Value};
+use super::render;
+use super::sessions::{Found, IfMissing, NamedPlace};
 use crate::sandbox::{Admitted, Attempt, Halt, Sandbox, Session, Venue};
-use crate::vfs::workspace::Refusal;
+use wardian_base::{Error, Result};
+use wardian_data::{Outcome, Policy, Request, Status, Value};
+use wardian_formats::{arguments, images};
+use wardian_vfs::workspace::Refusal;
 
 pub(super) const SESSIONS: &str = "sessions";
 const REPLACED: &str = "this session is new: the earlier one of this name had ended, so its variables and files are gone";
@@ -105,8 +107,8 @@ impl Builtin {
         mut named_place: NamedPlace,
     ) -> Result<Content> {
         let limit = sandbox.policy().tools.output as usize;
-        let starts_one = (self == Self::WriteFile).then_some(sandbox);
-        let waiting = named_place.wait(call.attachments.cancel.as_ref(), starts_one);
+        let if_missing = if self == Self::WriteFile { IfMissing::Start } else { IfMissing::Refuse };
+        let waiting = named_place.wait(call.attachments.cancel.as_ref(), if_missing);
         let (session, found) = match waiting.await {
             Ok(found) => found,
             Err(halt) => return refuse(attempt, halt.into_result()),
@@ -185,7 +187,7 @@ pub(super) async fn run_code(
         return render::outcome(outcome, false, &policy.tools).await;
     };
     let (session, found) =
-        match named_place.wait(call.attachments().cancel.as_ref(), Some(sandbox)).await {
+        match named_place.wait(call.attachments().cancel.as_ref(), IfMissing::Start).await {
             Ok(found) => found,
             Err(Halt::Outcome(stopped)) if stopped.status == Status::Cancelled => {
                 let outcome = call.attempt.finish(Ok(*stopped))?;
@@ -276,7 +278,7 @@ async fn read(path: &str, bytes: Vec<u8>, limit: usize) -> Result<Content, Refus
         object([
             ("size", bytes.len().into()),
             ("truncated", (whole.len() > room).into()),
-            ("content", render::cut(whole, room).into()),
+            ("content", cut(whole, room).into()),
         ])
     }))
 }

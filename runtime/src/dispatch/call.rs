@@ -5,14 +5,15 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use wardian_formats::text::brief;
 
 use serde_json::value::RawValue;
 
 use super::format::Format;
-use crate::base::turns::KeptTurn;
-use crate::base::{Cancel, Result};
-use crate::data::{Asker, Attachments, Value};
 use crate::sandbox::audit::ToolUse;
+use wardian_base::turns::KeptTurn;
+use wardian_base::{Cancel, Result};
+use wardian_data::{Asker, Attachments, Value};
 
 /// A model's call, read as far as it could be. What is wrong with it becomes its answer.
 #[must_use]
@@ -22,6 +23,7 @@ pub struct ToolCall {
     pub(super) name: Result<String, String>,
     pub(super) arguments: Result<Value, String>,
     pub(super) conversation: Option<String>,
+    pub(super) earlier_conversation: Option<String>,
     pub(super) attachments: Attachments,
     pub(super) version: Option<String>,
     pub(super) arguments_sha256: Option<String>,
@@ -48,6 +50,7 @@ impl ToolCall {
             name: Err(why.into()),
             arguments: Ok(Value::None),
             conversation: None,
+            earlier_conversation: None,
             attachments: Attachments::default(),
             version: None,
             arguments_sha256: None,
@@ -58,7 +61,8 @@ impl ToolCall {
     fn from_envelope(envelope: &Envelope<'_>) -> Self {
         let text =
             |of: &Envelope<'_>, key: &str| serde_json::from_str::<String>(of.get(key)?.get()).ok();
-        let (kind, has) = (text(envelope, "type"), |key| envelope.contains_key(key));
+        let kind = text(envelope, "type");
+        let has = |key| envelope.contains_key(key);
         let (format, id_key, arguments_key) = match kind.as_deref() {
             Some("function_call") => (Format::Responses, "call_id", "arguments"),
             Some("tool_use") => (Format::Anthropic, "id", "input"),
@@ -100,6 +104,13 @@ impl ToolCall {
         self
     }
 
+    /// If the call's session does not exist yet, it starts as a fork of this one. That stays as it
+    /// is, for others who go on from the same point, but is the first to give way when room is short.
+    pub fn continuing(mut self, earlier: impl Into<String>) -> Self {
+        self.earlier_conversation = Some(earlier.into());
+        self
+    }
+
     /// As [`Request::cancel_with`](crate::Request::cancel_with).
     pub fn cancel_with(mut self, cancel: &Cancel) -> Self {
         self.attachments.cancel = Some(cancel.clone());
@@ -131,7 +142,7 @@ impl ToolCall {
     }
 
     pub(super) fn for_audit(&self) -> ToolUse {
-        let name = self.name.as_deref().ok().map(super::render::brief);
+        let name = self.name.as_deref().ok().map(brief);
         ToolUse {
             name,
             version: self.version.clone(),

@@ -7,13 +7,14 @@ use jsonschema::Validator;
 use serde_json::{Value as Json, json};
 
 use super::application::Application;
-use super::arguments::Absent;
 use super::builtin::{ALL, Builtin, has_sessions};
 use super::format::Format;
-use super::{arguments, describe, portable, render};
-use crate::base::{Error, Result};
-use crate::data::Value;
+use super::{describe, render};
 use crate::sandbox::Sandbox;
+use wardian_base::{Error, Result};
+use wardian_data::Value;
+use wardian_formats::arguments::Absent;
+use wardian_formats::{arguments, portable};
 
 pub(super) fn compile(tool: &str, schema: &Json) -> Result<Validator> {
     jsonschema::validator_for(schema).map_err(|why| bad_schema(tool, &why.to_string()))
@@ -56,11 +57,14 @@ impl Entry {
         schema: &Json,
         body: Body,
     ) -> Result<Self> {
-        let schema = super::schema::normalize(schema).map_err(|why| bad_schema(&name, &why))?;
+        let schema =
+            wardian_formats::schema::normalize(schema).map_err(|why| bad_schema(&name, &why))?;
         if schema["type"] != "object" {
             return Err(bad_schema(&name, "its type must be \"object\""));
         }
-        let (validator, version, toolset) = (compile(&name, &schema)?, "1".into(), toolset.into());
+        let validator = compile(&name, &schema)?;
+        let version = "1".into();
+        let toolset = toolset.into();
         Ok(Self {
             name,
             version,
@@ -93,16 +97,17 @@ impl Entry {
 impl Builtin {
     /// Those that the policy's grants allow.
     pub fn entries(sandbox: &Sandbox) -> Result<Vec<Entry>> {
-        let (policy, functions) = (sandbox.policy(), &sandbox.0.functions.functions);
+        let policy = sandbox.policy();
+        let functions = &sandbox.0.functions.functions;
         let is_granted = |tool: Self| match tool {
             Self::RunPython => true,
-            Self::RunShell => policy.microvm.enabled && crate::backends::microvm::IS_BUILT,
+            Self::RunShell => policy.microvm.enabled && crate::sandbox::microvm::IS_BUILT,
             Self::CloseSession => has_sessions(policy),
             _ => has_sessions(policy) && policy.workspace.enabled,
         };
         let entry = |&(tool, name, toolset): &(Self, &str, &str)| {
-            let (description, schema) =
-                (describe::description(tool, sandbox), describe::schema(tool, policy));
+            let description = describe::description(tool, sandbox);
+            let schema = describe::schema(tool, policy);
             let mut entry =
                 Entry::new(name.into(), description, toolset, &schema, Body::Builtin(tool))?;
             let reaches_outside = tool == Self::RunPython && !functions.is_empty();

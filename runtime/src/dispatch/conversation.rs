@@ -5,11 +5,12 @@
 
 use serde_json::Value as Json;
 
+use super::Format;
 use super::builtin::Builtin;
 use super::catalog::{Body, Entry};
 use super::describe::NOTHING_LASTS;
-use super::{Format, arguments};
-use crate::data::Value;
+use wardian_data::Value;
+use wardian_formats::arguments;
 
 const ALL_LASTS: &str = "All calls share one session, so variables and files last between them.";
 

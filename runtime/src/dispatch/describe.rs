@@ -8,9 +8,9 @@ use std::fmt::Write;
 use serde_json::{Value as Json, json};
 
 use super::builtin::{Builtin, has_sessions};
-use crate::base::units::{format_duration, format_size};
-use crate::data::Policy;
 use crate::sandbox::Sandbox;
+use wardian_base::units::{format_duration, format_size};
+use wardian_data::Policy;
 
 pub(super) const NOTHING_LASTS: &str = "Nothing lasts between calls unless you name a session.";
 
@@ -31,9 +31,11 @@ pub(super) fn description(tool: Builtin, sandbox: &Sandbox) -> String {
 }
 
 fn python(sandbox: &Sandbox) -> String {
-    let (policy, functions) = (sandbox.policy(), sandbox.0.functions.functions.iter());
+    let policy = sandbox.policy();
+    let functions = sandbox.0.functions.functions.iter();
     let functions: Vec<_> = functions.filter(|function| function.group.is_none()).collect();
-    let (limits, checks) = (&policy.limits, &policy.checks);
+    let limits = &policy.limits;
+    let checks = &policy.checks;
     let mut text = format!(
         "Runs Python {} in a sandbox. Returns what it prints, and the value of its last expression or else \
          of a variable named `result`. Limits: {}, {} of memory, {} characters of code. There is no network \
@@ -83,7 +85,8 @@ fn python(sandbox: &Sandbox) -> String {
         say("The code can call these functions without importing them:");
     }
     for function in &functions {
-        let (name, description) = (&function.name, &function.description);
+        let name = &function.name;
+        let description = &function.description;
         let label = if description.starts_with(&format!("{name}(")) {
             String::new()
         } else {
@@ -109,7 +112,8 @@ fn python(sandbox: &Sandbox) -> String {
 }
 
 fn shell(policy: &Policy) -> String {
-    let (microvm, release) = (&policy.microvm, policy.microvm.release.facts());
+    let microvm = &policy.microvm;
+    let release = policy.microvm.release.facts();
     let tools = release.tools.iter().copied().chain(microvm.packages.iter().map(String::as_str));
     let tools: String = tools.map(|package| format!(", {package}")).collect();
     let wheels: String = microvm.wheels.iter().map(|wheel| format!(", {wheel}")).collect();

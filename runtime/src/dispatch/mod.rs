@@ -19,7 +19,6 @@
 pub mod agent;
 mod answer;
 mod application;
-mod arguments;
 mod builtin;
 mod call;
 mod catalog;
@@ -27,44 +26,40 @@ mod conversation;
 mod describe;
 mod ended_names;
 mod format;
-#[cfg(feature = "upstream")]
-pub(crate) mod http;
-pub(crate) mod images;
 mod mcp_message;
-mod portable;
 mod render;
-mod schema;
 mod search;
 mod sessions;
 mod tool;
-#[cfg_attr(not(feature = "upstream"), path = "no_upstream.rs")]
-pub(crate) mod upstream;
 
-use crate::base::executor::block_on;
-use crate::base::in_order::all_in_order;
-use crate::base::{Error, Result, fork};
-use crate::data::{Outcome, Value};
-use crate::run::Work;
-use crate::run::functions::Nesting;
 use crate::sandbox::audit::RecordKind;
 use crate::sandbox::{Admitted, Attempt, Sandbox, Session};
 use std::future::Future;
 use std::sync::Arc;
+use wardian_base::executor::block_on;
+use wardian_base::in_order::all_in_order;
+use wardian_base::{Error, Result, fork};
+use wardian_data::{Outcome, Value};
+use wardian_formats::text::brief;
+use wardian_run::Work;
+use wardian_run::functions::Nesting;
 
+use crate::sandbox::ServerListing;
 pub use answer::Answer;
 use answer::Content;
 use builtin::Builtin;
 pub use call::ToolCall;
 use catalog::{Body, Entry};
 pub use format::Format;
-#[doc(hidden)]
 pub use mcp_message::McpMessage;
 use serde_json::Value as Json;
-use sessions::{NamedPlace, Sessions};
+use sessions::{NamedPlace, NamedSessions};
 pub use tool::Tool;
-use upstream::Listing;
+use wardian_formats::arguments;
 #[cfg(feature = "upstream")]
-pub use upstream::{ServerList, Upstream, UpstreamSetup};
+pub use wardian_upstream::http::{http_client, root_cause};
+#[cfg(feature = "upstream")]
+pub use wardian_upstream::{ServerList, Upstream, UpstreamSetup};
 
 /// A catalog of tools under one sandbox's policy. Clones are cheap and share everything.
 #[derive(Clone)]
@@ -75,8 +70,8 @@ struct Desk {
     sandbox: Sandbox,
     /// Only the tools that the policy has on.
     catalog: Vec<Entry>,
-    sessions: Arc<Sessions>,
-    upstream: Option<Listing>,
+    sessions: Arc<NamedSessions>,
+    upstream: Option<ServerListing>,
 }
 
 /// A call that has passed its tool's schema, and has its place in line if it names a session.
@@ -100,23 +95,23 @@ impl Dispatcher {
 
     /// With the application's own tools too. A name may not be used twice.
     pub fn with_tools(sandbox: Sandbox, tools: impl IntoIterator<Item = Tool>) -> Result<Self> {
-        let sessions = Sessions::of_all_callers(&sandbox)?;
+        let sessions = NamedSessions::of_all_callers(&sandbox)?;
         Self::assemble(sandbox, tools, sessions)
     }
 
     /// For a server's or a command's one caller, whose sessions lie apart in a state folder.
-    #[doc(hidden)]
     pub fn of_one_caller(sandbox: Sandbox, caller: &str) -> Result<Self> {
-        let sessions = Sessions::open(&sandbox, Some(caller))?;
+        let sessions = NamedSessions::open(&sandbox, Some(caller))?;
         Self::assemble(sandbox, [], sessions)
     }
 
     fn assemble(
         sandbox: Sandbox,
         tools: impl IntoIterator<Item = Tool>,
-        sessions: Arc<Sessions>,
+        sessions: Arc<NamedSessions>,
     ) -> Result<Self> {
-        let (mut catalog, upstream) = (Builtin::entries(&sandbox)?, Listing::of(&sandbox));
+        let mut catalog = Builtin::entries(&sandbox)?;
+        let upstream = sandbox.0.upstream.clone();
         catalog.extend(upstream.as_ref().map(|_| search::entry()).transpose()?);
         for tool in tools {
             let entry = tool.into_entry()?;
@@ -148,7 +143,6 @@ impl Dispatcher {
     }
 
     /// The catalog for calls that each have a [conversation](ToolCall::conversation).
-    #[doc(hidden)]
     pub async fn conversation_definitions(&self, format: Format) -> Vec<Json> {
         self.define(|entry, text| entry.in_conversation(format, text)).await
     }
@@ -174,7 +168,9 @@ impl Dispatcher {
     /// Answers one call. Calls on one session run in the order in which this method got them, and
     /// each has an audit record even if its future is never polled.
     pub fn dispatch(&self, mut call: ToolCall) -> impl Future<Output = Answer> + Send + use<> {
-        let (shared, format, id) = (self.0.clone(), call.format, call.id.clone());
+        let shared = self.0.clone();
+        let format = call.format;
+        let id = call.id.clone();
         let content = fork::guarded(|| {
             let accepted = shared.accept(&mut call);
             async move {
@@ -222,9 +218,10 @@ impl Desk {
         };
         let body = &self.catalog[tool].body;
         let session = arguments.get("session").and_then(Value::as_str);
-        let named_place = session
-            .filter(|_| matches!(body, Body::Builtin(_)))
-            .map(|name| self.sessions.join(call.attachments.caller.as_deref(), name));
+        let named_place = session.filter(|_| matches!(body, Body::Builtin(_))).map(|name| {
+            let earlier = call.earlier_conversation.as_deref();
+            self.sessions.join(call.attachments.caller.as_deref(), name, earlier)
+        });
         let mut task = match body {
             Body::Builtin(builtin) if builtin.runs_code() => {
                 let mut request = builtin.request(call, arguments);
@@ -255,11 +252,8 @@ impl Desk {
         let name = call.name.as_ref().map_err(Content::error)?;
         let Some(tool) = self.catalog.iter().position(|entry| entry.name == *name) else {
             let known: Vec<_> = self.catalog.iter().map(|entry| entry.name.as_str()).collect();
-            let why = format!(
-                "there is no tool {:?}; the tools are: {}",
-                render::brief(name),
-                known.join(", ")
-            );
+            let why =
+                format!("there is no tool {:?}; the tools are: {}", brief(name), known.join(", "));
             return Err(Content { is_unknown_tool: true, ..Content::error(why) });
         };
         let entry = &self.catalog[tool];

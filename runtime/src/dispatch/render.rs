@@ -4,31 +4,16 @@
 //! - Does not trust: its text.
 
 use serde_json::{Value as Json, json};
+use wardian_formats::text::{brief, cut, json_text};
 
-use super::answer::{Content, json_text, object, would_be_rounded};
-use super::images;
-use crate::base::Result;
-use crate::data::{Artifact, Outcome, Pending, Status, Value, policy};
+use super::answer::{Content, object, would_be_rounded};
+use wardian_base::Result;
+use wardian_data::{Artifact, Outcome, Pending, Status, Value, policy};
+use wardian_formats::images;
 
 const MOST_IMAGES: usize = 4;
 /// Those that cannot be shown count too, since each has to be decoded.
 const MOST_IMAGES_TRIED: usize = 8;
-
-/// Keeps the head and the tail of a text, in about `limit` bytes.
-pub(super) fn cut(text: &str, limit: usize) -> String {
-    if text.len() <= limit {
-        return text.into();
-    }
-    let (head, tail) =
-        (text.floor_char_boundary(limit / 2), text.ceil_char_boundary(text.len() - limit / 2));
-    format!("{}\n[... {} bytes cut ...]\n{}", &text[..head], tail - head, &text[tail..])
-}
-
-/// Enough of a model's own text to show it which one is meant.
-pub(super) fn brief(text: &str) -> String {
-    let end = text.floor_char_boundary(80);
-    format!("{}{}", &text[..end], if end < text.len() { "..." } else { "" })
-}
 
 /// Calls `render` with less and less room for each of its parts, until the whole fits.
 pub(super) fn fit(limit: usize, render: impl Fn(usize) -> Value) -> Content {
@@ -74,7 +59,8 @@ pub(super) async fn outcome(
         && let Some((key, result)) = fields.iter_mut().find(|it| it.0.as_str() == Some("result"))
         && would_be_rounded(result)
     {
-        (*key, *result) = ("result_repr".into(), json_text(result).into());
+        *key = "result_repr".into();
+        *result = json_text(result).into();
     }
     Ok(Content { images, is_error, ..content })
 }
@@ -93,7 +79,7 @@ fn fields(outcome: &Outcome, is_new_session: bool, room: usize) -> Value {
     let mut fields = vec![("ok", outcome.ok().into()), ("status", outcome.status.as_str().into())];
     if let (Some(result), Some(repr)) = (&outcome.result, &outcome.result_repr) {
         let is_small = repr.len() <= room
-            && crate::data::value::wire::Writer::new().value(result, 8 * room as u64).is_ok();
+            && wardian_data::value::wire::Writer::new().value(result, 8 * room as u64).is_ok();
         fields.push(match is_small && result.as_json().is_some() {
             true => ("result", result.clone()),
             false => ("result_repr", text(repr)),
@@ -152,7 +138,8 @@ pub(super) fn file(path: &str, size: u64) -> Value {
 }
 
 pub(super) fn outcome_schema() -> Json {
-    let (text, flag) = (json!({"type": "string"}), json!({"type": "boolean"}));
+    let text = json!({"type": "string"});
+    let flag = json!({"type": "boolean"});
     json!({
         "type": "object",
         "required": ["ok", "status"],

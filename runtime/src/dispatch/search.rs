@@ -7,10 +7,10 @@ use serde_json::json;
 
 use super::answer::Content;
 use super::catalog::{Body, Entry, Hints};
-use super::upstream::Listing;
-use crate::base::Result;
-use crate::data::{Outcome, Status, Value};
+use crate::sandbox::ServerListing;
 use crate::sandbox::{Attempt, Sandbox};
+use wardian_base::Result;
+use wardian_data::{Outcome, Status, Value};
 
 pub(super) const NAME: &str = "search_tools";
 
@@ -29,7 +29,7 @@ pub(super) fn entry() -> Result<Entry> {
 
 pub(super) async fn run(
     sandbox: &Sandbox,
-    listing: &Listing,
+    listing: &ServerListing,
     attempt: Attempt,
     arguments: &Value,
 ) -> Result<Content> {

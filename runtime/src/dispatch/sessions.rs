@@ -7,18 +7,18 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
 use super::ended_names::EndedNames;
-use crate::base::line::{Line, Place};
-use crate::base::lock::lock;
-use crate::base::{Cancel, Result};
-use crate::data::Outcome;
 use crate::sandbox::saved::Shelf;
 use crate::sandbox::session::wait_for;
-use crate::sandbox::{Halt, Sandbox, Session};
+use crate::sandbox::{Halt, Sandbox, Session, State};
+use wardian_base::line::{Line, Place};
+use wardian_base::lock::lock;
+use wardian_base::{Cancel, Result};
+use wardian_data::Outcome;
 
 /// So many names are not worth looking through.
 const FEW_NAMES: usize = 64;
 
-pub(super) struct Sessions {
+pub(super) struct NamedSessions {
     sandbox: Sandbox,
     names: Mutex<Names>,
     /// If they are durable.
@@ -55,19 +55,29 @@ pub(super) enum Found {
     Replaced,
 }
 
+/// What a call does if its name has no session.
+#[derive(Clone, Copy)]
+pub(super) enum IfMissing {
+    Start,
+    Refuse,
+}
+
 /// A call's place in the line for one name.
 pub(super) struct NamedPlace {
+    sandbox: Sandbox,
     named: Arc<Mutex<Named>>,
+    /// What it is to be a fork of, if it has had no session yet.
+    earlier: Option<Arc<Mutex<Named>>>,
     key: Key,
     shelf: Option<Arc<Shelf>>,
     pub place: Place,
 }
 
-impl Sessions {
+impl NamedSessions {
     /// For a library. With a state folder, all of a sandbox's dispatchers have the same ones, since
     /// nothing would tell them apart after a restart.
     pub fn of_all_callers(sandbox: &Sandbox) -> Result<Arc<Self>> {
-        static DURABLE: Mutex<Vec<Weak<Sessions>>> = Mutex::new(Vec::new());
+        static DURABLE: Mutex<Vec<Weak<NamedSessions>>> = Mutex::new(Vec::new());
         if sandbox.0.state.is_none() {
             return Self::open(sandbox, None);
         }
@@ -87,7 +97,8 @@ impl Sessions {
 
     /// With those in the sandbox's state folder, if there is one. `owner` is its only caller.
     pub fn open(sandbox: &Sandbox, owner: Option<&str>) -> Result<Arc<Self>> {
-        let (folder, disk) = (sandbox.0.state.as_ref(), sandbox.policy().sessions.disk);
+        let folder = sandbox.0.state.as_ref();
+        let disk = sandbox.policy().sessions.disk;
         let shelf = folder.map(|folder| Shelf::open(folder, owner, disk)).transpose()?;
         let mut names = Names::default();
         if let Some(shelf) = &shelf {
@@ -102,11 +113,18 @@ impl Sessions {
         Ok(Arc::new(Self { sandbox: sandbox.clone(), names: Mutex::new(names), shelf }))
     }
 
-    pub fn join(&self, caller: Option<&str>, name: &str) -> NamedPlace {
-        let key = key(caller, name);
-        let named = lock(&self.names).get_or_add(&key);
+    pub fn join(&self, caller: Option<&str>, name: &str, earlier: Option<&str>) -> NamedPlace {
+        let named_as = |name| lock(&self.names).get_or_add(&key(caller, name));
+        let named = named_as(name);
         let place = lock(&named).line.join();
-        NamedPlace { named, key, shelf: self.shelf.clone(), place }
+        NamedPlace {
+            sandbox: self.sandbox.clone(),
+            named,
+            earlier: earlier.map(named_as),
+            key: key(caller, name),
+            shelf: self.shelf.clone(),
+            place,
+        }
     }
 
     pub fn find(self: &Arc<Self>, caller: Option<&str>, name: &str) -> Option<Session> {
@@ -170,50 +188,73 @@ impl NamedPlace {
         lock(&self.named).open()
     }
 
-    /// Gives the session when the call's turn has come. With a sandbox, it starts one if need be.
+    /// Gives the session when the call's turn has come.
     pub async fn wait(
         &mut self,
         cancel: Option<&Cancel>,
-        starts_one: Option<&Sandbox>,
+        if_missing: IfMissing,
     ) -> Result<(Session, Found), Halt> {
         loop {
             match self.existing() {
                 Some(session) => session.wait_in_line(&mut self.place, cancel).await?,
                 None => wait_for(&self.place, cancel).await?,
             }
-            let found = match (starts_one, self.existing()) {
-                (Some(sandbox), _) => self.existing_or_new(sandbox),
-                (None, Some(session)) => Ok((session, Found::Open)),
-                (None, None) => {
+            let inherited = self.inherited().await?;
+            match self.find_or_start(inherited, if_missing) {
+                // Another session has been given this name meanwhile.
+                Ok(Some((session, _))) if !session.line.has(&self.place) => {}
+                Ok(Some(found)) => return Ok(found),
+                Ok(None) => {
                     let why = format!("no session is named {:?}; it may have expired", self.key.1);
                     return Err(Outcome::invalid(why).into());
                 }
-            };
-            match found {
-                // Another session has been given this name meanwhile.
-                Ok((session, _)) if !session.line.has(&self.place) => {}
                 Err(why) if why.kind().is_about_a_session() => {
                     return Err(Outcome::invalid(why.to_string()).into());
                 }
-                found => return Ok(found?),
+                Err(error) => return Err(error.into()),
             }
         }
     }
 
-    fn existing_or_new(&self, sandbox: &Sandbox) -> Result<(Session, Found)> {
+    /// The state that its first session starts with, if it goes on from another.
+    async fn inherited(&self) -> Result<Option<Arc<State>>> {
+        let earlier = self.earlier.as_ref().filter(|_| !lock(&self.named).has_had_one);
+        let Some(earlier) = earlier.and_then(|earlier| lock(earlier).open()) else {
+            return Ok(None);
+        };
+        match earlier.hand_on().await {
+            Err(_) if !earlier.is_open() => Ok(None),
+            state => state.map(Some),
+        }
+    }
+
+    fn find_or_start(
+        &self,
+        inherited: Option<Arc<State>>,
+        if_missing: IfMissing,
+    ) -> Result<Option<(Session, Found)>> {
+        let earlier_had_one = self.earlier.as_ref().is_some_and(|it| lock(it).has_had_one);
         let mut named = lock(&self.named);
         if let Some(session) = named.open() {
-            return Ok((session, Found::Open));
+            return Ok(Some((session, Found::Open)));
         }
-        let (caller, name) = (self.key.0.as_deref(), &self.key.1);
-        let session = Session::new(sandbox, named.line.clone())?;
+        let line = named.line.clone();
+        let (session, found) = match (inherited, if_missing) {
+            (Some(state), _) => (Session::succeeding(&self.sandbox, &state, line)?, Found::Open),
+            (None, IfMissing::Refuse) => return Ok(None),
+            (None, IfMissing::Start) => {
+                let had_one = named.has_had_one || earlier_had_one;
+                let found = if had_one { Found::Replaced } else { Found::New };
+                (Session::new(&self.sandbox, line)?, found)
+            }
+        };
+        let caller = self.key.0.as_deref();
         match &self.shelf {
-            Some(shelf) => session.put_on(shelf, caller, name),
+            Some(shelf) => session.put_on(shelf, caller, &self.key.1),
             None => session.may_end_for_others(caller),
         }
-        let found = if named.has_had_one { Found::Replaced } else { Found::New };
         *named = Named::of(session.clone());
-        Ok((session, found))
+        Ok(Some((session, found)))
     }
 
     pub fn forget(&self) {

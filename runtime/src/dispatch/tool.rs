@@ -5,9 +5,9 @@
 
 use super::application::Application;
 use super::catalog::{Body, Entry, Hints, compile};
-use crate::base::{Error, Result};
-use crate::run::functions::Function;
 use serde_json::Value as Json;
+use wardian_base::{Error, Result};
+use wardian_run::functions::Function;
 
 /// One of the application's tools. It runs on the host, so treat its arguments as untrusted.
 ///

@@ -8,10 +8,10 @@ use tracing::{Span, debug_span};
 
 use super::audit::{Draft, RecordKind};
 use super::shared::Sandbox;
-use crate::base::{Error, Result};
-use crate::data::value::Compact;
-use crate::data::{Outcome, Value};
-use crate::run::{Progress, Suspension};
+use wardian_base::{Error, Result};
+use wardian_data::value::Compact;
+use wardian_data::{Outcome, Value};
+use wardian_run::{Progress, Suspension};
 
 /// However a call ends, even by being dropped, this leaves one record of it.
 pub(crate) struct Attempt {

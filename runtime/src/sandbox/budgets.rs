@@ -12,10 +12,10 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Instant;
 
 use super::state::State;
-use crate::base::budget::{Budget, Share};
-use crate::base::lock::lock;
-use crate::base::workers::sized_step;
-use crate::data::Policy;
+use wardian_base::budget::{Budget, Share};
+use wardian_base::lock::lock;
+use wardian_base::workers::sized_step;
+use wardian_data::Policy;
 
 pub(crate) struct Budgets {
     /// Of the sessions that are in memory.
@@ -43,12 +43,19 @@ pub(crate) trait Resident: Send + Sync {
 pub(crate) struct Idle {
     pub since: Instant,
     pub departure: Departure,
+    pub is_superseded: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Departure {
     ToItsFile,
     Ends { caller: Option<Arc<str>> },
+}
+
+impl Idle {
+    fn is_cheap_to_lose(&self) -> bool {
+        self.departure == Departure::ToItsFile || self.is_superseded
+    }
 }
 
 type Candidate = (Idle, Arc<dyn Resident>);
@@ -97,14 +104,14 @@ impl Budgets {
         }
     }
 
-    /// Has durable sessions leave memory, the longest idle first, until `bytes` are free.
+    /// Until `bytes` are free, has durable and superseded sessions give way, the longest idle first.
     pub fn make_room(&self, bytes: u64) {
         let is_short = || self.memory.used().saturating_add(bytes) > self.memory.limit();
         if !is_short() {
             return;
         }
         for (idle, session) in self.candidates() {
-            if idle.departure == Departure::ToItsFile && is_short() {
+            if idle.is_cheap_to_lose() && is_short() {
                 sized_step(session.unshared_bytes(), || session.give_way("memory"));
             }
         }
@@ -161,13 +168,13 @@ impl Budgets {
     }
 }
 
-/// One that loses nothing, or else the longest idle of the caller who has the most.
+/// One that is cheap to lose, or else the longest idle of the caller who has the most.
 fn first_to_give_its_place(candidates: &[Candidate]) -> Option<&Candidate> {
     let mut counts = HashMap::new();
     for (idle, _) in candidates {
         *counts.entry(&idle.departure).or_insert(0) += 1;
     }
-    candidates.iter().min_by_key(|(idle, _)| {
-        (idle.departure != Departure::ToItsFile, Reverse(counts[&idle.departure]))
-    })
+    candidates
+        .iter()
+        .min_by_key(|(idle, _)| (!idle.is_cheap_to_lose(), Reverse(counts[&idle.departure])))
 }

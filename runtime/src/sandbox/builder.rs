@@ -6,26 +6,26 @@
 use super::audit::{AuditLog, AuditSink};
 use super::budgets::Budgets;
 use super::interpreter::Interpreter;
-use super::packages;
 use super::shared::{Sandbox, Shared, StateFolder, WarningListener};
-use crate::backends::microvm::MicrovmBackend;
-use crate::backends::wasm::{Guest, WasmBackend};
-use crate::base::fair_turns::FairTurns;
-use crate::base::notices::Notices;
-use crate::base::turns::Turns;
-use crate::base::{Error, Result, fork};
-use crate::data::policy::Python;
-use crate::data::{Policy, SandboxId};
-use crate::run::functions::{
-    Approval, Beginning, Begun, Bindings, Call, Callback, Function, Registry,
-};
-use crate::run::settings_for;
-use crate::vfs::Packs;
-use crate::vfs::workspace;
+use super::{ServerListing, packages};
+use crate::sandbox::microvm::MicrovmBackend;
 use std::future::Future;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use wardian_base::fair_turns::FairTurns;
+use wardian_base::notices::Notices;
+use wardian_base::turns::Turns;
+use wardian_base::{Error, Result, fork};
+use wardian_data::policy::Python;
+use wardian_data::{Policy, SandboxId};
+use wardian_run::functions::{
+    Approval, Beginning, Begun, Bindings, Call, Callback, Function, Registry,
+};
+use wardian_run::settings_for;
+use wardian_vfs::Packs;
+use wardian_vfs::workspace;
+use wardian_wasm::{Guest, WasmBackend};
 
 const DEFAULT_CONCURRENCY: usize = 64;
 
@@ -43,6 +43,8 @@ pub struct SandboxBuilder {
     functions: Vec<Function>,
     approver: Option<Callback<Approval>>,
     state: Option<PathBuf>,
+    upstream: Option<ServerListing>,
+    /// The policy may pass none of these variables to the guest.
     withheld: Vec<String>,
     warnings: Vec<String>,
 }
@@ -61,18 +63,18 @@ impl Sandbox {
 
 impl SandboxBuilder {
     fn new(policy: Policy) -> Self {
-        let (concurrency, progress) = (DEFAULT_CONCURRENCY, Box::new(|_: &str| {}));
         Self {
             policy,
             guest: None,
-            concurrency,
+            concurrency: DEFAULT_CONCURRENCY,
             warm_microvms: 0,
-            progress,
+            progress: Box::new(|_| {}),
             on_warning: None,
             audit: None,
             functions: Vec::new(),
             approver: None,
             state: None,
+            upstream: None,
             withheld: Vec::new(),
             warnings: Vec::new(),
         }
@@ -83,15 +85,20 @@ impl SandboxBuilder {
         self
     }
 
-    /// The policy may pass none of these variables to the guest.
-    pub(crate) fn withhold(mut self, variables: &[String]) -> Self {
-        self.withheld.extend_from_slice(variables);
-        self
-    }
-
-    /// They are given when it is built.
-    pub(crate) fn warning_of(mut self, warnings: Vec<String>) -> Self {
-        self.warnings.extend(warnings);
+    /// Gives guest code these servers, each as a global of its name.
+    ///
+    /// ```no_run
+    /// use wardian::{Policy, Sandbox, dispatch::Upstream};
+    ///
+    /// let upstream = Upstream::load("servers.json")?.allow("crm.find_*")?;
+    /// let sandbox = Sandbox::builder(Policy::default()).upstream(&upstream).build()?;
+    /// # Ok::<(), wardian::Error>(())
+    /// ```
+    #[cfg(feature = "upstream")]
+    pub fn upstream(mut self, upstream: &wardian_upstream::Upstream) -> Self {
+        self.withheld.extend_from_slice(upstream.secret_variables());
+        self.warnings.extend(upstream.take_warnings());
+        self.functions.extend(upstream.add_to(self.upstream.get_or_insert_default()));
         self
     }
 
@@ -118,6 +125,19 @@ impl SandboxBuilder {
     }
 
     /// Lets guest code call a function.
+    ///
+    /// ```
+    /// use wardian::{Function, Policy, Request, Sandbox};
+    ///
+    /// let price = Function::new("price", |call| match call.arg(0, "item")?.as_str() {
+    ///     Some("tea") => Ok(3.into()),
+    ///     _ => Err(wardian::FunctionError::new("KeyError", "no such item")),
+    /// });
+    /// let sandbox = Sandbox::builder(Policy::default()).function(price).build()?;
+    /// let outcome = sandbox.run_blocking(Request::new("2 * price(item='tea')"))?;
+    /// assert_eq!(outcome.result, Some(6.into()));
+    /// # Ok::<(), wardian::Error>(())
+    /// ```
     pub fn function(mut self, function: Function) -> Self {
         self.functions.push(function);
         self
@@ -150,7 +170,6 @@ impl SandboxBuilder {
     }
 
     /// As [`Function::begun_on_a_thread`].
-    #[doc(hidden)]
     pub fn approve_on_a_thread(
         mut self,
         beginning: Beginning,
@@ -205,8 +224,9 @@ impl SandboxBuilder {
                 "the policy passes ${name} to the guest, but it is meant for an upstream server"
             )));
         }
-        let groups = self.functions.iter().filter_map(|function| function.group.as_ref());
-        groups.for_each(|group| group.start(on_warning.clone()));
+        for group in self.functions.iter().filter_map(|function| function.group.as_ref()) {
+            group.start(on_warning.clone());
+        }
         let state = self.state.as_deref().map(StateFolder::open).transpose()?;
         let guest = guest.map_or_else(|| Guest::find(policy.python.guest.as_deref()), Ok)?;
         let most = guest.engine.instances as usize;
@@ -219,7 +239,9 @@ impl SandboxBuilder {
             workspace::sweep();
         }
         let notices = Notices { on_step: &self.progress, on_warning: on_warning.as_deref() };
-        self.warnings.iter().for_each(|warning| notices.warn(warning));
+        for warning in &self.warnings {
+            notices.warn(warning);
+        }
         let plain = |policy| Sandbox::builder(policy).guest(guest.clone()).build();
         let packages = || packages::load(&policy.python.packages, &guest, plain, notices);
         // With nothing to preload, the packages have no part in the snapshot, which is then shared.
@@ -253,6 +275,7 @@ impl SandboxBuilder {
                 .enabled
                 .then(|| MicrovmBackend::new(&policy, self.warm_microvms)),
             microvm_line: Turns::new(policy.microvm.concurrency as usize),
+            upstream: self.upstream.filter(|listing| !listing.is_empty()),
             on_warning,
             policy,
         })))

@@ -4,10 +4,10 @@
 //! - Does not trust: the bytecode, and that another sandbox's checks were the same.
 
 use super::shared::Sandbox;
-use crate::base::Result;
-use crate::base::executor::block_on;
-use crate::data::{Bytecode, Outcome, Request, Value};
-use crate::run::Work;
+use wardian_base::Result;
+use wardian_base::executor::block_on;
+use wardian_data::{Bytecode, Outcome, Request, Value};
+use wardian_run::Work;
 
 /// Code from [`Sandbox::compile`]. Each of its requests still gets a fresh instance.
 ///

@@ -5,11 +5,11 @@
 
 use super::builder::SandboxBuilder;
 use super::shared::Sandbox;
-use crate::backends::microvm;
-use crate::backends::wasm::{Cpu, Guest, Pool};
-use crate::base::cache::{self, Cache};
-use crate::data::{Finding, Health, Isolation, Request, Value};
-use crate::vfs::workspace::PrivateDirectory;
+use crate::sandbox::microvm;
+use wardian_base::cache::{self, Cache};
+use wardian_data::{Finding, Health, Isolation, Request, Value};
+use wardian_vfs::workspace::PrivateDirectory;
+use wardian_wasm::{Cpu, Guest, Pool};
 
 /// Checks this machine, and runs a program in the sandbox that `builder` describes.
 pub fn diagnose(builder: SandboxBuilder) -> Vec<Finding> {
@@ -25,7 +25,7 @@ pub fn diagnose(builder: SandboxBuilder) -> Vec<Finding> {
         ("workspace", workspace()),
         ("microvm", with_confinement(vm.map_or_else(microvm::diagnose, booted))),
     ];
-    checks.map(|(subject, (health, detail))| Finding { subject, health, detail }).into()
+    checks.map(|(subject, (health, detail))| Finding::new(subject, health, detail)).into()
 }
 
 fn with_confinement((health, detail): (Health, String)) -> (Health, String) {

@@ -6,8 +6,8 @@
 use std::sync::Arc;
 
 use super::interpreter::Interpreter;
-use crate::run::functions::Bindings;
-use crate::run::{End, Journaling, KeptMemory, OsState, Start, Suspension};
+use wardian_run::functions::Bindings;
+use wardian_run::{End, Journaling, KeptMemory, OsState, Start, Suspension};
 
 /// All of a job that its caller does not decide.
 pub(crate) struct Footing {

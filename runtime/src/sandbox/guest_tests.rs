@@ -5,11 +5,11 @@ use std::sync::Arc;
 use wasmtime::WasmFeatures;
 
 use super::shared::Sandbox;
-use crate::backends::wasm::Guest;
-use crate::base::Result;
-use crate::base::hash::sha256_hex;
-use crate::data::value::wire::Writer;
-use crate::data::{Policy, Request, Value};
+use wardian_base::Result;
+use wardian_base::hash::sha256_hex;
+use wardian_data::value::wire::Writer;
+use wardian_data::{Policy, Request, Value};
+use wardian_wasm::Guest;
 
 /// Prints the file `/usr/name`, and finishes. It uses a feature that the built-in guest has not.
 const MODULE: &str = r#"(module

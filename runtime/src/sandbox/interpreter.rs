@@ -7,10 +7,10 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use crate::backends::wasm::WasmBackend;
-use crate::base::budget::Share;
-use crate::base::per_process::OneAtATime;
-use crate::vfs::Packs;
+use wardian_base::budget::Share;
+use wardian_base::per_process::OneAtATime;
+use wardian_vfs::Packs;
+use wardian_wasm::WasmBackend;
 
 pub(crate) struct Interpreter {
     pub wasm: Arc<WasmBackend>,

@@ -4,11 +4,11 @@
 //! - Does not trust: anything that the solution does or gives.
 
 use super::shared::Sandbox;
-use crate::base::executor::block_on;
-use crate::base::{Error, Result};
-use crate::data::judging::{Call, Case, Report, Rules, Verdict};
-use crate::data::{Language, Outcome, Request, ResultFormat, Status, Value};
-use crate::run::Work;
+use wardian_base::executor::block_on;
+use wardian_base::{Error, Result};
+use wardian_data::judging::{Call, Case, Report, Rules, Verdict};
+use wardian_data::{Language, Outcome, Request, ResultFormat, Status, Value};
+use wardian_run::Work;
 
 impl Sandbox {
     /// Runs each case in a fresh instance, and compares on the host.
@@ -27,9 +27,9 @@ impl Sandbox {
     /// ```
     pub async fn judge(&self, solution: Request, cases: &[Case], rules: &Rules) -> Result<Report> {
         rules.check(cases).map_err(Error::config)?;
-        let (id, mut warnings) = (solution.id.clone(), solution.warnings.clone());
+        let mut warnings = solution.warnings.clone();
         solution.options.limits.apply(&self.policy().limits, &mut warnings);
-        let mut report = Report { id, passed: true, cases: Vec::new(), error: None, warnings };
+        let mut report = Report::begun(solution.id.clone(), warnings);
         for (index, case) in cases.iter().enumerate() {
             let judged = rules.verdict(index, case, self.run_case(solution.again(), case).await?);
             report.passed &= judged.verdict == Verdict::Accepted;

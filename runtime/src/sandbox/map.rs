@@ -8,12 +8,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::shared::Sandbox;
-use crate::base::executor::block_on;
-use crate::base::lock::lock;
-use crate::base::units::format_size;
-use crate::base::{Error, Result};
-use crate::data::{Language, Policy, Request, Status, Value};
-use crate::run::{Breaks, RowResult, Rows, Work};
+use wardian_base::executor::block_on;
+use wardian_base::lock::lock;
+use wardian_base::units::format_size;
+use wardian_base::{Error, Result};
+use wardian_data::{Language, Policy, Request, Status, Value};
+use wardian_run::{Breaks, RowResult, Rows, Work};
 
 // A lazy map reads this far ahead. An instance then costs each row a fiftieth of a microsecond.
 const ROWS_AHEAD: usize = 8192;

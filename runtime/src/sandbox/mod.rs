@@ -16,6 +16,11 @@ mod guest_tests;
 mod interpreter;
 mod judge;
 mod map;
+#[cfg(not(all(feature = "microvm", target_os = "linux")))]
+#[path = "no_microvm.rs"]
+pub(crate) mod microvm;
+#[cfg(not(feature = "upstream"))]
+mod no_upstream;
 mod packages;
 mod runs;
 pub(crate) mod saved;
@@ -29,6 +34,13 @@ pub use compiled::Compiled;
 pub use doctor::diagnose;
 pub(crate) use driver::{Admitted, Venue};
 pub use map::{Mapper, Pace};
+#[cfg(not(feature = "upstream"))]
+pub(crate) use no_upstream::ServerListing;
 pub use packages::{resolve_packages, resolve_wheels};
 pub(crate) use session::Session;
 pub use shared::{Sandbox, StateFolder};
+pub(crate) use state::State;
+#[cfg(all(feature = "microvm", target_os = "linux"))]
+pub(crate) use wardian_microvm as microvm;
+#[cfg(feature = "upstream")]
+pub(crate) use wardian_upstream::ServerListing;

@@ -8,10 +8,10 @@ use super::audit::RecordKind;
 use super::driver::{Admitted, Venue};
 use super::session::{Answers, Session};
 use super::shared::Sandbox;
-use crate::base::executor::block_on;
-use crate::base::{Result, fork};
-use crate::data::{InvalidRequest, Outcome, Request};
-use crate::run::{Script, Work};
+use wardian_base::executor::block_on;
+use wardian_base::{Result, fork};
+use wardian_data::{InvalidRequest, Outcome, Request};
+use wardian_run::{Script, Work};
 
 impl Sandbox {
     /// Runs a request in a fresh instance.

@@ -7,19 +7,20 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 
+use super::ServerListing;
 use super::audit::AuditLog;
 use super::budgets::Budgets;
 use super::interpreter::Interpreter;
-use crate::backends::microvm::MicrovmBackend;
-use crate::base::fair_turns::FairTurns;
-use crate::base::notices::Notices;
-use crate::base::per_process::OneAtATime;
-use crate::base::turns::Turns;
-use crate::base::{Error, ErrorKind, Result};
-use crate::data::{Policy, SandboxId};
-use crate::run::Settings;
-use crate::run::functions::{Bindings, Registry};
-use crate::vfs::workspace::SharedDirectory;
+use crate::sandbox::microvm::MicrovmBackend;
+use wardian_base::fair_turns::FairTurns;
+use wardian_base::notices::Notices;
+use wardian_base::per_process::OneAtATime;
+use wardian_base::turns::Turns;
+use wardian_base::{Error, ErrorKind, Result};
+use wardian_data::{Policy, SandboxId};
+use wardian_run::Settings;
+use wardian_run::functions::{Bindings, Registry};
+use wardian_vfs::workspace::SharedDirectory;
 
 pub(super) const NO_MICROVM: &str =
     "the policy does not grant the microVM; use the policy `shell`, or set microvm.enabled";
@@ -54,6 +55,8 @@ pub(crate) struct Shared {
     pub microvm: Option<MicrovmBackend>,
     /// For the runs that may hold one of `turns` on their way to the microVM.
     pub microvm_line: Turns,
+    /// If it has any servers.
+    pub upstream: Option<ServerListing>,
     pub on_warning: Option<WarningListener>,
 }
 
@@ -80,13 +83,11 @@ impl Sandbox {
 
     /// Puts the interpreter in the cache, compiled for this CPU, if this process runs one that was
     /// compiled for any. For `wardian prepare`.
-    #[doc(hidden)]
     pub fn tune(&self, progress: impl Fn(&str)) -> Result<()> {
         self.0.interpreter.wasm.tune(self.notices(&progress))
     }
 
     /// Adds the interpreter, compiled for any CPU, to a package's folder. For a release.
-    #[doc(hidden)]
     pub fn ship(&self, package: &Path, progress: impl Fn(&str)) -> Result<()> {
         self.0.interpreter.wasm.ship(package, self.notices(&progress))
     }

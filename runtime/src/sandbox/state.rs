@@ -6,10 +6,10 @@
 use std::sync::Arc;
 
 use super::interpreter::Interpreter;
-use crate::base::budget::{Budget, Share};
-use crate::base::fork;
-use crate::run::functions::Bindings;
-use crate::run::{OsState, Pages, Suspension};
+use wardian_base::budget::{Budget, Share};
+use wardian_base::fork;
+use wardian_run::functions::Bindings;
+use wardian_run::{OsState, Pages, Suspension};
 
 #[derive(Clone)]
 pub(crate) struct State {

@@ -376,3 +376,39 @@ fn with_a_state_folder_its_sessions_outlive_their_sandbox() {
     in_a_new_sandbox("x = 41");
     assert_eq!(in_a_new_sandbox("x + 1")["result"], 42);
 }
+
+/// Runs code in the conversation `name`, which goes on from `earlier`.
+fn continued(dispatcher: &Dispatcher, name: &str, earlier: &str, code: &str) -> Json {
+    let call = call("run_python", json!({"code": code})).conversation(name).continuing(earlier);
+    body(&dispatcher.dispatch_blocking(call))
+}
+
+#[test]
+fn conversations_that_go_on_from_one_share_its_past_and_nothing_later() {
+    let dispatcher = dispatcher();
+    continued(&dispatcher, "seed", "", "x = [0]");
+    assert_eq!(continued(&dispatcher, "a", "seed", "x.append('a'); x")["result"], json!([0, "a"]));
+    assert_eq!(continued(&dispatcher, "b", "seed", "x")["result"], json!([0]));
+    assert_eq!(continued(&dispatcher, "a", "seed", "x")["result"], json!([0, "a"]));
+}
+
+#[test]
+fn the_earlier_turns_of_one_conversation_never_crowd_out_another() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut small_disk = Policy::default();
+    small_disk.sessions.disk = 40 << 20;
+    let durable = Sandbox::builder(small_disk).state(folder.path()).build().unwrap();
+    for sandbox in [sandbox_with(|policy| policy.sessions.max = 4), durable] {
+        let dispatcher = Dispatcher::new(sandbox).unwrap();
+        continued(&dispatcher, "idle", "", "x = 'kept'");
+        continued(&dispatcher, "0", "", "import os; n = 0; data = os.urandom(8 << 20)");
+        for turn in 1..10 {
+            let ran =
+                continued(&dispatcher, &turn.to_string(), &(turn - 1).to_string(), "n += 1; n");
+            assert_eq!(ran["result"], turn, "{ran}");
+        }
+        assert_eq!(continued(&dispatcher, "idle", "", "x")["result"], "kept");
+        let late = continued(&dispatcher, "late", "0", "1");
+        assert_contains(&late["warnings"].to_string(), "this session is new");
+    }
+}

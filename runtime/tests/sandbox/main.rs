@@ -2,6 +2,7 @@
 
 #![expect(clippy::disallowed_methods, reason = "tests lock as an application would")]
 
+mod asking;
 mod audit;
 mod awaiting;
 #[cfg(feature = "dispatch")]

@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 use wardian::audit::{AuditSink, Record};
 use wardian::{
     Answers, Approval, ErrorKind, Function, FunctionError, Outcome, PendingKind, Policy, Request,
-    Sandbox, Session, Status, Value,
+    ResultFormat, Sandbox, Session, Status, Value,
 };
 
 use crate::support::{Expect, assert_contains};
@@ -344,4 +344,29 @@ fn a_blob_cannot_say_who_is_calling() {
     let seen = [sandbox.load(&session.save().unwrap()).unwrap(), session]
         .map(|one| one.resume_blocking(Answers::new().value(&call.id, 0).caller("other")).unwrap());
     assert_eq!(seen.each_ref().map(|outcome| outcome.repr()), ["'other'", "'admin'"]);
+}
+
+#[test]
+fn a_call_keeps_its_options_when_it_is_resumed_forked_or_loaded() {
+    let (sandbox, _) = sandbox_with(|_| {});
+    let session = sandbox.session().unwrap();
+    let request = Request::new("ask(1); ask(2); {1, 2}").result_format(ResultFormat::Plain);
+    assert_eq!(session.run_blocking(request).unwrap().status, Status::Suspended);
+    assert_eq!(answer(&session, 0).status, Status::Suspended);
+    let loaded = sandbox.load(&session.save().unwrap()).unwrap();
+    for one in [session.fork().unwrap(), loaded, session] {
+        assert_eq!(answer(&one, 0).result, Some(Value::List(vec![1.into(), 2.into()])));
+        assert_eq!(run(&one, "{1}").result, Some(Value::Set(vec![1.into()])));
+    }
+}
+
+#[test]
+fn its_seed_is_not_drawn_from_again_when_it_is_resumed() {
+    let drawn = |between: &str| {
+        let session = session();
+        let code = format!("import random; a = random.random(); {between}; a, random.random()");
+        let outcome = session.run_blocking(Request::new(code).seed(1)).unwrap();
+        if outcome.ok() { outcome.result } else { answer(&session, 0).result }
+    };
+    assert_eq!(drawn("ask()").unwrap(), drawn("pass").unwrap());
 }

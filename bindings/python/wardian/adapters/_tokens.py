@@ -2,6 +2,8 @@
 
 A framework's own ids may come from a client, who could send another's. So the name is a random
 token, which travels in the tools' results: only one who has the history has the session.
+Each run has a token of its own, and a fork of the session that its history names. So those who
+start from one history share its past, and nothing later.
 """
 
 from __future__ import annotations
@@ -14,6 +16,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from .._dispatcher import Turn
 from ._toolbox import Result
 
 # No other tool can have these names, and no code can choose how their results begin.
@@ -31,23 +34,27 @@ def new() -> str:
     return secrets.token_hex(16)
 
 
-def of_run(witness: object, part: object, earlier: Callable[[], str | None]) -> str:
-    """The token of the run that has the object `witness`: its `earlier` one, or a new one."""
+def of_run(witness: object, part: object, first: Callable[[], str] = new) -> str:
+    """The token of the run that has the object `witness`. Its `first` call chooses it."""
     key = id(witness), part
     with _lock:
         known = _runs.pop(key, None)
         if known is None or known[0]() is not witness:
             forget = weakref.ref(witness, lambda _: _runs.pop(key, None))
-            known = forget, earlier() or new()
+            known = forget, first()
         _runs[key] = known
         if len(_runs) > _MOST_RUNS:
             _runs.popitem(last=False)
     return known[1]
 
 
-def session_name(token: str) -> str:
+def turn(token: str, earlier: str | None, scope: object = None) -> Turn:
     """A client may make a token up, so it must not spell a name that the application gives."""
-    return f"wardian token {token}"
+
+    def name(token: str) -> str:
+        return f"wardian token {token} {scope}"
+
+    return Turn(name(token), earlier and name(earlier))
 
 
 def carrying(token: str, tool: str, result: Result) -> Result:

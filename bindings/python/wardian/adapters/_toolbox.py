@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from .._dispatcher import Dispatcher, Json
+from .._dispatcher import Dispatcher, Json, Turn
 from .._sandbox import Sandbox
 
 Context = TypeVar("Context")
@@ -70,11 +70,11 @@ class Toolbox:
         definitions: list[Json] = json.loads(self._dispatcher._native.definitions(format, True))
         return definitions
 
-    def call(self, name: str, arguments: Any, conversation: str) -> Result:
+    def call(self, name: str, arguments: Any, conversation: Turn) -> Result:
         call = {"name": name, "arguments": arguments}
         return _result(self._dispatcher._dispatch(call, None, conversation))
 
-    async def call_async(self, name: str, arguments: Any, conversation: str) -> Result:
+    async def call_async(self, name: str, arguments: Any, conversation: Turn) -> Result:
         call = {"name": name, "arguments": arguments}
         [answer] = await self._dispatcher._dispatch_async([call], None, conversation)
         return _result(answer)

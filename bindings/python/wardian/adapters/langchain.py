@@ -10,7 +10,7 @@ from langchain.tools import ToolRuntime
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool, StructuredTool
 
-from .._dispatcher import Json
+from .._dispatcher import Json, Turn
 from . import _tokens
 from ._toolbox import Conversation, Result, Source, Toolbox, as_name, chosen
 
@@ -43,20 +43,22 @@ def tools(
     def name_of_run(witness: object, config: RunnableConfig) -> str:
         # Subgraphs have their parent's writer, and may each serve another user.
         graph = config.get("configurable", {}).get("checkpoint_ns", "").rpartition("|")[0]
-        return _tokens.of_run(witness, graph, lambda: until_dropped(witness))
+        token = _tokens.of_run(witness, graph)
+        # One run may use several toolboxes, and each has to close its own session.
+        _tokens.of_run(witness, (graph, toolbox), lambda: close_with(witness, token))
+        return token
 
-    def until_dropped(witness: object) -> str:
-        token = _tokens.new()
+    def close_with(witness: object, token: str) -> str:
         weakref.finalize(witness, toolbox.close, token).atexit = False
         return token
 
-    def name_of(runtime: ToolRuntime | None) -> str:
+    def turn_of(runtime: ToolRuntime | None) -> Turn:
         config = ensure_config()
         thread = config.get("configurable", {}).get("thread_id")
         if name := chosen(conversation, config) or as_name(thread):
-            return name
+            return Turn(name)
         if runtime and _is_made_for_its_run(runtime.stream_writer):
-            return name_of_run(runtime.stream_writer, config)
+            return Turn(name_of_run(runtime.stream_writer, config))
         raise ValueError(
             "Wardian's tools cannot tell whose conversation this is: give the config a "
             "`thread_id`, or give `tools` a `conversation`"
@@ -64,11 +66,11 @@ def tools(
 
     def adapt(tool: Json) -> BaseTool:
         def run(wardian_runtime: ToolRuntime = None, **arguments: Any) -> object:  # type: ignore[assignment]
-            return _content(toolbox.call(tool["name"], arguments, name_of(wardian_runtime)))
+            return _content(toolbox.call(tool["name"], arguments, turn_of(wardian_runtime)))
 
         async def run_async(wardian_runtime: ToolRuntime = None, **arguments: Any) -> object:  # type: ignore[assignment]
-            name = name_of(wardian_runtime)
-            return _content(await toolbox.call_async(tool["name"], arguments, name))
+            turn = turn_of(wardian_runtime)
+            return _content(await toolbox.call_async(tool["name"], arguments, turn))
 
         return _Tool(
             name=tool["name"],

@@ -9,7 +9,7 @@ from typing import Any
 from agents import FunctionTool, Tool, ToolOutputImage, ToolOutputText
 from agents.tool_context import ToolContext
 
-from .._dispatcher import Json
+from .._dispatcher import Json, Turn
 from . import _tokens
 from ._toolbox import Conversation, Result, Source, Toolbox, chosen
 
@@ -23,18 +23,20 @@ def tools(
 ) -> list[Tool]:
     """For `Agent(tools=...)`. `source` is a `Sandbox`, or a `Dispatcher` with tools of your own.
 
-    The session is that of `conversation`, or else the one that the run's history has used.
+    The session is that of `conversation`, or else a fork of the one that the history has used.
     """
     toolbox = Toolbox(source)
 
     async def call(context: ToolContext[Any], arguments: str) -> Result:
         tool = context.tool_name
         if name := chosen(conversation, context):
-            return await toolbox.call_async(tool, arguments, name)
-        token = _tokens.of_run(context.usage, None, lambda: _earlier_token(context))
+            return await toolbox.call_async(tool, arguments, Turn(name))
+        token = _tokens.of_run(
+            context.usage, None, lambda: _left_in_state(context) or _tokens.new()
+        )
         _leave_in_state(context, token)
-        result = await toolbox.call_async(tool, arguments, _tokens.session_name(token))
-        return _tokens.carrying(token, tool, result)
+        turn = _tokens.turn(token, _token_in_history(context))
+        return _tokens.carrying(token, tool, await toolbox.call_async(tool, arguments, turn))
 
     async def invoke(context: ToolContext[Any], arguments: str) -> object:
         result = await call(context, arguments)
@@ -59,10 +61,14 @@ def _leave_in_state(context: ToolContext[Any], token: str) -> None:
         ledger.setdefault(_MARK + token, copy.copy(record))
 
 
-def _earlier_token(context: ToolContext[Any]) -> str | None:
+def _left_in_state(context: ToolContext[Any]) -> str | None:
     for key in _ledger(context):
         if found := re.fullmatch(f"{_MARK}({_tokens.PATTERN})", key):
             return found[1]
+    return None
+
+
+def _token_in_history(context: ToolContext[Any]) -> str | None:
     items: list[Any] = [item for item in context.turn_input if isinstance(item, dict)]
     tools = {item.get("call_id"): item["name"] for item in items if "name" in item}
     outputs = (item for item in reversed(items) if item.get("type") == "function_call_output")

@@ -10,7 +10,7 @@ from typing import Any, cast
 from pydantic_ai import BinaryContent, RunContext, Tool
 from pydantic_ai.messages import ToolReturnPart
 
-from .._dispatcher import Json
+from .._dispatcher import Json, Turn
 from . import _tokens
 from ._toolbox import Conversation, Result, Source, Toolbox, chosen
 
@@ -37,17 +37,17 @@ def tools(
 ) -> list[Tool[Any]]:
     """For `Agent(tools=...)`. `source` is a `Sandbox`, or a `Dispatcher` with tools of your own.
 
-    The session is that of `conversation`, or else the one that the `message_history` has used.
+    The session is that of `conversation`, or else a fork of the one that the history has used.
     """
     toolbox = Toolbox(source)
 
     async def call(context: RunContext[Any], tool: str, arguments: object) -> Result:
         if name := chosen(conversation, context):
-            return await toolbox.call_async(tool, arguments, name)
-        token = _tokens.of_run(context.usage, context.run_id, lambda: _token_in_history(context))
+            return await toolbox.call_async(tool, arguments, Turn(name))
+        token = _tokens.of_run(context.usage, context.run_id)
         # With the id, `conversation_id="new"` starts afresh from a history.
-        name = f"{_tokens.session_name(token)} {context.conversation_id}"
-        return _tokens.carrying(token, tool, await toolbox.call_async(tool, arguments, name))
+        turn = _tokens.turn(token, _token_in_history(context), context.conversation_id)
+        return _tokens.carrying(token, tool, await toolbox.call_async(tool, arguments, turn))
 
     def adapt(tool: Json) -> Tool[Any]:
         async def invoke(context: RunContext[Any], /, **arguments: Any) -> object:

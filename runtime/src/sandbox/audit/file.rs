@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use super::AuditSink;
 use super::record::Record;
-use crate::base::{Error, ErrorKind, Result};
+use wardian_base::{Error, ErrorKind, Result};
 
 /// Appends one JSON line per record to a file, which any number of processes may share.
 ///

@@ -15,11 +15,11 @@ pub use file::AuditFile;
 pub use record::Record;
 pub(crate) use record::{Draft, RecordKind, ToolUse};
 
-use crate::base::hash::sha256_hex;
-use crate::base::lock::lock_while_blocking;
-use crate::base::per_process::PerProcess;
-use crate::base::{Error, ErrorKind, Result, fork};
-use crate::data::Policy;
+use wardian_base::hash::sha256_hex;
+use wardian_base::lock::lock_while_blocking;
+use wardian_base::per_process::PerProcess;
+use wardian_base::{Error, ErrorKind, Result, fork};
+use wardian_data::Policy;
 
 /// Where audit records go. It is called on the thread of the run, one call at a time.
 pub trait AuditSink: Send + Sync {
@@ -97,7 +97,8 @@ impl AuditLog {
                 HELD.set(self.0);
             }
         }
-        let (unwritten, earlier) = (self.unwritten.get(), Restore(HELD.replace(self)));
+        let unwritten = self.unwritten.get();
+        let earlier = Restore(HELD.replace(self));
         let done = match std::ptr::eq(earlier.0, self) {
             true => Err(io::Error::other("a sink cannot use the sandbox that it records")),
             false => fork::allow(|| act(&mut lock_while_blocking(&unwritten))),

@@ -11,15 +11,15 @@ use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
 use super::AuditLog;
-use crate::base::Result;
-use crate::base::executor::yield_now;
-use crate::base::hash::{hex, sha256_hex};
-use crate::data::policy::Limits;
-use crate::data::value::wire::Writer;
-use crate::data::{Artifact, InputFile, Isolation, Outcome, Program, Status, Usage, Value};
-use crate::run::{LoggedCall, Progress, Work};
-use crate::vfs::Workspace;
-use crate::vfs::workspace::BYTES_PER_STEP;
+use wardian_base::Result;
+use wardian_base::executor::yield_now;
+use wardian_base::hash::{hex, sha256_hex};
+use wardian_data::policy::Limits;
+use wardian_data::value::wire::Writer;
+use wardian_data::{Artifact, InputFile, Isolation, Outcome, Program, Status, Usage, Value};
+use wardian_run::{LoggedCall, Progress, Work};
+use wardian_vfs::Workspace;
+use wardian_vfs::workspace::BYTES_PER_STEP;
 
 const FORMAT_VERSION: u32 = 1;
 /// Text that the caller or the guest chose is cut to this many characters.
@@ -126,7 +126,8 @@ impl HashedFile {
             hasher.update(step);
             yield_now().await;
         }
-        let (size, sha256) = (Some(content.len() as u64), Some(hex(&hasher.finalize())));
+        let size = Some(content.len() as u64);
+        let sha256 = Some(hex(&hasher.finalize()));
         Self { size, sha256, ..Self::new(path, None) }
     }
 }
@@ -251,7 +252,7 @@ impl Draft {
 
     pub async fn describe_artifacts(&mut self, artifacts: &[Artifact]) {
         let Some(record) = &mut self.record else { return };
-        for Artifact { path, content } in artifacts {
+        for Artifact { path, content, .. } in artifacts {
             record.artifacts.push(HashedFile::in_steps(path, content).await);
         }
     }
@@ -270,7 +271,8 @@ impl Draft {
     }
 
     fn take_so_far(&mut self) -> Option<Record> {
-        let (record, mut facts) = (self.record.take()?, self.progress.facts());
+        let record = self.record.take()?;
+        let mut facts = self.progress.facts();
         let replays_us = facts.replays.as_micros() as u64;
         Some(Record {
             ended_at: now(),

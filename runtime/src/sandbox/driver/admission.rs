@@ -6,14 +6,14 @@
 use std::sync::Arc;
 
 use super::routing::Route;
-use crate::base::{Error, Result};
-use crate::data::{Attachments, Request, Stdin};
-use crate::run::functions::Decision;
-use crate::run::{Backend, Order, Resumption, Script, Suspension, Work};
 use crate::sandbox::attempt::Attempt;
 use crate::sandbox::audit::RecordKind;
 use crate::sandbox::session::Answers;
 use crate::sandbox::shared::Sandbox;
+use wardian_base::{Error, Result};
+use wardian_data::{Attachments, Request, Stdin};
+use wardian_run::functions::Decision;
+use wardian_run::{Backend, Order, Resumption, Script, Suspension, Work};
 
 /// A call that has arrived. Dropping it records it as cancelled.
 pub(crate) struct Admitted {
@@ -80,7 +80,7 @@ impl Asked {
         suspended: Option<&Arc<Suspension>>,
         attempt: &Attempt,
     ) -> Result<(Order, Stdin)> {
-        let (decisions, attachments) = match self {
+        let (decisions, mut attachments) = match self {
             Self::New(order, stdin) => return Ok((order, stdin)),
             Self::Resume(decisions, attachments) => (decisions, attachments),
         };
@@ -96,14 +96,14 @@ impl Asked {
         }
         let place = &suspension.place;
         let stdin = Stdin::resumed(suspension.stdin.as_deref(), place.stdin_size);
+        // Host functions go on seeing whoever made the call, and not whoever answers.
+        if place.caller.is_some() {
+            attachments.caller = place.caller.clone();
+        }
         let order = Order {
             options: place.options,
             limits: suspension.limits(&policy.limits),
-            // Host functions go on seeing whoever made the call, and not whoever answers.
-            attachments: Attachments {
-                caller: place.caller.clone().or(attachments.caller),
-                ..attachments
-            },
+            attachments,
             work: Work::Resume(Resumption { suspension, calls }),
         };
         Ok((order, stdin))

@@ -5,14 +5,14 @@
 
 use std::sync::Arc;
 
-use crate::base::Result;
-use crate::base::budget::Share;
-use crate::data::Outcome;
-use crate::run::{Awaited, End, Journaling, Order, OsState, Start, Suspension};
 use crate::sandbox::attempt::Attempt;
 use crate::sandbox::audit::RecordKind;
 use crate::sandbox::footing::{Footing, Remains};
 use crate::sandbox::shared::Sandbox;
+use wardian_base::Result;
+use wardian_base::budget::Share;
+use wardian_data::Outcome;
+use wardian_run::{Awaited, End, Journaling, Order, OsState, Start, Suspension};
 
 /// It holds the call while that is suspended, with its share of `sessions.memory`.
 #[derive(Default)]

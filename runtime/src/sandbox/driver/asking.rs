@@ -5,11 +5,11 @@
 
 use super::admission::Admitted;
 use super::venue::Venue;
-use crate::base::Result;
-use crate::base::executor::unless_cancelled;
-use crate::data::{Asker, Attachments, Outcome, Pending, PendingKind};
 use crate::sandbox::session::Answers;
 use crate::sandbox::shared::Sandbox;
+use wardian_base::Result;
+use wardian_base::executor::unless_cancelled;
+use wardian_data::{Asker, Attachments, Outcome, Pending, PendingKind};
 
 /// If it is dropped while its call is suspended, it cancels that, since nobody else would resume it.
 struct Asking {

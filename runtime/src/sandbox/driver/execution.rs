@@ -7,16 +7,16 @@ use tracing::{Instrument, debug_span};
 
 use super::routing::Route;
 use super::turn::Turn;
-use crate::base::executor::yield_now;
-use crate::base::workers::sized_step;
-use crate::base::{Cancel, Error, Result};
-use crate::data::{InputFile, Outcome, ResultFormat, Stdin};
-use crate::run::{Ended, Job, Order, OsState, Script, Settings};
 use crate::sandbox::attempt::{Attempt, Halt};
 use crate::sandbox::footing::{Footing, Remains};
 use crate::sandbox::interpreter::{Interpreter, Provenance};
 use crate::sandbox::shared::{NO_MICROVM, Shared};
-use crate::vfs::workspace::Refusal;
+use wardian_base::executor::yield_now;
+use wardian_base::workers::sized_step;
+use wardian_base::{Cancel, Error, Result};
+use wardian_data::{InputFile, Outcome, ResultFormat, Stdin};
+use wardian_run::{Ended, Job, Order, OsState, Script, Settings};
+use wardian_vfs::workspace::Refusal;
 
 /// A request may name a file twice, so it may have this many more than fit.
 const SPARE_FILES: usize = 1000;

@@ -1,6 +1,6 @@
 //! Takes every call from its admission to its audit record.
 //!
-//! A call is some [`Work`](crate::run::Work) in a [`Venue`]. The work says what the guest does, and
+//! A call is some [`Work`](wardian_run::Work) in a [`Venue`]. The work says what the guest does, and
 //! the venue how its interpreter starts and ends:
 //!
 //! | Venue | Start | End | Journal |
@@ -22,8 +22,8 @@ mod venue;
 pub(crate) use admission::Admitted;
 pub(crate) use venue::Venue;
 
-use crate::base::Result;
-use crate::data::Outcome;
+use wardian_base::Result;
+use wardian_data::Outcome;
 
 impl Admitted {
     /// Runs it to its end, or until it is suspended for what no asker can answer.

@@ -4,13 +4,13 @@
 //! - Does not trust: a guest's wish for the microVM, which counts only before its code has begun.
 
 use super::turn::Turn;
-use crate::backends::microvm::MicrovmBackend;
-use crate::backends::wasm::WasmBackend;
-use crate::base::Result;
-use crate::data::{Outcome, Stdin, Usage, Value};
-use crate::run::{Backend, Ended, Job, OsState, Script, Work};
 use crate::sandbox::attempt::Halt;
+use crate::sandbox::microvm::MicrovmBackend;
 use crate::sandbox::shared::Shared;
+use wardian_base::Result;
+use wardian_data::{Outcome, Stdin, Usage, Value};
+use wardian_run::{Backend, Ended, Job, OsState, Script, Work};
+use wardian_wasm::WasmBackend;
 
 #[derive(Clone, Copy)]
 pub(super) enum Route<'a> {

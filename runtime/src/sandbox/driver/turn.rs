@@ -5,16 +5,16 @@
 
 use tokio::sync::OwnedSemaphorePermit;
 
-use crate::backends::wasm::{Claim, Pool};
-use crate::base::Cancel;
-use crate::base::Result;
-use crate::base::executor::unless_cancelled;
-use crate::base::turns::KeptTurn;
-use crate::data::Attachments;
-use crate::run::functions::Nesting;
 use crate::sandbox::attempt::Halt;
 use crate::sandbox::audit::AuditLog;
 use crate::sandbox::shared::Shared;
+use wardian_base::Cancel;
+use wardian_base::Result;
+use wardian_base::executor::unless_cancelled;
+use wardian_base::turns::KeptTurn;
+use wardian_data::Attachments;
+use wardian_run::functions::Nesting;
+use wardian_wasm::{Claim, Pool};
 
 /// Permission to run, until it is dropped.
 pub(super) struct Turn<'a> {

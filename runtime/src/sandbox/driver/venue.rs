@@ -7,12 +7,12 @@
 use super::admission::{Admitted, Asked};
 use super::alone::Alone;
 use super::execution::execute;
-use crate::base::line::Place;
-use crate::base::{ErrorKind, Result};
-use crate::data::{Outcome, Status};
 use crate::sandbox::attempt::{Attempt, Halt};
 use crate::sandbox::session::{IS_SUSPENDED, Session};
 use crate::sandbox::shared::Sandbox;
+use wardian_base::line::Place;
+use wardian_base::{ErrorKind, Result};
+use wardian_data::{Outcome, Status};
 
 pub(crate) enum Venue {
     /// A fresh interpreter, which is shut down after the call.

@@ -11,15 +11,15 @@ use std::time::Duration;
 pub use resolve::{resolve_packages, resolve_wheels};
 
 use super::shared::Sandbox;
-use crate::backends::wasm::Guest;
-use crate::base::cache::Cache;
-use crate::base::hash::sha256_hex;
-use crate::base::notices::Notices;
-use crate::base::pip::Pip;
-use crate::base::{Error, Result};
-use crate::data::policy::Package;
-use crate::data::{Policy, Request, Status};
-use crate::vfs::SharedBytes;
+use wardian_base::cache::Cache;
+use wardian_base::hash::sha256_hex;
+use wardian_base::notices::Notices;
+use wardian_base::pip::Pip;
+use wardian_base::{Error, Result};
+use wardian_data::policy::Package;
+use wardian_data::{Policy, Request, Status};
+use wardian_vfs::SharedBytes;
+use wardian_wasm::Guest;
 
 /// Change this with what the prelude's `wheels.py` or `pack.py` produce.
 const PACK_VERSION: u32 = 2;
@@ -40,9 +40,7 @@ pub(super) fn load(
     let key = format!("{PACK_VERSION} {} {:?} {packages:?}", guest.python_version, guest.packages);
     let name = format!("wardian-{}.pack", &sha256_hex(key)[..32]);
     let map = |file| {
-        // SAFETY: The cache replaces its files and never changes one, and only this user can write
-        // to them.
-        let mapped = unsafe { memmap2::Mmap::map(&file) }.ok()?;
+        let mapped = wardian_base::mapped::map_own_file(&file).ok()?;
         mapped.ends_with(TRAILER).then(|| Arc::new(mapped) as SharedBytes)
     };
     let pip = Pip { python_version: &guest.python_version, glibc: None };
@@ -67,7 +65,8 @@ fn build(
 
     notices.step("Compiling the packages");
     let mut policy = Policy::load("data")?;
-    (policy.limits.timeout, policy.limits.fuel) = (Duration::from_secs(3600), 1 << 50);
+    policy.limits.timeout = Duration::from_secs(3600);
+    policy.limits.fuel = 1 << 50;
     let request = request.input("wheels", names).input("output", OUTPUT);
     let mut outcome = make_sandbox(policy)?.run_blocking(request)?;
     let pack = outcome

@@ -5,12 +5,12 @@
 
 use std::path::Path;
 
-use crate::backends::wasm::Guest;
-use crate::base::hash::sha256_hex;
-use crate::base::pip::{Pip, Wheels};
-use crate::base::{Error, Result};
-use crate::data::Policy;
-use crate::data::policy::Package;
+use wardian_base::hash::sha256_hex;
+use wardian_base::pip::{Pip, Wheels};
+use wardian_base::{Error, Result};
+use wardian_data::Policy;
+use wardian_data::policy::Package;
+use wardian_wasm::Guest;
 
 /// The policy's pins, with those for `wanted` and its dependencies. A pin stays as it is unless
 /// `wanted` names it. Each of `wanted` is like `sympy` or `sympy<1.14`.
@@ -62,7 +62,8 @@ fn resolve(
                 true => std::fs::read(&wheel).map_err(Error::io("read a wheel"))?,
                 false => pip.fetch(name, version)?,
             };
-        let (version, sha256) = (version.to_owned(), sha256_hex(content));
+        let version = version.to_owned();
+        let sha256 = sha256_hex(content);
         match earlier {
             Some(index) => (pins[index].version, pins[index].sha256) = (version, sha256),
             None => pins.push(Package::new(name.replace('_', "-"), version, sha256)),

@@ -8,14 +8,14 @@ use std::io::{self, BufWriter};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use memmap2::Mmap;
 use tempfile::NamedTempFile;
+use wardian_base::mapped::{Mmap, map_own_file};
 
 use super::guest::read_manifest;
-use super::records::{Kind, index_to_the_damage};
-use crate::base::{Error, Result};
 use crate::sandbox::interpreter::Interpreter;
 use crate::sandbox::shared::StateFolder;
+use wardian_base::{Error, Result};
+use wardian_run::records::{SectionKind, index_to_the_damage};
 
 pub(super) const UNFINISHED: &str = "unfinished-";
 pub(super) const SESSION: &str = "session";
@@ -35,9 +35,7 @@ pub(super) fn make_private(folder: &Path) -> io::Result<()> {
 }
 
 pub(super) fn map(path: &Path) -> io::Result<Mmap> {
-    // SAFETY: Files there are replaced, or changed only beyond their last whole record and by the
-    // process that reads them. Their bytes are checked as they are used.
-    unsafe { Mmap::map(&File::open(path)?) }
+    map_own_file(&File::open(path)?)
 }
 
 pub(super) fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
@@ -84,7 +82,8 @@ impl StateFolder {
     }
 
     pub(crate) fn keep_guest(&self, interpreter: &Interpreter) -> Result<()> {
-        let (folder, digest) = (self.guests_folder(), &interpreter.manifest()?.digest);
+        let folder = self.guests_folder();
+        let digest = &interpreter.manifest()?.digest;
         let keep = || {
             // Whoever holds the lock knows that an unfinished file's writer is dead.
             let lock = File::open(&folder)?;
@@ -92,7 +91,7 @@ impl StateFolder {
             if !folder.join(digest).exists() {
                 remove_unfinished(&folder)?;
                 let write = |to: &mut BufWriter<&File>| {
-                    interpreter.start_file(to, true)?.record(Kind::End, 0, &[])
+                    interpreter.start_file(to, true)?.record(SectionKind::End, 0, &[])
                 };
                 write_aside(&folder, write)?.persist(folder.join(digest))?;
             }

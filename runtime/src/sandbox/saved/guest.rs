@@ -7,18 +7,19 @@
 use std::io::{self, Write};
 use std::sync::{Arc, Weak};
 
-use super::records::{Kind, Record, Writer, broken, join, of_kind, total_length};
-use crate::backends::wasm::{Guest, MOST_TABLE_ELEMENTS, WASM_PAGE, WasmBackend};
-use crate::base::hash::sha256_hex;
-use crate::base::lock::lock;
-use crate::base::units::format_size;
-use crate::base::{Error, Result, fork};
-use crate::data::sessions_full;
 use crate::sandbox::interpreter::{Interpreter, Manifest, Provenance};
 use crate::sandbox::shared::Sandbox;
-use crate::vfs::{Packs, SharedBytes};
+use wardian_base::hash::sha256_hex;
+use wardian_base::lock::lock;
+use wardian_base::units::format_size;
+use wardian_base::{Error, Result, fork};
+use wardian_data::sessions_full;
+use wardian_run::records::{Record, SectionKind, Writer, broken, join, of_kind, total_length};
+use wardian_vfs::{Packs, SharedBytes};
+use wardian_wasm::{Guest, MOST_TABLE_ELEMENTS, WASM_PAGE, WasmBackend};
 
-const PARTS: [Kind; 4] = [Kind::Module, Kind::Library, Kind::Memory, Kind::Packages];
+const PARTS: [SectionKind; 4] =
+    [SectionKind::Module, SectionKind::Library, SectionKind::Memory, SectionKind::Packages];
 const LONGEST_MANIFEST: u64 = 4096;
 const LARGEST_MODULE: u64 = 256 << 20;
 const LARGEST_PACK: u64 = 1 << 30;
@@ -40,7 +41,8 @@ fn digests(parts: Parts<'_>, protocol: u32, stack_bytes: usize) -> [String; 2] {
 
 impl Interpreter {
     fn parts(&self) -> Result<Parts<'_>> {
-        let (guest, memory) = (&self.wasm.guest, self.wasm.snapshot_memory()?);
+        let guest = &self.wasm.guest;
+        let memory = self.wasm.snapshot_memory()?;
         let packages = self.packs.packages.as_ref().map(bytes).unwrap_or_default();
         Ok([bytes(&guest.module), bytes(&guest.library), bytes(memory), packages])
     }
@@ -58,7 +60,8 @@ impl Interpreter {
         }
         let &Guest { ref python_version, protocol, stack_bytes, engine, .. } = &*self.wasm.guest;
         let [_, digest] = digests(self.parts()?, protocol, stack_bytes);
-        let (python_version, table_elements) = (python_version.clone(), engine.table_elements);
+        let python_version = python_version.clone();
+        let table_elements = engine.table_elements;
         let features = engine.throws().then(|| EXCEPTIONS.into()).into_iter().collect();
         let manifest =
             Manifest { digest, python_version, protocol, stack_bytes, table_elements, features };
@@ -72,9 +75,9 @@ impl Interpreter {
 
     /// Starts a file with the manifest, and perhaps the parts.
     pub(super) fn start_file<W: Write>(&self, to: W, with_parts: bool) -> io::Result<Writer<W>> {
-        let (manifest, mut writer) =
-            (self.manifest().map_err(io::Error::other)?, Writer::start(to)?);
-        writer.pieces(Kind::Manifest, 0, &serde_json::to_vec(manifest)?)?;
+        let manifest = self.manifest().map_err(io::Error::other)?;
+        let mut writer = Writer::start(to)?;
+        writer.pieces(SectionKind::Manifest, 0, &serde_json::to_vec(manifest)?)?;
         let parts = PARTS.into_iter().zip(self.parts().map_err(io::Error::other)?);
         for (kind, part) in parts.filter(|_| with_parts) {
             writer.pieces(kind, 0, part)?;
@@ -84,7 +87,7 @@ impl Interpreter {
 }
 
 pub(super) fn read_manifest(records: &[Record<'_>]) -> Result<Manifest> {
-    let text = join(of_kind(records, Kind::Manifest), LONGEST_MANIFEST, "manifest")?;
+    let text = join(of_kind(records, SectionKind::Manifest), LONGEST_MANIFEST, "manifest")?;
     let is_plain = |manifest: &Manifest| {
         manifest.digest.len() == 64
             && manifest.digest.bytes().all(|byte| byte.is_ascii_hexdigit())
@@ -94,7 +97,7 @@ pub(super) fn read_manifest(records: &[Record<'_>]) -> Result<Manifest> {
 }
 
 pub(super) fn has_parts(records: &[Record<'_>]) -> bool {
-    of_kind(records, Kind::Module).next().is_some()
+    of_kind(records, SectionKind::Module).next().is_some()
 }
 
 impl Sandbox {
@@ -114,13 +117,14 @@ impl Sandbox {
         manifest: Manifest,
         records: &[Record<'_>],
     ) -> Result<Arc<Interpreter>> {
-        let (own, budget) = (&self.0.interpreter, &self.0.budgets.memory);
+        let own = &self.0.interpreter;
+        let budget = &self.0.budgets.memory;
         let mut guest = self.guest_for(&manifest)?;
         let length = |kind| total_length(of_kind(records, kind));
-        if length(Kind::Memory) > self.policy().limits.memory {
-            return Err(too_much_memory(length(Kind::Memory), self));
+        if length(SectionKind::Memory) > self.policy().limits.memory {
+            return Err(too_much_memory(length(SectionKind::Memory), self));
         }
-        if manifest.stack_bytes as u64 > length(Kind::Memory) {
+        if manifest.stack_bytes as u64 > length(SectionKind::Memory) {
             return Err(broken("its guest's stack is larger than its memory"));
         }
         let size = PARTS.map(length).iter().sum();
@@ -129,21 +133,24 @@ impl Sandbox {
         let part = |kind, most, what| {
             Ok(Arc::new(join(of_kind(records, kind), most, what)?) as SharedBytes)
         };
-        let module = part(Kind::Module, LARGEST_MODULE, "module")?;
-        let library = part(Kind::Library, LARGEST_PACK, "library")?;
-        let memory = part(Kind::Memory, u64::MAX, "snapshot")?;
-        let packages = part(Kind::Packages, LARGEST_PACK, "pack of packages")?;
+        let module = part(SectionKind::Module, LARGEST_MODULE, "module")?;
+        let library = part(SectionKind::Library, LARGEST_PACK, "library")?;
+        let memory = part(SectionKind::Memory, u64::MAX, "snapshot")?;
+        let packages = part(SectionKind::Packages, LARGEST_PACK, "pack of packages")?;
         let parts = [&module, &library, &memory, &packages].map(bytes);
         let [snapshot, whole] = digests(parts, manifest.protocol, manifest.stack_bytes);
         if whole != manifest.digest || !bytes(&memory).len().is_multiple_of(WASM_PAGE) {
             return Err(broken("its guest does not match its digest"));
         }
-        let (own_guest, own_parts) = (&own.wasm.guest, own.parts()?);
+        let own_guest = &own.wasm.guest;
+        let own_parts = own.parts()?;
         let is_own_snapshot = own_parts[..3] == parts[..3]
             && (own_guest.protocol, own_guest.stack_bytes) == (guest.protocol, guest.stack_bytes);
         let packs = Arc::new(Packs { library: Some(library.clone()), packages: Some(packages) });
-        (guest.module, guest.library, guest.started, guest.content_sha256) =
-            (module, library, Some(memory), snapshot);
+        guest.module = module;
+        guest.library = library;
+        guest.started = Some(memory);
+        guest.content_sha256 = snapshot;
         let wasm = match is_own_snapshot {
             true => own.wasm.clone(),
             false => Arc::new(WasmBackend::thawed(guest.into(), self.notices(&|_| {}))?),
@@ -176,7 +183,8 @@ impl Sandbox {
         if manifest.table_elements > guest.engine.table_elements {
             guest.engine.table_elements = manifest.table_elements.next_power_of_two();
         }
-        (guest.protocol, guest.stack_bytes) = (manifest.protocol, manifest.stack_bytes);
+        guest.protocol = manifest.protocol;
+        guest.stack_bytes = manifest.stack_bytes;
         guest.python_version = manifest.python_version.clone();
         Ok(guest)
     }

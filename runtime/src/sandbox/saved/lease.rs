@@ -17,9 +17,9 @@ use std::time::{Duration, Instant, SystemTime};
 use rustix::process::{Pid, test_kill_process};
 use serde::{Deserialize, Serialize};
 
-use crate::base::executor::{background, spawn_blocking};
-use crate::base::{Error, Result, fork, system};
-use crate::run::random_id;
+use wardian_base::executor::{background, spawn_blocking};
+use wardian_base::{Error, Result, fork, system};
+use wardian_run::random_id;
 
 const BETWEEN_TOUCHES: Duration = Duration::from_secs(1);
 /// A holder that has not touched the file for so long is taken to be gone.
@@ -135,7 +135,8 @@ fn lock(file: &File, path: &Path) -> io::Result<bool> {
 fn is_abandoned(path: &Path) -> io::Result<bool> {
     // Opening it anew makes a network file system ask its server.
     let touched = || File::open(path)?.metadata()?.modified();
-    let (first, started) = (touched()?, Instant::now());
+    let first = touched()?;
+    let started = Instant::now();
     if first.elapsed().is_ok_and(|age| age > LONG_AGO) {
         return Ok(true);
     }

@@ -13,14 +13,14 @@ use std::time::SystemTime;
 
 use super::folder::{SESSION, map, write_aside};
 use super::read::{Source, read_records};
-use super::records::{Kind, Writer, has_an_end, last_whole_state, of_kind};
-use super::shelf::{Found, Label, READ, Shelf};
+use super::shelf::{Label, READ, SessionFile, Shelf};
 use super::write::{SAVE, Written};
-use crate::base::budget::Share;
-use crate::base::lock::{lock, lock_while_blocking};
-use crate::base::{Error, ErrorKind, Result};
 use crate::sandbox::shared::Sandbox;
 use crate::sandbox::state::State;
+use wardian_base::budget::Share;
+use wardian_base::lock::{lock, lock_while_blocking};
+use wardian_base::{Error, ErrorKind, Result};
+use wardian_run::records::{SectionKind, Writer, has_an_end, last_whole_state, of_kind};
 
 /// A file is written anew once it has doubled, and grown by this much too. Waste counts against
 /// the bound on the disk, where it could end other sessions.
@@ -52,7 +52,7 @@ pub(crate) struct End {
 }
 
 /// The right to read or write the file.
-pub(crate) struct Turn<'a> {
+pub(crate) struct LockedLog<'a> {
     log: &'a Log,
     end: MutexGuard<'a, Option<End>>,
 }
@@ -78,7 +78,7 @@ impl Log {
         }
     }
 
-    pub fn of_file(shelf: &Arc<Shelf>, found: &Found) -> Self {
+    pub fn of_file(shelf: &Arc<Shelf>, found: &SessionFile) -> Self {
         let Label { id, caller, name, .. } = &found.label;
         let log =
             Self { path: found.path.clone(), ..Self::new(shelf, id, caller.as_deref(), name) };
@@ -86,8 +86,8 @@ impl Log {
         log
     }
 
-    pub fn turn(&self) -> Turn<'_> {
-        Turn { log: self, end: lock_while_blocking(&self.end) }
+    pub fn turn(&self) -> LockedLog<'_> {
+        LockedLog { log: self, end: lock_while_blocking(&self.end) }
     }
 
     /// Fails in a process that may not change the file.
@@ -144,14 +144,14 @@ impl Log {
     }
 }
 
-impl Turn<'_> {
+impl LockedLog<'_> {
     pub fn read(&mut self, sandbox: &Sandbox) -> Result<State> {
         let path = &self.log.path;
         let file = map(path).map_err(Error::io(READ))?;
         let (records, length) = last_whole_state(&file)?;
         let mut state = read_records(sandbox, &records, Source::Folder)?;
         self.log.note_length(file.len() as u64);
-        let files = of_kind(&records, Kind::File).map(|record| record.key).collect();
+        let files = of_kind(&records, SectionKind::File).map(|record| record.key).collect();
         let written = Written { pages_version: state.pages.version, files };
         // A session that often leaves memory must still be written anew in the end.
         *self.end = Some(End { written, length: length as u64, first_length: length as u64 });

@@ -8,7 +8,6 @@ mod guest;
 mod lease;
 mod log;
 mod read;
-mod records;
 mod shelf;
 mod write;
 
@@ -19,14 +18,12 @@ use serde::{Deserialize, Serialize};
 pub use folder::StoredGuest;
 pub(crate) use log::Log;
 pub(crate) use read::read;
-#[cfg(any(test, fuzzing))]
-pub(crate) use records::rewrite;
-pub(crate) use shelf::{Found, Holding, Label, Shelf, Stored};
+pub(crate) use shelf::{Holding, Label, SessionFile, Shelf, Stored};
 pub(crate) use write::write;
 
-use crate::data::Policy;
-use crate::run::functions::Bound;
-use crate::run::{SavedOs, SavedSuspension};
+use wardian_data::Policy;
+use wardian_run::functions::Bound;
+use wardian_run::{SavedOs, SavedSuspension};
 
 /// All of a session but its bulk. It is written as JSON.
 #[derive(Serialize, Deserialize)]

@@ -9,19 +9,19 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use super::guest::{has_parts, read_manifest, too_much_memory};
-use super::records::{Kind, Record, broken, index, join, of_kind, total_length};
 use super::{Description, OwnFunction, longest_description};
-use crate::backends::wasm::WASM_PAGE;
-use crate::base::arena::BLOCK;
-use crate::base::{Error, Result, fork, headroom};
-use crate::data::{Policy, sessions_full};
-use crate::run::functions::{Bindings, Function};
-use crate::run::{Loading, OsState, PAGE, PAGES_IN_A_CHUNK, Pages, Suspension};
 use crate::sandbox::interpreter::{Interpreter, Manifest};
 use crate::sandbox::shared::Sandbox;
 use crate::sandbox::state::State;
-use crate::vfs::SavedParts;
-use crate::vfs::workspace::Contents;
+use wardian_base::arena::BLOCK;
+use wardian_base::{Error, Result, fork, headroom};
+use wardian_data::{Policy, sessions_full};
+use wardian_run::functions::{Bindings, Function};
+use wardian_run::records::{Record, SectionKind, broken, index, join, of_kind, total_length};
+use wardian_run::{Loading, OsState, PAGE, PAGES_IN_A_CHUNK, Pages, Suspension};
+use wardian_vfs::SavedParts;
+use wardian_vfs::workspace::Contents;
+use wardian_wasm::WASM_PAGE;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Source {
@@ -48,9 +48,11 @@ pub(super) fn read_records(
     records: &[Record<'_>],
     source: Source,
 ) -> Result<State> {
-    let (policy, earlier) = (sandbox.policy(), &records[..records.len() - 1]);
-    let last = earlier.rsplit(|record| record.kind == Kind::End).next().unwrap_or_default();
-    let text = join(of_kind(last, Kind::Description), longest_description(policy), "description")?;
+    let policy = sandbox.policy();
+    let earlier = &records[..records.len() - 1];
+    let last = earlier.rsplit(|record| record.kind == SectionKind::End).next().unwrap_or_default();
+    let text =
+        join(of_kind(last, SectionKind::Description), longest_description(policy), "description")?;
     let description: Description =
         serde_json::from_slice(&text).map_err(|_| broken("its description is bad"))?;
     let Description { memory_bytes, cells, may_hold_input, defined, .. } = description;
@@ -65,10 +67,11 @@ pub(super) fn read_records(
     let bound = description.functions.len();
     let interpreter = find_interpreter(sandbox, records)?;
 
-    let files = by_key(records, Kind::File);
+    let files = by_key(records, SectionKind::File);
     let fill =
         |key, size, file: &File| fill(files.get(&key).map_or(&[], Vec::as_slice), size, file);
-    let (attachments, packs) = (attachments(last, policy)?, interpreter.packs.clone());
+    let attachments = attachments(last, policy)?;
+    let packs = interpreter.packs.clone();
     let contents = Contents::new(&fill, &sandbox.0.session_files);
     let mut loading = Loading { attachments, contents, policy, packs };
     let away = description
@@ -89,8 +92,8 @@ pub(super) fn read_records(
         return Err(broken("it lacks the names of its functions"));
     }
     let pages = Arc::new(read_pages(sandbox, &interpreter, records, memory_bytes)?);
-    let (suspension, functions) =
-        (suspension.map(Arc::new), Bindings::new(registry, description.functions));
+    let suspension = suspension.map(Arc::new);
+    let functions = Bindings::new(registry, description.functions);
     let warnings = missing_mounts(&os, sandbox);
     let state = State { warnings, ..State::new(interpreter, os, functions) };
     Ok(State { pages, cells, defined, suspension, needs_entropy, may_hold_input, ..state })
@@ -100,7 +103,9 @@ pub(super) fn read_records(
 fn missing_mounts(os: &OsState, sandbox: &Sandbox) -> Vec<String> {
     let describe = |path| format!("the session had mounted {path:?}, whose source is now missing");
     let warnings: Vec<_> = os.tree.workspace.missing_mounts().iter().map(describe).collect();
-    warnings.iter().for_each(|warning| sandbox.warn(warning));
+    for warning in &warnings {
+        sandbox.warn(warning);
+    }
     warnings
 }
 
@@ -129,7 +134,7 @@ fn read_kept_interpreter(sandbox: &Sandbox, manifest: Manifest) -> Result<Arc<In
     sandbox.read_interpreter(manifest, &index(&kept)?.0)
 }
 
-fn by_key<'a>(records: &'a [Record<'a>], kind: Kind) -> ByKey<'a> {
+fn by_key<'a>(records: &'a [Record<'a>], kind: SectionKind) -> ByKey<'a> {
     let mut found = ByKey::new();
     of_kind(records, kind).for_each(|record| found.entry(record.key).or_default().push(record));
     found
@@ -140,11 +145,11 @@ fn attachments(records: &[Record<'_>], policy: &Policy) -> Result<SavedParts> {
     let calls =
         (u64::from(policy.functions.concurrency) + 1) * (policy.functions.size + (128 << 10));
     let most = 2 * policy.limits.memory + 2 * policy.sessions.journal + calls;
-    if total_length(of_kind(records, Kind::Attachment)) > most {
+    if total_length(of_kind(records, SectionKind::Attachment)) > most {
         return Err(Error::load("it holds more than the policy's limits let a session hold"));
     }
     let joined = |pieces: Vec<_>| join(pieces.into_iter(), most, "attachment").map(Some);
-    by_key(records, Kind::Attachment)
+    by_key(records, SectionKind::Attachment)
         .into_values()
         .map(joined)
         .collect::<Result<_>>()
@@ -155,7 +160,8 @@ fn fill(pieces: &[&Record<'_>], size: u64, file: &File) -> Result<()> {
     if total_length(pieces.iter().copied()) != size {
         return Err(broken("a file is missing, or has another size"));
     }
-    let (unwritten, mut offset) = (|| Error::io("fill the workspace"), 0);
+    let unwritten = || Error::io("fill the workspace");
+    let mut offset = 0;
     for piece in pieces {
         let content = piece.unpack()?;
         if content.iter().any(|byte| *byte != 0) {
@@ -172,11 +178,12 @@ fn read_pages(
     records: &[Record<'_>],
     memory_bytes: usize,
 ) -> Result<Pages> {
-    let (snapshot, budgets) =
-        ((**interpreter.wasm.snapshot_memory()?).as_ref(), &sandbox.0.budgets);
-    let (bad, mut pages) = (|| broken("its memory has a bad layout"), Pages::default().successor());
+    let snapshot = (**interpreter.wasm.snapshot_memory()?).as_ref();
+    let budgets = &sandbox.0.budgets;
+    let bad = || broken("its memory has a bad layout");
+    let mut pages = Pages::default().successor();
     memory_bytes.is_multiple_of(WASM_PAGE).then_some(()).ok_or_else(bad)?;
-    for (index, versions) in by_key(records, Kind::Pages) {
+    for (index, versions) in by_key(records, SectionKind::Pages) {
         let start = usize::try_from(index).ok().and_then(|index| index.checked_mul(BLOCK));
         let start = start.filter(|start| *start < memory_bytes).ok_or_else(bad)?;
         headroom::require(4 * BLOCK, "load the session")?;
@@ -198,7 +205,8 @@ fn read_pages(
         let first = snapshot.get(start..).unwrap_or_default();
         content.iter_mut().zip(first).for_each(|(byte, first)| *byte ^= first);
         budgets.make_room(2 * BLOCK as u64);
-        let (_hold, budget) = (fork::hold_off(), &budgets.memory);
+        let _hold = fork::hold_off();
+        let budget = &budgets.memory;
         pages.replace(start / BLOCK, (&content, &Vec::from_iter(changed)), snapshot, budget);
         if budget.used() > budget.limit() {
             return Err(sessions_full(budget.limit()));

@@ -15,14 +15,14 @@ use serde::{Deserialize, Serialize};
 
 use super::folder::{SESSION, files_in, make_private, map, remove_unfinished};
 use super::lease::Lease;
-use super::records::{Kind, broken, index_to_the_damage};
-use crate::base::budget::{Budget, Share};
-use crate::base::hash::sha256_hex;
-use crate::base::lock::lock;
-use crate::base::units::format_size;
-use crate::base::{Error, ErrorKind, Result};
-use crate::data::policy::Expiry;
 use crate::sandbox::shared::StateFolder;
+use wardian_base::budget::{Budget, Share};
+use wardian_base::hash::sha256_hex;
+use wardian_base::lock::lock;
+use wardian_base::units::format_size;
+use wardian_base::{Error, ErrorKind, Result};
+use wardian_data::policy::Expiry;
+use wardian_run::records::{SectionKind, broken, index_to_the_damage};
 
 pub(super) const READ: &str = "read the state folder";
 /// No caller's name has a NUL in it.
@@ -46,6 +46,7 @@ pub(crate) trait Stored: Send + Sync {
 }
 
 pub(crate) struct Holding {
+    pub is_superseded: bool,
     pub caller: Option<String>,
     pub bytes: u64,
     /// Its last use. `None` unless it may end now to make room.
@@ -77,7 +78,7 @@ pub(crate) struct Label {
 }
 
 /// A session's file, as it was found.
-pub(crate) struct Found {
+pub(crate) struct SessionFile {
     pub label: Label,
     pub last_used: SystemTime,
     pub(super) path: PathBuf,
@@ -102,12 +103,13 @@ impl Shelf {
             return Err(in_use());
         }
         remove_unfinished(&path).map_err(Error::io(READ))?;
-        let (state, disk) = (state.clone(), Budget::new(disk));
+        let state = state.clone();
+        let disk = Budget::new(disk);
         Ok(Arc::new(Self { state, path, lease, folder, disk, sessions: Mutex::default() }))
     }
 
     /// In the order of their last use. A file that cannot be read stays, and `warn` hears why.
-    pub fn files(&self, warn: impl Fn(&str)) -> Result<Vec<Found>> {
+    pub fn files(&self, warn: impl Fn(&str)) -> Result<Vec<SessionFile>> {
         let mut found = Vec::new();
         for path in files_in(&self.path).map_err(Error::io(READ))? {
             if path.extension() != Some(SESSION.as_ref()) {
@@ -144,6 +146,9 @@ impl Shelf {
     pub(super) fn make_room(&self, caller: &Option<String>, held: u64, length: u64) -> Result<()> {
         let limit = self.disk.limit();
         let needed = || self.disk.used().saturating_sub(held) + length;
+        if length > held && needed() > limit {
+            self.end_superseded_ones(|| needed() + self.disk.modest_share() > limit);
+        }
         if length > held && needed() > limit && length <= self.disk.modest_share() {
             // Some more, so that the next call need not look through them all again.
             self.end_idle_ones(caller, || needed() + self.disk.modest_share() > limit);
@@ -157,6 +162,22 @@ impl Shelf {
             return Err(Error::new(ErrorKind::SessionLimit, message));
         }
         Ok(())
+    }
+
+    /// The longest idle first.
+    fn end_superseded_ones(&self, is_short: impl Fn() -> bool) {
+        let all: Vec<_> = lock(&self.sessions).iter().filter_map(Weak::upgrade).collect();
+        let dated = |session: Arc<dyn Stored>| {
+            let holding = session.holding().filter(|holding| holding.is_superseded)?;
+            Some((holding.spare_since?, session))
+        };
+        let mut superseded: Vec<_> = all.into_iter().filter_map(dated).collect();
+        superseded.sort_by_key(|(since, _)| *since);
+        for (_, session) in superseded {
+            if is_short() {
+                session.give_up_its_file();
+            }
+        }
     }
 
     /// The longest idle of whoever has the most, and none of a caller who has less than `asker`.
@@ -178,7 +199,9 @@ impl Shelf {
         let all: Vec<_> = lock(&self.sessions).iter().filter_map(Weak::upgrade).collect();
         let mut hoards = HashMap::<_, Hoard>::new();
         for session in all {
-            let Some(Holding { caller, bytes, spare_since }) = session.holding() else { continue };
+            let Some(Holding { caller, bytes, spare_since, .. }) = session.holding() else {
+                continue;
+            };
             let hoard = hoards.entry(caller).or_default();
             hoard.bytes += bytes;
             hoard.spare.extend(spare_since.map(|since| (since, bytes, session)));
@@ -199,12 +222,12 @@ impl Drop for Shelf {
     }
 }
 
-fn describe(path: &Path) -> Result<Found> {
+fn describe(path: &Path) -> Result<SessionFile> {
     let file = map(path).map_err(Error::io(READ))?;
     let last_used = path.metadata().and_then(|found| found.modified()).map_err(Error::io(READ))?;
     let records = index_to_the_damage(&file)?;
-    let ends = records.iter().rev().filter(|record| record.kind == Kind::End);
+    let ends = records.iter().rev().filter(|record| record.kind == SectionKind::End);
     let label = ends.filter_map(|end| serde_json::from_slice(&end.unpack().ok()?).ok()).next();
     let label = label.ok_or_else(|| broken("it has no whole state"))?;
-    Ok(Found { label, last_used, path: path.into(), length: file.len() as u64 })
+    Ok(SessionFile { label, last_used, path: path.into(), length: file.len() as u64 })
 }

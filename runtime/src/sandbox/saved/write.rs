@@ -7,13 +7,13 @@ use std::collections::HashSet;
 use std::io::{self, Read, Write};
 use std::time::SystemTime;
 
-use super::records::{Kind, PIECE, Writer};
 use super::{Description, OwnFunction, longest_description};
-use crate::base::{Error, Result, headroom};
-use crate::data::Policy;
-use crate::run::functions::Function;
-use crate::run::{PAGE, PAGES_IN_A_CHUNK, Pages, Saving, snapshot_page};
 use crate::sandbox::state::State;
+use wardian_base::{Error, Result, headroom};
+use wardian_data::Policy;
+use wardian_run::functions::Function;
+use wardian_run::records::{PIECE, SectionKind, Writer};
+use wardian_run::{PAGE, PAGES_IN_A_CHUNK, Pages, Saving, snapshot_page};
 
 pub(super) const SAVE: &str = "save the session";
 
@@ -63,18 +63,19 @@ impl Written {
         self.pages_version = pages.version;
         for (key, content) in saving.contents.into_iter().filter(|(key, _)| self.files.insert(*key))
         {
-            let (mut file, mut piece) = (content.open()?, Vec::new());
+            let mut file = content.open()?;
+            let mut piece = Vec::new();
             for offset in (0..content.size).step_by(PIECE) {
                 piece.resize((content.size - offset).min(PIECE as u64) as usize, 0);
                 file.read_exact(&mut piece)?;
-                writer.record(Kind::File, key, &piece)?;
+                writer.record(SectionKind::File, key, &piece)?;
             }
         }
         for (number, attachment) in (0..).zip(saving.attachments.0.iter().flatten()) {
-            writer.pieces(Kind::Attachment, number, attachment)?;
+            writer.pieces(SectionKind::Attachment, number, attachment)?;
         }
-        writer.pieces(Kind::Description, 0, &description)?;
-        writer.record(Kind::End, 0, label)
+        writer.pieces(SectionKind::Description, 0, &description)?;
+        writer.record(SectionKind::End, 0, label)
     }
 }
 
@@ -116,7 +117,7 @@ fn write_pages(
                 page.iter().zip(snapshot_page(snapshot, number)).map(|(now, first)| now ^ first),
             );
         }
-        writer.record(Kind::Pages, (numbers[0] / PAGES_IN_A_CHUNK) as u64, &content)?;
+        writer.record(SectionKind::Pages, (numbers[0] / PAGES_IN_A_CHUNK) as u64, &content)?;
     }
     Ok(())
 }

@@ -8,19 +8,19 @@ use std::time::Instant;
 
 use super::lifetime::Open;
 use super::{Session, older};
-use crate::base::executor::unless_cancelled;
-use crate::base::line::Place;
-use crate::base::workers::sized_step;
-use crate::base::{Cancel, Error, Result, fork};
-use crate::data::{Outcome, Status, Stdin};
-use crate::run::functions::Nesting;
-use crate::run::{
-    Awaited, Continuation, End, Journaling, KeptMemory, Order, PAGE, Progress, Start,
-};
 use crate::sandbox::attempt::{Attempt, Halt};
 use crate::sandbox::footing::{Footing, Remains};
 use crate::sandbox::interpreter::Provenance;
 use crate::sandbox::state::State;
+use wardian_base::executor::unless_cancelled;
+use wardian_base::line::Place;
+use wardian_base::workers::sized_step;
+use wardian_base::{Cancel, Error, Result, fork};
+use wardian_data::{Outcome, Status, Stdin};
+use wardian_run::functions::Nesting;
+use wardian_run::{
+    Awaited, Continuation, End, Journaling, KeptMemory, Order, PAGE, Progress, Start,
+};
 
 const ROLLED_BACK: &str =
     "the session was rolled back: its variables and files are as they were before this call";

@@ -8,13 +8,13 @@ use std::time::{Instant, SystemTime};
 
 use super::Session;
 use super::lifetime::{InMemory, Open, Times};
-use crate::base::Result;
-use crate::base::executor::on_a_thread;
-use crate::base::line::Line;
 use crate::sandbox::budgets::Departure;
-use crate::sandbox::saved::{Found, Label, Log, Shelf};
+use crate::sandbox::saved::{Label, Log, SessionFile, Shelf};
 use crate::sandbox::shared::Sandbox;
 use crate::sandbox::state::State;
+use wardian_base::Result;
+use wardian_base::executor::on_a_thread;
+use wardian_base::line::Line;
 
 fn on_the_wall(moment: Instant) -> SystemTime {
     SystemTime::now() - moment.elapsed()
@@ -27,8 +27,13 @@ fn in_this_process(time: SystemTime) -> Instant {
 
 impl Session {
     /// It is not in memory yet, and may turn out to have expired.
-    pub(crate) fn of_file(sandbox: &Sandbox, shelf: &Arc<Shelf>, found: &Found) -> Result<Self> {
-        let (label, limits) = (&found.label, &sandbox.policy().sessions);
+    pub(crate) fn of_file(
+        sandbox: &Sandbox,
+        shelf: &Arc<Shelf>,
+        found: &SessionFile,
+    ) -> Result<Self> {
+        let label = &found.label;
+        let limits = &sandbox.policy().sessions;
         let times = Times {
             opened: in_this_process(label.opened),
             last_used: in_this_process(found.last_used),
@@ -113,7 +118,6 @@ impl Session {
 
     /// If the session is durable, ends once its state is on the disk. The writing starts at once,
     /// and goes on if the future is dropped.
-    #[doc(hidden)]
     pub fn keep(&self) -> impl Future<Output = Result<()>> + Send + use<> {
         let writing = self.log().map(|_| {
             let session = self.clone();

@@ -8,10 +8,10 @@ use std::sync::Arc;
 
 use super::Session;
 use super::call::{IS_SUSPENDED, NotKept};
-use crate::base::Error;
-use crate::data::{InputFile, sessions_full};
 use crate::sandbox::state::State;
-use crate::vfs::workspace::Refusal;
+use wardian_base::Error;
+use wardian_data::{InputFile, sessions_full};
+use wardian_vfs::workspace::Refusal;
 
 fn refusal(error: Error) -> Refusal {
     match error.kind().is_about_a_session() {

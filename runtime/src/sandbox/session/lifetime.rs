@@ -8,17 +8,17 @@ use std::time::{Duration, Instant};
 
 use tokio::task::AbortHandle;
 
-use crate::base::budget::Share;
-use crate::base::executor::{background, spawn_blocking};
-use crate::base::line::Line;
-use crate::base::lock::lock;
-use crate::base::turns::Turns;
-use crate::base::units::format_duration;
-use crate::base::{Error, ErrorKind, Result, fork};
-use crate::data::policy::Expiry;
 use crate::sandbox::budgets::{Departure, Idle, Resident};
 use crate::sandbox::saved::{Holding, Log, Stored};
 use crate::sandbox::state::State;
+use wardian_base::budget::Share;
+use wardian_base::executor::{background, spawn_blocking};
+use wardian_base::line::Line;
+use wardian_base::lock::lock;
+use wardian_base::turns::Turns;
+use wardian_base::units::format_duration;
+use wardian_base::{Error, ErrorKind, Result, fork};
+use wardian_data::policy::Expiry;
 
 const SHORTEST_SLEEP: Duration = Duration::from_millis(50);
 
@@ -50,6 +50,8 @@ pub(super) struct Open {
     /// `None` if it never gives way to others.
     pub departure: Option<Departure>,
     pub is_resuming: bool,
+    /// Whether a fork has taken its place, so that it is the first to give way.
+    pub is_superseded: bool,
     /// Calls that are running or waiting to.
     line: Line,
     /// How long a durable session stays in memory without use.
@@ -94,6 +96,7 @@ impl Open {
             expiry,
             departure: None,
             is_resuming: false,
+            is_superseded: false,
             line,
             resident,
             timer: None,
@@ -127,7 +130,8 @@ impl Open {
 
     /// When it closes if nothing happens, and why.
     fn end(&self) -> (Instant, &'static str, Duration) {
-        let (Times { opened, last_used, suspended: since }, now) = (self.times, Instant::now());
+        let Times { opened, last_used, suspended: since } = self.times;
+        let now = Instant::now();
         let Expiry { idle, lifetime, suspended, .. } = self.expiry;
         if let Some(since) = since {
             let since = if self.is_resuming { now } else { since };
@@ -145,7 +149,8 @@ impl Open {
             Departure::Ends { .. } => self.times.suspended.is_none(),
         };
         let is_idle = can_go && self.in_memory.is_some() && self.line.is_empty();
-        is_idle.then_some(Idle { since: self.times.last_used, departure })
+        let is_superseded = self.is_superseded;
+        is_idle.then_some(Idle { since: self.times.last_used, departure, is_superseded })
     }
 
     fn leaves_memory_at(&self) -> Option<Instant> {
@@ -155,7 +160,8 @@ impl Open {
 
     /// When the timer has something to do, unless the session is used before.
     fn due(&self) -> Instant {
-        self.leaves_memory_at().into_iter().fold(self.end().0, Instant::min)
+        let (end, ..) = self.end();
+        self.leaves_memory_at().map_or(end, |leaves| leaves.min(end))
     }
 
     /// A call can bring that nearer, but by no more than the pause.
@@ -266,10 +272,15 @@ impl Resident for Lifetime {
 
 impl Stored for Lifetime {
     fn holding(&self) -> Option<Holding> {
-        let spare_since = |open: &Open| is_spare(open).then_some(open.times.last_used);
-        let (log, spare_since) =
-            self.peek(|open| Some((open.log.clone()?, spare_since(open))))??;
-        Some(Holding { caller: log.caller.clone(), bytes: log.known_length(), spare_since })
+        self.peek(|open| {
+            let log = open.log.as_ref()?;
+            Some(Holding {
+                caller: log.caller.clone(),
+                bytes: log.known_length(),
+                spare_since: is_spare(open).then_some(open.times.last_used),
+                is_superseded: open.is_superseded,
+            })
+        })?
     }
 
     fn give_up_its_file(&self) {
@@ -280,7 +291,9 @@ impl Stored for Lifetime {
 }
 
 fn is_spare(open: &Open) -> bool {
-    !open.expiry.is_chosen && open.times.suspended.is_none() && open.line.is_empty()
+    (open.is_superseded || !open.expiry.is_chosen)
+        && open.times.suspended.is_none()
+        && open.line.is_empty()
 }
 
 async fn keep_time(lifetime: Weak<Lifetime>) {
@@ -292,10 +305,13 @@ async fn keep_time(lifetime: Weak<Lifetime>) {
             tokio::time::sleep_until(next_look.into()).await;
             continue;
         }
-        let (turn, own) = (TIDYING.take().await, lifetime.clone());
+        let turn = TIDYING.take().await;
+        let own = lifetime.clone();
         let tidy = move || {
             let _turn = turn;
-            own.upgrade().iter().for_each(|lifetime| lifetime.tidy());
+            if let Some(lifetime) = own.upgrade() {
+                lifetime.tidy();
+            }
         };
         match spawn_blocking(tidy) {
             Ok(tidying) => _ = tidying.await,

@@ -25,14 +25,14 @@ pub use resume::Answers;
 use super::budgets::Departure;
 use super::shared::Sandbox;
 use super::state::State;
-use crate::base::budget::Share;
-use crate::base::line::Line;
-use crate::base::units::format_size;
-use crate::base::workers::blocking_step;
-use crate::base::{Error, ErrorKind, Result, fork};
-use crate::data::{Options, sessions_full};
-use crate::run::functions::{Bindings, Function};
-use crate::run::{OsState, random_id};
+use wardian_base::budget::Share;
+use wardian_base::line::Line;
+use wardian_base::units::format_size;
+use wardian_base::workers::blocking_step;
+use wardian_base::{Error, ErrorKind, Result, fork};
+use wardian_data::{Options, sessions_full};
+use wardian_run::functions::{Bindings, Function};
+use wardian_run::{OsState, random_id};
 
 /// Variables, imports and files that last from one call to the next. Clones are the same session.
 ///
@@ -74,7 +74,6 @@ impl Sandbox {
     }
 
     /// With external functions of its own, each a name, a description and whether it is awaitable.
-    #[doc(hidden)]
     pub fn session_with(&self, functions: Vec<(String, String, bool)>) -> Result<Session> {
         let function = |(name, description, is_awaitable)| {
             Function::of_a_client(name, description, is_awaitable)
@@ -98,7 +97,8 @@ impl Session {
 
     fn open(sandbox: &Sandbox, state: State, line: Line) -> Result<Self> {
         fork::check()?;
-        let (limits, state) = (&sandbox.policy().sessions, within_budget(sandbox, state)?);
+        let limits = &sandbox.policy().sessions;
+        let state = within_budget(sandbox, state)?;
         let place = sandbox.0.budgets.place_for_a_session().ok_or_else(|| {
             let message = format!(
                 "{} sessions are open; close one, or raise sessions.max in the policy",
@@ -106,14 +106,16 @@ impl Session {
             );
             Error::new(ErrorKind::SessionLimit, message)
         })?;
-        let (times, expiry) = (Times::starting(&state), limits.expiry_in_memory());
+        let times = Times::starting(&state);
+        let expiry = limits.expiry_in_memory();
         let in_memory = Some(InMemory { state, _place: place });
         let open = Open::new(in_memory, times, expiry, limits.resident, line.clone());
         Self::assemble(sandbox, random_id(16)?, open, line)
     }
 
     fn assemble(sandbox: &Sandbox, id: String, open: Open, line: Line) -> Result<Self> {
-        let (sandbox, lifetime) = (sandbox.clone(), Lifetime::start(open)?);
+        let sandbox = sandbox.clone();
+        let lifetime = Lifetime::start(open)?;
         Ok(Self { sandbox, id: id.into(), lifetime, line, _kept_alive: None })
     }
 
@@ -143,7 +145,8 @@ impl Session {
     /// Captures the state after the last call that has ended.
     pub fn checkpoint(&self) -> Result<Checkpoint> {
         let state = self.state()?;
-        let (limit, bytes) = (self.sandbox.policy().sessions.checkpoints, state.bytes());
+        let limit = self.sandbox.policy().sessions.checkpoints;
+        let bytes = state.bytes();
         let share = self.sandbox.0.budgets.checkpoints.take(bytes).ok_or_else(|| {
             let message = format!(
                 "a checkpoint of {bytes} bytes does not fit the budget of {}; drop others, or raise \
@@ -175,9 +178,18 @@ impl Session {
 
     /// An independent copy. It gets other random numbers, unless they were seeded.
     pub fn fork(&self) -> Result<Self> {
-        let state = self.state()?;
-        let state = State { needs_entropy: true, ..State::clone(&state) };
-        Self::open(&self.sandbox, state, Line::default())
+        Self::succeeding(&self.sandbox, &*self.state()?, Line::default())
+    }
+
+    /// Its state, for a [successor](Self::succeeding). From now on, this one gives way to any other.
+    pub(crate) async fn hand_on(&self) -> Result<Arc<State>> {
+        let state = self.woken_state().await?;
+        self.lifetime.with(|open| open.is_superseded = true)?;
+        Ok(state)
+    }
+
+    pub(crate) fn succeeding(sandbox: &Sandbox, state: &State, line: Line) -> Result<Self> {
+        Self::open(sandbox, State { needs_entropy: true, ..state.clone() }, line)
     }
 
     /// Frees its memory and files. Later calls are rejected. Dropping the last clone does the same.

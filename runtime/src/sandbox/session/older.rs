@@ -4,8 +4,8 @@
 //! - Assumes: its guest may be of any release, so only the host can say what differs.
 //! - Does not trust: the guest's error, from which only a module's name is taken.
 
-use crate::data::Outcome;
 use crate::sandbox::interpreter::Interpreter;
+use wardian_data::Outcome;
 
 pub(super) fn explain_missing_module(outcome: &mut Outcome, newer: &Interpreter) {
     let Some(error) = outcome.error.as_mut().filter(|it| it.type_name == "ModuleNotFoundError")

@@ -8,14 +8,14 @@ use std::sync::Arc;
 
 use super::Session;
 use super::call::CallUnderWay;
-use crate::base::turns::KeptTurn;
-use crate::base::workers::blocking_step;
-use crate::base::{Cancel, Result};
-use crate::data::{Attachments, Outcome, Pending, Stream, Value};
-use crate::run::Progress;
-use crate::run::functions::{Decision, FunctionError};
 use crate::sandbox::attempt::Attempt;
 use crate::sandbox::audit::RecordKind;
+use wardian_base::turns::KeptTurn;
+use wardian_base::workers::blocking_step;
+use wardian_base::{Cancel, Result};
+use wardian_data::{Attachments, Outcome, Pending, Stream, Value};
+use wardian_run::Progress;
+use wardian_run::functions::{Decision, FunctionError};
 
 /// Answers to some or all of what a suspended call waits for, each by its [`Pending::id`].
 ///

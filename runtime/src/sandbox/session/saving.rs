@@ -4,10 +4,10 @@
 //! - Does not trust: a blob.
 
 use super::Session;
-use crate::base::line::Line;
-use crate::base::{Error, Result, fork};
 use crate::sandbox::saved;
 use crate::sandbox::shared::Sandbox;
+use wardian_base::line::Line;
+use wardian_base::{Error, Result, fork};
 
 impl Session {
     /// Its state after the last call that has ended or been suspended, with all that is needed to

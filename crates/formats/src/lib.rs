@@ -1,0 +1,13 @@
+//! What tool calls and their results are made of: schemas, arguments, images and cut text.
+//!
+//! - Assumes: nothing of sandboxes.
+//! - Does not trust: a model's arguments, a server's schemas, and a guest's images.
+
+#![allow(missing_docs, reason = "users see only what `wardian` exports")]
+#![forbid(unsafe_code)]
+
+pub mod arguments;
+pub mod images;
+pub mod portable;
+pub mod schema;
+pub mod text;

@@ -1,0 +1,61 @@
+//! The VMs that wait for their session's next command, with its files still in them.
+//!
+//! The host has the whole of a session, so any of them can be killed at any time. A state holds the
+//! VM of its own last command, and the first call that goes on from there takes it. So a rollback, a
+//! restore or a second fork gets a fresh clone.
+//!
+//! - Assumes: a state is given only to sessions of the sandbox that made it.
+//! - Does not trust: a VM here. It has run that session's commands.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+
+use super::vmm::Vm;
+use wardian_base::lock::lock;
+use wardian_run::{MachineClaim, Shell};
+use wardian_vfs::Workspace;
+
+/// With the files that it holds.
+pub(super) type UsedVm = (Box<dyn Vm>, Workspace);
+
+type Slot = Mutex<Option<UsedVm>>;
+
+pub(super) struct PausedVms {
+    most: usize,
+    /// With their claims' numbers, the longest unused first.
+    slots: Mutex<VecDeque<(u64, Weak<Slot>)>>,
+    next_number: AtomicU64,
+}
+
+impl PausedVms {
+    pub fn new(most: usize) -> Self {
+        Self { most, slots: Mutex::default(), next_number: AtomicU64::new(0) }
+    }
+
+    pub fn keep(&self, (mut vm, files): UsedVm, shell: &mut Shell) {
+        let slot: Arc<Slot> = Arc::new(Mutex::new(vm.pause().is_ok().then_some((vm, files))));
+        let number = self.next_number.fetch_add(1, Ordering::Relaxed);
+        let displaced: Vec<_> = {
+            let mut slots = lock(&self.slots);
+            slots.retain(|(_, slot)| slot.upgrade().is_some_and(|slot| lock(&slot).is_some()));
+            slots.push_back((number, Arc::downgrade(&slot)));
+            let excess = slots.len().saturating_sub(self.most);
+            slots.drain(..excess).collect()
+        };
+        for slot in displaced.iter().filter_map(|(_, slot)| slot.upgrade()) {
+            let vm = lock(&slot).take();
+            drop(vm);
+        }
+        shell.machine = Some(MachineClaim { number, _holder: slot });
+    }
+
+    /// The shell's own VM, running again.
+    pub fn resume(&self, shell: &mut Shell) -> Option<UsedVm> {
+        let claim = shell.machine.take()?;
+        let slot =
+            lock(&self.slots).iter().find(|(number, _)| *number == claim.number)?.1.upgrade()?;
+        let (mut vm, files) = lock(&slot).take()?;
+        (vm.is_ours() && vm.resume().is_ok()).then_some((vm, files))
+    }
+}

@@ -1,0 +1,48 @@
+//! What both backends need: the job, its deadline, its host functions, its output, and why it
+//! stopped.
+//!
+//! - Assumes: the sandbox has admitted the job.
+//! - Does not trust: everything that comes back from a guest.
+
+#![allow(missing_docs, reason = "users see only what `wardian` exports")]
+#![forbid(unsafe_code)]
+
+mod backend;
+mod clock;
+mod deadline;
+mod entropy;
+pub mod functions;
+mod job;
+mod journal;
+mod os_state;
+mod output;
+mod pages;
+mod progress;
+mod protocol;
+pub mod records;
+mod rows;
+mod saved;
+mod settings;
+mod shell;
+mod stop;
+mod suspension;
+mod work;
+
+pub use backend::{Backend, Ended, KeptMemory};
+pub use deadline::Deadline;
+pub use entropy::{Entropy, random_id};
+pub use job::{Awaited, Continuation, End, Job, Journaling, Settings, Start};
+pub use journal::{Journal, Next};
+pub use os_state::OsState;
+pub use output::{Capture, add_output};
+pub use pages::{PAGE, PAGES_IN_A_CHUNK, Pages, first_mappable_chunk, snapshot_page};
+pub use progress::{LoggedCall, Progress};
+pub use protocol::{ClaimedOutcome, Need, PROTOCOL_VERSIONS};
+pub use rows::RowResult;
+pub use rows::{Breaks, Rows};
+pub use saved::{Loading, SavedOs, SavedSuspension, Saving};
+pub use settings::settings_for;
+pub use shell::{MachineClaim, Shell};
+pub use stop::Stop;
+pub use suspension::{Replays, StoppingPlace, Suspension};
+pub use work::{Order, Resumption, Script, Work};

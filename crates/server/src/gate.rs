@@ -1,0 +1,129 @@
+//! What every request passes before its route: Host, Origin, the token, and its body's limits.
+//!
+//! - Assumes: it wraps every route.
+//! - Does not trust: every header.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{MatchedPath, Request, State};
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use http_body_util::BodyExt;
+
+use crate::body::{self, BodyLimits};
+use crate::connections::Connection;
+use crate::problem::{Cause, Problem};
+use crate::state::{HttpCaller, Server};
+use crate::{callers_file, cors};
+
+const PUBLIC_ROUTES: [&str; 2] = ["/health", "/openapi.json"];
+const CALLING_ROUTES: [&str; 3] = ["/v1/run", "/v1/call", "/v1/sessions/{id}/run"];
+
+pub async fn gate(State(server): State<Arc<Server>>, mut request: Request, next: Next) -> Response {
+    let route = request.extensions().get::<MatchedPath>().cloned();
+    let route = route.as_ref().map_or("other", MatchedPath::as_str);
+    let connection = request.extensions_mut().remove::<Arc<Connection>>();
+    let allowed = check_host_and_origin(&server, request.headers());
+    let preflight = cors::preflight(&request);
+    let origin = request.headers().get(header::ORIGIN).filter(|_| allowed.is_ok()).cloned();
+    let who = allowed.and_then(|()| {
+        let is_public = PUBLIC_ROUTES.contains(&route) || preflight.is_some();
+        (!is_public).then(|| authenticate(&server, request.headers())).transpose()
+    });
+    let mut response = match who {
+        Ok(Some(who)) => {
+            let serving = connection.map(Connection::serve_caller);
+            let response = match with_its_body(&server, who, route, request).await {
+                Ok(request) => next.run(request).await,
+                Err(problem) => problem.into_response(),
+            };
+            // The closure lives as long as the body does.
+            response.map(|body| Body::new(body.map_err(move |error| (error, &serving).0)))
+        }
+        other => {
+            connection.inspect(|connection| connection.note_request_without_token());
+            match (other, preflight) {
+                (Ok(_), Some(answer)) => answer,
+                (Ok(_), None) => next.run(request).await,
+                (Err(problem), _) => problem.into_response(),
+            }
+        }
+    };
+    if let Some(origin) = origin {
+        cors::share(&mut response, origin);
+    }
+    if let Some(Cause(cause)) = response.extensions().get() {
+        (server.metrics.log)(cause);
+    }
+    server.metrics.note_request(route, response.status().as_u16());
+    response
+}
+
+async fn with_its_body(
+    server: &Server,
+    who: Arc<HttpCaller>,
+    route: &str,
+    request: Request,
+) -> Result<Request, Problem> {
+    let (mut head, body) = request.into_parts();
+    let limits =
+        BodyLimits { largest: server.settings.max_body, time: server.settings.client_timeout };
+    let (bytes, reserved) =
+        body::read(&who.caller, body, CALLING_ROUTES.contains(&route), limits).await?;
+    head.extensions.insert(reserved);
+    head.extensions.insert(who);
+    Ok(Request::from_parts(head, Body::from(bytes)))
+}
+
+/// A web page can make a browser call a local server, directly or under a name of the page's own.
+fn check_host_and_origin(server: &Server, headers: &HeaderMap) -> Result<(), Problem> {
+    let is_among =
+        |allowed: &[String], name: &str| allowed.iter().any(|one| one.eq_ignore_ascii_case(name));
+    let authority =
+        headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    let is_known = authority.is_some_and(|authority| {
+        let host = authority.host();
+        let allowed = &server.settings.allow_hosts;
+        let is_address = host
+            .trim_matches(['[', ']'])
+            .parse::<IpAddr>()
+            .is_ok_and(|ip| ip.is_loopback() || server.settings.has_tokens);
+        is_address
+            || host.eq_ignore_ascii_case("localhost")
+            || is_among(allowed, host)
+            || is_among(allowed, authority.as_str())
+    });
+    if !is_known {
+        return Err(Problem::new(
+            StatusCode::FORBIDDEN,
+            "this Host is not allowed; --allow-host adds one",
+        ));
+    }
+    match headers.get(header::ORIGIN).map(|origin| origin.to_str().unwrap_or_default()) {
+        Some(origin) if !is_among(&server.settings.allow_origins, origin) => Err(Problem::new(
+            StatusCode::FORBIDDEN,
+            "this Origin is not allowed; --allow-origin adds one",
+        )),
+        _ => Ok(()),
+    }
+}
+
+fn authenticate(server: &Server, headers: &HeaderMap) -> Result<Arc<HttpCaller>, Problem> {
+    let credentials =
+        headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let token = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    let hash = token
+        .filter(|_| server.settings.has_tokens)
+        .map(|(_, token)| callers_file::token_hash(token.trim()));
+    let refused = || {
+        Problem::new(
+            StatusCode::UNAUTHORIZED,
+            "send a known token, as `Authorization: Bearer TOKEN`",
+        )
+    };
+    server.callers_by_token.get(&hash).cloned().ok_or_else(refused)
+}

@@ -1,0 +1,237 @@
+//! The guest's descriptor table. It is plain data, so a session can copy it.
+//!
+//! - Assumes: the policy bounds its size.
+//! - Does not trust: the numbers that a guest gives.
+
+mod saved;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub use saved::SavedDescriptors;
+use serde::{Deserialize, Serialize};
+
+use super::fault::Errno;
+use super::pipe::Pipe;
+use super::tree::{Device, Listed, Node, identity};
+
+/// The guest's libc reaches every path through it.
+const ROOT: u32 = 3;
+/// The three standard streams and the root folder.
+const PREOPENED: u32 = 4;
+
+/// What a descriptor and its duplicates share.
+#[derive(Clone)]
+pub struct OpenFile {
+    pub node: Node,
+    pub readable: bool,
+    pub writable: bool,
+    pub append: bool,
+    /// Only the guest acts on it, since the host never waits for a file.
+    pub may_block: bool,
+    pub offset: u64,
+    /// A folder's entries as of the start of the listing, so that changes skip none of them.
+    pub listing: Option<Arc<Listing>>,
+    lock: Option<Lock>,
+    descriptors: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Lock {
+    Shared,
+    Exclusive,
+}
+
+#[derive(PartialEq)]
+pub struct Listing {
+    pub entries: Vec<Listed>,
+    bytes: u64,
+}
+
+impl Listing {
+    fn new(entries: Vec<Listed>) -> Self {
+        let held = |entry: &Listed| (size_of::<Listed>() + 32 + entry.name.len()) as u64;
+        Self { bytes: entries.iter().map(held).sum(), entries }
+    }
+}
+
+impl OpenFile {
+    pub fn new(node: Node, readable: bool, writable: bool) -> Self {
+        Self {
+            node,
+            readable,
+            writable,
+            append: false,
+            may_block: true,
+            offset: 0,
+            listing: None,
+            lock: None,
+            descriptors: 1,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Descriptors {
+    /// For each number, a place in `files`.
+    numbers: Vec<Option<usize>>,
+    files: Vec<Option<OpenFile>>,
+    pipes: BTreeMap<u64, Pipe>,
+    limit: u32,
+    pub own_limits: OwnLimits,
+}
+
+/// What the program asked for with `setrlimit`. The policy's limits hold whatever these are.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct OwnLimits {
+    pub descriptors: u32,
+    pub file_bytes: u64,
+}
+
+impl Descriptors {
+    pub fn new(open_files: u32) -> Self {
+        let (numbers, files) = (vec![None; PREOPENED as usize], Vec::new());
+        let limit = PREOPENED.saturating_add(open_files);
+        let own_limits = OwnLimits { descriptors: u32::MAX, file_bytes: u64::MAX };
+        let mut table = Self { numbers, files, pipes: BTreeMap::new(), limit, own_limits };
+        table.insert(ROOT, OpenFile::new(Node::Root, true, false));
+        table.reopen_streams();
+        table
+    }
+
+    /// Each call has standard streams of its own, even if an earlier one closed its own.
+    pub fn reopen_streams(&mut self) {
+        for (number, device) in (0..).zip([Device::Stdin, Device::Stdout, Device::Stderr]) {
+            if self.place(number).is_err() {
+                self.insert(number, OpenFile::new(Node::Device(device), number == 0, number != 0));
+            }
+        }
+    }
+
+    /// One more than the highest number.
+    pub fn limit(&self) -> u32 {
+        self.limit
+    }
+
+    /// The one that a descriptor already has, if that is the same.
+    pub fn share_listing(&self, entries: Vec<Listed>) -> Arc<Listing> {
+        let listing = Listing::new(entries);
+        self.listings().find(|other| ***other == listing).cloned().unwrap_or_else(|| listing.into())
+    }
+
+    /// Those of listings and pipes, which count against the guest's memory.
+    pub fn held_bytes(&self) -> u64 {
+        let mut all: Vec<_> = self.listings().map(|one| (Arc::as_ptr(one), one.bytes)).collect();
+        all.sort_unstable();
+        all.dedup();
+        all.iter().map(|(_, bytes)| *bytes).chain(self.pipes.values().map(Pipe::held_bytes)).sum()
+    }
+
+    pub fn memory_bytes(&self) -> u64 {
+        (size_of_val(&*self.numbers) + size_of_val(&*self.files)) as u64 + self.held_bytes()
+    }
+
+    fn listings(&self) -> impl Iterator<Item = &Arc<Listing>> {
+        self.files.iter().flatten().filter_map(|file| file.listing.as_ref())
+    }
+
+    fn place(&self, number: u32) -> Result<usize, Errno> {
+        self.numbers.get(number as usize).copied().flatten().ok_or(Errno::BadDescriptor)
+    }
+
+    pub fn get(&mut self, number: u32) -> Result<&mut OpenFile, Errno> {
+        let place = self.place(number)?;
+        self.files[place].as_mut().ok_or(Errno::BadDescriptor)
+    }
+
+    pub fn pipe(&mut self, id: u64) -> Result<&mut Pipe, Errno> {
+        self.pipes.get_mut(&id).ok_or(Errno::BadDescriptor)
+    }
+
+    /// The lowest free number from `lowest` up.
+    pub fn free_number(&self, lowest: u32) -> Result<u32, Errno> {
+        (lowest..self.limit.min(self.own_limits.descriptors))
+            .find(|number| self.place(*number).is_err())
+            .ok_or(Errno::TooManyOpen)
+    }
+
+    /// `number` must be free.
+    pub fn insert(&mut self, number: u32, file: OpenFile) {
+        let place = self.files.iter().position(Option::is_none).unwrap_or_else(|| {
+            self.files.push(None);
+            self.files.len() - 1
+        });
+        self.files[place] = Some(file);
+        self.point(number, place);
+    }
+
+    fn point(&mut self, number: u32, place: usize) {
+        self.numbers.resize(self.numbers.len().max(number as usize + 1), None);
+        self.numbers[number as usize] = Some(place);
+    }
+
+    /// Closes what `copy` was before, and returns that as [`close`](Self::close) does.
+    pub fn duplicate(&mut self, number: u32, copy: u32) -> Result<Option<Node>, Errno> {
+        let place = self.place(number)?;
+        match copy {
+            _ if copy == number => return Ok(None),
+            _ if copy >= self.limit.min(self.own_limits.descriptors) => {
+                return Err(Errno::BadDescriptor);
+            }
+            ROOT => return Err(Errno::Busy),
+            _ => {}
+        }
+        self.get(number)?.descriptors += 1;
+        let closed = self.close(copy).unwrap_or(None);
+        self.point(copy, place);
+        Ok(closed)
+    }
+
+    /// The ends for reading and for writing.
+    pub fn open_pipe(&mut self) -> Result<[u32; 2], Errno> {
+        let reading = self.free_number(0)?;
+        let writing = self.free_number(reading + 1)?;
+        let id = (0..).find(|id| !self.pipes.contains_key(id)).unwrap_or_default();
+        self.pipes.insert(id, Pipe::new());
+        self.insert(reading, OpenFile::new(Node::Pipe(id), true, false));
+        self.insert(writing, OpenFile::new(Node::Pipe(id), false, true));
+        Ok([reading, writing])
+    }
+
+    /// As `flock` does. A change of the lock gives up the old one first.
+    pub fn set_lock(&mut self, number: u32, lock: Option<Lock>) -> Result<(), Errno> {
+        let file = self.get(number)?;
+        file.lock = None;
+        let own = identity(&file.node);
+        let conflicts = |other: &OpenFile| {
+            other.lock.zip(lock).is_some_and(|both| both != (Lock::Shared, Lock::Shared))
+                && identity(&other.node) == own
+        };
+        if self.files.iter().flatten().any(conflicts) {
+            return Err(Errno::Again);
+        }
+        self.get(number)?.lock = lock;
+        Ok(())
+    }
+
+    /// Gives the node if this was the last descriptor of its open file. The root stays, or a loop
+    /// that closes every descriptor would break all later imports.
+    pub fn close(&mut self, number: u32) -> Result<Option<Node>, Errno> {
+        let place = self.place(number).ok().filter(|_| number != ROOT);
+        let place = place.ok_or(Errno::BadDescriptor)?;
+        self.get(number)?.descriptors -= 1;
+        self.numbers[number as usize] = None;
+        let Some(file) = self.files[place].take_if(|file| file.descriptors == 0) else {
+            return Ok(None);
+        };
+        if let Node::Pipe(id) = file.node {
+            let pipe = self.pipe(id)?;
+            *(if file.readable { &mut pipe.has_reader } else { &mut pipe.has_writer }) = false;
+            if !(pipe.has_reader || pipe.has_writer) {
+                self.pipes.remove(&id);
+            }
+        }
+        Ok(Some(file.node))
+    }
+}

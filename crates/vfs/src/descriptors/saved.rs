@@ -1,0 +1,175 @@
+//! The table of descriptors as a saved session describes it. These types are part of that format.
+//!
+//! - Assumes: the workspace checks the files that are its own.
+//! - Does not trust: any of it. A mount is opened again, under the loading policy.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Descriptors, Listing, Lock, OpenFile, OwnLimits, ROOT};
+use crate::attachments::{SavedParts, damaged};
+use crate::pipe::Pipe;
+use crate::tree::{Device, Listed, Node, PackName};
+use crate::workspace::{InodeId, mounted_again};
+use wardian_data::policy;
+
+#[derive(Serialize, Deserialize)]
+pub struct SavedDescriptors {
+    files: Vec<SavedFile>,
+    listings: Vec<Vec<Listed>>,
+    pipes: Vec<SavedPipe>,
+    own_limits: OwnLimits,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedFile {
+    numbers: Vec<u32>,
+    node: SavedNode,
+    readable: bool,
+    writable: bool,
+    append: bool,
+    may_block: bool,
+    offset: u64,
+    listing: Option<usize>,
+    lock: Option<Lock>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum SavedNode {
+    Root,
+    Devices,
+    Device(Device),
+    Packed(PackName, u32),
+    Private(InodeId),
+    Mounted(PathBuf),
+    Pipe(u32),
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedPipe {
+    id: u32,
+    capacity: usize,
+    unread: usize,
+}
+
+impl Descriptors {
+    pub fn saved(&self, attachments: &mut SavedParts) -> SavedDescriptors {
+        let mut numbers = vec![Vec::new(); self.files.len()];
+        for (number, place) in (0..).zip(&self.numbers) {
+            if let Some(place) = place {
+                numbers[*place].push(number);
+            }
+        }
+        let mut listings: Vec<_> = self.listings().collect();
+        listings.sort_by_key(|listing| Arc::as_ptr(listing));
+        listings.dedup_by_key(|listing| Arc::as_ptr(listing));
+        let describe = |(file, numbers): (&Option<OpenFile>, _)| {
+            let &OpenFile { readable, writable, append, may_block, offset, lock, .. } =
+                file.as_ref()?;
+            let node = match &file.as_ref()?.node {
+                Node::Root => SavedNode::Root,
+                Node::Devices => SavedNode::Devices,
+                Node::Device(device) => SavedNode::Device(*device),
+                Node::Packed(pack, index) => SavedNode::Packed(*pack, *index),
+                Node::Private(id) => SavedNode::Private(*id),
+                Node::Mounted(mounted) => SavedNode::Mounted(mounted.host_path()),
+                Node::Pipe(id) => SavedNode::Pipe(*id as u32),
+            };
+            let own = file.as_ref()?.listing.as_ref();
+            let listing = own.and_then(|own| listings.iter().position(|one| Arc::ptr_eq(one, own)));
+            Some(SavedFile {
+                numbers,
+                node,
+                readable,
+                writable,
+                append,
+                may_block,
+                offset,
+                listing,
+                lock,
+            })
+        };
+        let pipe = |(id, pipe): (&u64, &Pipe)| {
+            let (capacity, unread) = pipe.saved();
+            SavedPipe { id: *id as u32, capacity, unread: attachments.add(unread) }
+        };
+        SavedDescriptors {
+            files: self.files.iter().zip(numbers).filter_map(describe).collect(),
+            listings: listings.iter().map(|listing| listing.entries.clone()).collect(),
+            pipes: self.pipes.iter().map(pipe).collect(),
+            own_limits: self.own_limits,
+        }
+    }
+
+    pub fn restore(
+        saved: SavedDescriptors,
+        attachments: &mut SavedParts,
+        policy: &policy::Workspace,
+    ) -> Result<Self, String> {
+        let numbers = Vec::new();
+        let files = Vec::new();
+        let own_limits = saved.own_limits;
+        let mut table = Self { numbers, files, own_limits, ..Self::new(policy.open_files) };
+        let listings: Vec<_> = saved.listings.into_iter().map(Listing::new).map(Arc::new).collect();
+        let mut pipes = BTreeMap::new();
+        for SavedPipe { id, capacity, unread } in saved.pipes {
+            pipes.insert(id, Pipe::restore(capacity, &attachments.take(unread)?));
+        }
+        let bad_table = || damaged("its table of open files is bad");
+        for file in saved.files {
+            let SavedFile { readable, writable, append, may_block, offset, lock, .. } = file;
+            let node = match file.node {
+                SavedNode::Root => Node::Root,
+                SavedNode::Devices => Node::Devices,
+                SavedNode::Device(device) => Node::Device(device),
+                SavedNode::Packed(pack, index) => Node::Packed(pack, index),
+                SavedNode::Private(id) => Node::Private(id),
+                SavedNode::Mounted(path) => Node::Mounted(mounted_again(&path, policy)?),
+                SavedNode::Pipe(id) => {
+                    table.pipes.extend(pipes.remove(&id).map(|pipe| (id.into(), pipe)));
+                    let pipe = table.pipe(id.into()).map_err(|_| bad_table())?;
+                    *(if readable { &mut pipe.has_reader } else { &mut pipe.has_writer }) = true;
+                    Node::Pipe(id.into())
+                }
+            };
+            let listing = file.listing.map(|at| listings.get(at).cloned().ok_or_else(bad_table));
+            let listing = listing.transpose()?;
+            let descriptors = file.numbers.len() as u32;
+            for number in file.numbers {
+                if number >= table.limit {
+                    return Err(
+                        "it has more open files than the policy's workspace.open_files".into()
+                    );
+                }
+                table.place(number).err().ok_or_else(bad_table)?;
+                table.point(number, table.files.len());
+            }
+            let file = OpenFile {
+                node,
+                readable,
+                writable,
+                append,
+                may_block,
+                offset,
+                listing,
+                lock,
+                descriptors,
+            };
+            table.files.push(Some((descriptors > 0).then_some(file).ok_or_else(bad_table)?));
+        }
+        let has_root = matches!(table.get(ROOT), Ok(OpenFile { node: Node::Root, .. }));
+        has_root.then_some(table).ok_or_else(bad_table)
+    }
+
+    /// An id for each open file of the workspace.
+    pub fn private_files(&self) -> impl Iterator<Item = InodeId> {
+        self.files.iter().flatten().filter_map(|file| match file.node {
+            Node::Private(id) => Some(id),
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,25 @@
+//! The files that a guest sees, its descriptors, and its quotas.
+//!
+//! - Assumes: one run uses a tree at a time. A session copies it for each call.
+//! - Does not trust: every path, offset, size and descriptor's number.
+
+#![allow(missing_docs, reason = "users see only what `wardian` exports")]
+#![forbid(unsafe_code)]
+
+mod attachments;
+mod descriptors;
+mod fault;
+mod lookup;
+mod metadata;
+mod pack;
+mod pipe;
+mod tree;
+pub mod workspace;
+
+pub use attachments::{SavedParts, damaged};
+pub use descriptors::{Descriptors, Lock, OpenFile, OwnLimits, SavedDescriptors};
+pub use fault::{Errno, Fault};
+pub use lookup::{LastLink, Location};
+pub use metadata::{FileType, Permission};
+pub use tree::{Device, Node, Packs, SharedBytes, Tree, identity};
+pub use workspace::Workspace;

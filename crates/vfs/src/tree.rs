@@ -1,0 +1,247 @@
+//! The file tree that a guest sees. No part of it is the host's, but for the mounts it was granted.
+//!
+//! ```text
+//! /dev    null, zero, urandom and the standard streams
+//! /opt    the policy's packages, read-only
+//! /tmp    in the workspace
+//! /usr    the standard library and time zones, read-only
+//! /work   the workspace's working directory
+//! ```
+//!
+//! - Assumes: a name is one part of a path, and is not `.` or `..`.
+//! - Does not trust: names, and the packs.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::fault::{Errno, Fault};
+use super::metadata::{FileType, Metadata, Timestamp};
+use super::pack::{Content, Entry, Pack};
+use super::workspace;
+use super::workspace::{InodeId, Mounted, Workspace};
+use wardian_base::workers::sized_step;
+
+/// The start of 2025. Zip archives cannot hold times before 1980.
+const BUILT_IN_TIME: Timestamp = 1_735_689_600_000_000_000;
+/// Looking up one of the host's files takes about as long as copying so much.
+const LOOKUP_AS_BYTES: u64 = 16 << 10;
+
+#[derive(Clone, Debug)]
+pub enum Node {
+    Root,
+    Devices,
+    Device(Device),
+    Packed(PackName, u32),
+    Private(InodeId),
+    Mounted(Mounted),
+    /// It has no name. The table of descriptors holds its bytes.
+    Pipe(u64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Device {
+    Stdin,
+    Stdout,
+    Stderr,
+    Null,
+    Zero,
+    Random,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PackName {
+    Library,
+    Packages,
+}
+
+const ROOT_ENTRIES: [(&str, Node); 5] = [
+    ("dev", Node::Devices),
+    ("opt", Node::Packed(PackName::Packages, Pack::ROOT)),
+    ("tmp", Node::Private(workspace::SCRATCH)),
+    ("usr", Node::Packed(PackName::Library, Pack::ROOT)),
+    ("work", Node::Private(workspace::WORK)),
+];
+
+const DEVICE_ENTRIES: [(&str, Node); 7] = [
+    ("null", Node::Device(Device::Null)),
+    ("random", Node::Device(Device::Random)),
+    ("stderr", Node::Device(Device::Stderr)),
+    ("stdin", Node::Device(Device::Stdin)),
+    ("stdout", Node::Device(Device::Stdout)),
+    ("urandom", Node::Device(Device::Random)),
+    ("zero", Node::Device(Device::Zero)),
+];
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Listed {
+    pub name: Arc<str>,
+    pub identity: u64,
+    pub file_type: FileType,
+}
+
+#[derive(Clone)]
+pub struct Tree {
+    pub workspace: Workspace,
+    pub packs: Arc<Packs>,
+}
+
+/// Embedded, mapped or on the heap.
+pub type SharedBytes = Arc<dyn AsRef<[u8]> + Send + Sync>;
+
+/// The read-only trees, which all runs of one snapshot share.
+#[derive(Default)]
+pub struct Packs {
+    pub library: Option<SharedBytes>,
+    pub packages: Option<SharedBytes>,
+}
+
+impl Packs {
+    /// Whether Python would find a package or a module of this name among the installed ones.
+    pub fn has_module(&self, name: &str, python_series: &str) -> bool {
+        let site = ["lib", &format!("python{python_series}"), "site-packages"];
+        let names = [name, &format!("{name}.py")];
+        names.into_iter().any(|name| {
+            as_pack(&self.packages).walk([name]).is_some()
+                || as_pack(&self.library).walk(site.into_iter().chain([name])).is_some()
+        })
+    }
+
+    /// Those that a policy added, each like `tabulate 0.9.0`.
+    pub fn package_names(&self) -> Vec<String> {
+        let pack = as_pack(&self.packages);
+        let Some(Content::Folder(children)) = pack.walk([]) else { return Vec::new() };
+        let name = |entry: Entry<'_>| {
+            Some(str::from_utf8(entry.name).ok()?.strip_suffix(".dist-info")?.replace('-', " "))
+        };
+        children.map_while(|index| pack.entry(index)).filter_map(name).take(1000).collect()
+    }
+}
+
+fn as_pack(bytes: &Option<SharedBytes>) -> Pack<'_> {
+    Pack(bytes.as_deref().map_or(&[], AsRef::as_ref))
+}
+
+impl Tree {
+    pub(super) fn child(&self, folder: &Node, name: &str) -> Result<Node, Errno> {
+        let among = |entries: &[(&str, Node)]| {
+            let found = entries.iter().find(|(known, _)| *known == name);
+            found.map(|(_, node)| node.clone()).ok_or(Errno::NotFound)
+        };
+        match folder {
+            Node::Root => among(&ROOT_ENTRIES).and_then(|node| self.file_type(&node).map(|_| node)),
+            Node::Devices => among(&DEVICE_ENTRIES),
+            Node::Device(_) | Node::Pipe(_) => Err(Errno::NotFolder),
+            Node::Packed(pack, index) => match self.packed(*pack, *index)? {
+                Content::File(_) => Err(Errno::NotFolder),
+                Content::Folder(children) => {
+                    let found = self.pack(*pack).find(children, name);
+                    found.map(|index| Node::Packed(*pack, index)).ok_or(Errno::NotFound)
+                }
+            },
+            Node::Private(id) => self.workspace.child(*id, name).map(|id| self.private(id)),
+            Node::Mounted(mounted) => mounted.child(name).map(Node::Mounted),
+        }
+    }
+
+    pub fn list(&self, folder: &Node) -> Result<Vec<Listed>, Errno> {
+        let listed = |name: Arc<str>, node: &Node| {
+            Some(Listed { name, identity: identity(node), file_type: self.file_type(node).ok()? })
+        };
+        let fixed = |entries: &[(&str, Node)]| {
+            entries.iter().filter_map(|(name, node)| listed((*name).into(), node)).collect()
+        };
+        Ok(match folder {
+            Node::Root => fixed(&ROOT_ENTRIES),
+            Node::Devices => fixed(&DEVICE_ENTRIES),
+            Node::Device(_) | Node::Pipe(_) => return Err(Errno::NotFolder),
+            Node::Packed(pack, index) => {
+                let Content::Folder(children) = self.packed(*pack, *index)? else {
+                    return Err(Errno::NotFolder);
+                };
+                let child = |index| {
+                    let name = str::from_utf8(self.pack(*pack).entry(index)?.name).ok()?;
+                    listed(name.into(), &Node::Packed(*pack, index))
+                };
+                children.map_while(child).collect()
+            }
+            Node::Private(id) => {
+                let children = self.workspace.children(*id)?.iter();
+                children.filter_map(|(name, id)| listed(name.clone(), &self.private(*id))).collect()
+            }
+            Node::Mounted(mounted) => {
+                let child = |name: String| {
+                    listed((*name).into(), &Node::Mounted(mounted.child(&name).ok()?))
+                };
+                let names = mounted.list()?;
+                let cost = names.len() as u64 * LOOKUP_AS_BYTES;
+                sized_step(cost, || names.into_iter().filter_map(child).collect())
+            }
+        })
+    }
+
+    pub fn metadata(&self, node: &Node) -> Result<Metadata, Errno> {
+        let built_in = |file_type, size| Ok(Metadata::fixed(file_type, size, BUILT_IN_TIME));
+        match node {
+            Node::Root | Node::Devices => built_in(FileType::Folder, 0),
+            Node::Device(_) => built_in(FileType::Device, 0),
+            Node::Pipe(_) => built_in(FileType::Pipe, 0),
+            Node::Packed(pack, index) => match self.packed(*pack, *index)? {
+                Content::File(bytes) => built_in(FileType::File, bytes.len() as u64),
+                Content::Folder(_) => built_in(FileType::Folder, 0),
+            },
+            Node::Private(id) => self.workspace.metadata(*id),
+            Node::Mounted(mounted) => mounted.metadata(),
+        }
+    }
+
+    pub fn file_type(&self, node: &Node) -> Result<FileType, Errno> {
+        Ok(self.metadata(node)?.file_type)
+    }
+
+    /// Reads a regular file.
+    pub fn read_at(&mut self, node: &Node, buffer: &mut [u8], offset: u64) -> Result<usize, Fault> {
+        match node {
+            Node::Private(id) => self.workspace.read_at(*id, buffer, offset),
+            Node::Mounted(mounted) => Ok(mounted.read_at(buffer, offset)?),
+            Node::Packed(pack, index)
+                if let Content::File(bytes) = self.packed(*pack, *index)? =>
+            {
+                let rest = usize::try_from(offset).ok().and_then(|offset| bytes.get(offset..));
+                Ok(std::io::Read::read(&mut rest.unwrap_or_default(), buffer)?)
+            }
+            _ => Err(Errno::IsFolder.into()),
+        }
+    }
+
+    fn private(&self, id: InodeId) -> Node {
+        self.workspace.mounted(id).cloned().map_or(Node::Private(id), Node::Mounted)
+    }
+
+    fn pack(&self, name: PackName) -> Pack<'_> {
+        match name {
+            PackName::Library => as_pack(&self.packs.library),
+            PackName::Packages => as_pack(&self.packs.packages),
+        }
+    }
+
+    fn packed(&self, pack: PackName, index: u32) -> Result<Content<'_>, Errno> {
+        self.pack(pack).entry(index).map(|entry| entry.content).ok_or(Errno::NotFound)
+    }
+}
+
+/// An inode number, with the kind of node in its top bits.
+pub fn identity(node: &Node) -> u64 {
+    let (kind, number): (u64, u64) = match node {
+        Node::Private(id) => (0, *id),
+        Node::Root => (1, 0),
+        Node::Devices => (1, 1),
+        Node::Device(device) => (2, *device as u64),
+        Node::Packed(pack, index) => (3 + *pack as u64, (*index).into()),
+        Node::Mounted(mounted) => (5, mounted.identity() >> 4),
+        Node::Pipe(id) => (6, *id),
+    };
+    kind << 60 | number
+}

@@ -1,0 +1,47 @@
+//! A slot's pages are given back, and then are the snapshot's again.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use wasmtime::{Instance, Module};
+
+use super::reset::{RESET_BUDGET, RESET_NANOSECONDS, reset};
+use super::test_modules;
+use wardian_base::executor::block_on;
+use wardian_base::own_process::passes_alone;
+use wardian_base::system::give_back;
+
+#[test]
+fn a_slot_gives_its_pages_back_once_resets_have_taken_long() {
+    let text = r#"(module (memory (export "memory") 16) (func))"#;
+    let stays_resident = |module: &Module, spent: Duration| {
+        let mut store = test_modules::store();
+        let instance = block_on(Instance::new_async(&mut store, module, &[])).unwrap();
+        let memory = instance.get_memory(&mut store, "memory").unwrap();
+        store.data_mut().memory = Some(memory);
+        memory.data_mut(&mut store).fill(1);
+        let (address, mut page) = (memory.data_ptr(&store), 0);
+        RESET_NANOSECONDS.store(spent.as_nanos() as u64, Ordering::Relaxed);
+        reset(store, test_modules::pool().scans_pages);
+        // SAFETY: It only asks about one page of the pool, and writes one byte.
+        assert_eq!(unsafe { libc::mincore(address.cast(), 1, &mut page) }, 0);
+        page & 1 == 1
+    };
+    passes_alone(|| {
+        let module = test_modules::module(text);
+        // Without the page scan, no slot keeps any.
+        assert_eq!(stays_resident(&module, Duration::ZERO), test_modules::pool().scans_pages);
+        assert!(!stays_resident(&module, 2 * RESET_BUDGET));
+    });
+}
+
+#[test]
+fn giving_back_restores_what_was_mapped() {
+    let mut file = tempfile::tempfile().unwrap();
+    std::io::Write::write_all(&mut file, &[7; 1 << 16]).unwrap();
+    // SAFETY: Nothing else has this file.
+    let mut memory = unsafe { memmap2::MmapOptions::new().map_copy(&file) }.unwrap();
+    memory.fill(9);
+    give_back(&mut memory);
+    assert!(memory.iter().all(|byte| *byte == 7));
+}

@@ -1,0 +1,197 @@
+//! One call, from a fresh instance to its outcome.
+//!
+//! - Assumes: the caller holds a slot of the pool.
+//! - Does not trust: that the guest returns, or replies.
+
+use wasmtime::{Instance, Memory, Store};
+
+use super::backend::WasmBackend;
+use super::conclusion::{conclude, usage_of};
+use super::host_state::HostState;
+use super::mapping::{Mappings, written_pages};
+use super::pool::FIBER_STACK;
+use super::{pages, reset, traps};
+use wardian_base::arena::BLOCK;
+use wardian_base::budget::Budget;
+use wardian_base::executor::unless_cancelled;
+use wardian_base::{Error, ErrorKind, Result, headroom};
+use wardian_data::{Isolation, Outcome, Stdin};
+use wardian_run::functions::Nesting;
+use wardian_run::{
+    Backend, Continuation, End, Ended, Job, OsState, PAGE, Pages, Progress, Start, Stop,
+    first_mappable_chunk,
+};
+
+/// Cleans up, and leaves what the guest has used for the audit record, even if the call's future
+/// is dropped.
+struct Running {
+    store: Option<Store<HostState>>,
+    mappings: Option<Mappings>,
+    progress: Progress,
+}
+
+impl Running {
+    /// `None` if its slot still has a session's memory, and is given up for good.
+    fn take_store(&mut self) -> Option<Store<HostState>> {
+        let mut store = self.store.take()?;
+        self.progress.facts().usage = usage_of(&store);
+        if let Some(suspendable) = &store.data().suspendable {
+            suspendable.note_unfinished_replay();
+        }
+        if let (Some(mappings), Some(memory)) = (&mut self.mappings, store.data().memory)
+            && !mappings.unmap(memory.data_mut(&mut store))
+        {
+            std::mem::forget(store);
+            return None;
+        }
+        Some(store)
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.take_store();
+    }
+}
+
+impl Backend for WasmBackend {
+    fn isolation(&self) -> Isolation {
+        Isolation::Wasm
+    }
+
+    /// The caller holds a slot of the pool.
+    async fn run(&self, job: &Job, os: OsState, stdin: Stdin) -> Result<(Outcome, Ended)> {
+        // A journal has the request in it.
+        let request = match job.order.work.script() {
+            Some(script) => job.encode(script, job.functions.as_deref())?,
+            None => Ok(Vec::new()),
+        };
+        let request = match request {
+            Ok(frame) => frame,
+            Err(why) => return Ok((Outcome::invalid(why), Ended::Done(os))),
+        };
+        let request_bytes = match job.order.work.resumed() {
+            Some(suspension) => suspension.place.request_bytes,
+            None => u32::try_from(request.len()).map_err(Error::engine("send the request"))?,
+        };
+        let mut mappings = None;
+        if let Start::Pages(continuation) = &job.start {
+            let waiting = self.mappings_for(&continuation.pages);
+            match unless_cancelled(job.order.attachments.cancel.as_ref(), waiting).await {
+                Some(granted) => mappings = granted?,
+                None => return Ok((Outcome::cancelled(), Ended::Done(os))),
+            }
+        }
+
+        let host = HostState::new(&self.guest, job, os, stdin, request);
+        let deadline = host.deadline.clone();
+        let store = host.into_store(self.prepared.module().engine());
+        let mut running = Running { store: None, mappings, progress: job.progress.clone() };
+        let store = running.store.insert(store.map_err(Error::engine("set up an instance"))?);
+        let driving = self.drive(store, job, request_bytes, running.mappings.as_mut());
+        let ran = traps::supervise(deadline, driving).await;
+        reset::shrink(store).await;
+        let Some(store) = running.take_store() else {
+            return Err(Error::new(ErrorKind::Engine, "cannot unmap a session's memory"));
+        };
+        conclude(store, self.pool.scans_pages, ran, job)
+    }
+}
+
+impl WasmBackend {
+    /// `None` outside the pool, where a memory may move as it grows.
+    async fn mappings_for(&self, pages: &Pages) -> Result<Option<Mappings>> {
+        let start = first_mappable_chunk(self.snapshot_bytes()?) * BLOCK;
+        if !self.pool.is_pooled {
+            return Ok(None);
+        }
+        Mappings::for_pages(start, pages, Nesting::current()).await.map(Some)
+    }
+
+    fn snapshot_bytes(&self) -> Result<&[u8]> {
+        Ok((**self.snapshot_memory()?).as_ref())
+    }
+
+    /// Gives the pages, if they are to be kept and the interpreter is fit to go on.
+    async fn drive(
+        &self,
+        store: &mut Store<HostState>,
+        job: &Job,
+        request_bytes: u32,
+        mappings: Option<&mut Mappings>,
+    ) -> wasmtime::Result<Option<Pages>> {
+        let instance = self.prepared.instantiate_async(&mut *store).await?;
+        if !self.pool.is_pooled {
+            headroom::require(FIBER_STACK, "make an instance").map_err(Stop::Host)?;
+        }
+        let memory = instance.get_module_export(&mut *store, &self.memory_export);
+        let memory = memory.and_then(|export| export.into_memory());
+        let memory = memory.ok_or_else(|| wasmtime::format_err!("memory is not a memory"))?;
+        store.data_mut().memory = Some(memory);
+
+        let pages = match &job.start {
+            Start::Snapshot => None,
+            Start::Pages(continuation) => {
+                Some(self.restore(store, memory, continuation, mappings).await?)
+            }
+        };
+        self.serve(store, instance, request_bytes).await?;
+        match &job.end {
+            End::Keep(budget) if is_fit_to_go_on(store.data()) => {
+                self.capture(store, memory, pages.unwrap_or_default(), budget).await.map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    async fn restore(
+        &self,
+        store: &mut Store<HostState>,
+        memory: Memory,
+        continuation: &Continuation,
+        mappings: Option<&mut Mappings>,
+    ) -> wasmtime::Result<Pages> {
+        let Continuation { pages, budget, .. } = continuation;
+        let mut deadline = store.data().deadline.clone();
+        let missing = pages.memory_bytes.saturating_sub(memory.data_size(&*store)) as u64;
+        let growth = missing / memory.page_size(&*store);
+        memory.grow(&mut *store, growth)?;
+        let memories = (memory.data_mut(store), self.snapshot_bytes().map_err(Stop::Host)?);
+        Ok(pages::write(pages, memories, mappings, budget, &mut deadline).await?)
+    }
+
+    async fn capture(
+        &self,
+        store: &mut Store<HostState>,
+        memory: Memory,
+        pages: Pages,
+        budget: &Budget,
+    ) -> wasmtime::Result<Pages> {
+        let mut deadline = store.data().deadline.clone();
+        let released = std::mem::take(&mut store.data_mut().released);
+        let memory = memory.data(&*store);
+        let first = self.guest.stack_bytes / PAGE;
+        let scanned = self.pool.scans_pages.then(|| written_pages(memory, first)).flatten();
+        let written = scanned.unwrap_or_else(|| (first..memory.len() / PAGE).collect());
+        let memories = (memory, self.snapshot_bytes().map_err(Stop::Host)?);
+        Ok(pages::capture(pages, memories, written, released, budget, &mut deadline).await?)
+    }
+
+    async fn serve(
+        &self,
+        store: &mut Store<HostState>,
+        instance: Instance,
+        request_bytes: u32,
+    ) -> wasmtime::Result<()> {
+        let run = instance.get_module_export(&mut *store, &self.run_export);
+        let run = run.and_then(|export| export.into_func());
+        let run = run.ok_or_else(|| wasmtime::format_err!("wardian_run is not a function"))?;
+        run.typed::<u32, ()>(&*store)?.call_async(store, request_bytes).await
+    }
+}
+
+fn is_fit_to_go_on(host: &HostState) -> bool {
+    let has_ended_well =
+        host.reply.as_ref().is_some_and(|reply| reply.outcome.status.leaves_a_state());
+    has_ended_well && !host.lacks_memory && !host.is_replaying()
+}

@@ -1,0 +1,144 @@
+//! The WASI calls that the guest needs, and a few in their style that WASI lacks.
+//! `guest-python/shim/absent.c` answers some others inside the guest.
+//!
+//! - Assumes: each call that returns is linked by `link!`, which checks the deadline.
+//! - Does not trust: every argument.
+
+mod descriptors;
+mod links;
+mod memory;
+mod paths;
+mod replay;
+mod streams;
+mod system;
+mod table;
+
+pub use memory::GuestMemory;
+use wasmtime::{Caller, Linker};
+
+use super::host_state::HostState;
+use wardian_base::Error;
+use wardian_run::Stop;
+use wardian_vfs::{Errno, Fault};
+
+const WASI: &str = "wasi_snapshot_preview1";
+pub(super) const OURS: &str = "wardian";
+
+/// A call fails either with a number for the guest to handle, or by ending the guest.
+pub enum Failed {
+    Errno(Errno),
+    Stop(Stop),
+}
+
+type Handled<T = ()> = Result<T, Failed>;
+
+impl From<Errno> for Failed {
+    fn from(errno: Errno) -> Self {
+        Self::Errno(errno)
+    }
+}
+
+impl From<Stop> for Failed {
+    fn from(stop: Stop) -> Self {
+        Self::Stop(stop)
+    }
+}
+
+impl From<Fault> for Failed {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Guest(errno) => Self::Errno(errno),
+            Fault::Host(cause) => Stop::Host(Error::io("use the workspace on disk")(cause)).into(),
+        }
+    }
+}
+
+/// What every call works with.
+pub struct Syscall<'a> {
+    pub memory: GuestMemory<'a>,
+    pub host: &'a mut HostState,
+    fuel_left: u64,
+}
+
+impl<'a> Syscall<'a> {
+    pub fn new(caller: &'a mut Caller<'_, HostState>) -> Result<Self, Stop> {
+        let memory = caller.data().memory;
+        let memory =
+            memory.ok_or_else(|| Stop::Misbehaved("it called the host too early".into()))?;
+        let fuel_left = caller.get_fuel().unwrap_or(0);
+        let (memory, host) = memory.data_and_store_mut(caller);
+        Ok(Self { memory: GuestMemory::new(memory), host, fuel_left })
+    }
+}
+
+/// Every call goes through here, so none can skip the deadline or the journal.
+macro_rules! link {
+    ($linker:ident, $module:ident, $($name:ident($($argument:ident: $type:ty),*) $(.$suffix:tt)?;)*) => {$(
+        $linker.func_wrap_async(
+            $module,
+            stringify!($name),
+            |mut caller: Caller<'_, HostState>, ($($argument,)*): ($($type,)*)| Box::new(async move {
+                let mut call = Syscall::new(&mut caller)?;
+                call.host.deadline.checkpoint().await?;
+                let arguments = [$($argument as u64),*];
+                if let Some(errno) = call.replayed(stringify!($name), &arguments, None)? {
+                    return Ok(errno);
+                }
+                match call.$name($($argument),*)$(.$suffix)? {
+                    Ok(()) => Ok(call.record(0)),
+                    Err(Failed::Errno(errno)) => Ok(call.record(errno as u32)),
+                    Err(Failed::Stop(stop)) => Err(wasmtime::Error::from(stop)),
+                }
+            }),
+        )?;
+    )*};
+}
+
+pub fn add_to(linker: &mut Linker<HostState>) -> wasmtime::Result<()> {
+    link! { linker, WASI,
+        clock_res_get(clock: u32, out: u32);
+        clock_time_get(clock: u32, precision: u64, out: u32);
+        poll_oneoff(subscriptions: u32, events: u32, count: u32, out: u32).await;
+        random_get(at: u32, length: u32).await;
+
+        fd_read(fd: u32, buffers: u32, count: u32, out: u32).await;
+        fd_pread(fd: u32, buffers: u32, count: u32, offset: u64, out: u32).await;
+        fd_write(fd: u32, buffers: u32, count: u32, out: u32).await;
+        fd_pwrite(fd: u32, buffers: u32, count: u32, offset: u64, out: u32).await;
+
+        fd_close(fd: u32);
+        fd_fdstat_get(fd: u32, out: u32);
+        fd_fdstat_set_flags(fd: u32, flags: u32);
+        fd_filestat_get(fd: u32, out: u32);
+        fd_filestat_set_size(fd: u32, size: u64);
+        fd_filestat_set_times(fd: u32, accessed: u64, modified: u64, which: u32);
+        fd_readdir(fd: u32, at: u32, length: u32, cookie: u64, out: u32);
+        fd_seek(fd: u32, distance: i64, whence: u32, out: u32);
+        fd_tell(fd: u32, out: u32);
+
+        path_create_directory(fd: u32, at: u32, length: u32);
+        path_filestat_get(fd: u32, lookup: u32, at: u32, length: u32, out: u32);
+        path_filestat_set_times(fd: u32, lookup: u32, at: u32, length: u32, accessed: u64, modified: u64, which: u32);
+        path_link(fd: u32, lookup: u32, at: u32, length: u32, to_fd: u32, to_at: u32, to_length: u32);
+        path_open(fd: u32, lookup: u32, at: u32, length: u32, how: u32, rights: u64, inherited: u64, flags: u32, out: u32);
+        path_readlink(fd: u32, at: u32, length: u32, buffer: u32, room: u32, out: u32);
+        path_remove_directory(fd: u32, at: u32, length: u32);
+        path_rename(fd: u32, at: u32, length: u32, to_fd: u32, to_at: u32, to_length: u32);
+        path_symlink(target_at: u32, target_length: u32, fd: u32, at: u32, length: u32);
+        path_unlink_file(fd: u32, at: u32, length: u32);
+    }
+    link! { linker, OURS,
+        fd_duplicate(fd: u32, lowest: u32, out: u32);
+        fd_duplicate_to(fd: u32, copy: u32);
+        fd_grow_pipe(fd: u32);
+        fd_lock(fd: u32, kind: u32);
+        fd_pipe(out: u32);
+        fd_set_mode(fd: u32, mode: u32);
+        path_set_mode(fd: u32, lookup: u32, at: u32, length: u32, mode: u32);
+        set_own_limits(descriptors: u32, file_bytes: u64);
+    }
+    linker.func_wrap(WASI, "proc_exit", |code: i32| -> wasmtime::Result<()> {
+        Err(Stop::Exit(code).into())
+    })?;
+    Ok(())
+}

@@ -1,0 +1,49 @@
+//! Stands for the microVM backend where it is not built: without the feature `microvm`, and off Linux.
+//!
+//! - Assumes: a policy may still grant the microVM, and then gets an error.
+//! - Takes no untrusted input.
+
+use std::path::PathBuf;
+
+use wardian_base::notices::Notices;
+use wardian_base::{Error, ErrorKind, Result};
+use wardian_data::{Health, Isolation, Outcome, Policy, Stdin};
+use wardian_run::{Backend, Ended, Job, OsState};
+
+const ABSENT: &str = "the microVM needs Linux and the Cargo feature `microvm`";
+
+pub(crate) const IS_BUILT: bool = false;
+
+pub(crate) struct MicrovmBackend;
+
+impl MicrovmBackend {
+    pub fn new(_: &Policy, _: usize) -> Self {
+        Self
+    }
+
+    pub fn prepare(&self, _: Notices<'_>) -> Result<PathBuf> {
+        Err(Error::new(ErrorKind::MicrovmUnavailable, ABSENT))
+    }
+
+    pub async fn python_modules(&self) -> Result<&str> {
+        Ok("")
+    }
+}
+
+impl Backend for MicrovmBackend {
+    fn isolation(&self) -> Isolation {
+        Isolation::Microvm
+    }
+
+    async fn run(&self, _: &Job, _: OsState, _: Stdin) -> Result<(Outcome, Ended)> {
+        Err(Error::new(ErrorKind::MicrovmUnavailable, ABSENT))
+    }
+}
+
+pub(crate) fn diagnose() -> (Health, String) {
+    (Health::Limited, ABSENT.into())
+}
+
+pub(crate) fn weak_confinement() -> Result<Option<String>> {
+    Ok(None)
+}

@@ -1,0 +1,151 @@
+"""The packages in `dist/`, used by another user who has no compiler, and nothing in their home."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+DIST = Path(__file__).parents[2] / "dist"
+NOBODY = 65534
+ANALYSIS = "wardian_analysis-*_x86_64.whl"
+
+IN_PYTHON = """
+import wardian
+sandbox = wardian.Sandbox(functions={"add": lambda a, b: a + b})
+with sandbox.session() as session:
+    session.run("import json; open('n', 'w').write(json.dumps(add(20, 1)))")
+    print(session.eval("int(open('n').read()) * 2"))
+"""
+IN_NODE = """
+import { Sandbox } from "wardian";
+const session = await new Sandbox({ functions: { add: async (a, b) => a + b } }).session();
+await session.run("import json; open('n', 'w').write(json.dumps(add(20, 1)))");
+console.log(await session.eval("int(open('n').read()) * 2"));
+"""
+JOBS = {
+    "wheel": ["python3", "-c", IN_PYTHON],
+    "the wheel's command": ["python3", "-m", "wardian", "eval", "6 * 7"],
+    "archive": ["wardian", "eval", "6 * 7"],
+    "npm": ["node", "--input-type=module", "--eval", IN_NODE],
+}
+
+
+def released(pattern):
+    names = [line.split()[1] for line in (DIST / "SHA256SUMS").read_text().splitlines()]
+    return [DIST / name for name in names if Path(name).match(pattern)]
+
+
+@pytest.fixture(scope="module")
+def place():
+    assert os.geteuid() == 0, "only root can become another user"
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        folder.chmod(0o755)
+        [archive], [package] = released("*-x86_64-linux.tar.gz"), released("*.tgz")
+        wheels = released("wardian-*_x86_64.whl") + released(ANALYSIS)
+        (folder / "package.json").write_text("{}")
+        for command in (
+            [sys.executable, "-m", "pip", "-q", "install", "--no-index", "-t", "site", *wheels],
+            ["npm", "install", "--offline", "--silent", package],
+            ["tar", "xf", archive],
+        ):
+            subprocess.run(command, cwd=folder, check=True)
+        (folder / "bin").mkdir()
+        (folder / "bin/wardian").symlink_to(next(folder.glob("wardian-*/wardian")))
+        (folder / "bin/python3").symlink_to("/usr/bin/python3")
+        # It may be in root's home.
+        shutil.copy(shutil.which("node"), folder / "bin")
+        yield folder
+
+
+@pytest.fixture
+def home(place):
+    folder = Path(tempfile.mkdtemp(dir=place))
+    os.chown(folder, NOBODY, NOBODY)
+    return folder
+
+
+def as_nobody(place, home, *command, **variables):
+    variables |= {"HOME": str(home), "PATH": str(place / "bin"), "PYTHONPATH": str(place / "site")}
+    user = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+    ended = subprocess.run(
+        command, cwd=place, env=variables, capture_output=True, text=True, **user
+    )
+    assert ended.returncode == 0, ended.stderr
+    return ended
+
+
+def test_the_checksums_are_those_of_the_files():
+    subprocess.run(["sha256sum", "--check", "--quiet", "SHA256SUMS"], cwd=DIST, check=True)
+
+
+@pytest.mark.parametrize("mode", [0o700, 0o500], ids=["empty", "read-only"])
+@pytest.mark.parametrize("job", JOBS)
+def test_the_first_use_compiles_nothing(place, home, job, mode):
+    home.chmod(mode)
+    started = time.monotonic()
+    ended = as_nobody(place, home, *JOBS[job])
+    print(f"\n{job}, home {mode:o}: {time.monotonic() - started:.2f} s")
+    # Compiling would fill the cache, or warn that it cannot.
+    assert (ended.stdout, ended.stderr, list(home.rglob("*.cwasm"))) == ("42\n", "", [])
+
+
+def test_prepare_tunes_it_and_fuel_stays_the_same(place, home):
+    def fuel():
+        printed = as_nobody(place, home, "wardian", "eval", "--json", "sorted('wardian')").stdout
+        return json.loads(printed)["usage"]["fuel"]
+
+    def is_for_any_cpu():
+        return "for any CPU" in as_nobody(place, home, "python3", "-m", "wardian", "doctor").stdout
+
+    before = fuel()
+    assert is_for_any_cpu()
+    assert "Compiling Python" in as_nobody(place, home, "wardian", "prepare").stderr
+    assert not is_for_any_cpu() and fuel() == before
+
+
+def test_the_microvm_is_in_the_build(place, home):
+    assert "not in this build" not in as_nobody(place, home, "wardian", "doctor").stdout
+
+
+def test_each_package_has_the_licences(place):
+    patterns = "wardian-*", "site/wardian-*.dist-info", "node_modules/wardian"
+    for package in (next(place.glob(pattern)) for pattern in patterns):
+        assert list(package.rglob("NOTICE")) and list(package.rglob("LICENSE"))
+        assert "Python Software Foundation" in (package / "licenses/guest.txt").read_text()
+        assert "wasmtime 48" in (package / "licenses/crates.txt").read_text()
+
+
+needs_analysis = pytest.mark.skipif(
+    not released(ANALYSIS), reason="the release has no compiled guest `analysis`"
+)
+
+
+@needs_analysis
+def test_the_data_stack_starts_without_compiling(place, home):
+    total = "import pandas; pandas.Series([40, 2]).sum()"
+    code = f"import wardian; print(wardian.Sandbox('analysis').eval({total!r}))"
+    started = time.monotonic()
+    ended = as_nobody(place, home, "python3", "-c", code)
+    print(f"\nanalysis: {time.monotonic() - started:.2f} s")
+    assert (ended.stdout, ended.stderr, list(home.rglob("*.cwasm"))) == ("42\n", "", [])
+
+
+@needs_analysis
+def test_node_gets_the_data_stacks_tables_and_arrays(place, home):
+    code = "import numpy, pandas; pandas.DataFrame({'a': [1, 2], 'b': ['x', None]}), numpy.eye(2)"
+    source = f"""
+        import {{ Sandbox }} from "wardian";
+        const sandbox = new Sandbox({{ policy: "analysis" }});
+        console.log(JSON.stringify(await sandbox.eval({json.dumps(code)})));"""
+    command = "node", "--input-type=module", "--eval", source
+    started = time.monotonic()
+    ended = as_nobody(place, home, *command, WARDIAN_GUESTS="site/wardian_analysis")
+    print(f"\nanalysis from Node: {time.monotonic() - started:.2f} s")
+    assert json.loads(ended.stdout) == [{"a": [1, 2], "b": ["x", None]}, [[1, 0], [0, 1]]]
