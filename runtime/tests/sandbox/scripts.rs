@@ -73,7 +73,9 @@ fn deep_recursion_is_a_recursion_error_even_on_a_small_thread() {
         "eval('1+' * 200000 + '1')",
     ];
     crate::support::sandbox();
-    let small = std::thread::Builder::new().stack_size(128 << 10);
+    // Unoptimized code has far larger frames.
+    let size = if cfg!(debug_assertions) { 512 << 10 } else { 128 << 10 };
+    let small = std::thread::Builder::new().stack_size(size);
     let outcomes = small.spawn(move || programs.map(run_code)).unwrap().join().unwrap();
     for (program, outcome) in programs.iter().zip(outcomes) {
         let error = outcome.error.unwrap();
