@@ -29,7 +29,8 @@ pub trait Backend {
 
 /// How a backend has left a call.
 pub enum Ended {
-    /// Only its files are left: it was to shut down, or it was stopped midway.
+    /// Only its files are left: it was to shut down, or it was stopped midway. A session keeps none
+    /// of them.
     Done(OsState),
     /// It was to be kept, and a later call can go on from here.
     Kept(OsState, KeptMemory),
@@ -42,6 +43,6 @@ pub enum Ended {
 /// The interpreter's memory after a call.
 pub enum KeptMemory {
     Captured(Arc<Pages>),
-    /// The interpreter had no part in the call.
+    /// The call ran in the microVM: a command, or Python that was routed there.
     AsBefore,
 }

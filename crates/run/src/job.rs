@@ -14,6 +14,8 @@ use wardian_base::budget::Budget;
 use wardian_data::policy::Limits;
 use wardian_data::{Request, Stdin, Value};
 
+/// Whatever the work is, a call on its own has `Start::Snapshot` and `End::ShutDown`, and one in a
+/// session `Start::Pages` and `End::Keep`.
 pub struct Job {
     pub order: Order,
     pub start: Start,
@@ -33,7 +35,7 @@ pub type Settings = Vec<(&'static str, Value)>;
 pub enum Start {
     /// Python has started, and has run nothing.
     Snapshot,
-    /// What the session's earlier calls have left.
+    /// What the session's earlier calls have left: nothing, for its first.
     Pages(Continuation),
 }
 
@@ -41,7 +43,7 @@ pub enum Start {
 pub enum End {
     /// It ends as `python` does: exit handlers run, and open files are flushed.
     ShutDown,
-    /// It stays as it is, and its pages are captured. They count against this.
+    /// Its pages are captured, if it ran and can go on. They count against this.
     Keep(Budget),
 }
 

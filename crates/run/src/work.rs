@@ -26,11 +26,12 @@ pub enum Work {
     Run(Script),
     /// Parses and checks Python, and gives its bytecode. None of it runs.
     Compile(Script),
-    /// Runs Python once for each row, each with limits of its own.
+    /// Runs Python once for each row, each with limits of its own. The rows share an interpreter,
+    /// and those that are left when it ends go to another job.
     Map(Script, Arc<Mutex<Rows>>),
     /// Runs Python as a module, and then makes a call: `(expression, args, kwargs)`.
     Case(Script, Value),
-    /// Runs a script of bash.
+    /// Runs a script of bash in the microVM. A session keeps its files and its environment.
     Command(Script),
     /// Runs a suspended call again from its journal, and then lets it go on.
     Resume(Resumption),

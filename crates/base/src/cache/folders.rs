@@ -50,7 +50,7 @@ impl Cache {
                 fs::create_dir(&partial)?;
                 fs::set_permissions(&partial, fs::Permissions::from_mode(0o755))?;
                 build(&partial).inspect_err(|_| _ = fs::remove_dir_all(&partial))?;
-                rustix::fs::syncfs(File::open(&partial)?)?;
+                crate::system::sync_disk_of(&partial)?;
                 fs::rename(&partial, &folder)?;
             }
             hold(&folder)?;

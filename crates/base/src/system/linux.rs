@@ -112,3 +112,8 @@ pub fn anonymous_parts(memory: &[u8]) -> Option<Vec<Range<usize>>> {
     }
     Some(parts)
 }
+
+/// Makes all that was written to the disk that holds `folder` outlast a crash.
+pub fn sync_disk_of(folder: &Path) -> io::Result<()> {
+    Ok(rustix::fs::syncfs(File::open(folder)?)?)
+}

@@ -51,3 +51,8 @@ pub fn give_back(_: &mut [u8]) {}
 pub fn anonymous_parts(_: &[u8]) -> Option<Vec<Range<usize>>> {
     None
 }
+
+pub fn sync_disk_of(_: &Path) -> io::Result<()> {
+    rustix::fs::sync();
+    Ok(())
+}
