@@ -1,4 +1,4 @@
-"""Only the number types of ctypes, with Linux's sizes. The sandbox cannot call native code."""
+"""Only the number and character types of ctypes, with Linux's sizes. The sandbox cannot call native code."""
 
 import struct
 from typing import Any
@@ -47,6 +47,41 @@ c_ulong = c_ulonglong = c_uint64 = c_size_t = _define("c_ulong", "Q")
 c_void_p = _define("c_void_p", "Q")
 c_float = _define("c_float", "f")
 c_double = _define("c_double", "d")
+
+
+class c_char(_SimpleCData):
+    _type_ = "c"
+
+    def __init__(self, value: Any = b"\0") -> None:
+        self.value = value
+
+    @property
+    def value(self) -> Any:
+        return self._value
+
+    @value.setter
+    def value(self, value: Any) -> None:
+        character = bytes([value]) if isinstance(value, int) else value
+        if not isinstance(character, bytes | bytearray) or len(character) != 1:
+            raise TypeError("one character bytes, bytearray or integer expected")
+        self._value = bytes(character)
+
+
+class c_wchar(_SimpleCData):
+    _type_ = "I"
+
+    def __init__(self, value: Any = "\0") -> None:
+        self.value = value
+
+    @property
+    def value(self) -> Any:
+        return self._value
+
+    @value.setter
+    def value(self, value: Any) -> None:
+        if not isinstance(value, str) or len(value) != 1:
+            raise TypeError("one character unicode string expected")
+        self._value = value
 
 
 def cast(address: _SimpleCData, kind: type[_SimpleCData], /) -> _SimpleCData:

@@ -11,6 +11,8 @@ from .unpack import unpacked
 
 _PRELUDE = Path(__file__).parent.parent / "prelude"
 _LIB = f"lib/python{pins.PYTHON_SERIES}"
+# The host shows a file that holds just this as executable.
+_PROGRAM = b"\0wardian program\n"
 # These need a screen, a process, a network or native libraries to be of any use.
 _LEFT_OUT = (
     "ctypes",
@@ -67,6 +69,9 @@ def build(build_python: Path, tree: Path, *more: Path) -> Path:
         for adapter in (_PRELUDE / "_wardian/adapt").glob("[!_]*.py"):
             _attach(adapter.stem, standard / _LIB, overlay / _LIB)
         compile_bytecode(python, overlay)
+        (overlay / "bin").mkdir()
+        for name in ("python", "python3", f"python{pins.PYTHON_SERIES}"):
+            (overlay / "bin" / name).write_bytes(_PROGRAM)
         script = _PRELUDE / "_wardian/pack.py"
         run(python, "-IB", script, out / "library.pack", standard, overlay, *more)
         shutil.rmtree(overlay)

@@ -44,6 +44,11 @@ static PyObject *call(PyObject *index, PyObject *args, PyObject *kwargs) {
     return is_encoded ? receive_result(length) : NULL;
 }
 
+static PyObject *call_and_wait(PyObject *module, PyObject *all) {
+    PyObject *index, *args, *kwargs;
+    return PyArg_ParseTuple(all, "OOO", &index, &args, &kwargs) ? call(index, args, kwargs) : NULL;
+}
+
 static PyObject *start_call(PyObject *module, PyObject *all) {
     unsigned ticket, index;
     PyObject *args, *kwargs;
@@ -75,6 +80,7 @@ static PyObject *cancel_call(PyObject *module, PyObject *ticket) {
 }
 
 PyMethodDef call_methods[] = {
+    {"call_and_wait", call_and_wait, METH_VARARGS},
     {"cancel_call", cancel_call, METH_O},
     {"next_answer", next_answer, METH_VARARGS},
     {"start_call", start_call, METH_VARARGS},

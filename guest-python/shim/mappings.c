@@ -23,11 +23,12 @@ typedef struct Mapping {
     /* A descriptor of its own, or -1 unless it is shared with a file. */
     int fd;
     ino_t file;
-    bool is_writable, is_anonymous;
+    bool is_writable, is_anonymous, seems_shared;
     int users;
 } Mapping;
 
 int dup(int fd);
+extern bool has_relatives;
 static Mapping *mappings;
 
 #define EACH_MAPPING_OF(inode) \
@@ -69,6 +70,13 @@ void store_mappings(void) {
     for (Mapping *mapping = mappings; mapping; mapping = mapping->next) store(mapping, 0, UINT64_MAX);
 }
 
+bool has_shared_mapping(bool of_a_file) {
+    for (Mapping *mapping = mappings; mapping; mapping = mapping->next) {
+        if (of_a_file ? mapping->is_writable : mapping->seems_shared) return true;
+    }
+    return false;
+}
+
 static void *refuse(int error) { return errno = error, MAP_FAILED; }
 
 static void *add_user(Mapping *mapping, int fd, bool is_writable, uint64_t start) {
@@ -87,6 +95,9 @@ void *mmap(void *address, size_t length, int protection, int flags, int fd, off_
     new.is_anonymous = flags & MAP_ANONYMOUS;
     bool is_shared = flags & MAP_SHARED && !new.is_anonymous;
     new.is_writable = is_shared && protection & PROT_WRITE;
+    new.seems_shared = new.is_anonymous && flags & MAP_SHARED && protection & PROT_WRITE;
+    /* Storing this copy would undo what another process has written. */
+    if (new.is_writable && has_relatives) return refuse(ENOTSUP);
     if (!new.is_anonymous) {
         struct stat found;
         int needed = new.is_writable ? O_RDWR : O_RDONLY;

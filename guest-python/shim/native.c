@@ -70,6 +70,7 @@ PyObject *init_native_module(void) {
         PyModule_AddFunctions(module, call_methods) < 0 ||
         PyModule_AddFunctions(module, twin_methods) < 0 ||
         PyModule_AddFunctions(module, descriptor_methods) < 0 ||
+        PyModule_AddFunctions(module, process_methods) < 0 ||
         PyModule_AddObjectRef(module, "warnings", outcome_warnings) < 0 ||
         PyModule_AddObjectRef(module, "sources", script_sources) < 0) {
         Py_CLEAR(module);

@@ -108,6 +108,7 @@ static PyObject *value_of_row(PyObject *parts, Scope *scope, size_t limit) {
 static void run_row(PyObject *parts, Scope *scope, Frame *result) {
     start_turn();
     PyObject *value = value_of_row(parts, scope, result->limit);
+    end_children();
     wardian_steps_left = 0;
     if (!value || frame_put(result, value) < 0) report_exception("describe_failed_row");
     /* Finalizers run now, so that they count against their own row. */

@@ -15,12 +15,25 @@ static PyObject *evaluate(PyObject *code, PyObject *globals) {
     return code == Py_None ? Py_None : PyEval_EvalCode(code, globals, globals);
 }
 
+static struct {
+    PyObject *statements, *expression, *globals;
+} executing;
+
 PyObject *execute(PyObject *parts, PyObject *globals) {
     PyObject *statements = PyTuple_GET_ITEM(parts, 0), *expression = PyTuple_GET_ITEM(parts, 1);
     if (awaits(statements) || awaits(expression)) {
         return call_prelude("run_with_await", "OOO", statements, expression, globals);
     }
-    return evaluate(statements, globals) ? evaluate(expression, globals) : NULL;
+    executing = (__typeof__(executing)){statements, expression, globals};
+    PyObject *value = evaluate(statements, globals);
+    executing.statements = NULL;
+    return value ? evaluate(expression, globals) : NULL;
+}
+
+PyObject *execute_the_rest(PyObject *finished_code) {
+    if (finished_code != executing.statements) return Py_None;
+    executing.statements = NULL;
+    return evaluate(executing.expression, executing.globals);
 }
 
 /* `call` is None, or gives the result in the code's place once the code has run. */
@@ -34,6 +47,7 @@ static int run_and_report(PyObject *parts, PyObject *call, int flags, size_t lim
     if (value && wardian_thread_count && !(flags & STAY_ALIVE)) {
         if (!call_prelude("join_threads", NULL)) Py_CLEAR(value);
     }
+    if (flags & STAY_ALIVE) end_children();
     wardian_steps_left = 0;
     if (extension_after_call) extension_after_call();
     /* A final `print(result)` is an expression too, but its None is not what the author meant. */
@@ -82,6 +96,8 @@ EXPORT("wardian_run") void run(size_t request_length) {
     /* An instance that is about to be dropped need not free anything. */
     if (flags & STAY_ALIVE) {
         Py_DECREF(request);
+        /* A `__repr__` or a `__del__` may have started one since the code ended. */
+        end_children();
         forget_unused_sources();
         end_timers();
     } else {

@@ -93,6 +93,8 @@ int report_bytecode(PyObject *parts);
 bool awaits(PyObject *code);
 /* Gives the value of the final expression, or None. */
 PyObject *execute(PyObject *parts, PyObject *globals);
+/* For a forked child, which has lost `execute`'s place on the C stack: what was still to run. */
+PyObject *execute_the_rest(PyObject *finished_code);
 
 /* rows.c */
 
@@ -159,6 +161,8 @@ extern int wardian_steps_left, wardian_thread_count;
 void start_turn(void);
 /* Between a session's calls nothing runs that could take a signal. */
 void end_timers(void);
+/* In a forked child, the thread that forked is the only one. */
+void forget_other_threads(void);
 
 /* twins.c */
 
@@ -172,6 +176,22 @@ extern PyMethodDef descriptor_methods[];
 /* mappings.c */
 
 void store_mappings(void);
+/* Whether the program can write to memory that it takes to be shared. */
+bool has_shared_mapping(bool of_a_file);
+
+/* processes.c */
+
+extern PyMethodDef process_methods[];
+/* Whether this is a child process, or has started one in this call. */
+extern bool has_relatives;
+/* Marks the signals that other processes have sent, so that their handlers run. */
+void take_signals(void);
+/* For an interpreter that goes on after its call or its row. Keeps the exception that is set. */
+void end_children(void);
+
+/* fork.c */
+
+PyObject *fork_process(PyObject *module, PyObject *unused);
 
 /* native.c */
 

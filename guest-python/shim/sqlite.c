@@ -1,11 +1,21 @@
-/* What SQLite needs of an operating system, where no other process can see a workspace. */
+/* What SQLite needs of an operating system: locks, and memory that its connections share. */
 #include "shim.h"
 
 #include <fcntl.h>
 #include <sqlite3.h>
 
+#include "host_files.h"
+
 /* As SQLite defines them for WASI. */
-enum { GET_LOCK = 5, UNLOCKED = 2 };
+enum { GET_LOCK = 5, SET_LOCK = 6, READ_LOCK = 0, WRITE_LOCK = 1, NO_LOCK = 2 };
+/* Beyond every byte that SQLite locks. */
+static const uint64_t INDEX_BYTE = 1ull << 62;
+
+/* How SQLite's record of an open file begins. */
+typedef struct {
+    const void *methods, *files, *inode;
+    int fd;
+} UnixFile;
 
 /* The index of a write-ahead log, which the connections to one database share. */
 typedef struct Index {
@@ -42,7 +52,11 @@ static Index *join_index(const char *path) {
 
 static int map_region(sqlite3_file *file, int region, int size, int may_grow, void volatile **out) {
     Connection *connection = connection_of(file);
-    if (!connection->index) connection->index = join_index(connection->path);
+    if (!connection->index) {
+        /* Processes share no memory, so only one at a time can have a write-ahead log open. */
+        if (host_fd_lock_range(((UnixFile *)file)->fd, EXCLUSIVE_LOCK, INDEX_BYTE, 1)) return SQLITE_BUSY;
+        connection->index = join_index(connection->path);
+    }
     Index *index = connection->index;
     if (!index) return SQLITE_NOMEM;
     while (may_grow && index->region_count <= region) {
@@ -78,6 +92,7 @@ static int leave_index(sqlite3_file *file, int is_deleting) {
     lock_index(file, 0, SQLITE_SHM_NLOCK, SQLITE_SHM_UNLOCK);
     connection_of(file)->index = NULL;
     if (--index->users) return SQLITE_OK;
+    host_fd_lock_range(((UnixFile *)file)->fd, UNLOCKED, INDEX_BYTE, 1);
     while (*link != index) link = &(*link)->next;
     *link = index->next;
     while (index->region_count) free(index->regions[--index->region_count]);
@@ -99,7 +114,7 @@ static int open_file(sqlite3_vfs *files, const char *path, sqlite3_file *file, i
     return status;
 }
 
-/* It sleeps only while another connection has a lock, and so another thread has to run. */
+/* It sleeps only while another connection has a lock, and so another thread or process has to run. */
 static int wait_while_busy(sqlite3_vfs *files, int microseconds) {
     PyGILState_STATE held = PyGILState_Ensure();
     PyObject *done = call_prelude("wait_for_database", "d", microseconds * 1e-6);
@@ -110,17 +125,25 @@ static int wait_while_busy(sqlite3_vfs *files, int microseconds) {
 }
 
 /* It locks between the connections of one process by itself, and asks only about other processes. */
-static int grant_lock(int fd, int command, ...) {
+static int control_lock(int fd, int command, ...) {
+    if (command != GET_LOCK && command != SET_LOCK) return 0;
     va_list arguments;
     va_start(arguments, command);
-    if (command == GET_LOCK) va_arg(arguments, struct flock *)->l_type = UNLOCKED;
+    struct flock *lock = va_arg(arguments, struct flock *);
     va_end(arguments);
+    int kind = lock->l_type == READ_LOCK ? SHARED_LOCK : lock->l_type == WRITE_LOCK ? EXCLUSIVE_LOCK : UNLOCKED;
+    /* A length of zero would give up the index's byte too. */
+    uint64_t length = lock->l_len ?: INDEX_BYTE - lock->l_start;
+    if (command == SET_LOCK) return status_of(host_fd_lock_range(fd, kind, lock->l_start, length));
+    RangeLock other;
+    if (status_of(host_fd_lock_in_the_way(fd, kind, lock->l_start, length, &other))) return -1;
+    lock->l_type = other.kind == SHARED_LOCK ? READ_LOCK : other.kind == EXCLUSIVE_LOCK ? WRITE_LOCK : NO_LOCK;
     return 0;
 }
 
 void configure_sqlite(void) {
     sqlite3_vfs *files = sqlite3_vfs_find("unix");
-    files->xSetSystemCall(files, "fcntl", (sqlite3_syscall_ptr)grant_lock);
+    files->xSetSystemCall(files, "fcntl", (sqlite3_syscall_ptr)control_lock);
     original = *files;
     files->szOsFile += sizeof(Connection);
     files->xOpen = open_file;

@@ -47,6 +47,7 @@ EXPORT("wardian_start") void start(void) {
     config.module_search_paths_set = 1;
     check(PyWideStringList_Append(&config.module_search_paths, LIBRARY));
     check(PyConfig_SetString(&config, &config.home, L"/usr"));
+    check(PyConfig_SetString(&config, &config.executable, L"/usr/bin/python3"));
     check(PyConfig_SetString(&config, &config.stdlib_dir, LIBRARY));
     check(Py_InitializeFromConfig(&config));
     PyConfig_Clear(&config);

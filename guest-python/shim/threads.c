@@ -42,7 +42,7 @@ void _PyEval_SignalReceived(void);
 
 /* NULL for the main thread. */
 static Thread *running;
-static bool main_thread_only_joins, was_kept_from_pausing;
+static bool main_thread_only_joins, was_kept_from_pausing, only_takes_signals;
 /* Calls of the prelude in the main thread that its tracer does not hear of. */
 static int hidden_calls;
 static double next_timer = INFINITY;
@@ -59,8 +59,11 @@ static double now(void) {
 }
 
 void start_turn(void) {
-    bool is_alone = wardian_thread_count == (running && main_thread_only_joins);
+    /* A main thread that only joins still has to run the handlers of other processes' signals. */
+    bool is_alone = wardian_thread_count == (running && main_thread_only_joins && !has_relatives);
     wardian_steps_left = !is_alone || next_timer < INFINITY;
+    only_takes_signals = has_relatives && !wardian_steps_left;
+    if (only_takes_signals) wardian_steps_left = STEPS_PER_TURN;
     if (!wardian_steps_left && !wardian_holds_signals) return;
     wardian_prefers_twins = running && wardian_steps_left;
     wardian_holds_signals = running != NULL;
@@ -98,6 +101,7 @@ static int tell_prelude(const char *function) {
 
 /* Returns 1 if the evaluator must pause, 0 if it goes on, and -1 with an exception. */
 int wardian_consider_pause(PyThreadState *state, _PyInterpreterFrame *entry, int is_call) {
+    if (only_takes_signals) return take_signals(), wardian_steps_left = STEPS_PER_TURN, 0;
     if (!is_turn_over()) return wardian_steps_left = turn.stride, 0;
     wardian_steps_left = 1;
     if (is_call && ++turn.calls_since_over < CALLS_THAT_WAIT_FOR_A_JUMP) return 0;
@@ -119,6 +123,11 @@ int wardian_check_timers(void) {
 
 void end_timers(void) {
     if (next_timer < INFINITY && tell_prelude("cancel_timers") < 0) PyErr_Clear();
+}
+
+void forget_other_threads(void) {
+    running = NULL;
+    wardian_thread_count = hidden_calls = 0;
 }
 
 static PyObject *new_thread(PyObject *module, PyObject *function) {
@@ -197,6 +206,7 @@ static PyObject *set_next_timer(PyObject *module, PyObject *time) {
 }
 
 static PyObject *run_signal_handlers(PyObject *module, PyObject *unused) {
+    if (!running) take_signals();
     if (running || !_PyRuntime.signals.is_tripped) Py_RETURN_FALSE;
     start_turn();
     /* A handler is the program's own code, and is traced. */

@@ -25,6 +25,8 @@ pub struct Job {
     /// `None` if the guest has no host functions.
     pub functions: Option<Arc<Bindings>>,
     pub settings: Settings,
+    /// How many child processes may be alive at once.
+    pub most_children: u32,
     pub progress: Progress,
 }
 
@@ -80,7 +82,8 @@ pub enum Awaited {
 }
 
 impl Job {
-    /// One that no sandbox has admitted: it runs in a fresh interpreter, with no functions.
+    /// One that no sandbox has admitted: it runs in a fresh interpreter, with no functions and no
+    /// children.
     pub fn bare(
         request: Request,
         policy: &Limits,
@@ -96,6 +99,7 @@ impl Job {
             journal: None,
             functions: None,
             settings: Settings::new(),
+            most_children: 0,
             progress: Progress::default(),
         };
         (job, stdin)

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::clock::{Clock, Stopwatch};
 use super::entropy::Entropy;
+use super::script_file::ScriptFile;
 use super::shell::Shell;
 use wardian_base::Result;
 use wardian_data::{InputFile, Options, Policy};
@@ -24,6 +25,10 @@ pub struct OsState {
     pub processor_time: Stopwatch,
     pub entropy: Entropy,
     pub shell: Shell,
+    /// Only while a call is under way or suspended.
+    pub script: Option<ScriptFile>,
+    /// Over all of its calls, so that no two of a session's processes have the same number.
+    pub children_started: u32,
 }
 
 impl OsState {
@@ -37,6 +42,8 @@ impl OsState {
             processor_time: Stopwatch::default(),
             entropy: Entropy::new(options.seed),
             shell: Shell::default(),
+            script: None,
+            children_started: 0,
         }
     }
 
@@ -84,6 +91,7 @@ impl OsState {
         self.tree.workspace.memory_bytes()
             + self.descriptors.memory_bytes()
             + self.shell.environment.len() as u64
+            + self.script.as_ref().map_or(0, |script| script.bytes.len() as u64)
     }
 
     pub fn workspace(&mut self) -> &mut Workspace {

@@ -33,6 +33,8 @@ pub struct Facts {
     pub replays: Duration,
     /// For the outcome, from the host's own functions.
     pub warnings: Vec<String>,
+    /// How often a child process has started Python anew. A fork does not.
+    pub pythons_started: u32,
     /// Kept only if there is an audit log.
     pub calls: Option<Vec<LoggedCall>>,
 }

@@ -16,6 +16,7 @@ use super::clock::{Clock, Stopwatch};
 use super::entropy::Entropy;
 use super::functions::{OpenCalls, Waiting};
 use super::os_state::OsState;
+use super::script_file::{ScriptFile, ScriptName};
 use super::shell::{LARGEST_ENVIRONMENT, Shell};
 use super::suspension::{StoppingPlace, Suspension};
 use wardian_base::{Error, Result};
@@ -38,6 +39,11 @@ pub struct SavedOs {
     /// The attachment with the shell's working directory and variables.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     shell: Option<usize>,
+    /// A suspended call's: its name, and the attachment with its code.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    script: Option<(ScriptName, usize)>,
+    #[serde(default)]
+    children_started: u32,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -91,6 +97,10 @@ impl OsState {
             shell: Some(&self.shell.environment)
                 .filter(|bytes| !bytes.is_empty())
                 .map(|bytes| saving.attachments.add(bytes.to_vec())),
+            script: self.script.as_ref().map(|ScriptFile { name, bytes }| {
+                (name.clone(), saving.attachments.add(bytes.to_vec()))
+            }),
+            children_started: self.children_started,
         }
     }
 
@@ -115,6 +125,9 @@ impl OsState {
         if environment.len() > LARGEST_ENVIRONMENT {
             return Err(Error::load(damaged("its shell's variables are too large")));
         }
+        let script = saved.script.map(|(name, number)| {
+            loading.attachments.take(number).map(|bytes| ScriptFile { name, bytes: bytes.into() })
+        });
         let real = Clock::Real(Stopwatch::at(elapsed));
         Ok(Self {
             tree: Tree { workspace, packs: loading.packs.clone() },
@@ -123,6 +136,8 @@ impl OsState {
             processor_time: Stopwatch::at(saved.processor_time),
             entropy: saved.seeded.map_or(Entropy::System, seeded),
             shell: Shell { environment: environment.into(), machine: None },
+            script: script.transpose().map_err(Error::load)?,
+            children_started: saved.children_started,
         })
     }
 }

@@ -33,6 +33,10 @@ pub fn settings_for(policy: &Policy) -> Settings {
             words(&checks.deny_names),
             checks.allow_private_attributes.into(),
         ];
+        // Apart, since code that was checked when it was compiled does not get the first.
+        if policy.processes.max > 0 {
+            settings.push(("checks_of_children", Value::Tuple(rules.clone())));
+        }
         settings.push(("checks", Value::Tuple(rules)));
     }
     settings

@@ -48,6 +48,9 @@ pub struct StoppingPlace {
     pub brought_files: bool,
     #[serde(default)]
     pub options: Options,
+    /// What its children have used. A replay does not run them again.
+    #[serde(default)]
+    pub fuel_of_children: u64,
 }
 
 /// What a call has spent on running its earlier parts again.

@@ -8,10 +8,13 @@ use std::io;
 /// An error that the guest can handle, with WASI's number for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Errno {
+    TooLong = 1,
     Access = 2,
     Again = 6,
     BadDescriptor = 8,
     Busy = 10,
+    NoChild = 12,
+    Deadlock = 16,
     Exists = 20,
     BadAddress = 21,
     FileTooLarge = 22,
@@ -23,14 +26,18 @@ pub enum Errno {
     TooManyOpen = 33,
     NameTooLong = 37,
     NotFound = 44,
+    NoLocks = 46,
+    NoMemory = 48,
     NoSpace = 51,
     NotFolder = 54,
     NotEmpty = 55,
     NotSupported = 58,
+    Overflow = 61,
     NotPermitted = 63,
     BrokenPipe = 64,
     ReadOnly = 69,
     NotSeekable = 70,
+    NoProcess = 71,
     OtherDevice = 75,
 }
 

@@ -17,7 +17,9 @@ mod tree;
 pub mod workspace;
 
 pub use attachments::{SavedParts, damaged};
-pub use descriptors::{Descriptors, Lock, OpenFile, OwnLimits, SavedDescriptors};
+pub use descriptors::{
+    Descriptors, FIRST_PID, Lock, OpenFile, OwnLimits, Pid, RangeLock, SavedDescriptors,
+};
 pub use fault::{Errno, Fault};
 pub use lookup::{LastLink, Location};
 pub use metadata::{FileType, Permission};

@@ -61,6 +61,10 @@ impl Metadata {
         Self { file_type, size, mode, names: 1, is_own, accessed: time, modified: time }
     }
 
+    pub fn executable(self) -> Self {
+        Self { mode: self.mode | 0o111, ..self }
+    }
+
     pub fn require(&self, permission: Permission) -> Result<(), Errno> {
         if self.mode & permission as u16 == 0 { Err(Errno::Access) } else { Ok(()) }
     }

@@ -24,6 +24,8 @@ use wardian_base::workers::sized_step;
 
 /// The start of 2025. Zip archives cannot hold times before 1980.
 const BUILT_IN_TIME: Timestamp = 1_735_689_600_000_000_000;
+/// All that a pack's file holds if it stands for a program, such as `/usr/bin/python3`.
+const PROGRAM: &[u8] = b"\0wardian program\n";
 /// Looking up one of the host's files takes about as long as copying so much.
 const LOOKUP_AS_BYTES: u64 = 16 << 10;
 
@@ -37,6 +39,8 @@ pub enum Node {
     Mounted(Mounted),
     /// It has no name. The table of descriptors holds its bytes.
     Pipe(u64),
+    /// The call's code, which is in no folder.
+    Script(Arc<[u8]>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -133,7 +137,7 @@ impl Tree {
         match folder {
             Node::Root => among(&ROOT_ENTRIES).and_then(|node| self.file_type(&node).map(|_| node)),
             Node::Devices => among(&DEVICE_ENTRIES),
-            Node::Device(_) | Node::Pipe(_) => Err(Errno::NotFolder),
+            Node::Device(_) | Node::Pipe(_) | Node::Script(_) => Err(Errno::NotFolder),
             Node::Packed(pack, index) => match self.packed(*pack, *index)? {
                 Content::File(_) => Err(Errno::NotFolder),
                 Content::Folder(children) => {
@@ -156,7 +160,7 @@ impl Tree {
         Ok(match folder {
             Node::Root => fixed(&ROOT_ENTRIES),
             Node::Devices => fixed(&DEVICE_ENTRIES),
-            Node::Device(_) | Node::Pipe(_) => return Err(Errno::NotFolder),
+            Node::Device(_) | Node::Pipe(_) | Node::Script(_) => return Err(Errno::NotFolder),
             Node::Packed(pack, index) => {
                 let Content::Folder(children) = self.packed(*pack, *index)? else {
                     return Err(Errno::NotFolder);
@@ -188,7 +192,11 @@ impl Tree {
             Node::Root | Node::Devices => built_in(FileType::Folder, 0),
             Node::Device(_) => built_in(FileType::Device, 0),
             Node::Pipe(_) => built_in(FileType::Pipe, 0),
+            Node::Script(bytes) => built_in(FileType::File, bytes.len() as u64),
             Node::Packed(pack, index) => match self.packed(*pack, *index)? {
+                Content::File(PROGRAM) => {
+                    built_in(FileType::File, PROGRAM.len() as u64).map(Metadata::executable)
+                }
                 Content::File(bytes) => built_in(FileType::File, bytes.len() as u64),
                 Content::Folder(_) => built_in(FileType::Folder, 0),
             },
@@ -209,9 +217,9 @@ impl Tree {
             Node::Packed(pack, index)
                 if let Content::File(bytes) = self.packed(*pack, *index)? =>
             {
-                let rest = usize::try_from(offset).ok().and_then(|offset| bytes.get(offset..));
-                Ok(std::io::Read::read(&mut rest.unwrap_or_default(), buffer)?)
+                read_from(bytes, buffer, offset)
             }
+            Node::Script(bytes) => read_from(bytes, buffer, offset),
             _ => Err(Errno::IsFolder.into()),
         }
     }
@@ -232,12 +240,18 @@ impl Tree {
     }
 }
 
+fn read_from(bytes: &[u8], buffer: &mut [u8], offset: u64) -> Result<usize, Fault> {
+    let rest = usize::try_from(offset).ok().and_then(|offset| bytes.get(offset..));
+    Ok(std::io::Read::read(&mut rest.unwrap_or_default(), buffer)?)
+}
+
 /// An inode number, with the kind of node in its top bits.
 pub fn identity(node: &Node) -> u64 {
     let (kind, number): (u64, u64) = match node {
         Node::Private(id) => (0, *id),
         Node::Root => (1, 0),
         Node::Devices => (1, 1),
+        Node::Script(_) => (1, 2),
         Node::Device(device) => (2, *device as u64),
         Node::Packed(pack, index) => (3 + *pack as u64, (*index).into()),
         Node::Mounted(mounted) => (5, mounted.identity() >> 4),

@@ -5,24 +5,24 @@
 
 use super::compiled::{Cpu, Recipe};
 use super::guest::Guest;
-use super::host_state::HostState;
+use super::imports;
+use super::instance_state::InstanceState;
+use super::outside_pool::OutsidePool;
 use super::pool::Pool;
-use super::{imports, pool};
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use wardian_base::lock::lock;
 use wardian_base::notices::Notices;
-use wardian_base::per_process::{BuiltOnce, OneAtATime};
-use wardian_base::workers::blocking_step;
-use wardian_base::{Error, ErrorKind, Result, fork, headroom};
+use wardian_base::per_process::BuiltOnce;
+use wardian_base::{Error, ErrorKind, Result, fork};
 use wardian_data::policy;
 use wardian_vfs::{Packs, SharedBytes};
 
-use wasmtime::{Engine, InstancePre, Linker, Module, ModuleExport, Store};
+use wasmtime::{InstancePre, Module, ModuleExport};
 
 pub struct WasmBackend {
-    pub(super) prepared: InstancePre<HostState>,
+    pub(super) prepared: InstancePre<InstanceState>,
     pub(super) memory_export: ModuleExport,
     pub(super) run_export: ModuleExport,
     pub guest: Arc<Guest>,
@@ -31,9 +31,7 @@ pub struct WasmBackend {
     pub packs: Arc<Packs>,
     pub cpu: Cpu,
     python: policy::Python,
-    /// A copy of a fresh instance's memory, made when a session first needs it.
-    pristine: OnceLock<SharedBytes>,
-    copying: OneAtATime,
+    pub(super) outside_pool: Arc<OutsidePool>,
 }
 
 impl WasmBackend {
@@ -89,46 +87,12 @@ impl WasmBackend {
         let recipe = Recipe { guest: &guest, python, pool: Pool::get(&guest.engine)? };
         let (module, _) = recipe.module(&packs, notices)?;
         let _hold = fork::hold_off();
-        let pristine = guest.started.clone();
-        let backend = Self::link(guest, packs, &module).map_err(unusable)?;
-        Ok(Self { pristine: pristine.map(OnceLock::from).unwrap_or_default(), ..backend })
+        Self::link(guest, packs, &module).map_err(unusable)
     }
 
     /// What a fresh instance starts with.
     pub fn snapshot_memory(&self) -> Result<&SharedBytes> {
-        if let Some(memory) = self.pristine.get() {
-            return Ok(memory);
-        }
-        // Making the copy takes several times its size, and many first calls may come at once.
-        blocking_step(|| self.copying.run(|| self.make_snapshot_memory()))
-    }
-
-    fn make_snapshot_memory(&self) -> Result<&SharedBytes> {
-        if let Some(memory) = self.pristine.get() {
-            return Ok(memory);
-        }
-        let action = "start a session";
-        let range = self.prepared.module().image_range();
-        // The module twice, an instance of it, and the copy.
-        headroom::require(6 * (range.end.addr() - range.start.addr()), action)?;
-        // Wasmtime takes locks of the whole process.
-        let _hold = fork::hold_off();
-        let copy = self.copy_snapshot().map_err(Error::engine(action))?;
-        Ok(self.pristine.get_or_init(|| Arc::new(copy)))
-    }
-
-    /// Reads it from an instance outside the pool. In a slot, every page would stay mapped, and
-    /// each later reset would have to scan them all.
-    fn copy_snapshot(&self) -> wasmtime::Result<Vec<u8>> {
-        let engine = Engine::new(&pool::config(&self.guest.engine, self.pool.is_pooled))?;
-        // SAFETY: These bytes come from a module that is already loaded.
-        let module = unsafe { Module::deserialize(&engine, self.prepared.module().serialize()?) }?;
-        let mut store = Store::new(&engine, ());
-        let mut linker = Linker::new(&engine);
-        store.set_fuel(u64::MAX)?;
-        linker.define_unknown_imports_as_traps(&module)?;
-        let memory = linker.instantiate(&mut store, &module)?.get_memory(&mut store, "memory");
-        Ok(memory.map(|memory| memory.data(&store).to_vec()).unwrap_or_default())
+        self.outside_pool.memory("start a session")
     }
 
     pub(super) fn link(guest: Arc<Guest>, packs: Arc<Packs>, module: &Module) -> Result<Self> {
@@ -139,17 +103,17 @@ impl WasmBackend {
                 || Error::new(ErrorKind::Engine, format!("the guest does not export {name}"));
             module.get_export_index(name).ok_or_else(missing)
         };
+        let pool = Pool::get(&guest.engine)?;
         Ok(Self {
             prepared: prepared.map_err(Error::engine("link the interpreter"))?,
             memory_export: export("memory")?,
             run_export: export("wardian_run")?,
-            pool: Pool::get(&guest.engine)?,
+            outside_pool: Arc::new(OutsidePool::new(guest.clone(), module.clone(), pool.is_pooled)),
+            pool,
             guest,
             packs,
             cpu: Cpu::This,
             python: policy::Python::default(),
-            pristine: OnceLock::new(),
-            copying: OneAtATime::default(),
         })
     }
 }

@@ -8,27 +8,30 @@ use std::sync::Arc;
 use wasmtime::{Store, ThrownException, Trap};
 
 use super::host_state::HostState;
+use super::instance_state::InstanceState;
 use super::reset;
 use super::suspending::Stopped;
 use wardian_base::{Error, Result};
 use wardian_data::{Outcome, Status, Usage};
 use wardian_run::{Ended, Job, KeptMemory, Need, Pages, Stop, add_output};
 
-pub(super) fn usage_of(store: &Store<HostState>) -> Usage {
-    let HostState { limits, peak_memory, fuel_of_earlier_rows, .. } = store.data();
-    let fuel = limits.fuel.saturating_sub(store.get_fuel().unwrap_or(0));
-    Usage::new(fuel.saturating_add(*fuel_of_earlier_rows), *peak_memory)
+/// `own_fuel` is what the first process has used.
+pub(super) fn usage_of(own_fuel: u64, host: &HostState) -> Usage {
+    let fuel = own_fuel.saturating_add(host.processes.fuel_of_children()).min(host.limits.fuel);
+    Usage::new(fuel.saturating_add(host.fuel_of_earlier_rows), host.peak_memory)
 }
 
 /// Destroys the instance, and says what it did. `ran` has its pages, if they were captured.
 pub(super) fn conclude(
-    store: Store<HostState>,
+    store: Store<InstanceState>,
     keeps_pages: bool,
     ran: wasmtime::Result<Option<Pages>>,
     job: &Job,
 ) -> Result<(Outcome, Ended)> {
-    let usage = usage_of(&store);
-    let mut host = reset::reset(store, keeps_pages);
+    let own_fuel = job.order.limits.fuel.saturating_sub(store.get_fuel().unwrap_or(0));
+    let mut host = reset::reset(store, keeps_pages).call.into_inner()?;
+    let usage = usage_of(own_fuel, &host);
+    host.end_children();
     host.os.processor_time.pause();
     let need = host.reply.as_ref().and_then(|claimed| claimed.need);
     let (mut outcome, pages) = match ran {
@@ -38,11 +41,20 @@ pub(super) fn conclude(
     outcome.usage = usage.after(host.started.elapsed());
     add_output(&mut outcome, host.stdout, host.stderr);
 
-    let os = host.os;
+    let mut os = host.os;
+    if outcome.status != Status::Suspended {
+        os.script = None;
+    }
     let ended = if outcome.status == Status::Suspended
         && let (Some(suspendable), Some(host_calls)) = (host.suspendable, host.host_calls)
     {
-        let stopped = Stopped { os, host_calls, stdin: &host.stdin, deadline: &host.deadline };
+        let stopped = Stopped {
+            os,
+            host_calls,
+            stdin: &host.stdin,
+            deadline: &host.deadline,
+            fuel_of_children: host.processes.fuel_of_children(),
+        };
         Ended::Suspended(Box::new(suspendable.suspend(job, stopped)?))
     } else if outcome.status == Status::Rejected && need == Some(Need::Microvm) {
         Ended::NeedsMicrovm(host.stdin)

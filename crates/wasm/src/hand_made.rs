@@ -15,6 +15,7 @@ use wasmtime::{FuncType, Module, Store, WasmFeatures};
 use super::backend::WasmBackend;
 use super::guest::Guest;
 use super::host_state::HostState;
+use super::instance_state::InstanceState;
 use super::pool::Pool;
 use super::{imports, metering};
 
@@ -47,13 +48,13 @@ pub fn os(policy: &Policy, request: &Request) -> OsState {
 }
 
 /// For an instance that is given nothing.
-pub(super) fn store() -> Store<HostState> {
+pub(super) fn store() -> Store<InstanceState> {
     let policy = Policy::default();
     let request = Request::new("");
     let os = os(&policy, &request);
     let (job, stdin) = Job::bare(request, &policy.limits, Work::Run);
-    let host = HostState::new(&Guest::built_in(), &job, os, stdin, Vec::new());
-    host.into_store(&pool().engine).unwrap()
+    let host = HostState::new(&job, os, stdin, Vec::new());
+    host.into_store(&pool().engine, &Guest::built_in()).unwrap()
 }
 
 /// The module, the name and the type of everything that the host links.

@@ -1,4 +1,4 @@
-//! Everything that the host holds for one instance.
+//! Everything that the host holds for one call, whatever processes it has.
 //!
 //! - Assumes: the store asks it before any memory or table grows.
 //! - Does not trust: the flags and the reply that the guest sets.
@@ -6,9 +6,11 @@
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use wasmtime::{Engine, Memory, ResourceLimiter, Store};
+use wasmtime::{Engine, Store};
 
 use super::guest::Guest;
+use super::instance_state::{InstanceState, SharedState};
+use super::processes::{Nursery, Processes};
 use super::released::Released;
 use super::suspending::{NO_SESSION, Suspendable};
 use wardian_base::error::memory_cap;
@@ -16,19 +18,25 @@ use wardian_base::{Error, headroom};
 use wardian_data::policy::Limits;
 use wardian_data::{Stdin, Stream};
 use wardian_run::functions::{HostCalls, Obstacle};
-use wardian_run::{Capture, ClaimedOutcome, Deadline, Job, Order, OsState, Rows, Stop, Work};
+use wardian_run::{
+    Capture, ClaimedOutcome, Deadline, Job, Order, OsState, Progress, Rows, ScriptFile, Stop, Work,
+};
 
-/// About 100 µs of work. The deadline is checked, and other tasks get a turn, this often.
-const FUEL_PER_SLICE: u64 = 1_000_000;
 const GROW: &str = "grow the guest's memory";
+const HAS_CHILDREN: &str = "a call cannot wait for that while it has child processes. Ask before \
+                            they start, or after they have ended";
+const SHARED_A_SHORTAGE: &str = "this call ran short of memory beside its child processes, and so \
+                                 cannot wait for that. Ask in a call of its own";
 
 pub struct HostState {
     pub os: OsState,
     pub started: Instant,
     pub deadline: Deadline,
     pub limits: Limits,
-    pub memory: Option<Memory>,
-    /// Of its own memory, and of the heap that holds its exceptions.
+    pub processes: Processes,
+    pub nursery: Nursery,
+    pub progress: Progress,
+    /// The most that its processes have had at once.
     pub peak_memory: u64,
     last_growth: u64,
     pub was_refused_memory: bool,
@@ -37,7 +45,7 @@ pub struct HostState {
     pub stdin: Stdin,
     pub stdout: Capture,
     pub stderr: Capture,
-    /// What the guest's next `receive` gets.
+    /// What the running process's next `receive` gets.
     pub message: Vec<u8>,
     /// Whether the request's code may have run.
     pub has_begun: bool,
@@ -47,12 +55,11 @@ pub struct HostState {
     pub rows: Option<Arc<Mutex<Rows>>>,
     pub fuel_of_earlier_rows: u64,
     pub(super) released: Released,
-    most_table_elements: usize,
 }
 
 impl HostState {
     /// `request` is what the guest receives first.
-    pub fn new(guest: &Guest, job: &Job, mut os: OsState, stdin: Stdin, request: Vec<u8>) -> Self {
+    pub fn new(job: &Job, mut os: OsState, stdin: Stdin, request: Vec<u8>) -> Self {
         let Order { work, limits, attachments, .. } = &job.order;
         let started = Instant::now();
         let cancel = attachments.cancel.clone();
@@ -66,6 +73,10 @@ impl HostState {
             os.processor_time.resume(&os.clock);
             job.progress.facts().started = Some(started);
         }
+        if let Some(script) = ScriptFile::of(job) {
+            os.script = Some(script);
+        }
+        let fuel_of_children = work.resumed().map_or(0, |it| it.place.fuel_of_children);
         let rows = match work {
             Work::Map(_, rows) => Some(rows.clone()),
             _ => None,
@@ -74,7 +85,9 @@ impl HostState {
             os,
             started,
             limits: *limits,
-            memory: None,
+            processes: Processes::new(job.most_children, fuel_of_children),
+            nursery: Nursery::default(),
+            progress: job.progress.clone(),
             peak_memory: 0,
             last_growth: 0,
             was_refused_memory: false,
@@ -91,7 +104,6 @@ impl HostState {
             rows,
             fuel_of_earlier_rows: 0,
             released: Released::default(),
-            most_table_elements: guest.engine.table_elements,
         }
     }
 
@@ -101,77 +113,69 @@ impl HostState {
 
     pub fn obstacle(&self) -> Obstacle {
         match &self.suspendable {
+            Some(_) if self.processes.has_children() => Obstacle::ToAll(HAS_CHILDREN),
+            // A replay has no children, and so would be granted what was refused.
+            Some(_) if self.processes.has_refused_beside_children => {
+                Obstacle::ToAll(SHARED_A_SHORTAGE)
+            }
             Some(suspendable) => suspendable.obstacle(&self.limits),
             None => Obstacle::ToAll(NO_SESSION),
         }
     }
 
     /// The listings of folders and the pipes that the host holds for it count against its limit.
-    pub fn has_room_for(&self, own_memory: u64) -> bool {
+    pub fn has_room_for(&self, more: u64) -> bool {
         let then = self.suspendable.as_ref().and_then(|it| it.journal.held_bytes());
-        own_memory.saturating_add(then.unwrap_or_else(|| self.os.descriptors.held_bytes()))
+        let held = then.unwrap_or_else(|| self.os.descriptors.held_bytes());
+        self.processes.memory_bytes().saturating_add(more).saturating_add(held)
             <= self.limits.memory
     }
 
-    /// A store that enforces this guest's fuel and memory limits.
-    pub fn into_store(self, engine: &Engine) -> wasmtime::Result<Store<Self>> {
-        let fuel = self.limits.fuel;
-        let mut store = Store::new(engine, self);
-        store.limiter(|host| host);
-        store.fuel_async_yield_interval(Some(FUEL_PER_SLICE))?;
-        store.set_fuel(fuel)?;
-        Ok(store)
-    }
-}
-
-impl ResourceLimiter for HostState {
-    fn memory_growing(
-        &mut self,
-        current: usize,
-        desired: usize,
-        _: Option<usize>,
-    ) -> wasmtime::Result<bool> {
-        let total = self.peak_memory.saturating_add((desired - current) as u64);
-        if !self.has_room_for(total) {
-            if self
-                .suspendable
-                .as_ref()
-                .is_some_and(|it| it.had_more_memory && it.journal.is_replaying())
+    /// Says whether one of the running process's memories may grow, and charges it if so.
+    pub(super) fn grant_memory(&mut self, current: usize, desired: usize) -> Result<bool, Stop> {
+        let growth = desired - current;
+        if !self.has_room_for(growth as u64) {
+            if self.is_replaying() && self.suspendable.as_ref().is_some_and(|it| it.had_more_memory)
             {
-                return Err(Stop::Diverged.into());
+                return Err(Stop::Diverged);
             }
-            self.was_refused_memory = true;
+            if self.processes.is_first_running() {
+                self.was_refused_memory = true;
+                self.processes.has_refused_beside_children |= self.processes.has_children();
+            }
             return Ok(false);
         }
         if current > 0 {
-            let growth = (desired - current).max(headroom::SMALLEST_CHECKED);
-            headroom::require(growth, GROW).map_err(Stop::Host)?;
+            headroom::require(growth.max(headroom::SMALLEST_CHECKED), GROW).map_err(Stop::Host)?;
         }
-        self.last_growth = total - self.peak_memory;
-        self.peak_memory = total;
+        self.last_growth = growth as u64;
+        self.processes.running().memory_bytes += self.last_growth;
+        self.note_peak();
         Ok(true)
     }
 
-    /// The guest would blame its own limit.
-    fn memory_grow_failed(&mut self, cause: wasmtime::Error) -> wasmtime::Result<()> {
-        self.peak_memory -= std::mem::take(&mut self.last_growth);
-        memory_cap().map_or(Ok(()), |_| Err(Stop::Host(Error::engine(GROW)(cause)).into()))
+    /// Under a cap on the host's memory this ends the call, since the guest would blame its limit.
+    pub(super) fn take_back_memory(&mut self, cause: wasmtime::Error) -> Result<(), Stop> {
+        let growth = std::mem::take(&mut self.last_growth);
+        if self.peak_memory == self.processes.memory_bytes() {
+            self.peak_memory -= growth;
+        }
+        let process = self.processes.running();
+        process.memory_bytes = process.memory_bytes.saturating_sub(growth);
+        memory_cap().map_or(Ok(()), |_| Err(Stop::Host(Error::engine(GROW)(cause))))
     }
 
-    fn table_growing(
-        &mut self,
-        _: usize,
-        desired: usize,
-        _: Option<usize>,
-    ) -> wasmtime::Result<bool> {
-        Ok(desired <= self.most_table_elements)
+    pub(super) fn note_peak(&mut self) {
+        self.peak_memory = self.peak_memory.max(self.processes.memory_bytes());
     }
 
-    fn memories(&self) -> usize {
-        1
-    }
-
-    fn tables(&self) -> usize {
-        1
+    /// The store of its first process.
+    pub fn into_store(
+        self,
+        engine: &Engine,
+        guest: &Guest,
+    ) -> wasmtime::Result<Store<InstanceState>> {
+        let fuel = self.limits.fuel;
+        SharedState::new(self).new_store(engine, guest.engine.table_elements, fuel)
     }
 }

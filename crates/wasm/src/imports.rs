@@ -8,9 +8,10 @@ use std::time::Duration;
 use wasmtime::{Caller, Engine, Linker};
 
 use super::host_state::HostState;
+use super::instance_state::InstanceState;
 use super::next_row::next_row;
 use super::refusals::{bad_address, misbehaved, require_room_to_decode};
-use super::wasi::{OURS, Syscall};
+use super::wasi::{Entered, OURS, Syscall};
 use super::{traps, wasi};
 use wardian_base::executor::race;
 use wardian_base::workers::sized_step;
@@ -26,8 +27,9 @@ macro_rules! link {
         $linker.func_wrap_async(
             OURS,
             stringify!($name),
-            |mut caller: Caller<'_, HostState>, ($($argument,)*): ($($type,)*)| Box::new(async move {
-                let mut call = Syscall::new(&mut caller)?;
+            |mut caller: Caller<'_, InstanceState>, ($($argument,)*): ($($type,)*)| Box::new(async move {
+                let mut entered = Entered::new(&mut caller)?;
+                let mut call = entered.syscall();
                 let frame = None $(.or(Some($frame)))?;
                 let result = match call.replayed(stringify!($name), &[$($argument.into()),*], frame)? {
                     Some(result) => result,
@@ -42,7 +44,7 @@ macro_rules! link {
     )*};
 }
 
-pub(super) fn linker(engine: &Engine) -> wasmtime::Result<Linker<HostState>> {
+pub(super) fn linker(engine: &Engine) -> wasmtime::Result<Linker<InstanceState>> {
     use std::convert::identity;
     let mut linker = Linker::new(engine);
     wasi::add_to(&mut linker)?;
@@ -58,29 +60,29 @@ pub(super) fn linker(engine: &Engine) -> wasmtime::Result<Linker<HostState>> {
     linker.func_wrap(
         OURS,
         "reply",
-        |mut caller: Caller<'_, HostState>, at: u32, length: u32| {
-            Ok(Syscall::new(&mut caller)?.reply(at, length)?)
+        |mut caller: Caller<'_, InstanceState>, at: u32, length: u32| {
+            Ok(Entered::new(&mut caller)?.syscall().reply(at, length)?)
         },
     )?;
     linker.func_wrap_async(
         OURS,
         "next_row",
-        |mut caller: Caller<'_, HostState>,
+        |mut caller: Caller<'_, InstanceState>,
          (result, length, buffer, room): (u32, u32, u32, u32)| {
             Box::new(async move { next_row(&mut caller, (result, length), (buffer, room)).await })
         },
     )?;
-    linker.func_wrap(OURS, "begin", |mut caller: Caller<'_, HostState>| {
-        caller.data_mut().has_begun = true;
+    linker.func_wrap(OURS, "begin", |caller: Caller<'_, InstanceState>| {
+        note(&caller, |host| host.has_begun = true)
     })?;
-    linker.func_wrap(OURS, "lacks_memory", |mut caller: Caller<'_, HostState>, is_so: u32| {
-        caller.data_mut().lacks_memory = is_so != 0;
+    linker.func_wrap(OURS, "lacks_memory", |caller: Caller<'_, InstanceState>, is_so: u32| {
+        note(&caller, |host| host.lacks_memory = is_so != 0)
     })?;
     linker.func_wrap(
         OURS,
         "release",
-        |mut caller: Caller<'_, HostState>, at: u32, length: u32| {
-            caller.data_mut().released.add(at, length);
+        |caller: Caller<'_, InstanceState>, at: u32, length: u32| {
+            note(&caller, |host| host.released.add(at, length))
         },
     )?;
     linker.func_wrap(OURS, "abort", || -> wasmtime::Result<()> { Err(Stop::Aborted.into()) })?;
@@ -89,11 +91,30 @@ pub(super) fn linker(engine: &Engine) -> wasmtime::Result<Linker<HostState>> {
 
 fn nothing(_: u32) {}
 
+/// Takes the first process's word about the call. A child's concerns only itself.
+fn note(
+    caller: &Caller<'_, InstanceState>,
+    change: impl FnOnce(&mut HostState),
+) -> wasmtime::Result<()> {
+    let mut host = caller.data().call.lock()?;
+    if host.processes.is_first_running() {
+        change(&mut host);
+    }
+    Ok(())
+}
+
 fn has_no_functions() -> Stop {
     misbehaved("it called a function, and has none")
 }
 
 impl Syscall<'_> {
+    pub(super) fn require_first_process(&self, to: &str) -> Result<(), Stop> {
+        match self.host.processes.is_first_running() {
+            true => Ok(()),
+            false => Err(misbehaved(format!("a child process tried to {to}"))),
+        }
+    }
+
     /// A message can be taken once, so this cannot be used to keep the host busy.
     async fn receive(&mut self, at: u32, length: u32) -> Result<u32, Stop> {
         let message = std::mem::take(&mut self.host.message);
@@ -104,6 +125,7 @@ impl Syscall<'_> {
     }
 
     fn reply(self, at: u32, length: u32) -> Result<(), Stop> {
+        self.require_first_process("reply")?;
         if self.host.reply.is_some() {
             return Err(misbehaved("it replied twice"));
         }
@@ -134,7 +156,12 @@ impl Syscall<'_> {
         require_room_to_decode(frame)?;
         *message = os.while_idle(deadline.wait(host_calls.call(index, frame, obstacle))).await??;
         traps::reclaim().map_err(Stop::Host)?;
-        Ok(message.len() as u32)
+        let length = message.len() as u32;
+        // Each child could leave one waiting.
+        if !self.host.processes.is_first_running() && !self.host.has_room_for(length.into()) {
+            return Err(Stop::OutOfMemory);
+        }
+        Ok(length)
     }
 
     async fn start_call(
@@ -144,6 +171,7 @@ impl Syscall<'_> {
         at: u32,
         length: u32,
     ) -> Result<u32, Stop> {
+        self.require_first_process("start an awaitable function")?;
         let HostState { host_calls, deadline, has_begun, limits, .. } = self.host;
         *has_begun = true;
         let host_calls = host_calls.as_mut().ok_or_else(has_no_functions)?;
@@ -161,6 +189,7 @@ impl Syscall<'_> {
         may_suspend: u32,
         out: u32,
     ) -> Result<u32, Stop> {
+        self.require_first_process("take an answer")?;
         let obstacle = self.host.obstacle();
         let time = Duration::from_nanos(nanoseconds);
         let HostState { host_calls: Some(host_calls), deadline, message, os, .. } = self.host
@@ -183,6 +212,7 @@ impl Syscall<'_> {
     }
 
     async fn cancel_call(&mut self, ticket: u32) -> Result<u32, Stop> {
+        self.require_first_process("cancel a function")?;
         if let Some(host_calls) = &mut self.host.host_calls {
             host_calls.cancel(ticket);
         }

@@ -5,9 +5,9 @@
 
 use wasmtime::Caller;
 
-use super::host_state::HostState;
+use super::instance_state::InstanceState;
 use super::refusals::{bad_address, misbehaved, require_room_to_decode};
-use super::wasi::Syscall;
+use super::wasi::{Entered, Syscall};
 use wardian_base::lock::lock;
 use wardian_base::workers::sized_step;
 use wardian_data::Status;
@@ -17,19 +17,30 @@ use wardian_run::Stop;
 type Span = (u32, u32);
 
 pub(super) async fn next_row(
-    caller: &mut Caller<'_, HostState>,
+    caller: &mut Caller<'_, InstanceState>,
     result: Span,
     buffer: Span,
 ) -> wasmtime::Result<u32> {
+    let mut entered = Entered::new(caller)?;
+    let mut call = entered.syscall();
+    call.require_first_process("take a row")?;
+    if call.host.processes.has_children() {
+        call.host.end_children();
+        entered.leave().await;
+        entered = Entered::new(caller)?;
+        call = entered.syscall();
+    }
     // New fuel puts off the guest's next pause, so short rows would otherwise never yield.
-    let now = caller.data_mut().deadline.checkpoint_at().await?;
-    let length = Syscall::new(caller)?.exchange_rows(result, buffer, now)?;
+    let now = call.host.deadline.checkpoint_at().await?;
+    let length = call.exchange_rows(result, buffer, now)?;
     if length > 0 {
-        let left = caller.get_fuel()?;
-        let host = caller.data_mut();
+        let Syscall { host, fuel_left, .. } = call;
         let fuel = host.limits.fuel;
-        host.fuel_of_earlier_rows = host.fuel_of_earlier_rows.saturating_add(fuel - left.min(fuel));
+        let used = fuel - fuel_left.min(fuel) + std::mem::take(&mut host.processes.fuel_spent);
+        host.fuel_of_earlier_rows = host.fuel_of_earlier_rows.saturating_add(used);
+        host.processes.running().slices = 0;
         host.deadline.restart(now, host.limits.timeout);
+        drop(entered);
         caller.set_fuel(fuel)?;
     }
     Ok(length)
@@ -37,12 +48,12 @@ pub(super) async fn next_row(
 
 impl Syscall<'_> {
     fn exchange_rows(
-        self,
+        &mut self,
         result: Span,
         (at, room): Span,
         now: std::time::Instant,
     ) -> Result<u32, Stop> {
-        let Self { mut memory, host, .. } = self;
+        let Self { memory, host, .. } = self;
         let rows =
             host.rows.as_ref().ok_or_else(|| misbehaved("it asked for a row, and has none"))?;
         host.has_begun = true;

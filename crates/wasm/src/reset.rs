@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use wasmtime::Store;
 
-use super::host_state::HostState;
+use super::instance_state::InstanceState;
 use wardian_base::executor::yield_now;
 use wardian_base::system::give_back;
 
@@ -22,7 +22,7 @@ pub(super) const RESET_BUDGET: Duration = Duration::from_millis(20);
 pub(super) static RESET_NANOSECONDS: AtomicU64 = AtomicU64::new(0);
 
 /// Gives a large memory back in steps, since unmapping it at once would hold the thread for long.
-pub(super) async fn shrink(store: &mut Store<HostState>) {
+pub(super) async fn shrink(store: &mut Store<InstanceState>) {
     const STEP: usize = 32 << 20;
     let Some(memory) = store.data().memory else { return };
     for step in memory.data_mut(store).chunks_mut(STEP).skip(2) {
@@ -32,7 +32,7 @@ pub(super) async fn shrink(store: &mut Store<HostState>) {
 }
 
 /// Destroys the instance.
-pub(super) fn reset(mut store: Store<HostState>, keeps_pages: bool) -> HostState {
+pub(super) fn reset(mut store: Store<InstanceState>, keeps_pages: bool) -> InstanceState {
     if RESET_NANOSECONDS.load(Ordering::Relaxed) > RESET_BUDGET.as_nanos() as u64 {
         RESET_NANOSECONDS.store(0, Ordering::Relaxed);
         if let Some(memory) = store.data().memory
@@ -42,7 +42,7 @@ pub(super) fn reset(mut store: Store<HostState>, keeps_pages: bool) -> HostState
         }
     }
     let started = Instant::now();
-    let host = store.into_data();
+    let state = store.into_data();
     RESET_NANOSECONDS.fetch_add(started.elapsed().as_nanos() as u64, Ordering::Relaxed);
-    host
+    state
 }

@@ -8,9 +8,11 @@ use wasmtime::{Instance, Memory, Store};
 use super::backend::WasmBackend;
 use super::conclusion::{conclude, usage_of};
 use super::host_state::HostState;
+use super::instance_state::InstanceState;
 use super::mapping::{Mappings, written_pages};
 use super::pool::FIBER_STACK;
-use super::{pages, reset, traps};
+use super::processes::Nursery;
+use super::{pages, processes, reset, traps};
 use wardian_base::arena::BLOCK;
 use wardian_base::budget::Budget;
 use wardian_base::executor::unless_cancelled;
@@ -25,18 +27,23 @@ use wardian_run::{
 /// Cleans up, and leaves what the guest has used for the audit record, even if the call's future
 /// is dropped.
 struct Running {
-    store: Option<Store<HostState>>,
+    store: Option<Store<InstanceState>>,
     mappings: Option<Mappings>,
     progress: Progress,
 }
 
 impl Running {
     /// `None` if its slot still has a session's memory, and is given up for good.
-    fn take_store(&mut self) -> Option<Store<HostState>> {
+    fn take_store(&mut self) -> Option<Store<InstanceState>> {
         let mut store = self.store.take()?;
-        self.progress.facts().usage = usage_of(&store);
-        if let Some(suspendable) = &store.data().suspendable {
-            suspendable.note_unfinished_replay();
+        if let Ok(mut host) = store.data().call.lock() {
+            let own_fuel = host.limits.fuel.saturating_sub(store.get_fuel().unwrap_or(0));
+            self.progress.facts().usage = usage_of(own_fuel, &host);
+            if let Some(suspendable) = &host.suspendable {
+                suspendable.note_unfinished_replay();
+            }
+            // A child that has not had its first turn would keep the state alive.
+            host.nursery = Nursery::default();
         }
         if let (Some(mappings), Some(memory)) = (&mut self.mappings, store.data().memory)
             && !mappings.unmap(memory.data_mut(&mut store))
@@ -83,9 +90,10 @@ impl Backend for WasmBackend {
             }
         }
 
-        let host = HostState::new(&self.guest, job, os, stdin, request);
+        let mut host = HostState::new(job, os, stdin, request);
+        host.nursery = Nursery::of(self.outside_pool.clone());
         let deadline = host.deadline.clone();
-        let store = host.into_store(self.prepared.module().engine());
+        let store = host.into_store(self.prepared.module().engine(), &self.guest);
         let mut running = Running { store: None, mappings, progress: job.progress.clone() };
         let store = running.store.insert(store.map_err(Error::engine("set up an instance"))?);
         let driving = self.drive(store, job, request_bytes, running.mappings.as_mut());
@@ -115,7 +123,7 @@ impl WasmBackend {
     /// Gives the pages, if they are to be kept and the interpreter is fit to go on.
     async fn drive(
         &self,
-        store: &mut Store<HostState>,
+        store: &mut Store<InstanceState>,
         job: &Job,
         request_bytes: u32,
         mappings: Option<&mut Mappings>,
@@ -136,8 +144,9 @@ impl WasmBackend {
             }
         };
         self.serve(store, instance, request_bytes).await?;
+        let is_fit = is_fit_to_go_on(&*store.data().call.lock()?);
         match &job.end {
-            End::Keep(budget) if is_fit_to_go_on(store.data()) => {
+            End::Keep(budget) if is_fit => {
                 self.capture(store, memory, pages.unwrap_or_default(), budget).await.map(Some)
             }
             _ => Ok(None),
@@ -146,13 +155,13 @@ impl WasmBackend {
 
     async fn restore(
         &self,
-        store: &mut Store<HostState>,
+        store: &mut Store<InstanceState>,
         memory: Memory,
         continuation: &Continuation,
         mappings: Option<&mut Mappings>,
     ) -> wasmtime::Result<Pages> {
         let Continuation { pages, budget, .. } = continuation;
-        let mut deadline = store.data().deadline.clone();
+        let mut deadline = store.data().call.lock()?.deadline.clone();
         let missing = pages.memory_bytes.saturating_sub(memory.data_size(&*store)) as u64;
         let growth = missing / memory.page_size(&*store);
         memory.grow(&mut *store, growth)?;
@@ -162,13 +171,13 @@ impl WasmBackend {
 
     async fn capture(
         &self,
-        store: &mut Store<HostState>,
+        store: &mut Store<InstanceState>,
         memory: Memory,
         pages: Pages,
         budget: &Budget,
     ) -> wasmtime::Result<Pages> {
-        let mut deadline = store.data().deadline.clone();
-        let released = std::mem::take(&mut store.data_mut().released);
+        let mut deadline = store.data().call.lock()?.deadline.clone();
+        let released = std::mem::take(&mut store.data().call.lock()?.released);
         let memory = memory.data(&*store);
         let first = self.guest.stack_bytes / PAGE;
         let scanned = self.pool.scans_pages.then(|| written_pages(memory, first)).flatten();
@@ -179,14 +188,14 @@ impl WasmBackend {
 
     async fn serve(
         &self,
-        store: &mut Store<HostState>,
+        store: &mut Store<InstanceState>,
         instance: Instance,
         request_bytes: u32,
     ) -> wasmtime::Result<()> {
         let run = instance.get_module_export(&mut *store, &self.run_export);
         let run = run.and_then(|export| export.into_func());
         let run = run.ok_or_else(|| wasmtime::format_err!("wardian_run is not a function"))?;
-        run.typed::<u32, ()>(&*store)?.call_async(store, request_bytes).await
+        processes::take_turns(store, run.typed(&*store)?, request_bytes).await
     }
 }
 

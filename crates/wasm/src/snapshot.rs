@@ -6,6 +6,7 @@
 use super::conclusion::conclude;
 use super::guest::Guest;
 use super::host_state::HostState;
+use super::instance_state::InstanceState;
 use super::{imports, metering, pool, traps};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -18,7 +19,7 @@ use wardian_run::{End, Job, OsState, Work};
 use wardian_vfs::Packs;
 
 use wasmtime::{Engine, Instance, Module, OptLevel, RegallocAlgorithm, Store, Val};
-use wasmtime_wizer::{InstanceState, SnapshotVal, ValType, Wizer};
+use wasmtime_wizer::{SnapshotVal, ValType, Wizer};
 
 /// Compiles on threads that end with the call, so that the host process can still fork safely.
 pub(super) fn on_all_cores<T: Send>(
@@ -58,9 +59,10 @@ pub(super) fn take(guest: &Guest, python: &policy::Python, packs: Arc<Packs>) ->
     let script = job.order.work.script().expect("it is a run");
     let request = job.encode(script, None)?.map_err(Error::config)?;
 
-    let host = HostState::new(guest, &job, os, stdin, request);
+    let host = HostState::new(&job, os, stdin, request);
     let deadline = host.deadline.clone();
-    let mut store = host.into_store(module.engine()).map_err(Error::engine("start Python"))?;
+    let mut store =
+        host.into_store(module.engine(), guest).map_err(Error::engine("start Python"))?;
     let mut snapshot = Vec::new();
     let ended = block_on(traps::supervise(deadline, async {
         let instance = start(&mut store, &module).await?;
@@ -95,28 +97,28 @@ fn explain(outcome: &Outcome) -> String {
     format!("{error}\n{}", outcome.stderr).trim_end().to_owned()
 }
 
-async fn start(store: &mut Store<HostState>, module: &Module) -> wasmtime::Result<Instance> {
+async fn start(store: &mut Store<InstanceState>, module: &Module) -> wasmtime::Result<Instance> {
     let instance = imports::linker(module.engine())?.instantiate_async(&mut *store, module).await?;
     store.data_mut().memory = instance.get_memory(&mut *store, "memory");
-    let call = async |store: &mut Store<HostState>, name, arguments: &[Val]| {
+    let call = async |store: &mut Store<InstanceState>, name, arguments: &[Val]| {
         let function = instance.get_func(&mut *store, name);
         let function = function.ok_or_else(|| wasmtime::format_err!("the guest has no {name}"))?;
         function.call_async(store, arguments, &mut []).await
     };
     call(store, "_initialize", &[]).await?;
     call(store, "wardian_start", &[]).await?;
-    let length = Val::I32(store.data().message.len().try_into()?);
+    let length = Val::I32(store.data().call.lock()?.message.len().try_into()?);
     call(store, "wardian_run", &[length]).await?;
     call(store, "wardian_seal", &[]).await?;
     Ok(instance)
 }
 
 struct Started<'a> {
-    store: &'a mut Store<HostState>,
+    store: &'a mut Store<InstanceState>,
     instance: Instance,
 }
 
-impl InstanceState for Started<'_> {
+impl wasmtime_wizer::InstanceState for Started<'_> {
     async fn global_get(&mut self, name: &str, _: ValType) -> SnapshotVal {
         let global = self.instance.get_global(&mut *self.store, name);
         let value = global.and_then(|global| global.get(&mut *self.store).i32());

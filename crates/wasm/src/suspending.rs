@@ -40,6 +40,7 @@ pub(super) struct Stopped<'a> {
     pub host_calls: HostCalls,
     pub stdin: &'a Stdin,
     pub deadline: &'a Deadline,
+    pub fuel_of_children: u64,
 }
 
 impl Suspendable {
@@ -101,7 +102,7 @@ impl Suspendable {
     }
 
     pub(super) fn suspend(self, job: &Job, stopped: Stopped<'_>) -> Result<Suspension> {
-        let Stopped { mut os, host_calls, stdin, deadline } = stopped;
+        let Stopped { mut os, host_calls, stdin, deadline, fuel_of_children } = stopped;
         let order = &job.order;
         let earlier = order.work.resumed().map(|suspension| &suspension.place);
         let (journal, question) = self.journal.finish();
@@ -123,6 +124,7 @@ impl Suspendable {
             replays: self.replays,
             brought_files: order.work.has_brought_files(),
             options: order.options,
+            fuel_of_children,
         };
         let unread = stdin.unread().filter(|rest| rest.len() as u64 <= self.rules.limit);
         os.clock.stop();

@@ -8,9 +8,9 @@ NO_NETWORK = (
     "the sandbox has no network and no sockets; "
     "use the inputs, files and functions that you were given"
 )
-NO_PROCESSES = (
-    "the sandbox has no subprocesses and no shell; do the work in Python "
-    "(pathlib, shutil, threading and process pools all work)"
+NO_PROGRAMS = (
+    "the sandbox has no shell, and no program but python3; do the work in Python, "
+    "or run [sys.executable, ...] with subprocess"
 )
 _NO_SCREEN = "the sandbox has no screen or terminal; print text or write a file"
 

@@ -6,10 +6,18 @@ from contextlib import suppress
 from time import monotonic
 from typing import Any
 
-from _wardian_native import cancel_call, hold_turn, next_answer, start_call, start_turn
+from _wardian_native import (
+    call_and_wait,
+    cancel_call,
+    hold_turn,
+    next_answer,
+    start_call,
+    start_turn,
+)
 
 from . import scheduler
 from .host_errors import HostError
+from .processes import children
 
 # A task that sleeps may be about to do more, so the call is not suspended for this long. A timeout
 # does not put that off, since the clock stands still during a suspension.
@@ -29,6 +37,9 @@ def awaitable_function(
     from asyncio import get_running_loop
 
     async def function(*args: Any, **kwargs: Any) -> Any:
+        # The host has one queue of answers, which is the first process's.
+        if children.own_pid != children.FIRST_PID:
+            return call_and_wait(index, args, kwargs)
         ticket, loop, future = next(_tickets), get_running_loop(), None
         try:
             while True:

@@ -12,6 +12,9 @@ from .checks import check
 from .databases import wait_for_database
 from .host_errors import raise_host_error
 from .pipes import wait_to_read, wait_to_write
+from .processes import programs
+from .processes.children import end_children
+from .processes.python import exit_child, run_python
 from .report import bounded_repr, describe_bad_input, describe_exception, describe_left_out_result
 from .routing import route
 from .rows import describe_failed_row
@@ -33,12 +36,15 @@ __all__ = [
     "describe_exception",
     "describe_failed_row",
     "describe_left_out_result",
+    "end_children",
     "end_main_turn",
+    "exit_child",
     "flatten",
     "join_threads",
     "raise_host_error",
     "rebuild",
     "ring_timers",
+    "run_python",
     "run_with_await",
     "seal",
     "shut_down",
@@ -68,6 +74,9 @@ def configure(
             time.tzset()
     if "packages" in settings:
         use_packages(settings["packages"])
+        programs.settings["packages"] = settings["packages"]
+    if "checks_of_children" in settings:
+        programs.settings["checks"] = settings["checks_of_children"]
     if "checks" in settings:
         check(source, filename, inputs, *settings["checks"])
     if "microvm_modules" in settings:

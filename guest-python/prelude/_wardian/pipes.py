@@ -1,4 +1,4 @@
-"""Waits for pipes in the scheduler, since only another thread can fill or drain one."""
+"""Waits for pipes in the scheduler, since only another thread or process can fill or drain one."""
 
 import select
 from select import poll as _real_poll
@@ -10,8 +10,16 @@ from _wardian_native import end_turn_at_next_jump
 from . import scheduler
 
 
+def can_read(fd: int) -> bool:
+    return bool(_real_select([fd], [], [], 0)[0])
+
+
+def can_write(fd: int) -> bool:
+    return bool(_real_select([], [fd], [], 0)[1])
+
+
 def wait_to_read(fd: int) -> None:
-    scheduler.wait(lambda: _real_select([fd], [], [], 0)[0])
+    scheduler.wait(lambda: can_read(fd))
 
 
 def wait_to_write(fd: int) -> bool:
@@ -20,7 +28,7 @@ def wait_to_write(fd: int) -> bool:
         end_turn_at_next_jump()
         return False
     try:
-        return scheduler.wait(lambda: _real_select([], [fd], [], 0)[1])
+        return scheduler.wait(lambda: can_write(fd))
     except RuntimeError as error:
         if not str(error).startswith(scheduler.FOREVER):
             raise

@@ -59,6 +59,24 @@ def describe_exception(error: BaseException) -> Description:
     return ending, name, _bounded(str(summary)), _bounded(text), position
 
 
+def print_and_give_exit_code(error: BaseException) -> int:
+    """What `python` does with an exception that ends it."""
+    if isinstance(error, SystemExit):
+        return _exit_code(error.code)
+    if isinstance(error, Rejected):
+        print(f"PolicyViolation: {error}", file=sys.stderr)
+        return 1
+    entry = error.__traceback__
+    while entry and entry.tb_frame.f_code.co_filename.startswith(_OUR_FILES):
+        entry = entry.tb_next
+    error.__traceback__ = entry
+    if sys.excepthook is sys.__excepthook__:
+        print(describe_exception(error)[3], end="", file=sys.stderr)
+    else:
+        sys.excepthook(type(error), error, entry)
+    return 1
+
+
 def describe_bad_input(error: BaseException) -> Description:
     if isinstance(error, MemoryError):
         return OUT_OF_MEMORY, "MemoryError", "", ""

@@ -14,6 +14,7 @@ from time import monotonic
 from time import sleep as _real_sleep
 
 from _wardian_native import (
+    await_news,
     end_turn_at_next_jump,
     give_turn,
     hold_turn,
@@ -28,6 +29,8 @@ from . import timers
 
 FOREVER = "this would wait forever"
 _LATE_SECONDS = 0.1
+# The host cannot wait for a function's answer and for another process at once.
+_SECONDS_BETWEEN_LOOKS_FOR_ANSWERS = 0.002
 _LATE = (
     "a timeout ran out late, because another thread kept its turn while C code was calling it "
     "(as in a sort's key, a cached function, __init__ or an import)"
@@ -60,6 +63,8 @@ interruptions = 0
 # Set while host functions run. It waits up to so many seconds for one, and is told when the next
 # sleep ends that is no mere timeout.
 wait_for_host: Callable[[float, float], None] | None = None
+# Whether this is a child process, or has started one in this call.
+has_relatives = False
 _idents = itertools.count(main.ident + 1)
 
 
@@ -70,6 +75,16 @@ def start(function: Callable[[], None], *, daemon: bool) -> Thread:
     _paused[thread] = None
     start_turn()
     return thread
+
+
+def forget_other_threads() -> None:
+    """In a forked child, the thread that forked is the only one, and is the main one."""
+    global main, wait_for_host
+    for thread in {main, *alive} - {current}:
+        thread.has_ended = True
+    main, wait_for_host = current, None
+    alive.clear()
+    _paused.clear()
 
 
 def wait(
@@ -141,7 +156,7 @@ def is_importing() -> bool:
 
 def sleep(seconds: float, /) -> None:
     """Suspends the calling thread for the given number of seconds."""
-    is_alone = not (alive or timers.running or wait_for_host)
+    is_alone = not (alive or timers.running or wait_for_host or has_relatives)
     if not is_alone and isinstance(seconds, int | float) and seconds >= 0:
         wait(bool, seconds, sleeps_until=monotonic() + seconds)
     else:
@@ -160,12 +175,20 @@ def _pause() -> bool:
     return me.turns != turns
 
 
+def _can_go_on(thread: Thread) -> object:
+    try:
+        return thread.is_ready()
+    except OSError:
+        # It asks again in its own turn, and then gets the error itself.
+        return True
+
+
 def _give_turns(until: Callable[[], object], main_only_joins: bool) -> bool:
     """Gives a turn to each thread that can use one, and says whether any could."""
     global current
     me, any_ran, now = current, False, monotonic()
     for thread in list(_paused):
-        if thread not in _paused or not (thread.deadline <= now or thread.is_ready()):
+        if thread not in _paused or not (thread.deadline <= now or _can_go_on(thread)):
             continue
         del _paused[thread]
         thread.turns += 1
@@ -185,14 +208,21 @@ def _give_turns(until: Callable[[], object], main_only_joins: bool) -> bool:
 
 def _idle(deadline: float) -> None:
     wake = min([deadline, timers.next_in_sleep(), *[thread.deadline for thread in _paused]])
-    if wait_for_host:
+    if has_relatives:
+        seconds = max(0, wake - monotonic())
+        if wait_for_host:
+            wait_for_host(0, 0)
+            seconds = min(seconds, _SECONDS_BETWEEN_LOOKS_FOR_ANSWERS)
+        if await_news(seconds):
+            return
+    elif wait_for_host:
         sleeps_until = min([thread.sleeps_until for thread in (current, *_paused)])
         wait_for_host(max(0, wake - monotonic()), sleeps_until)
         return
-    if wake < inf:
+    elif wake < inf:
         _real_sleep(max(0, wake - monotonic()))
         return
-    reason = "no other thread can go on"
+    reason = f"no other {'thread or process' if has_relatives else 'thread'} can go on"
     if current is not main:
         reason += (
             ". Threads take turns here, and one cannot give up its turn inside a call from C code "

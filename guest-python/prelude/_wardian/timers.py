@@ -40,14 +40,22 @@ INTERVAL_TIMERS = (
 )
 
 
+def _end_call(signal: int) -> None:
+    # As a shell reports it.
+    print(_signal.strsignal(signal), file=sys.__stderr__)
+    os._exit(128 + signal)
+
+
+# A child process has its own, so that its parent learns of the signal.
+end_by_signal: Callable[[int], None] = _end_call
+
+
 def send(signal: Any) -> None:
     """The main thread runs the handler at its next chance."""
     if _signal.getsignal(signal) not in (_signal.SIG_DFL, None):
         interrupt_main(signal)
     elif signal not in _IGNORED_BY_DEFAULT:
-        # As a shell reports it.
-        print(_signal.strsignal(signal), file=sys.__stderr__)
-        os._exit(128 + signal)
+        end_by_signal(signal)
 
 
 def ring() -> None:

@@ -15,7 +15,7 @@ from _wardian_native import add_twin, defer_code
 
 from . import scheduler
 from .databases import retry_while_busy
-from .pipes import wait_to_read
+from .pipes import can_write, wait_to_read
 
 Builtin = Callable[..., Any]
 
@@ -23,7 +23,7 @@ _C_INTEGERS = range(-(2**63), 2**63)
 _NOTHING: Any = object()
 
 
-def _run_code(builtin: Builtin, /, *args: Any, **kwargs: Any) -> Any:
+def run_code(builtin: Builtin, /, *args: Any, **kwargs: Any) -> Any:
     function, value = defer_code(builtin, args, kwargs)
     if function:
         value = call(function) if scheduler.is_importing() else function()
@@ -37,6 +37,13 @@ def _call_partial(partial: Any, /, *args: Any, **kwargs: Any) -> Any:
 def _read(builtin: Builtin, /, *args: Any, **kwargs: Any) -> Any:
     if len(args) == 2 and args[1] and os.get_blocking(args[0]):
         wait_to_read(args[0])
+    return call(builtin, *args, **kwargs)
+
+
+def _write(builtin: Builtin, /, *args: Any, **kwargs: Any) -> Any:
+    """So that a thread which feeds a child process goes at the child's pace."""
+    if len(args) == 2 and scheduler.has_relatives and os.get_blocking(args[0]):
+        scheduler.wait(lambda: can_write(args[0]))
     return call(builtin, *args, **kwargs)
 
 
@@ -103,9 +110,10 @@ def _sum(builtin: Builtin, items: Iterator[Any], /, *args: Any, **kwargs: Any) -
 def install() -> None:
     connection, cursor = _sqlite3.Connection, _sqlite3.Cursor
     always: dict[Builtin, tuple[object, ...]] = {
-        _run_code: (exec, eval),
+        run_code: (exec, eval),
         _call_partial: (functools.partial(print),),
         _read: (os.read,),
+        _write: (os.write,),
         retry_while_busy: (connection.execute, connection.commit, cursor.execute),
     }
     for_iterators: dict[Builtin, tuple[object, ...]] = {

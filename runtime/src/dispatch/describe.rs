@@ -38,14 +38,20 @@ fn python(sandbox: &Sandbox) -> String {
     let checks = &policy.checks;
     let mut text = format!(
         "Runs Python {} in a sandbox. Returns what it prints, and the value of its last expression or else \
-         of a variable named `result`. Limits: {}, {} of memory, {} characters of code. There is no network \
-         and no subprocess, and nothing can be installed.",
+         of a variable named `result`. Limits: {}, {} of memory, {} characters of code. There is no network, \
+         and nothing can be installed.",
         sandbox.0.interpreter.wasm.guest.python_version,
         format_duration(limits.timeout),
         format_size(limits.memory),
         limits.source,
     );
     let mut say = |sentence: &str| _ = write!(text, " {sentence}");
+    say(match policy.processes.max {
+        0 => "There is no subprocess.",
+        _ => {
+            "subprocess can run python3, but no shell or other program, and multiprocessing works."
+        }
+    });
     let built_in = &sandbox.0.interpreter.wasm.guest.packages;
     let approved = policy.python.packages.iter().map(ToString::to_string);
     let packages: Vec<_> = built_in.iter().cloned().chain(approved).collect();

@@ -20,8 +20,8 @@ pub use release::Release;
 #[doc(hidden)]
 pub use sections::OPTIONAL_GUESTS;
 pub use sections::{
-    Audit, Checks, Environment, Functions, Limits, Microvm, Package, Python, Sessions, Tools,
-    Workspace,
+    Audit, Checks, Environment, Functions, Limits, Microvm, Package, Processes, Python, Sessions,
+    Tools, Workspace,
 };
 #[doc(hidden)]
 pub use validate::is_identifier;
@@ -62,6 +62,8 @@ pub struct Policy {
     pub checks: Checks,
     /// Calls of host functions.
     pub functions: Functions,
+    /// Child processes.
+    pub processes: Processes,
     /// Sessions and their checkpoints.
     pub sessions: Sessions,
     /// What a dispatcher offers a model.
@@ -84,6 +86,7 @@ impl Default for Policy {
             python: Python::default(),
             checks: Checks::default(),
             functions: Functions::default(),
+            processes: Processes::default(),
             sessions: Sessions::default(),
             tools: Tools::default(),
             audit: Audit::default(),

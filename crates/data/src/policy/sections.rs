@@ -208,6 +208,21 @@ impl Default for Functions {
     }
 }
 
+/// The child processes of one run. They share its limits.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Processes {
+    /// How many may be alive at once, besides the run's first.
+    pub max: u32,
+}
+
+impl Default for Processes {
+    fn default() -> Self {
+        Self { max: 64 }
+    }
+}
+
 /// Limits on sessions, on top of those on each call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

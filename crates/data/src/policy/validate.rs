@@ -45,6 +45,7 @@ impl Policy {
         count("functions.calls", self.functions.calls, 0, 10_000_000)?;
         size("functions.size", self.functions.size, 1024, 1024 * MIB)?;
         count("functions.concurrency", self.functions.concurrency, 1, 512)?;
+        count("processes.max", self.processes.max, 0, 1024)?;
         size("tools.output", self.tools.output, 1024, 64 * MIB)?;
         count("microvm.processes", self.microvm.processes, 8, 32_768)?;
         count("microvm.concurrency", self.microvm.concurrency, 1, 256)?;

@@ -1,16 +1,22 @@
-//! The guest's descriptor table. It is plain data, so a session can copy it.
+//! The guest's open files, and the numbers that its running process has for them. It is plain data,
+//! so a session can copy it.
 //!
 //! - Assumes: the policy bounds its size.
 //! - Does not trust: the numbers that a guest gives.
 
+mod processes;
+mod range_locks;
 mod saved;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use processes::{FIRST_PID, Pid};
+pub use range_locks::RangeLock;
 pub use saved::SavedDescriptors;
 use serde::{Deserialize, Serialize};
 
+use self::processes::Table;
 use super::fault::Errno;
 use super::pipe::Pipe;
 use super::tree::{Device, Listed, Node, identity};
@@ -74,8 +80,11 @@ impl OpenFile {
 
 #[derive(Clone)]
 pub struct Descriptors {
-    /// For each number, a place in `files`.
+    /// The running process, and for each of its numbers a place in `files`.
+    process: Pid,
     numbers: Vec<Option<usize>>,
+    others: BTreeMap<Pid, Table>,
+    range_locks: Vec<RangeLock>,
     files: Vec<Option<OpenFile>>,
     pipes: BTreeMap<u64, Pipe>,
     limit: u32,
@@ -91,10 +100,16 @@ pub struct OwnLimits {
 
 impl Descriptors {
     pub fn new(open_files: u32) -> Self {
-        let (numbers, files) = (vec![None; PREOPENED as usize], Vec::new());
-        let limit = PREOPENED.saturating_add(open_files);
-        let own_limits = OwnLimits { descriptors: u32::MAX, file_bytes: u64::MAX };
-        let mut table = Self { numbers, files, pipes: BTreeMap::new(), limit, own_limits };
+        let mut table = Self {
+            process: FIRST_PID,
+            numbers: vec![None; PREOPENED as usize],
+            others: BTreeMap::new(),
+            range_locks: Vec::new(),
+            files: Vec::new(),
+            pipes: BTreeMap::new(),
+            limit: PREOPENED.saturating_add(open_files),
+            own_limits: OwnLimits { descriptors: u32::MAX, file_bytes: u64::MAX },
+        };
         table.insert(ROOT, OpenFile::new(Node::Root, true, false));
         table.reopen_streams();
         table
@@ -120,9 +135,13 @@ impl Descriptors {
         self.listings().find(|other| ***other == listing).cloned().unwrap_or_else(|| listing.into())
     }
 
-    /// Those of listings and pipes, which count against the guest's memory.
+    /// Those of listings, pipes and scripts, which count against the guest's memory.
     pub fn held_bytes(&self) -> u64 {
-        let mut all: Vec<_> = self.listings().map(|one| (Arc::as_ptr(one), one.bytes)).collect();
+        let shared = |file: &OpenFile| match (&file.node, &file.listing) {
+            (Node::Script(bytes), _) => Some((bytes.as_ptr().addr(), bytes.len() as u64)),
+            (_, listing) => listing.as_ref().map(|one| (Arc::as_ptr(one).addr(), one.bytes)),
+        };
+        let mut all: Vec<_> = self.files.iter().flatten().filter_map(shared).collect();
         all.sort_unstable();
         all.dedup();
         all.iter().map(|(_, bytes)| *bytes).chain(self.pipes.values().map(Pipe::held_bytes)).sum()
@@ -154,6 +173,17 @@ impl Descriptors {
         (lowest..self.limit.min(self.own_limits.descriptors))
             .find(|number| self.place(*number).is_err())
             .ok_or(Errno::TooManyOpen)
+    }
+
+    /// A free number for a file that is about to be opened. All processes together keep to the
+    /// limit too, and there a pipe counts once.
+    pub fn number_for_new_file(&self) -> Result<u32, Errno> {
+        let is_no_pipe = |file: &&OpenFile| !matches!(file.node, Node::Pipe(_));
+        let open = || self.files.iter().flatten().filter(is_no_pipe).count() + self.pipes.len();
+        if self.files.len() >= self.limit as usize && open() >= self.limit as usize {
+            return Err(Errno::TooManyOpen);
+        }
+        self.free_number(0)
     }
 
     /// `number` must be free.
@@ -190,7 +220,7 @@ impl Descriptors {
 
     /// The ends for reading and for writing.
     pub fn open_pipe(&mut self) -> Result<[u32; 2], Errno> {
-        let reading = self.free_number(0)?;
+        let reading = self.number_for_new_file()?;
         let writing = self.free_number(reading + 1)?;
         let id = (0..).find(|id| !self.pipes.contains_key(id)).unwrap_or_default();
         self.pipes.insert(id, Pipe::new());
@@ -220,8 +250,16 @@ impl Descriptors {
     pub fn close(&mut self, number: u32) -> Result<Option<Node>, Errno> {
         let place = self.place(number).ok().filter(|_| number != ROOT);
         let place = place.ok_or(Errno::BadDescriptor)?;
-        self.get(number)?.descriptors -= 1;
         self.numbers[number as usize] = None;
+        self.let_go(self.process, place)
+    }
+
+    /// The process has one descriptor fewer for this file.
+    fn let_go(&mut self, process: Pid, place: usize) -> Result<Option<Node>, Errno> {
+        let file = self.files[place].as_mut().ok_or(Errno::BadDescriptor)?;
+        file.descriptors -= 1;
+        let closed = identity(&file.node);
+        self.range_locks.retain(|lock| (lock.process, lock.file) != (process, closed));
         let Some(file) = self.files[place].take_if(|file| file.descriptors == 0) else {
             return Ok(None);
         };

@@ -9,7 +9,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Descriptors, Listing, Lock, OpenFile, OwnLimits, ROOT};
+use super::range_locks::MOST_RANGE_LOCKS;
+use super::{Descriptors, FIRST_PID, Listing, Lock, OpenFile, OwnLimits, ROOT, RangeLock};
 use crate::attachments::{SavedParts, damaged};
 use crate::pipe::Pipe;
 use crate::tree::{Device, Listed, Node, PackName};
@@ -22,6 +23,8 @@ pub struct SavedDescriptors {
     listings: Vec<Vec<Listed>>,
     pipes: Vec<SavedPipe>,
     own_limits: OwnLimits,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    range_locks: Vec<RangeLock>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -47,6 +50,8 @@ enum SavedNode {
     Private(InodeId),
     Mounted(PathBuf),
     Pipe(u32),
+    /// The attachment with its code.
+    Script(usize),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -78,6 +83,7 @@ impl Descriptors {
                 Node::Private(id) => SavedNode::Private(*id),
                 Node::Mounted(mounted) => SavedNode::Mounted(mounted.host_path()),
                 Node::Pipe(id) => SavedNode::Pipe(*id as u32),
+                Node::Script(bytes) => SavedNode::Script(attachments.add(bytes.to_vec())),
             };
             let own = file.as_ref()?.listing.as_ref();
             let listing = own.and_then(|own| listings.iter().position(|one| Arc::ptr_eq(one, own)));
@@ -93,15 +99,17 @@ impl Descriptors {
                 lock,
             })
         };
+        let files = self.files.iter().zip(numbers).filter_map(describe).collect();
         let pipe = |(id, pipe): (&u64, &Pipe)| {
             let (capacity, unread) = pipe.saved();
             SavedPipe { id: *id as u32, capacity, unread: attachments.add(unread) }
         };
         SavedDescriptors {
-            files: self.files.iter().zip(numbers).filter_map(describe).collect(),
+            files,
             listings: listings.iter().map(|listing| listing.entries.clone()).collect(),
             pipes: self.pipes.iter().map(pipe).collect(),
             own_limits: self.own_limits,
+            range_locks: self.range_locks.clone(),
         }
     }
 
@@ -120,6 +128,11 @@ impl Descriptors {
             pipes.insert(id, Pipe::restore(capacity, &attachments.take(unread)?));
         }
         let bad_table = || damaged("its table of open files is bad");
+        let locks = saved.range_locks;
+        if locks.len() > MOST_RANGE_LOCKS || locks.iter().any(|lock| lock.process != FIRST_PID) {
+            return Err(bad_table());
+        }
+        table.range_locks = locks;
         for file in saved.files {
             let SavedFile { readable, writable, append, may_block, offset, lock, .. } = file;
             let node = match file.node {
@@ -129,6 +142,7 @@ impl Descriptors {
                 SavedNode::Packed(pack, index) => Node::Packed(pack, index),
                 SavedNode::Private(id) => Node::Private(id),
                 SavedNode::Mounted(path) => Node::Mounted(mounted_again(&path, policy)?),
+                SavedNode::Script(number) => Node::Script(attachments.take(number)?.into()),
                 SavedNode::Pipe(id) => {
                     table.pipes.extend(pipes.remove(&id).map(|pipe| (id.into(), pipe)));
                     let pipe = table.pipe(id.into()).map_err(|_| bad_table())?;

@@ -154,7 +154,7 @@ impl Syscall<'_> {
         let used = length - room.len() as u32;
         os.descriptors.get(fd)?.listing = (used == length).then_some(listing);
         // Not an error number, which `os.walk` and `glob` would take for an empty folder.
-        if is_new && !self.host.has_room_for(self.host.peak_memory) {
+        if is_new && !self.host.has_room_for(0) {
             return Err(Stop::OutOfMemory.into());
         }
         Ok(self.memory.write(out, &used.to_le_bytes())?)

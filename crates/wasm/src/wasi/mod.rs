@@ -6,18 +6,23 @@
 
 mod descriptors;
 mod links;
+mod locks;
 mod memory;
 mod paths;
+mod processes;
 mod replay;
 mod streams;
 mod system;
 mod table;
 
 pub use memory::GuestMemory;
+use tokio::sync::MutexGuard;
 use wasmtime::{Caller, Linker};
 
 use super::host_state::HostState;
+use super::instance_state::{InstanceState, SharedState};
 use wardian_base::Error;
+use wardian_base::executor::yield_now;
 use wardian_run::Stop;
 use wardian_vfs::{Errno, Fault};
 
@@ -30,7 +35,7 @@ pub enum Failed {
     Stop(Stop),
 }
 
-type Handled<T = ()> = Result<T, Failed>;
+pub(super) type Handled<T = ()> = Result<T, Failed>;
 
 impl From<Errno> for Failed {
     fn from(errno: Errno) -> Self {
@@ -57,17 +62,40 @@ impl From<Fault> for Failed {
 pub struct Syscall<'a> {
     pub memory: GuestMemory<'a>,
     pub host: &'a mut HostState,
+    pub call: &'a SharedState,
+    pub fuel_left: u64,
+}
+
+/// A process that is in the host. No other runs meanwhile.
+pub struct Entered<'a> {
+    memory: &'a mut [u8],
+    host: MutexGuard<'a, HostState>,
+    call: &'a SharedState,
     fuel_left: u64,
 }
 
-impl<'a> Syscall<'a> {
-    pub fn new(caller: &'a mut Caller<'_, HostState>) -> Result<Self, Stop> {
+impl<'a> Entered<'a> {
+    pub fn new(caller: &'a mut Caller<'_, InstanceState>) -> Result<Self, Stop> {
         let memory = caller.data().memory;
         let memory =
             memory.ok_or_else(|| Stop::Misbehaved("it called the host too early".into()))?;
         let fuel_left = caller.get_fuel().unwrap_or(0);
-        let (memory, host) = memory.data_and_store_mut(caller);
-        Ok(Self { memory: GuestMemory::new(memory), host, fuel_left })
+        let (memory, state) = memory.data_and_store_mut(caller);
+        Ok(Self { memory, host: state.call.lock()?, call: &state.call, fuel_left })
+    }
+
+    pub fn syscall(&mut self) -> Syscall<'_> {
+        let memory = GuestMemory::new(self.memory);
+        Syscall { memory, host: &mut self.host, call: self.call, fuel_left: self.fuel_left }
+    }
+
+    /// Hands over to the scheduler, if the call has left it something to do.
+    pub async fn leave(self) {
+        let must_pause = self.host.processes.needs_scheduler;
+        drop(self.host);
+        if must_pause {
+            yield_now().await;
+        }
     }
 }
 
@@ -77,24 +105,27 @@ macro_rules! link {
         $linker.func_wrap_async(
             $module,
             stringify!($name),
-            |mut caller: Caller<'_, HostState>, ($($argument,)*): ($($type,)*)| Box::new(async move {
-                let mut call = Syscall::new(&mut caller)?;
+            |mut caller: Caller<'_, InstanceState>, ($($argument,)*): ($($type,)*)| Box::new(async move {
+                let mut entered = Entered::new(&mut caller)?;
+                let mut call = entered.syscall();
                 call.host.deadline.checkpoint().await?;
                 let arguments = [$($argument as u64),*];
                 if let Some(errno) = call.replayed(stringify!($name), &arguments, None)? {
                     return Ok(errno);
                 }
-                match call.$name($($argument),*)$(.$suffix)? {
-                    Ok(()) => Ok(call.record(0)),
-                    Err(Failed::Errno(errno)) => Ok(call.record(errno as u32)),
-                    Err(Failed::Stop(stop)) => Err(wasmtime::Error::from(stop)),
-                }
+                let errno = match call.$name($($argument),*)$(.$suffix)? {
+                    Ok(()) => call.record(0),
+                    Err(Failed::Errno(errno)) => call.record(errno as u32),
+                    Err(Failed::Stop(stop)) => return Err(wasmtime::Error::from(stop)),
+                };
+                entered.leave().await;
+                Ok(errno)
             }),
         )?;
     )*};
 }
 
-pub fn add_to(linker: &mut Linker<HostState>) -> wasmtime::Result<()> {
+pub fn add_to(linker: &mut Linker<InstanceState>) -> wasmtime::Result<()> {
     link! { linker, WASI,
         clock_res_get(clock: u32, out: u32);
         clock_time_get(clock: u32, precision: u64, out: u32);
@@ -131,11 +162,26 @@ pub fn add_to(linker: &mut Linker<HostState>) -> wasmtime::Result<()> {
         fd_duplicate(fd: u32, lowest: u32, out: u32);
         fd_duplicate_to(fd: u32, copy: u32);
         fd_grow_pipe(fd: u32);
+        fd_count(fd: u32, change: i32, most: u32, out: u32);
         fd_lock(fd: u32, kind: u32);
+        fd_lock_range(fd: u32, kind: u32, start: u64, length: u64);
+        fd_lock_in_the_way(fd: u32, kind: u32, start: u64, length: u64, out: u32);
+        fd_pass(from: u32, fd: u32, to: u32, how: u32, out: u32);
         fd_pipe(out: u32);
         fd_set_mode(fd: u32, mode: u32);
         path_set_mode(fd: u32, lookup: u32, at: u32, length: u32, mode: u32);
         set_own_limits(descriptors: u32, file_bytes: u64);
+
+        process_fork(stack: u32, out: u32).await;
+        process_spawn(at: u32, length: u32, pairs: u32, count: u32, out: u32).await;
+        process_replace(at: u32, length: u32, pairs: u32, count: u32).await;
+        process_reap(which: i32, out: u32);
+        process_signal(which: i32, signal: u32);
+        process_ids(pid: u32, out: u32);
+        process_set_group(pid: u32, group: u32);
+        signals_declare(caught: u64, ignored: u64);
+        signals_take(out: u32);
+        await_news(nanoseconds: u64);
     }
     linker.func_wrap(WASI, "proc_exit", |code: i32| -> wasmtime::Result<()> {
         Err(Stop::Exit(code).into())

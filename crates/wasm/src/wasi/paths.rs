@@ -5,6 +5,7 @@
 
 use super::descriptors::{RIGHT_TO_READ, RIGHT_TO_WRITE};
 use super::{Handled, Syscall};
+use wardian_run::Stop;
 use wardian_vfs::{Errno, FileType, LastLink, Location, Node, OpenFile, Permission};
 
 const CREATE: u32 = 1;
@@ -41,7 +42,17 @@ impl Syscall<'_> {
         length: u32,
     ) -> Result<Node, Errno> {
         let location = self.look_up(fd, lookup, at, length)?;
-        self.host.os.tree.at(&location)
+        self.at_or_script(&location, at, length)
+    }
+
+    fn at_or_script(&self, location: &Location, at: u32, length: u32) -> Result<Node, Errno> {
+        let os = &self.host.os;
+        match (os.tree.at(location), &os.script) {
+            (Err(Errno::NotFound), Some(script)) => {
+                script.at(self.memory.path(at, length)?, location).ok_or(Errno::NotFound)
+            }
+            (found, _) => found,
+        }
     }
 
     pub(super) fn path_filestat_get(
@@ -88,11 +99,19 @@ impl Syscall<'_> {
         let location = self.look_up(fd, if must_be_new { 0 } else { lookup }, at, length)?;
         // Whatever can fail goes first, so that a refused open changes nothing.
         self.memory.bytes(out, 4)?;
+        let readable = rights & RIGHT_TO_READ != 0;
+        let writable = rights & RIGHT_TO_WRITE != 0;
+        let changes = writable || how & TRUNCATE != 0;
+        // A program may write a file of the script's name, which then hides it.
+        let found = match changes || how & CREATE != 0 {
+            true => self.host.os.tree.at(&location),
+            false => self.at_or_script(&location, at, length),
+        };
         let os = &mut self.host.os;
-        let number = os.descriptors.free_number(0)?;
+        let number = os.descriptors.number_for_new_file()?;
         let tree = &mut os.tree;
         let now = os.clock.wall();
-        let node = match tree.at(&location) {
+        let node = match found {
             Ok(_) if must_be_new => return Err(Errno::Exists.into()),
             Err(Errno::NotFound) if how & CREATE != 0 && how & ONLY_FOLDER == 0 => {
                 if location.must_be_folder {
@@ -103,9 +122,6 @@ impl Syscall<'_> {
             }
             found => found?,
         };
-        let readable = rights & RIGHT_TO_READ != 0;
-        let writable = rights & RIGHT_TO_WRITE != 0;
-        let changes = writable || how & TRUNCATE != 0;
         let found = tree.metadata(&node)?;
         match (found.file_type, &node) {
             (FileType::Folder, _) if changes => return Err(Errno::IsFolder.into()),
@@ -129,9 +145,13 @@ impl Syscall<'_> {
             }
             tree.workspace.retain(id);
         }
+        let is_script = matches!(node, Node::Script(_));
         let mut file = OpenFile::new(node, readable, writable);
         super::descriptors::set_flags(&mut file, flags);
         os.descriptors.insert(number, file);
+        if is_script && !self.host.has_room_for(0) {
+            return Err(Stop::OutOfMemory.into());
+        }
         Ok(self.memory.write(out, &number.to_le_bytes())?)
     }
 

@@ -18,6 +18,10 @@ impl Syscall<'_> {
         arguments: &[u64],
         frame: Option<(u32, u32)>,
     ) -> Result<Option<u32>, Stop> {
+        // A replay runs only the first process, which has heard all that it needs of the others.
+        if self.host.suspendable.is_none() || !self.host.processes.is_first_running() {
+            return Ok(None);
+        }
         let HostState { suspendable: Some(suspendable), deadline, os, has_begun, limits, .. } =
             self.host
         else {

@@ -8,7 +8,7 @@ use super::{Failed, Handled, Syscall};
 use crate::host_state::HostState;
 use crate::traps;
 use wardian_run::{Capture, Stop};
-use wardian_vfs::{Device, Errno, Node};
+use wardian_vfs::{Device, Errno, Node, identity};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Direction {
@@ -88,6 +88,9 @@ impl Syscall<'_> {
                     .inspect(|moved| self.memory.used_only(*moved)),
                 Direction::Write => self.write(&node, at, length, offset),
             };
+            if let Node::Pipe(_) = node {
+                self.host.processes.note_attempt(identity(&node), step.is_ok());
+            }
             let moved = match step {
                 // As on Linux, what went through counts, and the next call gets the error.
                 Err(Failed::Errno(_)) if done > 0 => 0,
@@ -146,7 +149,7 @@ impl Syscall<'_> {
                 let pipe = os.descriptors.pipe(*id)?;
                 let before = pipe.held_bytes();
                 bytes = &bytes[..pipe.write(bytes)?];
-                if pipe.held_bytes() > before && !self.host.has_room_for(self.host.peak_memory) {
+                if pipe.held_bytes() > before && !self.host.has_room_for(0) {
                     return Err(Stop::OutOfMemory.into());
                 }
             }

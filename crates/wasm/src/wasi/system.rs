@@ -10,7 +10,7 @@ use super::{Handled, Syscall};
 use wardian_base::Error;
 use wardian_run::Stop;
 use wardian_vfs::workspace::Timestamp;
-use wardian_vfs::{Errno, Node, OpenFile};
+use wardian_vfs::{Errno, Node, OpenFile, identity};
 
 const MOST_SUBSCRIPTIONS: u32 = 4096;
 const SUBSCRIPTION_BYTES: usize = 48;
@@ -59,7 +59,8 @@ impl Syscall<'_> {
         Ok(filled.map_err(Error::io("get random bytes")).map_err(Stop::Host)?)
     }
 
-    /// Nothing can fill or drain a pipe meanwhile, and other descriptors are always ready.
+    /// Nothing can fill or drain a pipe meanwhile, and other descriptors are always ready. A
+    /// process that has others beside it waits in `await_news` instead.
     pub(super) async fn poll_oneoff(
         &mut self,
         subscriptions: u32,
@@ -117,11 +118,13 @@ impl Syscall<'_> {
         let &mut OpenFile { node: Node::Pipe(id), readable, .. } = descriptors.get(fd)? else {
             return Ok((true, false));
         };
+        self.host.processes.listen_to(identity(&Node::Pipe(id)));
         let pipe = descriptors.pipe(id)?;
         Ok(match (readable, to_read) {
             (true, true) => (pipe.unread() > 0, !pipe.has_writer),
             (false, false) => (!pipe.is_full(), !pipe.has_reader),
-            _ => (false, false),
+            (true, false) => (false, false),
+            (false, true) => (false, !pipe.has_reader),
         })
     }
 }

@@ -1,19 +1,66 @@
 """Adds the everyday functions that WASI lacks, and explains those that cannot exist."""
 
 import errno
-import importlib
 import operator
 import posix
 import pwd
 from typing import Any
 
-from _wardian_native import space
+from _wardian_native import inheritable, process_ids, set_group, space
 
-from ..absent import NO_PROCESSES, explain_attributes
+from ..absent import NO_PROGRAMS, explain_attributes
+from ..processes import children, forking, programs
 
-_PROCESS_FUNCTIONS = "execl execv execve execvp fork posix_spawn spawnl system"
-_ADDED = "chown fchown lchown getegid geteuid getgid getgroups getlogin getuid kill statvfs"
+_MISSING = "forkpty posix_spawn spawnl system"
+_ADDED = "chown fchown lchown getegid geteuid getgid getgroups getlogin getuid statvfs"
 _BLOCK = 1024
+_duplicate_to = posix.dup2
+_mark = inheritable
+
+
+def _dup2(fd: int, fd2: int, inheritable: bool = True) -> int:
+    """Makes `fd2` another descriptor for the file of `fd`."""
+    _duplicate_to(fd, fd2)
+    _mark(fd2, inheritable)
+    return fd2
+
+
+def _set_inheritable(fd: int, inheritable: bool, /) -> None:
+    """Says whether a program that this process starts keeps the descriptor."""
+    _mark(fd, inheritable)
+
+
+_FOR_PROCESSES: dict[str, object] = {
+    "WNOHANG": children.NO_HANG,
+    "WUNTRACED": 2,
+    "WCOREDUMP": lambda status: bool(status & 0x80),
+    "WEXITSTATUS": lambda status: status >> 8 & 0xFF,
+    "WIFEXITED": lambda status: status & 0x7F == 0,
+    "WIFSIGNALED": lambda status: status & 0x7F not in (0, 0x7F),
+    "WIFSTOPPED": lambda status: status & 0xFF == 0x7F,
+    "WSTOPSIG": lambda status: status >> 8 & 0xFF,
+    "WTERMSIG": lambda status: status & 0x7F,
+    "dup2": _dup2,
+    "execv": programs.execv,
+    "execve": programs.execve,
+    "fork": forking.fork,
+    "get_inheritable": lambda fd: inheritable(fd),
+    "getpgid": lambda pid: process_ids(pid)[2],
+    "getpgrp": lambda: process_ids(0)[2],
+    "getpid": children.getpid,
+    "getppid": children.getppid,
+    "kill": children.kill,
+    "killpg": lambda pgid, signal: children.kill(-pgid, signal),
+    "register_at_fork": forking.register_at_fork,
+    "set_inheritable": _set_inheritable,
+    "setpgid": set_group,
+    "setpgrp": lambda: set_group(0, 0),
+    # There is no terminal, so a session is only a group.
+    "setsid": lambda: set_group(0, 0),
+    "wait": lambda: children.waitpid(-1, 0),
+    "waitpid": children.waitpid,
+    "waitstatus_to_exitcode": children.exit_code_of,
+}
 
 
 def adapt(os: Any) -> None:
@@ -31,26 +78,18 @@ def adapt(os: Any) -> None:
         if {operator.index(uid), operator.index(gid), found.st_uid} - {-1, user.pw_uid}:
             raise OSError(errno.EPERM, os.strerror(errno.EPERM), path)
 
-    def kill(pid: int, signal: int, /) -> None:
-        """The sandbox's one process can signal itself."""
-        if pid not in (0, os.getpid()):
-            raise OSError(errno.ESRCH, os.strerror(errno.ESRCH))
-        if signal:
-            importlib.import_module("_wardian.timers").send(signal)
-
-    def waitpid(pid: int, options: int, /) -> tuple[int, int]:
-        raise OSError(errno.ECHILD, os.strerror(errno.ECHILD))
-
     def statvfs(path: Any) -> Any:
         os.stat(path)
         total, used = space()
         blocks, free = total // _BLOCK, (total - used) // _BLOCK
         return os.statvfs_result((_BLOCK, _BLOCK, blocks, free, free, 0, 0, 0, 0, 255, 1))
 
-    os.chown, os.kill, os.statvfs, os.waitpid = chown, kill, statvfs, waitpid
-    os.waitstatus_to_exitcode = lambda status: -(status & 0x7F) or status >> 8 & 0xFF
+    os.chown, os.statvfs = chown, statvfs
     os.fchown = lambda fd, uid, gid: chown(fd, uid, gid)
     os.lchown = lambda path, uid, gid: chown(path, uid, gid, follow_symlinks=False)
     for name in _ADDED.split():
         setattr(posix, name, getattr(os, name))
-    explain_attributes(os, dict.fromkeys(_PROCESS_FUNCTIONS.split(), NO_PROCESSES))
+    for module in (os, posix):
+        vars(module).update(_FOR_PROCESSES)
+    os.__all__ += [name for name in _FOR_PROCESSES if name not in os.__all__]
+    explain_attributes(os, dict.fromkeys(_MISSING.split(), NO_PROGRAMS))

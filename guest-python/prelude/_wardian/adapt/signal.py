@@ -1,4 +1,4 @@
-"""Adds the timers, and the wait for a signal."""
+"""Adds the timers and the wait for a signal, and tells the host of handlers."""
 
 import errno
 import operator
@@ -9,6 +9,7 @@ from typing import Any
 from _wardian_native import hold_turn
 
 from .. import scheduler, timers
+from ..processes import children
 
 
 class ItimerError(OSError):
@@ -51,6 +52,14 @@ def pause() -> None:
 
 
 def adapt(signal: Any) -> None:
+    set_handler = signal._signal.signal
+
+    def set_and_declare(number: int, handler: object, /) -> object:
+        earlier = set_handler(number, handler)
+        children.note_handler(number, handler)
+        return earlier
+
+    signal._signal.signal = set_and_declare
     for added in (alarm, getitimer, pause, setitimer, ItimerError):
         added.__module__ = signal.__name__
         setattr(signal, added.__name__, added)

@@ -52,6 +52,8 @@ pub struct Record {
     files: Vec<HashedFile>,
     artifacts: Vec<HashedFile>,
     calls: Vec<LoggedCall>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    programs: Vec<StartedProgram>,
     rolled_back: bool,
     usage: Usage,
 }
@@ -84,6 +86,13 @@ struct Part {
     number: u32,
     /// What all parts so far have spent on running earlier ones again.
     replays_us: u64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct StartedProgram {
+    name: &'static str,
+    backend: &'static str,
+    times: u32,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -176,6 +185,7 @@ impl Draft {
             files: Vec::new(),
             artifacts: Vec::new(),
             calls: Vec::new(),
+            programs: Vec::new(),
             rolled_back: false,
             usage: Usage::default(),
         };
@@ -274,7 +284,10 @@ impl Draft {
         let record = self.record.take()?;
         let mut facts = self.progress.facts();
         let replays_us = facts.replays.as_micros() as u64;
+        let times = facts.pythons_started;
+        let python = StartedProgram { name: "python3", backend: Isolation::Wasm.as_str(), times };
         Some(Record {
+            programs: (times > 0).then_some(python).into_iter().collect(),
             ended_at: now(),
             backend: facts.isolation.unwrap_or(Isolation::Wasm).as_str(),
             calls: facts.calls.take().unwrap_or_default(),

@@ -59,7 +59,8 @@ async fn run(
     settings.extend(route.setting().await?);
     let functions = Some(functions).filter(|it| !it.bound.is_empty());
     let progress = attempt.progress.clone();
-    let job = Job { order, start, end, journal, functions, settings, progress };
+    let most_children = shared.policy.processes.max;
+    let job = Job { order, start, end, journal, functions, settings, most_children, progress };
     let running = route.run(&mut turn, &interpreter.wasm, &job, os, stdin);
     let (outcome, ended) = running.instrument(debug_span!(parent: &attempt.span, "guest")).await?;
     Ok(complete(attempt, &job.order, outcome, ended).await?)

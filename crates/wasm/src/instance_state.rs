@@ -1,0 +1,107 @@
+//! What the store of one process holds: its memory, and the way to the state of the whole call.
+//!
+//! - Assumes: one process of a call runs at a time, and holds the lock only while it is in the host.
+//! - Does not trust: that the guest waits for its memory to be known before it calls.
+
+use std::sync::Arc;
+
+use tokio::sync::{Mutex, MutexGuard};
+use wasmtime::{Engine, Memory, ResourceLimiter, Store};
+
+use super::host_state::HostState;
+use wardian_base::{Error, ErrorKind};
+use wardian_run::Stop;
+
+/// About 100 µs of work. The deadline is checked, and other tasks get a turn, this often.
+pub(super) const FUEL_PER_SLICE: u64 = 1_000_000;
+
+/// Nothing ever waits for this lock. That it is held tells the scheduler to leave the turn be.
+#[derive(Clone)]
+pub struct SharedState(Arc<Mutex<HostState>>);
+
+pub struct InstanceState {
+    pub call: SharedState,
+    pub memory: Option<Memory>,
+    /// Bytes by which its memories may grow without asking, since its start was charged for them.
+    pub(super) prepaid_bytes: usize,
+    most_table_elements: usize,
+}
+
+impl SharedState {
+    pub fn new(host: HostState) -> Self {
+        Self(Arc::new(Mutex::new(host)))
+    }
+
+    pub fn lock(&self) -> Result<MutexGuard<'_, HostState>, Stop> {
+        self.0.try_lock().map_err(|_| Stop::Host(in_use()))
+    }
+
+    pub(super) fn is_locked(&self) -> bool {
+        self.0.try_lock().is_err()
+    }
+
+    /// Once every store of the call is gone.
+    pub(super) fn into_inner(self) -> Result<HostState, Error> {
+        Arc::into_inner(self.0).map(Mutex::into_inner).ok_or_else(in_use)
+    }
+
+    /// A store for one process, which enforces the call's limit on memory.
+    pub fn new_store(
+        self,
+        engine: &Engine,
+        most_table_elements: usize,
+        fuel: u64,
+    ) -> wasmtime::Result<Store<InstanceState>> {
+        let state =
+            InstanceState { call: self, memory: None, prepaid_bytes: 0, most_table_elements };
+        let mut store = Store::new(engine, state);
+        store.limiter(|state| state);
+        store.fuel_async_yield_interval(Some(FUEL_PER_SLICE))?;
+        store.set_fuel(fuel)?;
+        Ok(store)
+    }
+}
+
+fn in_use() -> Error {
+    Error::new(ErrorKind::Engine, "two processes of one call were in the host at once")
+}
+
+impl ResourceLimiter for InstanceState {
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        if let Some(left) = self.prepaid_bytes.checked_sub(desired - current).filter(|it| *it > 0) {
+            self.prepaid_bytes = left;
+            return Ok(true);
+        }
+        Ok(self.call.lock()?.grant_memory(current, desired)?)
+    }
+
+    fn memory_grow_failed(&mut self, cause: wasmtime::Error) -> wasmtime::Result<()> {
+        match self.call.lock() {
+            Ok(mut host) => Ok(host.take_back_memory(cause)?),
+            // Its parent is starting it.
+            Err(_) => Err(cause),
+        }
+    }
+
+    fn table_growing(
+        &mut self,
+        _: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        Ok(desired <= self.most_table_elements)
+    }
+
+    fn memories(&self) -> usize {
+        1
+    }
+
+    fn tables(&self) -> usize {
+        1
+    }
+}
