@@ -16,8 +16,8 @@ extern _PyInterpreterFrame *wardian_resumed_frame;
 extern _Py_CODEUNIT *wardian_next_instruction;
 
 static const char LOST_CALL[] =
-    "a forked child cannot return into C code here (such as exec, an import, __init__ or a "
-    "callback); end it with os._exit or sys.exit first, or fork from a plain function";
+    "a forked child cannot return into C code here (such as exec, an import, __init__, a "
+    "generator or a callback); end it with os._exit or sys.exit first, or fork from a plain function";
 
 /* The prelude calls this from a frame that holds nothing, and which the child drops. */
 PyObject *fork_process(PyObject *module, PyObject *unused) {

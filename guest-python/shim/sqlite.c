@@ -7,7 +7,12 @@
 #include "host_files.h"
 
 /* As SQLite defines them for WASI. */
-enum { GET_LOCK = 5, SET_LOCK = 6, READ_LOCK = 0, WRITE_LOCK = 1, NO_LOCK = 2 };
+#if __LONG_MAX == 0x7fffffffL
+enum { GET_LOCK = 12, SET_LOCK = 13 };
+#else
+enum { GET_LOCK = 5, SET_LOCK = 6 };
+#endif
+enum { READ_LOCK = 0, WRITE_LOCK = 1, NO_LOCK = 2 };
 /* Beyond every byte that SQLite locks. */
 static const uint64_t INDEX_BYTE = 1ull << 62;
 

@@ -98,6 +98,11 @@ fn threads_and_asyncio_take_turns() {
 }
 
 #[test]
+fn child_processes_behave_as_on_linux() {
+    check_group("processes", |request| request);
+}
+
+#[test]
 fn programs_see_what_they_would_on_linux() {
     check_group("linux", |request| request);
 }
