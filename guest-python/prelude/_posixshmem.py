@@ -1,7 +1,5 @@
 """Lets the modules of `multiprocessing` be imported."""
 
-from _wardian.absent import refusing
+from _wardian.absent import NO_SHARED_MEMORY, refusing
 
-shm_open = shm_unlink = refusing(
-    "processes cannot share memory here; use multiprocessing's Value, Array or Queue, or a file"
-)
+shm_open = shm_unlink = refusing(NO_SHARED_MEMORY)

@@ -42,8 +42,7 @@ def fork_exec(
     name = candidates[0] if len(candidates) == 1 else os.path.basename(candidates[0])
     folder = os.getcwd() if cwd is None else _checked_folder(cwd)
     arguments = programs.python_arguments(candidates, words, folder, name)
-    entries = [programs.text_of(entry).partition("=") for entry in env or ()]
-    environment = os.environ if env is None else {key: value for key, _, value in entries}
+    environment = programs.environment_of(env)
 
     kept = [fd for fd in inheritable_descriptors() if fd <= 2 or not close_fds]
     descriptors = {fd: fd for fd in (*kept, *pass_fds) if fd != errpipe_write}
@@ -64,7 +63,7 @@ def fork_exec(
         try:
             _prepare_child(preexec_fn, folder, group, descriptors, errpipe_write)
             own = {fd: fd for fd in descriptors if _is_open(fd)}
-            programs.replace(arguments, environment, os.getcwd(), child_umask, own)
+            programs.replace(arguments, programs.environment_of(env), os.getcwd(), child_umask, own)
         finally:
             _report_failure(errpipe_write)
     return pid

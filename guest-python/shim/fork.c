@@ -4,7 +4,6 @@
  * had more to do with it, and becomes an error that says so. */
 #include "shim.h"
 
-#include <pycore_ceval.h>
 #include <pycore_code.h>
 #include <pycore_frame.h>
 
@@ -60,12 +59,7 @@ static PyObject *go_on(PyThreadState *state, _PyInterpreterFrame *frame, PyObjec
 __attribute__((noinline)) static void run_child(void) {
     PyThreadState *state = PyThreadState_Get();
     forget_other_threads();
-    _PyInterpreterFrame *forking = state->current_frame, *frame = forking->previous;
-    forking->stacktop = _PyFrame_GetCode(forking)->co_nlocalsplus;
-    state->current_frame = frame;
-    state->py_recursion_remaining++;
-    _PyEval_FrameClearAndPop(state, forking);
-
+    _PyInterpreterFrame *frame = drop_calling_frame(state);
     PyObject *value = PyLong_FromLong(0), *code = NULL;
     for (bool has_yielded = false; frame;) {
         if (is_entry(frame)) {
@@ -84,7 +78,7 @@ __attribute__((noinline)) static void run_child(void) {
         frame = caller;
     }
     state->current_frame = NULL;
-    if (value) value = execute_the_rest(code);
+    if (is_script(code)) value = execute_the_rest(value);
     call_prelude("exit_child", "(O)", value ? Py_None : PyErr_GetRaisedException());
     PyErr_Print();
     _exit(1);

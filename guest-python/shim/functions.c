@@ -1,6 +1,8 @@
 /* The application's functions, as built-in functions that send their arguments to the host.
- * The prelude's awaitable_calls.py makes coroutines of those that are to be awaited. */
+ * The prelude makes its own of those that are awaited, or that may suspend the call. */
 #include "shim.h"
+
+#include <pycore_frame.h>
 
 /* Gives the length of the answer, which then waits to be received. */
 IMPORT("call") size_t host_call(uint32_t index, const void *frame, size_t length);
@@ -44,9 +46,40 @@ static PyObject *call(PyObject *index, PyObject *args, PyObject *kwargs) {
     return is_encoded ? receive_result(length) : NULL;
 }
 
-static PyObject *call_and_wait(PyObject *module, PyObject *all) {
-    PyObject *index, *args, *kwargs;
-    return PyArg_ParseTuple(all, "OOO", &index, &args, &kwargs) ? call(index, args, kwargs) : NULL;
+/* The question that is open, for a call that is restarted. */
+static struct {
+    uint32_t index;
+    Frame arguments;
+    uint64_t nanoseconds;
+    int may_suspend;
+} asked;
+
+/* The prelude's two functions that ask the host pass their parameters like this, so that nothing
+ * lies on their frames' stacks. */
+static PyObject *parameter(int index) { return PyThreadState_Get()->current_frame->localsplus[index]; }
+
+/* Gives a ticket, an error and a value, one of which is None. */
+static PyObject *receive_answer(uint32_t ticket, size_t length) {
+    PyObject *value = receive_result(length);
+    return value ? Py_BuildValue("ION", ticket, Py_None, value)
+                 : Py_BuildValue("INO", ticket, PyErr_GetRaisedException(), Py_None);
+}
+
+static PyObject *ask_for_result(void) {
+    size_t length = host_call(asked.index, asked.arguments.bytes, asked.arguments.length);
+    withdraw_restart();
+    frame_close(&asked.arguments);
+    return receive_answer(0, length);
+}
+
+static PyObject *call_and_wait(PyObject *module, PyObject *unused) {
+    Frame frame;
+    if (!encode(&frame, parameter(1), parameter(2))) return frame_close(&frame), NULL;
+    asked.index = PyLong_AsLong(parameter(0));
+    asked.arguments = frame;
+    if (frame.bytes == frame.small) asked.arguments.bytes = asked.arguments.small;
+    offer_restart(ask_for_result);
+    return ask_for_result();
 }
 
 static PyObject *start_call(PyObject *module, PyObject *all) {
@@ -60,18 +93,20 @@ static PyObject *start_call(PyObject *module, PyObject *all) {
     return is_encoded ? PyBool_FromLong(has_started) : NULL;
 }
 
-static PyObject *next_answer(PyObject *module, PyObject *args) {
-    double seconds;
-    int may_suspend;
+static PyObject *ask_for_any_answer(void) {
     uint32_t ticket;
-    if (!PyArg_ParseTuple(args, "dp", &seconds, &may_suspend)) return NULL;
-    uint64_t nanoseconds = seconds < 1e9 ? ceil(seconds * 1e9) : INT64_MAX;
-    int32_t length = host_next_answer(nanoseconds, may_suspend, &ticket);
+    int32_t length = host_next_answer(asked.nanoseconds, asked.may_suspend, &ticket);
+    withdraw_restart();
     if (length == TIMED_OUT) Py_RETURN_NONE;
-    if (length == NONE_IS_OPEN) return PyTuple_New(0);
-    PyObject *value = receive_result(length);
-    return value ? Py_BuildValue("ION", ticket, Py_None, value)
-                 : Py_BuildValue("INO", ticket, PyErr_GetRaisedException(), Py_None);
+    return length == NONE_IS_OPEN ? PyTuple_New(0) : receive_answer(ticket, length);
+}
+
+static PyObject *next_answer(PyObject *module, PyObject *unused) {
+    double seconds = PyFloat_AsDouble(parameter(0));
+    asked.nanoseconds = seconds < 1e9 ? ceil(seconds * 1e9) : INT64_MAX;
+    asked.may_suspend = parameter(1) == Py_True;
+    if (asked.may_suspend) offer_restart(ask_for_any_answer);
+    return ask_for_any_answer();
 }
 
 static PyObject *cancel_call(PyObject *module, PyObject *ticket) {
@@ -80,19 +115,18 @@ static PyObject *cancel_call(PyObject *module, PyObject *ticket) {
 }
 
 PyMethodDef call_methods[] = {
-    {"call_and_wait", call_and_wait, METH_VARARGS},
+    {"call_and_wait", call_and_wait, METH_NOARGS},
     {"cancel_call", cancel_call, METH_O},
-    {"next_answer", next_answer, METH_VARARGS},
+    {"next_answer", next_answer, METH_NOARGS},
     {"start_call", start_call, METH_VARARGS},
     {NULL},
 };
 
-static PyObject *plain_function(Py_ssize_t index, PyObject *name, PyObject *description) {
+static PyObject *plain_function(Py_ssize_t index, PyObject *name) {
     PyMethodDef *definition = PyMem_Malloc(sizeof *definition);
     if (!definition) return PyErr_NoMemory();
-    const char *doc = description ? PyUnicode_AsUTF8(description) : "A function of the host.";
     *definition = (PyMethodDef){PyUnicode_AsUTF8(name), _PyCFunction_CAST(call),
-                                METH_VARARGS | METH_KEYWORDS, doc};
+                                METH_VARARGS | METH_KEYWORDS, "A function of the host."};
     PyObject *number = PyLong_FromSsize_t(index);
     return number ? PyCFunction_New(definition, number) : NULL;
 }
@@ -103,14 +137,13 @@ int define_functions(PyObject *functions) {
         /* Its texts and its definition last as long as the instance does. */
         PyObject *entry = Py_NewRef(PyTuple_GET_ITEM(functions, index + 1));
         PyObject *name = entry, *description = NULL;
-        enum { PLAIN, AWAITABLE, SERVER };
-        int kind = PLAIN;
+        static const char *const MAKERS[] = {"suspending_function", "awaitable_function", "upstream_server"};
+        int kind;
         if (entry == Py_None) continue;
         if (PyTuple_Check(entry) && !PyArg_ParseTuple(entry, "UUi", &name, &description, &kind))
             return -1;
-        const char *maker = kind == SERVER ? "upstream_server" : "awaitable_function";
-        PyObject *function = kind == PLAIN ? plain_function(index, name, description)
-                                           : call_prelude(maker, "nOO", index, name, description);
+        PyObject *function = description ? call_prelude(MAKERS[kind], "nOO", index, name, description)
+                                         : plain_function(index, name);
         if (!function || PyDict_SetItem(main_globals, name, function) < 0) return -1;
     }
     return 0;

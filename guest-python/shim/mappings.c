@@ -97,7 +97,10 @@ void *mmap(void *address, size_t length, int protection, int flags, int fd, off_
     new.is_writable = is_shared && protection & PROT_WRITE;
     new.seems_shared = new.is_anonymous && flags & MAP_SHARED && protection & PROT_WRITE;
     /* Storing this copy would undo what another process has written. */
-    if (new.is_writable && has_relatives) return refuse(ENOTSUP);
+    if (new.is_writable && has_relatives) {
+        static const char WHY[] = "mmap: processes cannot share memory here; read and write the file instead\n";
+        return write(STDERR_FILENO, WHY, sizeof WHY - 1), refuse(ENOTSUP);
+    }
     if (!new.is_anonymous) {
         struct stat found;
         int needed = new.is_writable ? O_RDWR : O_RDONLY;

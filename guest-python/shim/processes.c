@@ -99,7 +99,7 @@ static PyObject *declare_signals(PyObject *module, PyObject *args) {
 static PyObject *await_news(PyObject *module, PyObject *time) {
     double seconds = PyFloat_AsDouble(time);
     if (PyErr_Occurred()) return NULL;
-    uint64_t nanoseconds = seconds == INFINITY ? UINT64_MAX : ceil(Py_MIN(seconds, 1e9) * 1e9);
+    uint64_t nanoseconds = seconds == INFINITY ? UINT64_MAX : (uint64_t)ceil(Py_MIN(seconds, 1e9) * 1e9);
     return PyBool_FromLong(host_await_news(nanoseconds) != EDEADLK);
 }
 
@@ -112,6 +112,18 @@ static PyObject *has_shared_mapping_method(PyObject *module, PyObject *of_a_file
     return PyBool_FromLong(has_shared_mapping(of_a_file == Py_True));
 }
 
+/* With what `os.putenv` has set, which `os.environ` does not hear of. */
+static PyObject *environment_entries(PyObject *module, PyObject *unused) {
+    extern char **environ;
+    PyObject *all = PyList_New(0);
+    for (char **entry = environ; all && entry && *entry; entry++) {
+        PyObject *bytes = PyBytes_FromString(*entry);
+        if (!bytes || PyList_Append(all, bytes) < 0) Py_CLEAR(all);
+        Py_XDECREF(bytes);
+    }
+    return all;
+}
+
 /* As `python -O` does, though the interpreter has started already. */
 static PyObject *set_optimization(PyObject *module, PyObject *level) {
     PyInterpreterState_Get()->config.optimization_level = PyLong_AsLong(level);
@@ -122,6 +134,7 @@ static PyObject *set_optimization(PyObject *module, PyObject *level) {
 PyMethodDef process_methods[] = {
     {"await_news", await_news, METH_O},
     {"declare_signals", declare_signals, METH_VARARGS},
+    {"environment_entries", environment_entries, METH_NOARGS},
     {"fork_process", fork_process, METH_NOARGS},
     {"has_shared_mapping", has_shared_mapping_method, METH_O},
     {"process_ids", process_ids, METH_VARARGS},

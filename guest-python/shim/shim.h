@@ -93,8 +93,22 @@ int report_bytecode(PyObject *parts);
 bool awaits(PyObject *code);
 /* Gives the value of the final expression, or None. */
 PyObject *execute(PyObject *parts, PyObject *globals);
-/* For a forked child, which has lost `execute`'s place on the C stack: what was still to run. */
-PyObject *execute_the_rest(PyObject *finished_code);
+/* Whether a frame of this code, with none above it, is what `execute` is waiting for. */
+bool is_script(PyObject *code);
+/* For whoever has lost the C stack: goes on once that frame has given `value`, or NULL. */
+PyObject *execute_the_rest(PyObject *value);
+
+/* restart.c */
+
+/* Goes right before a question that may suspend the call, from a frame that holds nothing on its
+ * stack. If the call is restarted, that frame is dropped, and returns what `ask_again` gives. */
+void offer_restart(PyObject *(*ask_again)(void));
+void withdraw_restart(void);
+PyObject *restarted_function(void);
+/* Runs the script's frames to their end. */
+PyObject *restart(void);
+/* Drops the frame that is calling C, and gives its caller. */
+struct _PyInterpreterFrame *drop_calling_frame(PyThreadState *state);
 
 /* rows.c */
 
@@ -161,6 +175,7 @@ extern int wardian_steps_left, wardian_thread_count;
 void start_turn(void);
 /* Between a session's calls nothing runs that could take a signal. */
 void end_timers(void);
+bool is_in_main_thread(void);
 /* In a forked child, the thread that forked is the only one. */
 void forget_other_threads(void);
 

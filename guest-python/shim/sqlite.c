@@ -59,7 +59,10 @@ static int map_region(sqlite3_file *file, int region, int size, int may_grow, vo
     Connection *connection = connection_of(file);
     if (!connection->index) {
         /* Processes share no memory, so only one at a time can have a write-ahead log open. */
-        if (host_fd_lock_range(((UnixFile *)file)->fd, EXCLUSIVE_LOCK, INDEX_BYTE, 1)) return SQLITE_BUSY;
+        if (host_fd_lock_range(((UnixFile *)file)->fd, EXCLUSIVE_LOCK, INDEX_BYTE, 1)) {
+            /* For a plain SQLITE_BUSY it would try again for ten seconds, whatever its timeout is. */
+            return SQLITE_BUSY_RECOVERY;
+        }
         connection->index = join_index(connection->path);
     }
     Index *index = connection->index;

@@ -125,6 +125,8 @@ void end_timers(void) {
     if (next_timer < INFINITY && tell_prelude("cancel_timers") < 0) PyErr_Clear();
 }
 
+bool is_in_main_thread(void) { return !running; }
+
 void forget_other_threads(void) {
     running = NULL;
     wardian_thread_count = hidden_calls = 0;

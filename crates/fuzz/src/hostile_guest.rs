@@ -74,6 +74,7 @@ const IMPORTS: &[(&str, &str)] = &[
     ("space", "o"),
     ("begin", ""),
     ("lacks_memory", "b"),
+    ("can_restart", "b"),
     ("release", "ol"),
     // These usually end the run.
     ("receive", "oa"),

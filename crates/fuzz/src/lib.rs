@@ -10,6 +10,7 @@ mod bundles;
 mod frames;
 mod generate;
 mod hostile_guest;
+mod hostile_processes;
 mod images;
 mod json_values;
 mod judging;
@@ -66,12 +67,15 @@ checks! {
     judging::submissions, 3000;
     images::images, 500;
     hostile_guest::hostile_guest, 500;
+    hostile_processes::hostile_processes, 20_000;
     programs::programs, 500;
 }
 
+/// `WARDIAN_FUZZ_CASES` takes the place of `cases`, for a long run without libFuzzer's overhead.
 #[cfg(test)]
 fn with_seeded_inputs(cases: u64, check: fn(&[u8])) {
     use rand_chacha::rand_core::{Rng, SeedableRng};
+    let cases = std::env::var("WARDIAN_FUZZ_CASES").map_or(cases, |count| count.parse().unwrap());
     for seed in 0..cases {
         let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(seed);
         let mut bytes = vec![0; random.next_u32() as usize % 2048];

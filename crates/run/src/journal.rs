@@ -1,7 +1,7 @@
 //! Every answer that the host has given to a call that may be suspended.
 //!
-//! Wasmtime's stack cannot be saved. So to resume, the call runs again from its start and gets the
-//! same answers, with no effect on the host, until it is back where it stopped.
+//! Wasmtime's stack cannot be saved. So to resume, the call runs again from its start, or from its
+//! restart point, and gets the same answers, with no effect on the host, until it is back where it stopped.
 //!
 //! An entry is the question's checksum, the result, the bytes that the host then held for the guest,
 //! a count of writes to the guest's memory, and each write's address, length and bytes. Numbers have
@@ -17,8 +17,9 @@ pub struct Journal {
     /// `None` once they have outgrown the limit.
     entries: Option<Vec<u8>>,
     limit: usize,
-    /// While it replays: how far it is, and the question at which the call stopped.
-    replay: Option<(usize, u32)>,
+    /// While it replays: how far it is, and the question at which the call stopped. Any will do
+    /// for a call that stopped at its restart point.
+    replay: Option<(usize, Option<u32>)>,
     question: u32,
     /// In the last entry that was replayed. It decides how far the guest's memory may grow.
     held_bytes: u32,
@@ -37,7 +38,7 @@ impl Journal {
         Self { entries: Some(Vec::new()), limit, replay: None, question: 0, held_bytes: 0 }
     }
 
-    pub fn replaying(entries: Vec<u8>, stopped_at: u32, limit: u64) -> Self {
+    pub fn replaying(entries: Vec<u8>, stopped_at: Option<u32>, limit: u64) -> Self {
         Self { entries: Some(entries), replay: Some((0, stopped_at)), ..Self::new(limit) }
     }
 
@@ -67,7 +68,7 @@ impl Journal {
             return Ok(Next::Live);
         };
         let mut rest = &entries[*done..];
-        if rest.is_empty() && question == *stopped_at {
+        if rest.is_empty() && stopped_at.is_none_or(|expected| question == expected) {
             self.replay = None;
             return Ok(Next::CaughtUp);
         }

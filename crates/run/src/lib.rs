@@ -47,5 +47,5 @@ pub use script_file::ScriptFile;
 pub use settings::settings_for;
 pub use shell::{MachineClaim, Shell};
 pub use stop::Stop;
-pub use suspension::{Replays, StoppingPlace, Suspension};
+pub use suspension::{Replays, RestartPoint, StoppingPlace, Suspension, Used};
 pub use work::{Order, Resumption, Script, Work};

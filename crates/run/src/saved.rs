@@ -18,7 +18,7 @@ use super::functions::{OpenCalls, Waiting};
 use super::os_state::OsState;
 use super::script_file::{ScriptFile, ScriptName};
 use super::shell::{LARGEST_ENVIRONMENT, Shell};
-use super::suspension::{StoppingPlace, Suspension};
+use super::suspension::{RestartPoint, StoppingPlace, Suspension, Used};
 use wardian_base::{Error, Result};
 use wardian_data::{PendingKind, Policy};
 use wardian_vfs::workspace::{Content, Contents, SavedWorkspace};
@@ -50,6 +50,9 @@ pub struct SavedOs {
 pub struct SavedSuspension {
     os: SavedOs,
     place: StoppingPlace,
+    /// With the attachment that has its pages.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    restart: Option<(Used, usize)>,
     journal: usize,
     stdin: Option<usize>,
     calls_made: u32,
@@ -145,6 +148,8 @@ impl OsState {
 impl Suspension {
     pub fn saved(&self, saving: &mut Saving) -> SavedSuspension {
         let os = self.os.saved(saving);
+        let restart = self.restart.as_ref();
+        let restart = restart.map(|it| (it.used, saving.attachments.add(it.pages.to_vec())));
         let mut attach = |bytes: &Vec<u8>| saving.attachments.add(bytes.clone());
         let call = |Waiting { ticket, id, kind, name, frame }: &Waiting| SavedCall {
             ticket: *ticket,
@@ -156,6 +161,7 @@ impl Suspension {
         SavedSuspension {
             os,
             place: self.place.clone(),
+            restart,
             calls_made: self.calls.made,
             waiting: self.calls.waiting.iter().map(call).collect(),
             ready: self
@@ -187,11 +193,15 @@ impl Suspension {
         for (ticket, answer) in saved.ready {
             calls.ready.push_back((ticket, take(answer)?));
         }
+        let restart = match saved.restart {
+            Some((used, pages)) => Some(RestartPoint { used, pages: take(pages)?.into() }),
+            None => None,
+        };
         let journal = take(saved.journal)?;
         let stdin = saved.stdin.map(take).transpose()?;
         if journal.len() as u64 > loading.policy.sessions.journal {
             return Err(Error::load("its suspended call has read more than sessions.journal"));
         }
-        Ok(Self { os, journal, calls, stdin, place: saved.place })
+        Ok(Self { os, restart, journal, calls, stdin, place: saved.place })
     }
 }

@@ -3,6 +3,7 @@
 //! - Assumes: it is resumed on the pages that the call began with.
 //! - Does not trust: the journal and the open calls, which may come from a saved session.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -16,11 +17,28 @@ use wardian_data::policy::Limits;
 pub struct Suspension {
     /// As it was when the call stopped, with its clock standing still.
     pub os: OsState,
+    /// Where its replay begins, if not at its start.
+    pub restart: Option<RestartPoint>,
     pub journal: Vec<u8>,
     pub calls: OpenCalls,
     /// What the call has not read. `None` if that could not be kept.
     pub stdin: Option<Vec<u8>>,
     pub place: StoppingPlace,
+}
+
+/// The last place where a call was suspended with nothing on WebAssembly's stack that it needs.
+#[derive(Clone)]
+pub struct RestartPoint {
+    /// Each page that differs from the call's start, after its number in 32 little-endian bits.
+    pub pages: Arc<[u8]>,
+    pub used: Used,
+}
+
+/// What a call had used at its restart point.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Used {
+    pub memory_bytes: usize,
+    pub fuel: u64,
 }
 
 /// A saved session holds it as it is.
@@ -87,7 +105,8 @@ impl Suspension {
     }
 
     pub fn memory_bytes(&self) -> u64 {
-        let own = self.journal.len() + self.stdin.as_ref().map_or(0, Vec::len);
+        let pages = self.restart.as_ref().map_or(0, |restart| restart.pages.len());
+        let own = pages + self.journal.len() + self.stdin.as_ref().map_or(0, Vec::len);
         own as u64 + self.calls.bytes() + self.os.memory_bytes()
     }
 }

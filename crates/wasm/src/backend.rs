@@ -95,6 +95,12 @@ impl WasmBackend {
         self.outside_pool.memory("start a session")
     }
 
+    /// Does now what the first child would have to wait for.
+    pub fn prepare_for_children(&self) -> Result<()> {
+        self.snapshot_memory()?;
+        self.outside_pool.for_children("prepare for child processes").map(drop)
+    }
+
     pub(super) fn link(guest: Arc<Guest>, packs: Arc<Packs>, module: &Module) -> Result<Self> {
         let prepared =
             imports::linker(module.engine()).and_then(|linker| linker.instantiate_pre(module));

@@ -85,6 +85,13 @@ pub(super) fn linker(engine: &Engine) -> wasmtime::Result<Linker<InstanceState>>
             note(&caller, |host| host.released.add(at, length))
         },
     )?;
+    linker.func_wrap(OURS, "can_restart", |caller: Caller<'_, InstanceState>, is_so: u32| {
+        note(&caller, |host| {
+            if let Some(suspendable) = &mut host.suspendable {
+                suspendable.can_restart = is_so != 0;
+            }
+        })
+    })?;
     linker.func_wrap(OURS, "abort", || -> wasmtime::Result<()> { Err(Stop::Aborted.into()) })?;
     Ok(linker)
 }

@@ -31,6 +31,7 @@ mod released;
 mod reset;
 #[cfg(all(test, target_os = "linux"))]
 mod reset_tests;
+mod restart;
 mod run;
 #[cfg(test)]
 mod signal_tests;

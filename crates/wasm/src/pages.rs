@@ -5,14 +5,15 @@
 //! - Assumes: the pages came from an instance of this snapshot.
 //! - Does not trust: how many the guest has changed.
 
-use super::mapping::{Mappings, runs};
+use super::mapping::{Mappings, runs, written_pages};
+use super::pool::Pool;
 use super::released::Released;
 use wardian_base::arena::BLOCK;
 use wardian_base::budget::Budget;
 use wardian_base::{Error, headroom};
 use wardian_run::{Deadline, PAGE, PAGES_IN_A_CHUNK, Pages, Stop};
 
-fn unreadable(cause: std::io::Error) -> Stop {
+pub(super) fn unreadable(cause: std::io::Error) -> Stop {
     Stop::Host(Error::io("read the session's memory")(cause))
 }
 
@@ -51,23 +52,30 @@ pub(super) async fn write(
     Ok(pages)
 }
 
-/// `written` has the numbers of the pages that may have changed. It may overdraw the budget by
-/// as much as it could replace.
-pub(super) async fn capture(
-    mut pages: Pages,
-    (memory, snapshot): (&[u8], &[u8]),
-    mut written: Vec<usize>,
-    released: Released,
-    budget: &Budget,
-    deadline: &mut Deadline,
-) -> Result<Pages, Stop> {
+/// The numbers of the pages from `first` up that may differ from `start`, in order.
+pub(super) fn maybe_changed(start: &Pages, memory: &[u8], first: usize, pool: &Pool) -> Vec<usize> {
+    let scanned = pool.scans_pages.then(|| written_pages(memory, first)).flatten();
+    let mut written = scanned.unwrap_or_else(|| (first..memory.len() / PAGE).collect());
     // The kernel may give up a page that has become all zeros.
-    for (index, chunk) in pages.numbered_chunks() {
+    for (index, chunk) in start.numbered_chunks() {
         let first = index * PAGES_IN_A_CHUNK;
         written.extend(chunk.loose.iter().map(|(place, _)| first + usize::from(*place)));
     }
     written.sort();
     written.dedup();
+    written
+}
+
+/// `written` has the pages that [may have changed](maybe_changed). It may overdraw the budget by as
+/// much as it could replace.
+pub(super) async fn capture(
+    mut pages: Pages,
+    (memory, snapshot): (&[u8], &[u8]),
+    written: Vec<usize>,
+    released: Released,
+    budget: &Budget,
+    deadline: &mut Deadline,
+) -> Result<Pages, Stop> {
     let released = released.tidied(memory.len());
     let chunk_at = |index: usize| &memory[index * BLOCK..memory.len().min((index + 1) * BLOCK)];
     let most = budget.limit().saturating_add(pages.bytes() + pages.bytes() / 32);

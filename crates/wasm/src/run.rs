@@ -3,16 +3,17 @@
 //! - Assumes: the caller holds a slot of the pool.
 //! - Does not trust: that the guest returns, or replies.
 
-use wasmtime::{Instance, Memory, Store};
+use wasmtime::{Extern, Memory, Store};
 
 use super::backend::WasmBackend;
 use super::conclusion::{conclude, usage_of};
 use super::host_state::HostState;
-use super::instance_state::InstanceState;
-use super::mapping::{Mappings, written_pages};
+use super::instance_state::{FUEL_PER_SLICE, InstanceState};
+use super::mapping::Mappings;
 use super::pool::FIBER_STACK;
 use super::processes::Nursery;
-use super::{pages, processes, reset, traps};
+use super::refusals::misbehaved;
+use super::{pages, processes, reset, restart, traps};
 use wardian_base::arena::BLOCK;
 use wardian_base::budget::Budget;
 use wardian_base::executor::unless_cancelled;
@@ -20,8 +21,8 @@ use wardian_base::{Error, ErrorKind, Result, headroom};
 use wardian_data::{Isolation, Outcome, Stdin};
 use wardian_run::functions::Nesting;
 use wardian_run::{
-    Backend, Continuation, End, Ended, Job, OsState, PAGE, Pages, Progress, Start, Stop,
-    first_mappable_chunk,
+    Backend, Continuation, End, Ended, Job, OsState, PAGE, Pages, Progress, RestartPoint, Start,
+    Stop, Used, first_mappable_chunk,
 };
 
 /// Cleans up, and leaves what the guest has used for the audit record, even if the call's future
@@ -138,16 +139,32 @@ impl WasmBackend {
         store.data_mut().memory = Some(memory);
 
         let pages = match &job.start {
-            Start::Snapshot => None,
+            Start::Snapshot => Pages::default(),
             Start::Pages(continuation) => {
-                Some(self.restore(store, memory, continuation, mappings).await?)
+                self.restore(store, memory, continuation, mappings).await?
             }
         };
-        self.serve(store, instance, request_bytes).await?;
+        let entry = match job.order.work.resumed().and_then(|it| it.restart.as_ref()) {
+            Some(point) => {
+                return_to(point, store, memory).await?;
+                instance.get_func(&mut *store, "wardian_restarted")
+            }
+            None => instance
+                .get_module_export(&mut *store, &self.run_export)
+                .and_then(Extern::into_func),
+        };
+        let entry = entry.ok_or_else(|| misbehaved("it has no function to begin in"))?;
+        if let Err(stop) = processes::take_turns(store, entry.typed(&*store)?, request_bytes).await
+        {
+            if matches!(stop.downcast_ref(), Some(Stop::Suspended)) {
+                self.keep_restart_point(store, memory, &pages).await?;
+            }
+            return Err(stop);
+        }
         let is_fit = is_fit_to_go_on(&*store.data().call.lock()?);
         match &job.end {
             End::Keep(budget) if is_fit => {
-                self.capture(store, memory, pages.unwrap_or_default(), budget).await.map(Some)
+                self.capture(store, memory, pages, budget).await.map(Some)
             }
             _ => Ok(None),
         }
@@ -162,9 +179,7 @@ impl WasmBackend {
     ) -> wasmtime::Result<Pages> {
         let Continuation { pages, budget, .. } = continuation;
         let mut deadline = store.data().call.lock()?.deadline.clone();
-        let missing = pages.memory_bytes.saturating_sub(memory.data_size(&*store)) as u64;
-        let growth = missing / memory.page_size(&*store);
-        memory.grow(&mut *store, growth)?;
+        grow_to(pages.memory_bytes, store, memory)?;
         let memories = (memory.data_mut(store), self.snapshot_bytes().map_err(Stop::Host)?);
         Ok(pages::write(pages, memories, mappings, budget, &mut deadline).await?)
     }
@@ -179,24 +194,56 @@ impl WasmBackend {
         let mut deadline = store.data().call.lock()?.deadline.clone();
         let released = std::mem::take(&mut store.data().call.lock()?.released);
         let memory = memory.data(&*store);
-        let first = self.guest.stack_bytes / PAGE;
-        let scanned = self.pool.scans_pages.then(|| written_pages(memory, first)).flatten();
-        let written = scanned.unwrap_or_else(|| (first..memory.len() / PAGE).collect());
+        let written =
+            pages::maybe_changed(&pages, memory, self.guest.stack_bytes / PAGE, self.pool);
         let memories = (memory, self.snapshot_bytes().map_err(Stop::Host)?);
         Ok(pages::capture(pages, memories, written, released, budget, &mut deadline).await?)
     }
 
-    async fn serve(
+    /// Otherwise the journal stays, and the resume replays it.
+    async fn keep_restart_point(
         &self,
-        store: &mut Store<InstanceState>,
-        instance: Instance,
-        request_bytes: u32,
+        store: &Store<InstanceState>,
+        memory: Memory,
+        start: &Pages,
     ) -> wasmtime::Result<()> {
-        let run = instance.get_module_export(&mut *store, &self.run_export);
-        let run = run.and_then(|export| export.into_func());
-        let run = run.ok_or_else(|| wasmtime::format_err!("wardian_run is not a function"))?;
-        processes::take_turns(store, run.typed(&*store)?, request_bytes).await
+        let mut host = store.data().call.lock()?;
+        let HostState { suspendable, deadline, limits, lacks_memory, .. } = &mut *host;
+        let Some(suspendable) = suspendable.as_mut().filter(|_| !*lacks_memory) else {
+            return Ok(());
+        };
+        let fuel = limits.fuel - store.get_fuel()?;
+        let Some(room) = suspendable.room_for_restart_point(fuel) else { return Ok(()) };
+        let memory = memory.data(store);
+        let written = pages::maybe_changed(start, memory, self.guest.stack_bytes / PAGE, self.pool);
+        let memories = (memory, self.snapshot_bytes().map_err(Stop::Host)?);
+        if let Some(pages) =
+            restart::changed_pages(start, memories, &written, room, deadline).await?
+        {
+            let used = Used { memory_bytes: memory.len(), fuel };
+            suspendable.move_restart_point(RestartPoint { pages: pages.into(), used });
+        }
+        Ok(())
     }
+}
+
+fn grow_to(bytes: usize, store: &mut Store<InstanceState>, memory: Memory) -> wasmtime::Result<()> {
+    let missing = bytes.saturating_sub(memory.data_size(&*store)) as u64;
+    let growth = missing / memory.page_size(&*store);
+    memory.grow(store, growth).map(drop)
+}
+
+async fn return_to(
+    point: &RestartPoint,
+    store: &mut Store<InstanceState>,
+    memory: Memory,
+) -> wasmtime::Result<()> {
+    grow_to(point.used.memory_bytes, store, memory)?;
+    store.set_fuel(store.get_fuel()?.saturating_sub(point.used.fuel))?;
+    let (memory, state) = memory.data_and_store_mut(store);
+    let mut host = state.call.lock()?;
+    host.processes.running().slices = point.used.fuel.min(host.limits.fuel) / FUEL_PER_SLICE;
+    Ok(restart::put_back(&point.pages, memory, &mut host.deadline).await?)
 }
 
 fn is_fit_to_go_on(host: &HostState) -> bool {

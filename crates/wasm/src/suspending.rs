@@ -10,15 +10,18 @@ use wardian_data::Stdin;
 use wardian_data::policy::Limits;
 use wardian_run::functions::{HostCalls, Obstacle};
 use wardian_run::{
-    Awaited, Deadline, Job, Journal, Journaling, OsState, Progress, Replays, StoppingPlace,
-    Suspension, random_id,
+    Awaited, Deadline, Job, Journal, Journaling, OsState, Progress, Replays, RestartPoint,
+    StoppingPlace, Suspension, random_id,
 };
 
 pub(super) const NO_SESSION: &str = "only a call in a session can wait for that";
 const JOURNAL_IS_FULL: &str = "this call has read too much to wait for that. Ask in a call of its \
                                own, or raise sessions.journal in the policy";
-const REPLAYS_ARE_SPENT: &str = "this call has waited too often for how much it computes, since \
-                                 it runs again from its start each time. Ask in a call of its own";
+const REPLAYS_ARE_SPENT: &str = "this call has waited too often for how much has to be run or copied \
+                                 again each time. Ask in a call of its own";
+
+/// About half a millisecond. Below it, a journal is far smaller than the pages, and hardly slower.
+const FUEL_OF_A_SHORT_REPLAY: u64 = 4_000_000;
 
 /// What a call needs in order to be suspended.
 pub struct Suspendable {
@@ -27,6 +30,9 @@ pub struct Suspendable {
     pub time_left: Duration,
     /// If so, growth that is refused in the replay may have been granted the first time.
     pub had_more_memory: bool,
+    /// The guest's word that it could go on from its memory alone, if its question suspends it.
+    pub can_restart: bool,
+    restart: Option<RestartPoint>,
     rules: Journaling,
     request_bytes: usize,
     /// What this call's replays have taken so far.
@@ -53,16 +59,21 @@ impl Suspendable {
             progress: job.progress.clone(),
             time_left: limits.timeout,
             had_more_memory: false,
+            can_restart: false,
+            restart: None,
             rules,
             request_bytes,
             replays: Replays::default(),
             started,
         };
-        let Some(Suspension { journal, place, .. }) = job.order.work.resumed() else {
+        let Some(Suspension { restart, journal, place, .. }) = job.order.work.resumed() else {
             return Some(Box::new(first_part));
         };
+        let has_nothing_to_replay = restart.is_some() && journal.is_empty();
+        let stopped_at = (!has_nothing_to_replay).then_some(place.question);
         Some(Box::new(Self {
-            journal: Journal::replaying(journal.clone(), place.question, rules.limit),
+            restart: restart.clone(),
+            journal: Journal::replaying(journal.clone(), stopped_at, rules.limit),
             time_left: limits.timeout.min(place.time_left),
             had_more_memory: place.memory > limits.memory,
             request_bytes: place.request_bytes as usize,
@@ -71,8 +82,25 @@ impl Suspendable {
         }))
     }
 
-    /// The replay is over, and has taken this much fuel.
+    /// The most that the pages of a new restart point may take, if one is possible and worth them.
+    pub(super) fn room_for_restart_point(&self, fuel: u64) -> Option<u64> {
+        let is_worthwhile = self.fuel_since_restart_point(fuel) > FUEL_OF_A_SHORT_REPLAY;
+        (self.can_restart && is_worthwhile).then_some(self.rules.limit)
+    }
+
+    fn fuel_since_restart_point(&self, fuel: u64) -> u64 {
+        fuel.saturating_sub(self.restart.as_ref().map_or(0, |it| it.used.fuel))
+    }
+
+    /// What the journal has so far is no longer needed.
+    pub(super) fn move_restart_point(&mut self, point: RestartPoint) {
+        self.restart = Some(point);
+        self.journal = Journal::new(self.rules.limit);
+    }
+
+    /// The replay is over, and the call has used this much fuel by here.
     pub fn end_replay(&mut self, fuel: u64) {
+        let fuel = self.fuel_since_restart_point(fuel);
         let time = self.started.elapsed();
         self.replays.add(Replays { time, fuel });
         let mut facts = self.progress.facts();
@@ -128,6 +156,7 @@ impl Suspendable {
         };
         let unread = stdin.unread().filter(|rest| rest.len() as u64 <= self.rules.limit);
         os.clock.stop();
-        Ok(Suspension { os, journal, calls: host_calls.open, stdin: unread.map(Vec::from), place })
+        let stdin = unread.map(Vec::from);
+        Ok(Suspension { os, restart: self.restart, journal, calls: host_calls.open, stdin, place })
     }
 }

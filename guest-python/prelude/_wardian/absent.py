@@ -12,6 +12,9 @@ NO_PROGRAMS = (
     "the sandbox has no shell, and no program but python3; do the work in Python, "
     "or run [sys.executable, ...] with subprocess"
 )
+NO_SHARED_MEMORY = (
+    "processes cannot share memory here; use multiprocessing's Value, Array or Queue, or a file"
+)
 _NO_SCREEN = "the sandbox has no screen or terminal; print text or write a file"
 
 _WHY_MISSING = dict.fromkeys(("tkinter", "turtle", "curses", "termios", "readline"), _NO_SCREEN)

@@ -6,18 +6,12 @@ from contextlib import suppress
 from time import monotonic
 from typing import Any
 
-from _wardian_native import (
-    call_and_wait,
-    cancel_call,
-    hold_turn,
-    next_answer,
-    start_call,
-    start_turn,
-)
+from _wardian_native import cancel_call, hold_turn, start_call, start_turn
 
 from . import scheduler
 from .host_errors import HostError
 from .processes import children
+from .suspending_calls import call_and_wait, next_answer
 
 # A task that sleeps may be about to do more, so the call is not suspended for this long. A timeout
 # does not put that off, since the clock stands still during a suspension.

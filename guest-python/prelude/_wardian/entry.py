@@ -23,6 +23,7 @@ from .servers import upstream_server
 from .shutdown import shut_down
 from .snapshot import define_names, name_script, preload, seal, use_packages
 from .stdin import renew_stdin
+from .suspending_calls import suspending_function
 from .threads import join_threads
 from .timers import cancel_timers
 from .values import flatten, rebuild
@@ -48,6 +49,7 @@ __all__ = [
     "run_with_await",
     "seal",
     "shut_down",
+    "suspending_function",
     "upstream_server",
     "wait_for_database",
     "wait_to_read",

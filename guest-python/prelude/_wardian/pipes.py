@@ -3,6 +3,7 @@
 import select
 from select import poll as _real_poll
 from select import select as _real_select
+from types import MethodType
 from typing import Any
 
 from _wardian_native import end_turn_at_next_jump
@@ -35,13 +36,15 @@ def wait_to_write(fd: int) -> bool:
         return False
 
 
-def _select(reading: Any, writing: Any, failing: Any, timeout: float | None = None, /) -> Any:
+def _select(
+    real: Any, reading: Any, writing: Any, failing: Any, timeout: float | None = None, /
+) -> Any:
     """Waits until a descriptor is ready. None ever has an exceptional condition."""
     if timeout is not None and timeout < 0:
         raise ValueError("timeout must be non-negative")
     wanted: tuple[Any, Any, Any] = (list(reading), list(writing), [])
-    scheduler.wait(lambda: any(_real_select(*wanted, 0)), timeout)
-    return _real_select(*wanted, 0)
+    scheduler.wait(lambda: any(real(*wanted, 0)), timeout)
+    return real(*wanted, 0)
 
 
 class _Poll:
@@ -57,4 +60,5 @@ class _Poll:
 
 def install() -> None:
     """Must come before `selectors` is imported."""
-    vars(select).update(select=_select, poll=_Poll)
+    # Bound already, since `selectors` makes it a class's attribute.
+    vars(select).update(select=MethodType(_select, _real_select), poll=_Poll)

@@ -21,6 +21,7 @@ mod microvm;
 #[cfg(all(feature = "dispatch", feature = "microvm"))]
 mod order;
 mod policies;
+mod processes;
 mod saving;
 mod scripts;
 mod session_model;

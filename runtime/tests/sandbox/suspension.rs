@@ -136,6 +136,32 @@ fn it_works_however_deep_the_call_is() {
 }
 
 #[test]
+fn a_resume_does_not_run_the_call_again() {
+    // A replay would use its fuel anew for each answer, and soon have spent its allowance.
+    for (start, asking) in [("", "ask(n)"), ("", "await fetch(n)"), ("'first'\n", "ask(*[n])")] {
+        let code = format!(
+            "{start}import sys
+work = sum(i for i in range(3_000_000))
+def depth(): return len(__import__('traceback').extract_stack())
+seen, depths = [], set()
+for n in range(300):
+    seen.append({asking} if n % 100 != 50 else next(map(ask, [n])))
+    depths.add(depth())
+sum(seen), len(depths), len(repr(eval('[' * 150 + ']' * 150)))"
+        );
+        let fuel = run(&session(), &code).usage.fuel * 3 / 2;
+        let session = sandbox_with(|policy| policy.limits.fuel = fuel).0.session().unwrap();
+        let mut outcome = run(&session, &code);
+        for n in 0..300 {
+            assert_eq!(outcome.status, Status::Suspended, "{asking} {n} {outcome:?}");
+            outcome = answer(&session, n);
+        }
+        assert_eq!(outcome.repr(), "(44850, 1, 300)", "{asking}");
+        assert!(outcome.usage.fuel > fuel * 2 / 3, "the parts share one limit on fuel");
+    }
+}
+
+#[test]
 fn with_some_answers_it_goes_on_as_far_as_it_can() {
     let (sandbox, seen) = sandbox_with(|_| {});
     let session = sandbox.session().unwrap();
@@ -305,7 +331,7 @@ kept = []
 try:
     while True: kept.append(bytearray(1 << 20))
 except MemoryError: count = len(kept); del kept
-print(count, end=''); os.closerange(4, 204); ask(); count";
+print(count, end=''); os.closerange(4, 204); next(map(ask, [0])); count";
     let first = run(&session, code);
     let loaded = with_limit(60).load(&session.save().unwrap()).unwrap();
     assert_eq!(answer(&session, 0).repr(), first.stdout);

@@ -60,7 +60,12 @@ impl Bindings {
         for index in 0..self.bound.len() {
             match self.function(index).filter(|_| index >= defined) {
                 None => writer.none(),
-                Some(function) if function.is_awaitable || function.is_external() => {
+                // The guest calls one that may suspend it in such a way that it can restart.
+                Some(function)
+                    if function.is_awaitable
+                        || function.is_external()
+                        || function.changes_state =>
+                {
                     writer.tuple(3);
                     writer.str(&function.name);
                     writer.str(&function.description);

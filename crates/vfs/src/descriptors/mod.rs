@@ -175,12 +175,15 @@ impl Descriptors {
             .ok_or(Errno::TooManyOpen)
     }
 
-    /// A free number for a file that is about to be opened. All processes together keep to the
-    /// limit too, and there a pipe counts once.
-    pub fn number_for_new_file(&self) -> Result<u32, Errno> {
+    /// Of all processes together. A pipe counts once.
+    pub fn open_files(&self) -> usize {
         let is_no_pipe = |file: &&OpenFile| !matches!(file.node, Node::Pipe(_));
-        let open = || self.files.iter().flatten().filter(is_no_pipe).count() + self.pipes.len();
-        if self.files.len() >= self.limit as usize && open() >= self.limit as usize {
+        self.files.iter().flatten().filter(is_no_pipe).count() + self.pipes.len()
+    }
+
+    /// A free number for a file that is about to be opened.
+    pub fn number_for_new_file(&self) -> Result<u32, Errno> {
+        if self.open_files() >= self.limit as usize {
             return Err(Errno::TooManyOpen);
         }
         self.free_number(0)

@@ -1,13 +1,12 @@
 """Keeps a barrier's state in a shared array, and not in shared memory."""
 
-import ctypes
 from typing import Any
 
 
 def _start_barrier(
     barrier: Any, parties: int, action: Any = None, timeout: float | None = None, *, ctx: Any
 ) -> None:
-    state_and_count = ctx.RawArray(ctypes.c_int, 2)
+    state_and_count = ctx.RawArray("i", 2)
     _restore_barrier(barrier, (parties, action, timeout, ctx.Condition(), state_and_count))
 
 

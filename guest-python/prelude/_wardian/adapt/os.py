@@ -6,7 +6,7 @@ import posix
 import pwd
 from typing import Any
 
-from _wardian_native import inheritable, process_ids, set_group, space
+from _wardian_native import descriptor_limit, inheritable, process_ids, set_group, space
 
 from ..absent import NO_PROGRAMS, explain_attributes
 from ..processes import children, forking, programs
@@ -15,6 +15,7 @@ _MISSING = "forkpty posix_spawn spawnl system"
 _ADDED = "chown fchown lchown getegid geteuid getgid getgroups getlogin getuid statvfs"
 _BLOCK = 1024
 _duplicate_to = posix.dup2
+_sysconf = posix.sysconf
 _mark = inheritable
 
 
@@ -49,6 +50,7 @@ _FOR_PROCESSES: dict[str, object] = {
     "getpgrp": lambda: process_ids(0)[2],
     "getpid": children.getpid,
     "getppid": children.getppid,
+    "getsid": lambda pid: process_ids(pid)[2],
     "kill": children.kill,
     "killpg": lambda pgid, signal: children.kill(-pgid, signal),
     "register_at_fork": forking.register_at_fork,
@@ -57,6 +59,7 @@ _FOR_PROCESSES: dict[str, object] = {
     "setpgrp": lambda: set_group(0, 0),
     # There is no terminal, so a session is only a group.
     "setsid": lambda: set_group(0, 0),
+    "sysconf": lambda name: descriptor_limit() if name == "SC_OPEN_MAX" else _sysconf(name),
     "wait": lambda: children.waitpid(-1, 0),
     "waitpid": children.waitpid,
     "waitstatus_to_exitcode": children.exit_code_of,

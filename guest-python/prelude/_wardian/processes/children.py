@@ -18,6 +18,7 @@ from _wardian_native import (
 )
 
 from .. import scheduler, timers
+from ..absent import NO_SHARED_MEMORY
 
 FIRST_PID = 42
 NO_HANG = 1
@@ -29,10 +30,6 @@ _LIMITS = {
     errno.EAGAIN: "the policy's processes.max allows no more child processes",
     errno.ENOMEM: "another child process would not fit in limits.memory, which they all share",
 }
-_SHARED_MAPPING = (
-    "processes cannot share memory here; close the mmap first, or use multiprocessing's Value, "
-    "Array or Queue"
-)
 _signal: Any = __import__("_signal")
 
 own_pid = FIRST_PID
@@ -80,7 +77,7 @@ def _join_family() -> None:
 
 def prepare_to_start(*, shares_memory: bool) -> None:
     if has_shared_mapping(True) or (shares_memory and has_shared_mapping(False)):
-        raise OSError(errno.ENOTSUP, _SHARED_MAPPING)
+        raise OSError(errno.ENOTSUP, f"an mmap is open for writing, and {NO_SHARED_MEMORY}")
     _join_family()
 
 

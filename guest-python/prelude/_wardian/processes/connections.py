@@ -109,5 +109,4 @@ def install() -> None:
         SocketListener=PipeListener,
         SocketClient=connect,
         arbitrary_address=lambda family: _SCHEME,
-        _validate_family=lambda family: None,
     )

@@ -8,7 +8,12 @@ import struct
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NoReturn
 
-from _wardian_native import inheritable_descriptors, replace_process, spawn_process
+from _wardian_native import (
+    environment_entries,
+    inheritable_descriptors,
+    replace_process,
+    spawn_process,
+)
 
 from ..absent import NO_PROGRAMS
 from . import children
@@ -71,6 +76,13 @@ def text_of(word: Any) -> str:
     return text
 
 
+def environment_of(entries: Iterable[bytes] | None) -> dict[str, str]:
+    """Each entry is like `NAME=value`. Without any, it is this process's own."""
+    given = environment_entries() if entries is None else entries
+    parts = [text_of(entry).partition("=") for entry in given]
+    return {name: value for name, _, value in parts}
+
+
 def _encode(
     arguments: list[str],
     environment: Mapping[str, str],
@@ -130,4 +142,4 @@ def execve(path: Any, argv: Sequence[Any], env: Mapping[Any, Any]) -> NoReturn:
 
 def execv(path: Any, argv: Sequence[Any], /) -> NoReturn:
     """Runs a program in place of this process, with the same environment."""
-    execve(path, argv, os.environ)
+    execve(path, argv, environment_of(None))

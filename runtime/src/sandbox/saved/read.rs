@@ -141,10 +141,11 @@ fn by_key<'a>(records: &'a [Record<'a>], kind: SectionKind) -> ByKey<'a> {
 }
 
 fn attachments(records: &[Record<'_>], policy: &Policy) -> Result<SavedParts> {
-    // Pipes before the suspended call and after it, its journal and its input, and its open calls.
+    // Pipes before the suspended call and after it, its journal, its changed pages and its input,
+    // and its open calls.
     let calls =
         (u64::from(policy.functions.concurrency) + 1) * (policy.functions.size + (128 << 10));
-    let most = 2 * policy.limits.memory + 2 * policy.sessions.journal + calls;
+    let most = 2 * policy.limits.memory + 3 * policy.sessions.journal + calls;
     if total_length(of_kind(records, SectionKind::Attachment)) > most {
         return Err(Error::load("it holds more than the policy's limits let a session hold"));
     }
