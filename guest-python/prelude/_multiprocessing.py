@@ -4,7 +4,7 @@ import _thread
 import os
 import sys
 from time import monotonic
-from typing import Any
+from typing import Any, NoReturn
 
 from _wardian import scheduler
 from _wardian_native import change_count
@@ -84,6 +84,10 @@ class SemLock:
 
     def _after_fork(self) -> None:
         self._held = 0
+
+    def __reduce__(self) -> NoReturn:
+        """The number of its descriptor would mean another file in another process."""
+        raise TypeError("cannot pickle '_multiprocessing.SemLock' object")
 
     def __del__(self, close: Any = os.close) -> None:
         if "_fd" in vars(self):

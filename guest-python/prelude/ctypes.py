@@ -1,4 +1,4 @@
-"""Only the number and character types of ctypes, with Linux's sizes. The sandbox cannot call native code."""
+"""Only ctypes' numbers and characters, with Linux's sizes. The sandbox cannot call native code."""
 
 import struct
 from typing import Any

@@ -8,6 +8,7 @@ from collections import namedtuple
 from collections.abc import Iterable
 from math import inf
 
+from _wardian.processes import children
 from _wardian.timers import Timer
 from _wardian_native import descriptor_limit, limit_files, limit_memory, memory_size
 
@@ -42,7 +43,7 @@ def getpagesize() -> int:
 def getrusage(who: int, /) -> struct_rusage:
     """Only the processor's time and the size of memory are counted."""
     if who == RUSAGE_CHILDREN:
-        return struct_rusage(0.0, 0.0, *[0] * 14)
+        return struct_rusage(children.processor_time, 0.0, children.largest // 1024, *[0] * 13)
     if who != RUSAGE_SELF:
         raise ValueError("invalid who parameter")
     return struct_rusage(time.process_time(), 0.0, memory_size() // 1024, *[0] * 13)
@@ -69,6 +70,9 @@ def setrlimit(resource: int, limits: Iterable[int], /) -> None:
         raise OSError(errno.ENOTSUP, f"the sandbox cannot enforce a stack below {_STACK_BYTES}")
     # Of the resources that are not named below, nothing here uses any.
     _limits[resource] = soft, hard
+    children.own_limits[resource] = given
+    if resource == RLIMIT_NPROC:
+        children.most_processes = soft
     if resource in (RLIMIT_AS, RLIMIT_DATA):
         limit_memory(min(_soft(RLIMIT_AS), _soft(RLIMIT_DATA)))
     if resource in (RLIMIT_NOFILE, RLIMIT_FSIZE):

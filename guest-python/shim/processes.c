@@ -5,9 +5,14 @@
 
 #include "host_files.h"
 
+typedef struct {
+    int pid, status;
+    uint64_t nanoseconds, bytes;
+} Ended;
+
 HOST(await_news)(uint64_t nanoseconds);
 HOST(process_ids)(int pid, int own_parent_and_group[3]);
-HOST(process_reap)(int which, int pid_and_status[2]);
+HOST(process_reap)(int which, Ended *);
 HOST(process_replace)(const char *message, size_t length, const char *pairs, size_t count);
 HOST(process_set_group)(int pid, int group);
 HOST(process_signal)(int which, int signal);
@@ -65,10 +70,12 @@ static PyObject *replace_process(PyObject *module, PyObject *args) {
 }
 
 static PyObject *reap(PyObject *module, PyObject *args) {
-    int which, found[2];
+    int which;
+    Ended child;
     if (!PyArg_ParseTuple(args, "i", &which)) return NULL;
-    int error = host_process_reap(which, found);
-    return error ? none_or_error(error) : Py_BuildValue("ii", found[0], found[1]);
+    int error = host_process_reap(which, &child);
+    if (error) return none_or_error(error);
+    return Py_BuildValue("iiKK", child.pid, child.status, child.nanoseconds, child.bytes);
 }
 
 static PyObject *send_signal(PyObject *module, PyObject *args) {

@@ -186,7 +186,8 @@ def test_replays_are_bounded_and_recorded():
     ask = wardian.Function(external=True)
     sandbox = wardian.Sandbox(functions={"ask": ask}, fuel=10**9, audit=records.append)
     with sandbox.session() as session:
-        outcome = session.run("for _ in range(400_000): pass\n[ask() for _ in range(200)]")
+        # Below a function in C, a call can only be replayed.
+        outcome = session.run("for _ in range(400_000): pass\n[*map(ask, range(200))]")
         resumes = 0
         while outcome.pending:
             outcome, resumes = session.resume({outcome.pending[0].id: 1}), resumes + 1

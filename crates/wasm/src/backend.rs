@@ -110,11 +110,12 @@ impl WasmBackend {
             module.get_export_index(name).ok_or_else(missing)
         };
         let pool = Pool::get(&guest.engine)?;
+        let prepared = prepared.map_err(Error::engine("link the interpreter"))?;
         Ok(Self {
-            prepared: prepared.map_err(Error::engine("link the interpreter"))?,
             memory_export: export("memory")?,
             run_export: export("wardian_run")?,
-            outside_pool: Arc::new(OutsidePool::new(guest.clone(), module.clone(), pool.is_pooled)),
+            outside_pool: Arc::new(OutsidePool::new(guest.clone(), prepared.clone(), pool)),
+            prepared,
             pool,
             guest,
             packs,

@@ -93,7 +93,8 @@ impl Mappings {
 /// The numbers of the pages from `first` up that may have been written to. The snapshot and the
 /// blocks are private mappings of files, so a write makes a page anonymous.
 pub(super) fn written_pages(memory: &[u8], first: usize) -> Option<Vec<usize>> {
-    let parts = system::anonymous_parts(&memory[first * PAGE..])?;
+    let Range { start, end } = memory[first * PAGE..].as_ptr_range();
+    let parts = system::anonymous_parts(start.addr()..end.addr())?;
     let numbers = |part: Range<usize>| first + part.start / PAGE..first + part.end / PAGE;
     Some(parts.into_iter().flat_map(numbers).collect())
 }

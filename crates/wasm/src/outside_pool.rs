@@ -1,4 +1,5 @@
-//! The snapshot on an engine that has no pool: for a copy of its memory, and for child processes.
+//! The snapshot on an engine that has no pool: for a copy of its memory, and for the child
+//! processes that find no slot.
 //!
 //! Each is made when it is first needed, since most applications need neither.
 //!
@@ -11,6 +12,7 @@ use wasmtime::{Engine, InstancePre, Linker, Module, Store};
 
 use super::guest::Guest;
 use super::instance_state::InstanceState;
+use super::pool::Pool;
 use super::{imports, pool};
 use wardian_base::per_process::OneAtATime;
 use wardian_base::workers::blocking_step;
@@ -19,28 +21,32 @@ use wardian_vfs::SharedBytes;
 
 pub struct OutsidePool {
     pub guest: Arc<Guest>,
-    pub has_address_space: bool,
-    module: Module,
+    pub pool: &'static Pool,
+    pub in_pool: InstancePre<InstanceState>,
     memory: OnceLock<SharedBytes>,
     for_children: OnceLock<InstancePre<InstanceState>>,
     making: OneAtATime,
 }
 
 impl OutsidePool {
-    pub(super) fn new(guest: Arc<Guest>, module: Module, has_address_space: bool) -> Self {
+    pub(super) fn new(
+        guest: Arc<Guest>,
+        in_pool: InstancePre<InstanceState>,
+        pool: &'static Pool,
+    ) -> Self {
         Self {
             memory: guest.started.clone().map(OnceLock::from).unwrap_or_default(),
             for_children: OnceLock::new(),
             making: OneAtATime::default(),
             guest,
-            has_address_space,
-            module,
+            pool,
+            in_pool,
         }
     }
 
     /// The size of a fresh instance's memory.
     pub(super) fn memory_bytes(&self) -> usize {
-        let memory = self.module.get_export("memory").and_then(|it| it.memory().cloned());
+        let memory = self.in_pool.module().get_export("memory").and_then(|it| it.memory().cloned());
         memory.map_or(0, |memory| (memory.minimum() * memory.page_size()) as usize)
     }
 
@@ -73,7 +79,7 @@ impl OutsidePool {
             if let Some(made) = place.get() {
                 return Ok(made);
             }
-            let range = self.module.image_range();
+            let range = self.in_pool.module().image_range();
             // The module twice, an instance of it, and a copy of its memory.
             headroom::require(6 * (range.end.addr() - range.start.addr()), action)?;
             // Wasmtime takes locks of the whole process.
@@ -86,8 +92,8 @@ impl OutsidePool {
     }
 
     fn load_again(&self) -> wasmtime::Result<Module> {
-        let engine = Engine::new(&pool::config(&self.guest.engine, self.has_address_space))?;
+        let engine = Engine::new(&pool::config(&self.guest.engine, self.pool.is_pooled))?;
         // SAFETY: These bytes come from a module that is already loaded.
-        unsafe { Module::deserialize(&engine, self.module.serialize()?) }
+        unsafe { Module::deserialize(&engine, self.in_pool.module().serialize()?) }
     }
 }

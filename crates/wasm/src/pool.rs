@@ -20,6 +20,9 @@ const SPARE_SLOTS: u32 = 32;
 /// For sandboxes that have no other run under way, so that busy ones cannot keep them waiting.
 const FIRST_SLOTS: u32 = 32;
 
+/// For child processes. One that finds none free is mapped on its own, which is slower.
+const CHILD_SLOTS: u32 = 32;
+
 /// Decides which slots a run may take when the usual ones are all in use.
 #[derive(Clone, Copy)]
 pub enum Claim {
@@ -40,6 +43,7 @@ pub struct Pool {
     slots: Turns,
     spare_slots: Turns,
     first_slots: Turns,
+    child_slots: Turns,
     /// False if the address space was too small, so that each instance is mapped on its own.
     pub is_pooled: bool,
     pub scans_pages: bool,
@@ -70,17 +74,21 @@ impl Pool {
             tracing::warn!(%error, "cannot reserve the instance pool, so calls will be slower");
             Engine::new(&config(&settings, false))
         })?;
-        let [slots, spare_slots, first_slots] = [settings.instances, SPARE_SLOTS, FIRST_SLOTS]
-            .map(|count| Turns::inherited(count as usize));
+        let turns = |count: u32| Turns::inherited(count as usize);
         Ok(Self {
             engine,
             settings,
-            slots,
-            spare_slots,
-            first_slots,
+            slots: turns(settings.instances),
+            spare_slots: turns(SPARE_SLOTS),
+            first_slots: turns(FIRST_SLOTS),
+            child_slots: turns(CHILD_SLOTS),
             is_pooled,
             scans_pages: scans_pages && is_pooled,
         })
+    }
+
+    pub(super) fn slot_for_a_child(&self) -> Option<OwnedSemaphorePermit> {
+        self.child_slots.try_take(1)
     }
 
     pub async fn slot(&self, claim: Claim) -> Result<OwnedSemaphorePermit> {
@@ -139,7 +147,7 @@ pub(super) fn portable_config(
 
 fn pooling(settings: &EngineSettings, scans_pages: bool) -> PoolingAllocationConfig {
     let mut pool = PoolingAllocationConfig::new();
-    let slots = settings.instances + SPARE_SLOTS + FIRST_SLOTS;
+    let slots = settings.instances + SPARE_SLOTS + FIRST_SLOTS + CHILD_SLOTS;
     pool.total_core_instances(slots)
         .total_memories(if settings.throws() { 2 * slots } else { slots })
         .total_gc_heaps(if settings.throws() { slots } else { 0 })

@@ -22,7 +22,9 @@ def shut_down() -> None:
         with suppress(Exception):
             stream.flush()
     for target in sorted(unfinalized_objects(), key=_closing_order):
-        finalize(target)
+        # It has nothing to flush, and complains if a view of it is left.
+        if type(target) is not io.BytesIO:
+            finalize(target)
 
 
 def _closing_order(target: object) -> int:

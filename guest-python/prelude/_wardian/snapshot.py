@@ -6,6 +6,7 @@ import importlib.util
 import io
 import linecache
 import os
+import signal
 import site
 import sys
 import time
@@ -26,6 +27,9 @@ _COMMON_MODULES = """
     struct tempfile textwrap time tokenize traceback types typing unicodedata uuid warnings weakref
     asyncio concurrent.futures.thread difflib gzip hmac queue secrets sqlite3 threading unittest
     unittest.mock urllib.parse zipfile zoneinfo
+    concurrent.futures.process multiprocessing.managers multiprocessing.pool
+    multiprocessing.popen_fork multiprocessing.popen_spawn_posix multiprocessing.resource_tracker
+    multiprocessing.sharedctypes multiprocessing.synchronize
     _strptime encodings.ascii encodings.latin_1 encodings.utf_8_sig encodings.unicode_escape
 """
 
@@ -36,6 +40,7 @@ def preload(modules: Iterable[str], packages: list[str]) -> None:
     threads.install()
     pipes.install()
     twins.install()
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     vars(builtins)["HostError"] = HostError
     for name in _COMMON_MODULES.split():
         importlib.import_module(name)

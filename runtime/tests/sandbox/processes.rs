@@ -80,6 +80,18 @@ status(child(hold))";
 }
 
 #[test]
+fn children_that_write_to_the_whole_snapshot_end_the_call() {
+    let code = "
+import gc
+def touch(): gc.unfreeze(); gc.collect(); sleep()
+for _ in range(30): child(touch)
+time.sleep(3)";
+    let outcome = run(with_tools(code).memory(100 << 20));
+    let can_scan = wardian_base::system::anonymous_parts(4096..8192).is_some();
+    assert_eq!(outcome.status, if can_scan { Status::OutOfMemory } else { Status::Ok });
+}
+
+#[test]
 fn children_share_the_calls_descriptors_and_output() {
     let sandbox = sandbox_with(|policy| {
         policy.workspace.open_files = 20;

@@ -81,15 +81,15 @@ struct Scan {
 
 /// The parts of `memory` that have pages of their own, as a private mapping of a file has once it
 /// is written to. `None` if the kernel cannot say.
-pub fn anonymous_parts(memory: &[u8]) -> Option<Vec<Range<usize>>> {
+pub fn anonymous_parts(addresses: Range<usize>) -> Option<Vec<Range<usize>>> {
     const PAGEMAP_SCAN: u32 = 0xc060_6610;
     const OF_A_FILE: u64 = 1 << 2;
     const PRESENT_OR_SWAPPED: u64 = 1 << 3 | 1 << 4;
     static PAGEMAP: PerProcess<File> = PerProcess::new();
     let pagemap = PAGEMAP.get_or_try(|_| File::open("/proc/self/pagemap")).ok()?;
-    let base = memory.as_ptr().addr() as u64;
+    let base = addresses.start as u64;
     let mut start = base;
-    let end = base + memory.len() as u64;
+    let end = addresses.end as u64;
     let (mut regions, mut parts) = (vec![[0u64; 3]; 256], Vec::new());
     while start < end {
         let mut scan = Scan {

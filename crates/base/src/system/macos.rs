@@ -48,7 +48,7 @@ pub fn process_space() -> Option<String> {
 
 pub fn give_back(_: &mut [u8]) {}
 
-pub fn anonymous_parts(_: &[u8]) -> Option<Vec<Range<usize>>> {
+pub fn anonymous_parts(_: Range<usize>) -> Option<Vec<Range<usize>>> {
     None
 }
 

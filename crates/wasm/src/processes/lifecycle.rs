@@ -101,7 +101,13 @@ impl HostState {
                 Ending::Exited(code) => u32::from(code as u8) << 8,
                 Ending::Signalled(signal) => signal.number(),
             };
-            let ended = Unreaped { parent: child.parent, group: child.group, status };
+            let ended = Unreaped {
+                parent: child.parent,
+                group: child.group,
+                status,
+                processor_time: child.processor_time.now(),
+                memory_bytes: child.memory_bytes,
+            };
             self.processes.unreaped.insert(pid, ended);
             self.deliver(child.parent, Signal::CHILD);
         }

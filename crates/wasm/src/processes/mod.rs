@@ -3,6 +3,7 @@
 //! - Assumes: the first process is the one that replies, and the only one that a session keeps.
 //! - Does not trust: any of them. All that they use counts against the call.
 
+mod copied_pages;
 mod lifecycle;
 mod news;
 mod scheduler;

@@ -8,16 +8,20 @@
 
 use std::collections::BTreeMap;
 use std::future::poll_fn;
+use std::ops::Range;
 use std::pin::{Pin, pin};
 use std::task::Poll;
 use std::time::Duration;
 
+use tokio::sync::OwnedSemaphorePermit;
 use wasmtime::{Store, ThrownException, Trap, TypedFunc};
 
+use super::copied_pages::CopiedPages;
 use super::lifecycle::Ending;
 use super::signals::Signal;
 use crate::host_state::HostState;
 use crate::instance_state::{FUEL_PER_SLICE, InstanceState, SharedState};
+use crate::reset::{reset, shrink};
 use wardian_base::Cancel;
 use wardian_base::executor::{BoxFuture, unless_cancelled, yield_now};
 use wardian_run::Stop;
@@ -35,19 +39,32 @@ type Remains = (Option<wasmtime::Result<()>>, u64);
 pub(super) struct Child {
     running: BoxFuture<Remains>,
     cancel: Cancel,
+    /// The addresses of its copy of the snapshot, if they stay the same.
+    pub snapshot: Range<usize>,
+    /// Last, so that it is given back after the instance.
+    _slot: Option<OwnedSemaphorePermit>,
 }
 
 impl Child {
-    pub fn new(mut store: Store<InstanceState>, entry: TypedFunc<u32, ()>, argument: u32) -> Self {
+    pub fn new(
+        mut store: Store<InstanceState>,
+        slot: Option<OwnedSemaphorePermit>,
+        entry: TypedFunc<u32, ()>,
+        argument: u32,
+    ) -> Self {
+        let keeps_pages = slot.is_some();
         let cancel = Cancel::new();
         let cancelled = cancel.clone();
         let running = Box::pin(async move {
             let given = store.get_fuel().unwrap_or(0);
             let ran =
                 unless_cancelled(Some(&cancelled), entry.call_async(&mut store, argument)).await;
-            (ran, given - store.get_fuel().unwrap_or(0))
+            let used = given - store.get_fuel().unwrap_or(0);
+            shrink(&mut store).await;
+            reset(store, keeps_pages);
+            (ran, used)
         });
-        Self { running, cancel }
+        Self { running, cancel, snapshot: 0..0, _slot: slot }
     }
 
     /// Runs no more of its code, and gives the fuel that it used.
@@ -61,6 +78,7 @@ struct Scheduler {
     children: BTreeMap<Pid, Child>,
     running: Pid,
     slices_in_turn: u32,
+    copied_pages: CopiedPages,
 }
 
 /// Runs the first process to its end, and its children until then.
@@ -70,8 +88,12 @@ pub(crate) async fn take_turns(
     argument: u32,
 ) -> wasmtime::Result<()> {
     let call = store.data().call.clone();
-    let mut scheduler =
-        Scheduler { children: BTreeMap::new(), running: FIRST_PID, slices_in_turn: 0 };
+    let mut scheduler = Scheduler {
+        children: BTreeMap::new(),
+        running: FIRST_PID,
+        slices_in_turn: 0,
+        copied_pages: CopiedPages::default(),
+    };
     let ran = scheduler.run(&call, pin!(entry.call_async(&mut *store, argument))).await;
 
     let mut host = call.lock()?;
@@ -115,6 +137,8 @@ impl Scheduler {
             }
             let own_slices = host.processes.alive[&FIRST_PID].slices;
             check_fuel(&host, own_slices * FUEL_PER_SLICE)?;
+            let snapshots = self.children.values().map(|child| &child.snapshot);
+            self.copied_pages.check(snapshots, host.limits.memory)?;
             self.pass_turn(&mut host).await?;
             if has_used_a_slice {
                 yield_now().await;

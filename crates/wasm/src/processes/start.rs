@@ -1,4 +1,4 @@
-//! Makes the instance of a child, outside the pool, and charges the call for it.
+//! Makes the instance of a child, and charges the call for it.
 //!
 //! - Assumes: the scheduler takes the child before its parent goes on.
 //! - Does not trust: how many a call starts, and how large they are.
@@ -6,7 +6,7 @@
 use std::sync::{Arc, LazyLock};
 
 use tokio::sync::OwnedSemaphorePermit;
-use wasmtime::{Memory, Store};
+use wasmtime::{InstancePre, Memory, Store};
 
 use super::scheduler::Child;
 use super::table::Process;
@@ -31,6 +31,7 @@ const PREPAID_BYTES: usize = 1 << 20;
 const FUEL_PER_START: u64 = 1_000_000;
 /// So many children need no room, since the number of slots bounds them.
 const FEW_CHILDREN: u32 = 4;
+const MOST_SLOTS_OF_A_CALL: u32 = 8;
 const PAGES_PER_STEP: usize = 64;
 
 /// Room for the children of all calls, each with a stack and about eight mappings. A call takes
@@ -141,12 +142,18 @@ impl Syscall<'_> {
         if !self.host.has_room_for((charge + message_bytes as u64).saturating_sub(given_back)) {
             return Err(Errno::NoMemory.into());
         }
-        let stack = if snapshot.has_address_space { 0 } else { FIBER_STACK };
+        let stack = if snapshot.pool.is_pooled { 0 } else { FIBER_STACK };
         headroom::require(own_bytes + BYTES_PER_CHILD + stack, START).map_err(Stop::Host)?;
         let spent = &mut self.host.processes.fuel_spent;
         *spent = spent.saturating_add(FUEL_PER_START + own_bytes as u64);
 
-        let (mut store, instance) = self.instantiate(&snapshot, own_bytes).await?;
+        let may_take_a_slot = self.host.processes.children() < MOST_SLOTS_OF_A_CALL;
+        let slot = may_take_a_slot.then(|| snapshot.pool.slot_for_a_child()).flatten();
+        let prepared = match slot {
+            Some(_) => &snapshot.in_pool,
+            None => snapshot.for_children(START).map_err(Stop::Host)?,
+        };
+        let (mut store, instance) = self.instantiate(&snapshot, prepared, own_bytes).await?;
         let (export, argument) = match *beginning {
             Beginning::Fork { stack } => ("wardian_forked", stack),
             Beginning::Program { .. } => ("wardian_spawned", message_bytes as u32),
@@ -159,15 +166,19 @@ impl Syscall<'_> {
             }
             _ => self.host.progress.facts().pythons_started += 1,
         }
-        Ok((Child::new(store, entry, argument), charge))
+        let memory = store.data().memory.filter(|_| snapshot.pool.is_pooled);
+        let start = memory.map(|memory| memory.data_ptr(&store).addr());
+        let mut child = Child::new(store, slot, entry, argument);
+        child.snapshot = start.map_or(0..0, |start| start..start + snapshot.memory_bytes());
+        Ok((child, charge))
     }
 
     async fn instantiate(
         &mut self,
         snapshot: &OutsidePool,
+        prepared: &InstancePre<InstanceState>,
         own_bytes: usize,
     ) -> Result<(Store<InstanceState>, wasmtime::Instance), Stop> {
-        let prepared = snapshot.for_children(START).map_err(Stop::Host)?;
         let engine = prepared.module().engine();
         let call = self.call.clone();
         let fuel = self.host.limits.fuel;

@@ -59,11 +59,15 @@ pub(super) enum Activity {
     WaitingUntil(Duration),
 }
 
-pub(super) struct Unreaped {
-    pub parent: Pid,
-    pub group: Pid,
+#[derive(Default)]
+pub struct Unreaped {
+    pub(super) parent: Pid,
+    pub(super) group: Pid,
     /// As `waitpid` gives it.
     pub status: u32,
+    /// In nanoseconds.
+    pub processor_time: u64,
+    pub memory_bytes: u64,
 }
 
 /// Which processes `kill` or `waitpid` means.
@@ -202,13 +206,12 @@ impl Processes {
     }
 
     /// `None` if the running process has such children, and none has ended.
-    pub fn reap(&mut self, which: Selection) -> Result<Option<(Pid, u32)>, Errno> {
+    pub fn reap(&mut self, which: Selection) -> Result<Option<(Pid, Unreaped)>, Errno> {
         let running = self.running;
         let is_wanted = |pid: &Pid, parent, group| parent == running && which.has(*pid, group);
         let ended = self.unreaped.iter().find(|(pid, it)| is_wanted(pid, it.parent, it.group));
-        if let Some((&pid, &Unreaped { status, .. })) = ended {
-            self.unreaped.remove(&pid);
-            return Ok(Some((pid, status)));
+        if let Some((&pid, _)) = ended {
+            return Ok(self.unreaped.remove_entry(&pid));
         }
         let has_one = self.alive.iter().any(|(pid, it)| is_wanted(pid, it.parent, it.group));
         if has_one { Ok(None) } else { Err(Errno::NoChild) }

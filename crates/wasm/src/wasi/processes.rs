@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use super::memory::structure;
 use super::{Handled, Syscall};
 use crate::processes::{Beginning, Selection, Signal};
 use wardian_vfs::Errno;
@@ -72,13 +73,20 @@ impl Syscall<'_> {
         descriptors.check_pairs(&pairs).map(|()| pairs)
     }
 
-    /// Gives the number and the status of a child that has ended, or zeros if none has yet.
+    /// Gives the number, the status, the time and the memory of a child that has ended, or zeros if
+    /// none has yet.
     pub(super) fn process_reap(&mut self, which: i32, out: u32) -> Handled {
-        self.memory.bytes(out, 8)?;
+        self.memory.bytes(out, 24)?;
         let processes = &mut self.host.processes;
         let which = Selection::new(which, processes.running().group);
-        let (pid, status) = processes.reap(which)?.unwrap_or_default();
-        Ok(self.memory.write(out, [pid, status].map(u32::to_le_bytes).as_flattened())?)
+        let (pid, child) = processes.reap(which)?.unwrap_or_default();
+        let answer: [u8; 24] = structure(&[
+            (0, &pid.to_le_bytes()),
+            (4, &child.status.to_le_bytes()),
+            (8, &child.processor_time.to_le_bytes()),
+            (16, &child.memory_bytes.to_le_bytes()),
+        ]);
+        Ok(self.memory.write(out, &answer)?)
     }
 
     /// The signal 0 only asks whether there is such a process.

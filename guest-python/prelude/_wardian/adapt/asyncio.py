@@ -39,7 +39,9 @@ class EventLoop(BaseEventLoop):
         raise KeyError(fd)
 
     def _due(self) -> list[Handle]:
-        return [handle for (is_due, number), handle in list(self._watches.items()) if is_due(number)]
+        return [
+            handle for (is_due, number), handle in list(self._watches.items()) if is_due(number)
+        ]
 
     def _watch(self, watch: _Watch, callback: Callable[..., object], *args: Any) -> None:
         self._forget(watch)

@@ -31,4 +31,6 @@ def adapt(shared: Any) -> None:
         return SharedValue(obj._type_ if isinstance(obj, SharedValue) else type(obj), obj.value)
 
     synchronized.__module__, synchronized.__qualname__ = shared.__name__, "synchronized"
-    vars(shared).update(RawValue=raw_value, RawArray=raw_array, synchronized=synchronized, copy=copy)
+    vars(shared).update(
+        RawValue=raw_value, RawArray=raw_array, synchronized=synchronized, copy=copy
+    )

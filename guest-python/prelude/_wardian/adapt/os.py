@@ -16,6 +16,7 @@ _ADDED = "chown fchown lchown getegid geteuid getgid getgroups getlogin getuid s
 _BLOCK = 1024
 _duplicate_to = posix.dup2
 _sysconf = posix.sysconf
+_own_times = posix.times
 _mark = inheritable
 
 
@@ -29,6 +30,12 @@ def _dup2(fd: int, fd2: int, inheritable: bool = True) -> int:
 def _set_inheritable(fd: int, inheritable: bool, /) -> None:
     """Says whether a program that this process starts keeps the descriptor."""
     _mark(fd, inheritable)
+
+
+def _times() -> object:
+    """Returns the processor's time of this process and of its children."""
+    user, system, _, _, elapsed = _own_times()
+    return posix.times_result((user, system, children.processor_time, 0.0, elapsed))
 
 
 _FOR_PROCESSES: dict[str, object] = {
@@ -60,6 +67,7 @@ _FOR_PROCESSES: dict[str, object] = {
     # There is no terminal, so a session is only a group.
     "setsid": lambda: set_group(0, 0),
     "sysconf": lambda name: descriptor_limit() if name == "SC_OPEN_MAX" else _sysconf(name),
+    "times": _times,
     "wait": lambda: children.waitpid(-1, 0),
     "waitpid": children.waitpid,
     "waitstatus_to_exitcode": children.exit_code_of,

@@ -3,6 +3,7 @@
 import errno
 import operator
 from collections.abc import Callable
+from math import inf
 from typing import Any
 
 from _wardian_native import (
@@ -36,6 +37,11 @@ own_pid = FIRST_PID
 # What pools do at the end of a session's call, so that they can start again in a later one.
 before_the_end: list[Callable[[], None]] = []
 cut_short: set[int] = set()
+# What the program has given to `setrlimit`, which a new interpreter has to set again.
+own_limits: dict[int, list[int]] = {}
+most_processes = inf
+# Of the children that have been reaped: their seconds together, and the most bytes that one had.
+processor_time, largest = 0.0, 0
 _running: set[int] = set()
 # Statuses that the host has given, and the program has not asked for yet.
 _ended: dict[int, int] = {}
@@ -78,6 +84,8 @@ def _join_family() -> None:
 def prepare_to_start(*, shares_memory: bool) -> None:
     if has_shared_mapping(True) or (shares_memory and has_shared_mapping(False)):
         raise OSError(errno.ENOTSUP, f"an mmap is open for writing, and {NO_SHARED_MEMORY}")
+    if len(_running) + 1 >= most_processes:
+        raise OSError(errno.EAGAIN, "RLIMIT_NPROC allows no more processes")
     _join_family()
 
 
@@ -92,8 +100,9 @@ def note_started(pid: int) -> int:
 
 
 def become_child() -> None:
-    global own_pid
+    global own_pid, processor_time, largest
     own_pid = process_ids(0)[0]
+    processor_time, largest = 0.0, 0
     timers.end_by_signal = _end_by_signal
     for inherited in (_running, _ended, cut_short):
         inherited.clear()
@@ -107,11 +116,14 @@ def _end_by_signal(signal: int) -> None:
 
 def _find_ended(which: int) -> int:
     """0 if no such child has ended yet."""
+    global processor_time, largest
     known = which if which > 0 else next(iter(_ended), 0)
     if known in _ended:
         return known
-    pid, status = reap(which)
+    pid, status, nanoseconds, size = reap(which)
     if pid:
+        processor_time += nanoseconds / 1e9
+        largest = max(largest, size)
         _running.discard(pid)
         _ended[pid] = status
     return pid

@@ -94,7 +94,7 @@ def _encode(
         os.umask(mask := os.umask(0))
     state = dict(environment), folder, mask, list(descriptors), children.ignored_signals()
     pairs = b"".join([struct.pack("<ii", *pair) for pair in descriptors.items()])
-    return marshal.dumps((arguments, *state, settings)), pairs
+    return marshal.dumps((arguments, *state, children.own_limits, settings)), pairs
 
 
 def spawn(

@@ -9,6 +9,7 @@ import time
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
+from importlib import import_module
 from importlib.machinery import SourceFileLoader
 from importlib.util import find_spec
 from typing import Any, NoReturn
@@ -56,9 +57,9 @@ def _take_over(
     mask: int,
     descriptors: list[int],
     ignored_signals: list[int],
+    limits: dict[int, list[int]],
     settings: dict[str, Any],
 ) -> None:
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     for ignored in ignored_signals:
         signal.signal(ignored, signal.SIG_IGN)
     children.become_child()
@@ -70,6 +71,8 @@ def _take_over(
     os.umask(mask)
     for fd in descriptors:
         inheritable(fd, True)
+    for resource, limit in limits.items():
+        import_module("resource").setrlimit(resource, limit)
     programs.settings = settings
     use_packages(settings.get("packages", []))
 
@@ -102,7 +105,10 @@ def _apply(line: CommandLine, variables: Mapping[str, str]) -> None:
         sys.path[:0] = map(os.path.abspath, folders.split(os.pathsep))
     if level := line.letters.count("O") or len(variables.get("PYTHONOPTIMIZE", "").strip("0")):
         set_optimization(level)
-    if filters := [*filter(None, variables.get("PYTHONWARNINGS", "").split(",")), *line.warning_filters]:
+    if filters := [
+        *filter(None, variables.get("PYTHONWARNINGS", "").split(",")),
+        *line.warning_filters,
+    ]:
         sys.warnoptions += filters
         vars(warnings)["_processoptions"](filters)
     for name, has_value, value in [extra.partition("=") for extra in line.extras]:
@@ -167,6 +173,8 @@ def _check_module(name: str) -> None:
         _check(f"import {name}", "<string>")
         return
     with suppress(ImportError):
-        spec = vars(runpy)["_get_main_module_details" if name == "__main__" else "_get_module_details"]
+        spec = vars(runpy)[
+            "_get_main_module_details" if name == "__main__" else "_get_module_details"
+        ]
         found = (spec() if name == "__main__" else spec(name))[1]
         _check(found.loader.get_source(found.name) or "", found.origin)
