@@ -1,7 +1,9 @@
 """Finds where an error is in the caller's source, as a line and a column counted from 1."""
 
+import ast
 import itertools
 import linecache
+import warnings
 
 from _wardian_native import sources
 
@@ -12,6 +14,15 @@ def in_characters(filename: str, line: int, bytes_before: int) -> Position:
     """CPython counts most columns in UTF-8, and an editor does not."""
     before = linecache.getline(filename, line).encode(errors="replace")[:bytes_before]
     return line, len(before.decode(errors="ignore")) + 1
+
+
+def _parses(filename: str) -> bool:
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            ast.parse(sources[filename])
+        except SyntaxError:
+            return False
+    return True
 
 
 def position_of(error: BaseException) -> Position | None:
@@ -30,8 +41,8 @@ def position_of(error: BaseException) -> Position | None:
             return in_characters(script, line, offset or 0) if line else None
     elif isinstance(error, SyntaxError) and error.filename in sources and error.lineno:
         column = max(error.offset or 1, 1)
-        # Only the parser, which also gives the text, counts characters.
-        if error.text is None:
+        # Only the parser counts characters, and the compiler after it counts bytes.
+        if error.text is None or (not error.text.isascii() and _parses(str(error.filename))):
             return in_characters(str(error.filename), error.lineno, column - 1)
         return error.lineno, column
     return None

@@ -1,4 +1,4 @@
-"""Gives tracebacks, warnings and `inspect` the lines of scripts, which are not files."""
+"""Gives tracebacks, warnings and `inspect` the lines of scripts, which no file may still have."""
 
 from typing import Any
 

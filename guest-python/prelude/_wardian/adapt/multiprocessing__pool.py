@@ -20,6 +20,17 @@ def _iterate(source: Any, *last: object) -> Any:
     return _until(source, *last) if last else iter(source)
 
 
+def mapstar(task: Any) -> list[Any]:
+    """So do `map` and `starmap`, which a pool's threads would use."""
+    function, items = task
+    return [function(item) for item in items]
+
+
+def starmapstar(task: Any) -> list[Any]:
+    function, rows = task
+    return [function(*row) for row in rows]
+
+
 def _fail(job: Any) -> None:
     error = ChildProcessError(f"the task did not finish: {children.ENDED_WITH_CALL}")
     if hasattr(job, "_items"):
@@ -55,5 +66,5 @@ def adapt(module: Any) -> None:
 
     start_and_note.__wrapped__ = start  # type: ignore[attr-defined]
     module.Pool.__init__, module.Pool._check_running = start_and_note, wake_and_check
-    module.iter = _iterate
+    vars(module).update(iter=_iterate, mapstar=mapstar, starmapstar=starmapstar)
     children.before_the_end.append(_stop_workers)
