@@ -102,6 +102,7 @@ def wait(
     global interruptions
     me, deadline = current, inf if timeout is None else monotonic() + timeout
     only_joins = is_joining and timeout is None and me is main
+    was_kept = False
     hold_turn()
     try:
         has_waited = False
@@ -117,13 +118,18 @@ def wait(
                 return False
             me.is_ready, me.deadline, has_waited = is_ready, deadline, True
             me.sleeps_until = sleeps_until
-            if not (_pause() or _give_turns(is_ready, only_joins)):
-                _idle(deadline)
+            if not _pause():
+                was_kept = me is not main
+                if not _give_turns(is_ready, only_joins):
+                    _idle(deadline)
             if me is main and take_missed_pause() and timeout:
                 _warn_if_late(deadline)
     finally:
         me.is_ready, me.deadline, me.sleeps_until = _always, inf, inf
         start_turn()
+        if was_kept:
+            # Or a loop of such waits would never let the threads below it go on.
+            end_turn_at_next_jump()
 
 
 def _warn_if_late(deadline: float) -> None:
@@ -226,6 +232,6 @@ def _idle(deadline: float) -> None:
     if current is not main:
         reason += (
             ". Threads take turns here, and one cannot give up its turn inside a call from C code "
-            "(such as map, iter or a file's read), so wait in a plain function"
+            "(such as map or a file's read), so wait in a plain function"
         )
     raise RuntimeError(f"{FOREVER}: {reason}")

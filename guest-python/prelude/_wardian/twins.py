@@ -47,6 +47,22 @@ def _write(builtin: Builtin, /, *args: Any, **kwargs: Any) -> Any:
     return call(builtin, *args, **kwargs)
 
 
+def _iter(builtin: Builtin, /, *args: Any, **kwargs: Any) -> Any:
+    iterator = call(builtin, *args, **kwargs)
+    return _until(*args) if len(args) == 2 else iterator
+
+
+def _until(function: Callable[[], object], sentinel: object) -> Iterator[object]:
+    while True:
+        try:
+            item = function()
+        except StopIteration:
+            return
+        if item is sentinel or sentinel == item:
+            return
+        yield item
+
+
 def _collect(builtin: Builtin, items: Iterator[Any], /, *args: Any, **kwargs: Any) -> Any:
     return call(builtin, [item for item in items], *args, **kwargs)
 
@@ -112,6 +128,7 @@ def install() -> None:
     always: dict[Builtin, tuple[object, ...]] = {
         run_code: (exec, eval),
         _call_partial: (functools.partial(print),),
+        _iter: (iter,),
         _read: (os.read,),
         _write: (os.write,),
         retry_while_busy: (connection.execute, connection.commit, cursor.execute),

@@ -1,6 +1,5 @@
 """Lets a pool's threads pause, and lets the pool outlast its workers in a session."""
 
-from collections.abc import Callable, Iterator
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -10,18 +9,8 @@ from ..processes import children
 _is_dormant: WeakKeyDictionary[Any, bool] = WeakKeyDictionary()
 
 
-def _until(function: Callable[[], object], last: object) -> Iterator[object]:
-    while (item := function()) is not last:
-        yield item
-
-
-def _iterate(source: Any, *last: object) -> Any:
-    """`iter` calls a function from C, where a thread cannot pause."""
-    return _until(source, *last) if last else iter(source)
-
-
 def mapstar(task: Any) -> list[Any]:
-    """So do `map` and `starmap`, which a pool's threads would use."""
+    """`map` and `starmap` call a function from C, where a pool's thread could not pause."""
     function, items = task
     return [function(item) for item in items]
 
@@ -66,5 +55,5 @@ def adapt(module: Any) -> None:
 
     start_and_note.__wrapped__ = start  # type: ignore[attr-defined]
     module.Pool.__init__, module.Pool._check_running = start_and_note, wake_and_check
-    vars(module).update(iter=_iterate, mapstar=mapstar, starmapstar=starmapstar)
+    vars(module).update(mapstar=mapstar, starmapstar=starmapstar)
     children.before_the_end.append(_stop_workers)

@@ -1,13 +1,15 @@
 """Turns processes on, which the module takes WASI to lack."""
 
 import functools
+import io
 import os
 from _posixsubprocess import fork_exec
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 from .. import scheduler
-from ..processes import children
+from ..processes import children, pipe_files
 
 _USED_IN_DEL = "waitpid waitstatus_to_exitcode WIFSTOPPED WSTOPSIG WNOHANG"
 
@@ -25,6 +27,10 @@ def adapt(subprocess: Any) -> None:
     subprocess._can_fork_exec, subprocess._fork_exec = True, fork_exec
     for name in _USED_IN_DEL.split():
         setattr(subprocess._del_safe, name, staticmethod(getattr(os, name)))
+    subprocess.io = ModuleType("io")
+    vars(subprocess.io).update(
+        vars(io), open=pipe_files.open_pipe, TextIOWrapper=pipe_files.as_text
+    )
     popen = subprocess.Popen
     wait, send_signal = popen._wait, popen.send_signal
 
