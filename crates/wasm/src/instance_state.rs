@@ -22,7 +22,7 @@ pub struct SharedState(Arc<Mutex<HostState>>);
 pub struct InstanceState {
     pub call: SharedState,
     pub memory: Option<Memory>,
-    /// Bytes by which its memories may grow without asking, since its start was charged for them.
+    /// While its parent makes it: bytes that need no asking, since its start is charged for them.
     pub(super) prepaid_bytes: usize,
     most_table_elements: usize,
 }

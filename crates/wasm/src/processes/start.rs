@@ -191,6 +191,7 @@ impl Syscall<'_> {
                 let pages = own_bytes as u64 / memory.page_size(&store);
                 memory.grow(&mut store, pages)?;
             }
+            store.data_mut().prepaid_bytes = 0;
             store.data_mut().memory = memory;
             wasmtime::error::Ok((store, instance))
         };
