@@ -122,7 +122,8 @@ impl Syscall<'_> {
         let pipe = descriptors.pipe(id)?;
         Ok(match (readable, to_read) {
             (true, true) => (pipe.unread() > 0, !pipe.has_writer),
-            (false, false) => (!pipe.is_full(), !pipe.has_reader),
+            // libc's `select` would not take one that has hung up for ready.
+            (false, false) => (!pipe.is_full() || !pipe.has_reader, false),
             (true, false) => (false, false),
             (false, true) => (false, !pipe.has_reader),
         })
