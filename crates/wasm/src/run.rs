@@ -97,7 +97,8 @@ impl Backend for WasmBackend {
         let store = host.into_store(self.prepared.module().engine(), &self.guest);
         let mut running = Running { store: None, mappings, progress: job.progress.clone() };
         let store = running.store.insert(store.map_err(Error::engine("set up an instance"))?);
-        let driving = self.drive(store, job, request_bytes, running.mappings.as_mut());
+        // Boxed, or each caller up the chain would hold copies of it on a stack that may be small.
+        let driving = Box::pin(self.drive(store, job, request_bytes, running.mappings.as_mut()));
         let ran = traps::supervise(deadline, driving).await;
         reset::shrink(store).await;
         let Some(store) = running.take_store() else {

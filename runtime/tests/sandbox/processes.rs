@@ -37,7 +37,9 @@ fn run_in(session: &Session, code: &str) -> Outcome {
 }
 
 fn with_functions(functions: impl IntoIterator<Item = Function>) -> Sandbox {
-    let builder = Sandbox::builder(Policy::default());
+    let mut policy = Policy::default();
+    policy.functions.calls = 10;
+    let builder = Sandbox::builder(policy);
     functions.into_iter().fold(builder, |builder, one| builder.function(one)).build().unwrap()
 }
 
@@ -273,7 +275,7 @@ def both(n): return double(n) + asyncio.run(later(n))
 with multiprocessing.Pool(2) as pool: result = pool.map(both, [1, 2]), both(3)";
     assert_eq!(sandbox.run_blocking(with_tools(code)).unwrap().repr(), "([4, 8], 12)");
     let many =
-        "def many(): [double(1) for _ in range(6000)]\nstatus(child(many)), status(child(many))";
+        "def many(): [double(1) for _ in range(6)]\nstatus(child(many)), status(child(many))";
     assert_eq!(sandbox.run_blocking(with_tools(many)).unwrap().repr(), "(0, 99)");
 }
 

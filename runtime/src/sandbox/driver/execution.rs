@@ -61,7 +61,7 @@ async fn run(
     let progress = attempt.progress.clone();
     let most_children = shared.policy.processes.max;
     let job = Job { order, start, end, journal, functions, settings, most_children, progress };
-    let running = route.run(&mut turn, &interpreter.wasm, &job, os, stdin);
+    let running = Box::pin(route.run(&mut turn, &interpreter.wasm, &job, os, stdin));
     let (outcome, ended) = running.instrument(debug_span!(parent: &attempt.span, "guest")).await?;
     Ok(complete(attempt, &job.order, outcome, ended).await?)
 }
