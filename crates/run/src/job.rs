@@ -9,6 +9,7 @@ use super::deadline::Deadline;
 use super::functions::{Bindings, HostCalls, OpenCalls, Origin};
 use super::pages::Pages;
 use super::progress::Progress;
+use super::script_file::{ScriptFile, ScriptName};
 use super::work::{Order, Script, Work};
 use wardian_base::budget::Budget;
 use wardian_data::policy::Limits;
@@ -103,6 +104,17 @@ impl Job {
             progress: Progress::default(),
         };
         (job, stdin)
+    }
+
+    /// `None` for a call that is resumed, which has its own already.
+    pub fn script_file(&self) -> Option<ScriptFile> {
+        let code = &self.order.work.script()?.code;
+        let name = match (&code.script_name, &self.end) {
+            (Some(name), _) => ScriptName::Given(name.clone()),
+            (None, End::Keep(_)) => ScriptName::Cell,
+            (None, End::ShutDown) => ScriptName::Usual,
+        };
+        Some(ScriptFile { name, bytes: code.source.as_bytes().into() })
     }
 
     /// `None` if it has no functions.

@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::job::{End, Job};
 use wardian_vfs::workspace::WORK;
 use wardian_vfs::{Location, Node};
 
@@ -32,17 +31,6 @@ pub(super) enum ScriptName {
 }
 
 impl ScriptFile {
-    /// `None` for a call that is resumed, which has its own already.
-    pub fn of(job: &Job) -> Option<Self> {
-        let code = &job.order.work.script()?.code;
-        let name = match (&code.script_name, &job.end) {
-            (Some(name), _) => ScriptName::Given(name.clone()),
-            (None, End::Keep(_)) => ScriptName::Cell,
-            (None, End::ShutDown) => ScriptName::Usual,
-        };
-        Some(Self { name, bytes: code.source.as_bytes().into() })
-    }
-
     /// The script, if that is what `path` led to.
     pub fn at(&self, path: &str, location: &Location) -> Option<Node> {
         let name = match &self.name {

@@ -5,9 +5,8 @@
 
 use super::compiled::{Cpu, Recipe};
 use super::guest::Guest;
+use super::host_state::{InstanceState, OutsidePool};
 use super::imports;
-use super::instance_state::InstanceState;
-use super::outside_pool::OutsidePool;
 use super::pool::Pool;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -114,7 +113,12 @@ impl WasmBackend {
         Ok(Self {
             memory_export: export("memory")?,
             run_export: export("wardian_run")?,
-            outside_pool: Arc::new(OutsidePool::new(guest.clone(), prepared.clone(), pool)),
+            outside_pool: Arc::new(OutsidePool::new(
+                guest.clone(),
+                prepared.clone(),
+                pool,
+                imports::linker,
+            )),
             prepared,
             pool,
             guest,

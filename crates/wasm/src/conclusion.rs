@@ -7,8 +7,7 @@ use std::sync::Arc;
 
 use wasmtime::{Store, ThrownException, Trap};
 
-use super::host_state::HostState;
-use super::instance_state::InstanceState;
+use super::host_state::{HostState, InstanceState};
 use super::reset;
 use super::suspending::Stopped;
 use wardian_base::{Error, Result};

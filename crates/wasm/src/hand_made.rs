@@ -14,8 +14,7 @@ use wasmtime::{FuncType, Module, Store, WasmFeatures};
 
 use super::backend::WasmBackend;
 use super::guest::Guest;
-use super::host_state::HostState;
-use super::instance_state::InstanceState;
+use super::host_state::{HostState, InstanceState};
 use super::pool::Pool;
 use super::{imports, metering};
 

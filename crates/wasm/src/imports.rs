@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use wasmtime::{Caller, Engine, Linker};
 
-use super::host_state::HostState;
-use super::instance_state::InstanceState;
+use super::host_state::{HostState, InstanceState};
 use super::next_row::next_row;
 use super::refusals::{bad_address, misbehaved, require_room_to_decode};
 use super::wasi::{Entered, OURS, Syscall};

@@ -18,13 +18,12 @@ mod host_state;
 #[cfg(test)]
 mod hostile_tests;
 mod imports;
-mod instance_state;
 mod mapping;
 mod metering;
 mod next_row;
-mod outside_pool;
 mod pages;
 mod pool;
+mod process_table;
 mod processes;
 mod refusals;
 mod released;

@@ -5,7 +5,7 @@
 
 use wasmtime::Caller;
 
-use super::instance_state::InstanceState;
+use super::host_state::InstanceState;
 use super::refusals::{bad_address, misbehaved, require_room_to_decode};
 use super::wasi::{Entered, Syscall};
 use wardian_base::lock::lock;

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use wasmtime::Store;
 
-use super::instance_state::InstanceState;
+use super::host_state::InstanceState;
 use wardian_base::executor::yield_now;
 use wardian_base::system::give_back;
 

@@ -7,11 +7,10 @@ use wasmtime::{Extern, Memory, Store};
 
 use super::backend::WasmBackend;
 use super::conclusion::{conclude, usage_of};
-use super::host_state::HostState;
-use super::instance_state::{FUEL_PER_SLICE, InstanceState};
+use super::host_state::{HostState, InstanceState, Nursery};
 use super::mapping::Mappings;
 use super::pool::FIBER_STACK;
-use super::processes::Nursery;
+use super::process_table::FUEL_PER_SLICE;
 use super::refusals::misbehaved;
 use super::{pages, processes, reset, restart, traps};
 use wardian_base::arena::BLOCK;

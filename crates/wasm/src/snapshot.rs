@@ -5,8 +5,7 @@
 
 use super::conclusion::conclude;
 use super::guest::Guest;
-use super::host_state::HostState;
-use super::instance_state::InstanceState;
+use super::host_state::{HostState, InstanceState};
 use super::{imports, metering, pool, traps};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};

@@ -5,10 +5,8 @@
 
 use std::mem::swap;
 
-use super::news::News;
-use super::signals::{Effect, Signal};
-use super::table::{Activity, NO_PARENT, Selection, Unreaped};
 use crate::host_state::HostState;
+use crate::process_table::{Activity, Effect, NO_PARENT, News, Selection, Signal, Unreaped};
 use wardian_vfs::{Errno, FIRST_PID, Node, Pid, identity};
 
 /// How a child ended.

@@ -3,15 +3,10 @@
 //! - Assumes: the first process is the one that replies, and the only one that a session keeps.
 //! - Does not trust: any of them. All that they use counts against the call.
 
+mod child;
 mod copied_pages;
 mod lifecycle;
-mod news;
 mod scheduler;
-mod signals;
-mod start;
-mod table;
 
+pub(super) use child::new_child;
 pub(super) use scheduler::take_turns;
-pub(super) use signals::Signal;
-pub(super) use start::{Beginning, Nursery};
-pub(super) use table::{Processes, Selection};

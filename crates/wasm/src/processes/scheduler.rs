@@ -8,22 +8,17 @@
 
 use std::collections::BTreeMap;
 use std::future::poll_fn;
-use std::ops::Range;
 use std::pin::{Pin, pin};
 use std::task::Poll;
 use std::time::Duration;
 
-use tokio::sync::OwnedSemaphorePermit;
 use wasmtime::{Store, ThrownException, Trap, TypedFunc};
 
 use super::copied_pages::CopiedPages;
 use super::lifecycle::Ending;
-use super::signals::Signal;
-use crate::host_state::HostState;
-use crate::instance_state::{FUEL_PER_SLICE, InstanceState, SharedState};
-use crate::reset::{reset, shrink};
-use wardian_base::Cancel;
-use wardian_base::executor::{BoxFuture, unless_cancelled, yield_now};
+use crate::host_state::{Child, HostState, InstanceState, SharedState};
+use crate::process_table::{FUEL_PER_SLICE, Signal};
+use wardian_base::executor::yield_now;
 use wardian_run::Stop;
 use wardian_vfs::{FIRST_PID, Pid};
 
@@ -32,47 +27,6 @@ const SLICES_PER_TURN: u32 = 10;
 /// While one process sleeps and another computes, a fixed clock moves this much for each slice.
 const TIME_PER_SLICE: Duration = Duration::from_micros(100);
 const CUT_SHORT: &str = "a child process was still running when its call ended, and was stopped";
-
-/// How its code ended, unless it was dropped midway, and the fuel that it used.
-type Remains = (Option<wasmtime::Result<()>>, u64);
-
-pub(super) struct Child {
-    running: BoxFuture<Remains>,
-    cancel: Cancel,
-    /// The addresses of its copy of the snapshot, if they stay the same.
-    pub snapshot: Range<usize>,
-    /// Last, so that it is given back after the instance.
-    _slot: Option<OwnedSemaphorePermit>,
-}
-
-impl Child {
-    pub fn new(
-        mut store: Store<InstanceState>,
-        slot: Option<OwnedSemaphorePermit>,
-        entry: TypedFunc<u32, ()>,
-        argument: u32,
-    ) -> Self {
-        let keeps_pages = slot.is_some();
-        let cancel = Cancel::new();
-        let cancelled = cancel.clone();
-        let running = Box::pin(async move {
-            let given = store.get_fuel().unwrap_or(0);
-            let ran =
-                unless_cancelled(Some(&cancelled), entry.call_async(&mut store, argument)).await;
-            let used = given - store.get_fuel().unwrap_or(0);
-            shrink(&mut store).await;
-            reset(store, keeps_pages);
-            (ran, used)
-        });
-        Self { running, cancel, snapshot: 0..0, _slot: slot }
-    }
-
-    /// Runs no more of its code, and gives the fuel that it used.
-    async fn discard(self) -> u64 {
-        self.cancel.cancel();
-        self.running.await.1
-    }
-}
 
 struct Scheduler {
     children: BTreeMap<Pid, Child>,

@@ -4,6 +4,7 @@
 //! - Assumes: each call that returns is linked by `link!`, which checks the deadline.
 //! - Does not trust: every argument.
 
+mod children;
 mod descriptors;
 mod links;
 mod locks;
@@ -19,8 +20,7 @@ pub use memory::GuestMemory;
 use tokio::sync::MutexGuard;
 use wasmtime::{Caller, Linker};
 
-use super::host_state::HostState;
-use super::instance_state::{InstanceState, SharedState};
+use super::host_state::{HostState, InstanceState, SharedState};
 use wardian_base::Error;
 use wardian_base::executor::yield_now;
 use wardian_run::Stop;

@@ -5,9 +5,10 @@
 
 use std::time::Duration;
 
+use super::children::Beginning;
 use super::memory::structure;
 use super::{Handled, Syscall};
-use crate::processes::{Beginning, Selection, Signal};
+use crate::process_table::{Selection, Signal};
 use wardian_vfs::Errno;
 
 /// Of a program's arguments and environment, as the guest has encoded them.

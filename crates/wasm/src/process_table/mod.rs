@@ -3,55 +3,59 @@
 //! - Assumes: the first process and the running one are in it, or the scheduler is about to run.
 //! - Does not trust: the numbers that a process gives.
 
+mod news;
+mod signals;
+
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
 use std::time::Duration;
 
-use super::news::News;
-use super::signals::{Signal, Signals};
-use crate::instance_state::FUEL_PER_SLICE;
+pub use news::News;
+pub use signals::{Effect, Signal, Signals};
 use wardian_run::Stopwatch;
 use wardian_vfs::{Errno, FIRST_PID, Pid};
 
+/// About 100 µs of work. The deadline is checked, and other tasks get a turn, this often.
+pub const FUEL_PER_SLICE: u64 = 1_000_000;
 /// The parent of the first process, and of those whose own has ended.
-pub(super) const NO_PARENT: Pid = 1;
+pub const NO_PARENT: Pid = 1;
 /// Children that have ended, and that their parents have not asked about.
 const MOST_UNREAPED: usize = 4096;
 
 pub struct Processes {
-    pub(super) alive: BTreeMap<Pid, Process>,
-    pub(super) unreaped: BTreeMap<Pid, Unreaped>,
-    pub(super) running: Pid,
-    pub(super) most_children: u32,
+    pub alive: BTreeMap<Pid, Process>,
+    pub unreaped: BTreeMap<Pid, Unreaped>,
+    pub running: Pid,
+    pub most_children: u32,
     /// What the children that have ended have used, and what starting them has cost.
     pub fuel_spent: u64,
     /// The running process has to hand over before it goes on.
     pub needs_scheduler: bool,
     pub has_refused_beside_children: bool,
     /// Every process was waiting for another, and none but the first has run since.
-    pub(super) is_deadlocked: bool,
-    pub(super) first_was_ended_by: Option<Signal>,
+    pub is_deadlocked: bool,
+    pub first_was_ended_by: Option<Signal>,
 }
 
 #[derive(Default)]
 pub struct Process {
-    pub(super) parent: Pid,
+    pub parent: Pid,
     pub group: Pid,
     pub signals: Signals,
     /// What it is charged. A child is not charged for the snapshot.
     pub memory_bytes: u64,
     /// Whole slices of fuel that it has used. Only its store knows the rest.
     pub slices: u64,
-    pub(super) activity: Activity,
-    pub(super) is_stopped: bool,
-    pub(super) news: News,
+    pub activity: Activity,
+    pub is_stopped: bool,
+    pub news: News,
     /// While it is not running, these two are here and not in the call's state.
-    pub(super) message: Vec<u8>,
-    pub(super) processor_time: Stopwatch,
+    pub message: Vec<u8>,
+    pub processor_time: Stopwatch,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum Activity {
+pub enum Activity {
     #[default]
     Ready,
     Waiting,
@@ -61,8 +65,8 @@ pub(super) enum Activity {
 
 #[derive(Default)]
 pub struct Unreaped {
-    pub(super) parent: Pid,
-    pub(super) group: Pid,
+    pub parent: Pid,
+    pub group: Pid,
     /// As `waitpid` gives it.
     pub status: u32,
     /// In nanoseconds.
@@ -88,7 +92,7 @@ impl Selection {
         }
     }
 
-    pub(super) fn has(self, pid: Pid, group: Pid) -> bool {
+    pub fn has(self, pid: Pid, group: Pid) -> bool {
         match self {
             Self::One(wanted) => pid == wanted,
             Self::Group(wanted) => group == wanted,
@@ -98,7 +102,7 @@ impl Selection {
 }
 
 impl Process {
-    pub(super) fn is_ready(&self) -> bool {
+    pub fn is_ready(&self) -> bool {
         self.activity == Activity::Ready && !self.is_stopped
     }
 
@@ -147,7 +151,7 @@ impl Processes {
         self.children() > 0 || !self.unreaped.is_empty()
     }
 
-    pub(super) fn has_room_for_a_child(&self) -> bool {
+    pub fn has_room_for_a_child(&self) -> bool {
         self.children() < self.most_children && self.unreaped.len() < MOST_UNREAPED
     }
 
@@ -191,13 +195,13 @@ impl Processes {
     }
 
     /// The first that can run, in the order of their numbers, after `last` and round to it.
-    pub(super) fn next_after(&self, last: Pid, now: Duration) -> Option<Pid> {
+    pub fn next_after(&self, last: Pid, now: Duration) -> Option<Pid> {
         let in_turn =
             self.alive.range((Excluded(last), Unbounded)).chain(self.alive.range(..=last));
         in_turn.filter(|(_, process)| process.can_run(now)).map(|(pid, _)| *pid).next()
     }
 
-    pub(super) fn next_wake(&self) -> Option<Duration> {
+    pub fn next_wake(&self) -> Option<Duration> {
         let end = |process: &Process| match process.activity {
             Activity::WaitingUntil(end) if !process.is_stopped => Some(end),
             _ => None,

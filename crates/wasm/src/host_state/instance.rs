@@ -8,12 +8,10 @@ use std::sync::Arc;
 use tokio::sync::{Mutex, MutexGuard};
 use wasmtime::{Engine, Memory, ResourceLimiter, Store};
 
-use super::host_state::HostState;
+use super::HostState;
+use crate::process_table::FUEL_PER_SLICE;
 use wardian_base::{Error, ErrorKind};
 use wardian_run::Stop;
-
-/// About 100 µs of work. The deadline is checked, and other tasks get a turn, this often.
-pub(super) const FUEL_PER_SLICE: u64 = 1_000_000;
 
 /// Nothing ever waits for this lock. That it is held tells the scheduler to leave the turn be.
 #[derive(Clone)]
@@ -23,7 +21,7 @@ pub struct InstanceState {
     pub call: SharedState,
     pub memory: Option<Memory>,
     /// While its parent makes it: bytes that need no asking, since its start is charged for them.
-    pub(super) prepaid_bytes: usize,
+    pub(crate) prepaid_bytes: usize,
     most_table_elements: usize,
 }
 
@@ -36,12 +34,12 @@ impl SharedState {
         self.0.try_lock().map_err(|_| Stop::Host(in_use()))
     }
 
-    pub(super) fn is_locked(&self) -> bool {
+    pub(crate) fn is_locked(&self) -> bool {
         self.0.try_lock().is_err()
     }
 
     /// Once every store of the call is gone.
-    pub(super) fn into_inner(self) -> Result<HostState, Error> {
+    pub(crate) fn into_inner(self) -> Result<HostState, Error> {
         Arc::into_inner(self.0).map(Mutex::into_inner).ok_or_else(in_use)
     }
 

@@ -10,16 +10,20 @@ use std::sync::{Arc, OnceLock};
 
 use wasmtime::{Engine, InstancePre, Linker, Module, Store};
 
-use super::guest::Guest;
-use super::instance_state::InstanceState;
-use super::pool::Pool;
-use super::{imports, pool};
+use super::instance::InstanceState;
+use crate::guest::Guest;
+use crate::pool;
+use crate::pool::Pool;
 use wardian_base::per_process::OneAtATime;
 use wardian_base::workers::blocking_step;
 use wardian_base::{Error, Result, fork, headroom};
 use wardian_vfs::SharedBytes;
 
+/// Gives an engine the imports of a guest.
+type Link = fn(&Engine) -> wasmtime::Result<Linker<InstanceState>>;
+
 pub struct OutsidePool {
+    link: Link,
     pub guest: Arc<Guest>,
     pub pool: &'static Pool,
     pub in_pool: InstancePre<InstanceState>,
@@ -29,10 +33,11 @@ pub struct OutsidePool {
 }
 
 impl OutsidePool {
-    pub(super) fn new(
+    pub(crate) fn new(
         guest: Arc<Guest>,
         in_pool: InstancePre<InstanceState>,
         pool: &'static Pool,
+        link: Link,
     ) -> Self {
         Self {
             memory: guest.started.clone().map(OnceLock::from).unwrap_or_default(),
@@ -41,18 +46,19 @@ impl OutsidePool {
             guest,
             pool,
             in_pool,
+            link,
         }
     }
 
     /// The size of a fresh instance's memory.
-    pub(super) fn memory_bytes(&self) -> usize {
+    pub(crate) fn memory_bytes(&self) -> usize {
         let memory = self.in_pool.module().get_export("memory").and_then(|it| it.memory().cloned());
         memory.map_or(0, |memory| (memory.minimum() * memory.page_size()) as usize)
     }
 
     /// What a fresh instance starts with. In a slot, every page that was read would stay mapped,
     /// and each later reset would have to scan them all.
-    pub(super) fn memory(&self, action: &'static str) -> Result<&SharedBytes> {
+    pub(crate) fn memory(&self, action: &'static str) -> Result<&SharedBytes> {
         self.made_once(&self.memory, action, |module| {
             let mut store = Store::new(module.engine(), ());
             let mut linker = Linker::new(module.engine());
@@ -63,9 +69,9 @@ impl OutsidePool {
         })
     }
 
-    pub(super) fn for_children(&self, action: &'static str) -> Result<&InstancePre<InstanceState>> {
+    pub(crate) fn for_children(&self, action: &'static str) -> Result<&InstancePre<InstanceState>> {
         self.made_once(&self.for_children, action, |module| {
-            imports::linker(module.engine())?.instantiate_pre(&module)
+            (self.link)(module.engine())?.instantiate_pre(&module)
         })
     }
 

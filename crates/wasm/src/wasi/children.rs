@@ -3,19 +3,17 @@
 //! - Assumes: the scheduler takes the child before its parent goes on.
 //! - Does not trust: how many a call starts, and how large they are.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
-use tokio::sync::OwnedSemaphorePermit;
 use wasmtime::{InstancePre, Memory, Store};
 
-use super::scheduler::Child;
-use super::table::Process;
-use crate::instance_state::InstanceState;
+use super::{Handled, Syscall};
+use crate::host_state::{Child, InstanceState, OutsidePool};
 use crate::mapping::written_pages;
-use crate::outside_pool::OutsidePool;
 use crate::pool::FIBER_STACK;
+use crate::process_table::Process;
+use crate::processes::new_child;
 use crate::refusals::misbehaved;
-use crate::wasi::{Handled, Syscall};
 use wardian_base::turns::Turns;
 use wardian_base::{Error, headroom};
 use wardian_run::{PAGE, Stop, snapshot_page};
@@ -38,31 +36,13 @@ const PAGES_PER_STEP: usize = 64;
 /// all that it may need at once, so that no two can wait for each other.
 static ROOM: LazyLock<Turns> = LazyLock::new(|| Turns::new(1024));
 
-pub enum Beginning {
+pub(super) enum Beginning {
     Fork { stack: u32 },
     Program { message: Vec<u8> },
 }
 
-/// Where a call's children come from.
-#[derive(Default)]
-pub struct Nursery {
-    snapshot: Option<Arc<OutsidePool>>,
-    room: Option<OwnedSemaphorePermit>,
-    pub(super) newborn: Option<(Pid, Child)>,
-}
-
-impl Nursery {
-    pub fn of(snapshot: Arc<OutsidePool>) -> Self {
-        Self { snapshot: Some(snapshot), ..Self::default() }
-    }
-
-    pub(super) fn give_back_room(&mut self) {
-        self.room = None;
-    }
-}
-
 impl Syscall<'_> {
-    pub(crate) async fn start_child(
+    pub(super) async fn start_child(
         &mut self,
         beginning: Beginning,
         pairs: &[[u32; 2]],
@@ -92,7 +72,7 @@ impl Syscall<'_> {
     }
 
     /// The running child gets a new instance, and its old one never goes on.
-    pub(crate) async fn replace_child(
+    pub(super) async fn replace_child(
         &mut self,
         program: Beginning,
         pairs: &[[u32; 2]],
@@ -168,7 +148,7 @@ impl Syscall<'_> {
         }
         let memory = store.data().memory.filter(|_| snapshot.pool.is_pooled);
         let start = memory.map(|memory| memory.data_ptr(&store).addr());
-        let mut child = Child::new(store, slot, entry, argument);
+        let mut child = new_child(store, slot, entry, argument);
         child.snapshot = start.map_or(0..0, |start| start..start + snapshot.memory_bytes());
         Ok((child, charge))
     }

@@ -3,23 +3,29 @@
 //! - Assumes: the store asks it before any memory or table grows.
 //! - Does not trust: the flags and the reply that the guest sets.
 
+mod instance;
+mod nursery;
+mod outside_pool;
+
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+pub use instance::{InstanceState, SharedState};
+pub use nursery::{Child, Nursery};
+pub use outside_pool::OutsidePool;
 use wasmtime::{Engine, Store};
 
-use super::guest::Guest;
-use super::instance_state::{InstanceState, SharedState};
-use super::processes::{Nursery, Processes};
-use super::released::Released;
-use super::suspending::{NO_SESSION, Suspendable};
+use crate::guest::Guest;
+use crate::process_table::Processes;
+use crate::released::Released;
+use crate::suspending::{NO_SESSION, Suspendable};
 use wardian_base::error::memory_cap;
 use wardian_base::{Error, headroom};
 use wardian_data::policy::Limits;
 use wardian_data::{Stdin, Stream};
 use wardian_run::functions::{HostCalls, Obstacle};
 use wardian_run::{
-    Capture, ClaimedOutcome, Deadline, Job, Order, OsState, Progress, Rows, ScriptFile, Stop, Work,
+    Capture, ClaimedOutcome, Deadline, Job, Order, OsState, Progress, Rows, Stop, Work,
 };
 
 const GROW: &str = "grow the guest's memory";
@@ -54,7 +60,7 @@ pub struct HostState {
     pub suspendable: Option<Box<Suspendable>>,
     pub rows: Option<Arc<Mutex<Rows>>>,
     pub fuel_of_earlier_rows: u64,
-    pub(super) released: Released,
+    pub(crate) released: Released,
 }
 
 impl HostState {
@@ -73,7 +79,7 @@ impl HostState {
             os.processor_time.resume(&os.clock);
             job.progress.facts().started = Some(started);
         }
-        if let Some(script) = ScriptFile::of(job) {
+        if let Some(script) = job.script_file() {
             os.script = Some(script);
         }
         let fuel_of_children = work.resumed().map_or(0, |it| it.place.fuel_of_children);
@@ -132,7 +138,7 @@ impl HostState {
     }
 
     /// Says whether one of the running process's memories may grow, and charges it if so.
-    pub(super) fn grant_memory(&mut self, current: usize, desired: usize) -> Result<bool, Stop> {
+    pub(crate) fn grant_memory(&mut self, current: usize, desired: usize) -> Result<bool, Stop> {
         let growth = desired - current;
         if !self.has_room_for(growth as u64) {
             if self.is_replaying() && self.suspendable.as_ref().is_some_and(|it| it.had_more_memory)
@@ -155,7 +161,7 @@ impl HostState {
     }
 
     /// Under a cap on the host's memory this ends the call, since the guest would blame its limit.
-    pub(super) fn take_back_memory(&mut self, cause: wasmtime::Error) -> Result<(), Stop> {
+    pub(crate) fn take_back_memory(&mut self, cause: wasmtime::Error) -> Result<(), Stop> {
         let growth = std::mem::take(&mut self.last_growth);
         if self.peak_memory == self.processes.memory_bytes() {
             self.peak_memory -= growth;
@@ -165,7 +171,7 @@ impl HostState {
         memory_cap().map_or(Ok(()), |_| Err(Stop::Host(Error::engine(GROW)(cause))))
     }
 
-    pub(super) fn note_peak(&mut self) {
+    pub(crate) fn note_peak(&mut self) {
         self.peak_memory = self.peak_memory.max(self.processes.memory_bytes());
     }
 

@@ -7,7 +7,7 @@
 //! - Does not trust: the number of topics.
 
 #[derive(Default)]
-pub(super) struct News {
+pub struct News {
     listens_to: u128,
     has_heard: u128,
     /// A signal, or the end of another process.

@@ -8,7 +8,7 @@ use wardian_vfs::Errno;
 #[derive(Clone, Copy, PartialEq)]
 pub struct Signal(u32);
 
-pub(super) enum Effect {
+pub enum Effect {
     Nothing,
     Handle,
     End,
@@ -41,7 +41,7 @@ impl Signal {
         self.0
     }
 
-    pub(super) fn bit(self) -> u64 {
+    pub fn bit(self) -> u64 {
         1 << self.0
     }
 }
@@ -53,15 +53,15 @@ impl Signals {
         self.ignored = ignored & changeable;
     }
 
-    pub(super) fn after_fork(self) -> Self {
+    pub fn after_fork(self) -> Self {
         Self { pending: 0, ..self }
     }
 
-    pub(super) fn for_new_program(self) -> Self {
+    pub fn for_new_program(self) -> Self {
         Self { ignored: self.ignored, ..Self::default() }
     }
 
-    pub(super) fn effect_of(&self, signal: Signal) -> Effect {
+    pub fn effect_of(&self, signal: Signal) -> Effect {
         if self.caught & signal.bit() != 0 {
             Effect::Handle
         } else if self.ignored & signal.bit() != 0 || Signal::IGNORED_BY_DEFAULT.contains(&signal) {
