@@ -163,7 +163,8 @@ class Greedy(Caller):
                 assert self.at_once([session.fork() for _ in range(16)], "held[0]") == [121] * 16
 
     def replays(self):
-        code = "for _ in range(400_000): pass\n[ask() for _ in range(200)]"
+        # Below a function in C, a call can only be replayed.
+        code = "for _ in range(400_000): pass\n[*map(ask, range(200))]"
         with self.sandbox.session() as session:
             outcome = session.run(code, caller=self.name, fuel=10**9)
             while outcome.pending:
