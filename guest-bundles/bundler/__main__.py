@@ -9,8 +9,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from recipe import cache, configure, native, stdlib
+from recipe import cache, configure, native, pins, stdlib
 from recipe.commands import JOBS, BuildError
+from recipe.link import STACK_BYTES
 from recipe.stages import interpreter as build_interpreter
 from recipe.unpack import unpacked
 
@@ -19,11 +20,17 @@ from .cross import Cross
 from .guests import GUESTS
 from .packages import fonts, numpy, openblas
 from .parts import Library
+from .unix.contents import collect_sources
+from .unix.contents import contents as unix_contents
 from .workspace import below, say
 
-_SOURCES = (
+_SOURCES_OF_PYTHON = (
     *(f"guest-python/{part}" for part in ("recipe", "shim", "prelude", "training")),
     *(f"guest-bundles/{part}" for part in ("bundler", "native", "prelude")),
+)
+_SOURCES_OF_UNIX = (
+    *(f"guest-python/{part}" for part in ("recipe", "shim")),
+    *(f"guest-bundles/{part}" for part in ("bundler", "unix")),
 )
 _STAMP = "made-from"
 
@@ -35,19 +42,30 @@ def guests_folder() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "wardian/guests"
 
 
-def sources_digest() -> str:
+def sources_digest(name: str) -> str:
     """Of all in this checkout that goes into a bundle."""
-    parts = [cache.contents(bundle.ROOT / folder) for folder in _SOURCES]
+    folders = _SOURCES_OF_UNIX if name == "unix" else _SOURCES_OF_PYTHON
+    parts = [cache.contents(bundle.ROOT / folder) for folder in folders]
     return hashlib.sha256(repr((parts, configure.settings())).encode()).hexdigest()
 
 
 def is_current(name: str) -> bool:
     stamp = guests_folder() / name / _STAMP
-    return stamp.exists() and stamp.read_text() == sources_digest()
+    return stamp.exists() and stamp.read_text() == sources_digest(name)
 
 
 def build(name: str, *, makes_wheel: bool) -> None:
-    made_from = sources_digest()
+    made_from = sources_digest(name)
+    contents = unix_contents() if name == "unix" else _python_contents(name)
+    written = bundle.write(contents, guests_folder() / name)
+    written.with_name(_STAMP).write_text(made_from)
+    print(written)
+    if makes_wheel:
+        say("writing the wheel")
+        print(bundle.write_wheel(name, written, contents))
+
+
+def _python_contents(name: str) -> bundle.Contents:
     say("building the interpreter, unless it is cached")
     with cache.locked():
         interpreter = build_interpreter()
@@ -73,12 +91,8 @@ def build(name: str, *, makes_wheel: bool) -> None:
     parts.append(files.our_own(python, named, licences))
     with cache.locked():
         library = stdlib.build(interpreter.build_python, interpreter.tree, *parts) / "library.pack"
-    written = bundle.write(module.read_bytes(), library.read_bytes(), named, guests_folder() / name)
-    written.with_name(_STAMP).write_text(made_from)
-    print(written)
-    if makes_wheel:
-        say("writing the wheel")
-        print(bundle.write_wheel(name, written, named, stdlib.licences() | licences))
+    about = {"python_version": pins.CPYTHON.version, "stack_bytes": STACK_BYTES}
+    return bundle.Contents(module, library, about, named, stdlib.licences() | licences)
 
 
 def _licences(cross: Cross, sites: dict[str, Path], libraries: list[Library]) -> dict[str, Path]:
@@ -97,12 +111,19 @@ def _licences(cross: Cross, sites: dict[str, Path], libraries: list[Library]) ->
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/build-guest", description="Builds a guest.")
-    parser.add_argument("guest", choices=GUESTS)
+    parser.add_argument("guest", choices=[*GUESTS, "unix"])
     parser.add_argument("--no-wheel", action="store_true", help="write only the bundle")
     parser.add_argument(
         "--check", action="store_true", help="only fail unless it was built from these sources"
     )
+    parser.add_argument(
+        "--sources", type=Path, metavar="FOLDER", help="only collect the sources of `unix` there"
+    )
     args = parser.parse_args()
+    if args.sources:
+        if args.guest != "unix":
+            parser.error("--sources is for unix")
+        return collect_sources(args.sources)
     if args.check:
         sys.exit(not is_current(args.guest))
     if sys.version_info < (3, 11):

@@ -10,8 +10,7 @@ import struct
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
-
-from recipe import link, pins
+from typing import NamedTuple
 
 from .wasm import Module
 
@@ -29,16 +28,26 @@ Requires-Dist: wardian>={version}
 _WHEEL = "Wheel-Version: 1.0\nGenerator: wardian\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
 
-def write(module: bytes, library: bytes, packages: list[str], folder: Path) -> Path:
+class Contents(NamedTuple):
+    module: Path
+    library: Path
+    about: Mapping[str, object]
+    """What its manifest says that depends on its kind."""
+    packages: list[str]
+    licences: Mapping[str, Path]
+    """The notices that its wheel carries, by their names there."""
+
+
+def write(contents: Contents, folder: Path) -> Path:
     """Takes the place of the folder's earlier bundles."""
+    module, library = contents.module.read_bytes(), contents.library.read_bytes()
     manifest = {
         "sha256": hashlib.sha256(module + library).hexdigest(),
-        "python_version": pins.CPYTHON.version,
+        **contents.about,
         "protocol": _PROTOCOL,
-        "stack_bytes": link.STACK_BYTES,
         "table_elements": Module(module).table_elements(),
         "features": ["exceptions"],
-        "packages": packages,
+        "packages": contents.packages,
         "module_bytes": len(module),
         "library_bytes": len(library),
     }
@@ -54,11 +63,11 @@ def write(module: bytes, library: bytes, packages: list[str], folder: Path) -> P
     return bundle
 
 
-def write_wheel(name: str, bundle: Path, packages: list[str], licences: Mapping[str, Path]) -> Path:
+def write_wheel(name: str, bundle: Path, contents: Contents) -> Path:
     version = re.findall(r'(?m)^version = "(.+)"', (ROOT / "Cargo.toml").read_text())[0]
     info = f"wardian_{name}-{version}.dist-info"
-    notices = {"LICENSE": ROOT / "LICENSE", "NOTICE": ROOT / "NOTICE", **licences}
-    metadata = _METADATA.format(name=name, version=version, packages=", ".join(packages))
+    notices = {"LICENSE": ROOT / "LICENSE", "NOTICE": ROOT / "NOTICE", **contents.licences}
+    metadata = _METADATA.format(name=name, version=version, packages=", ".join(contents.packages))
     files = {
         f"wardian_{name}/__init__.py": f'"""Holds the guest `{name}`."""\n'.encode(),
         f"wardian_{name}/{name}/{bundle.name}": bundle.read_bytes(),

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 class Pin(NamedTuple):
     """A file to fetch. It has several hashes when each platform has its own file."""
 
-    origin: Literal["cpython", "pypi", "sdist", "crates"]
+    origin: Literal["cpython", "debian", "pypi", "sdist", "crates"]
     name: str
     version: str
     hashes: tuple[str, ...]
@@ -21,7 +21,7 @@ CPYTHON = Pin(
     ("93e583f243454e6e9e4588ca2c2662206ad961659863277afcdb96801647d640",),
 )
 PYTHON_SERIES = CPYTHON.version.rpartition(".")[0]
-# The Debian release whose source package holds the very tarball that python.org publishes.
+# The Debian release whose source packages hold the tarballs of CPython and of the Unix programs.
 DEBIAN_SUITE = "trixie"
 
 ZIG = Pin(

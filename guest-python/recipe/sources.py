@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import functools
 import hashlib
 import os
 import re
@@ -29,6 +31,7 @@ def fetch(pin: Pin) -> Path:
     if not _candidates(pin, downloads):
         download = {
             "cpython": _download_cpython,
+            "debian": _download_from_debian,
             "pypi": _download_wheel,
             "sdist": _download_sdist,
             "crates": _copy_crate,
@@ -44,6 +47,7 @@ def _patterns(pin: Pin) -> list[str]:
     stem = f"{pin.name}-{pin.version}"
     return {
         "cpython": [f"{stem}.tar.xz", f"python{pins.PYTHON_SERIES}_{pin.version}.orig.tar.xz"],
+        "debian": [f"{pin.name}_{pin.version}.orig.tar.?z"],
         "pypi": [f"{stem}-*.whl"],
         "sdist": [f"{stem}.tar.gz"],
         "crates": [f"{stem}.crate"],
@@ -66,21 +70,35 @@ def _find(pin: Pin, folder: Path) -> Path:
 
 
 def _download_cpython(pin: Pin, into: Path) -> None:
-    failures = []
-    for mirror in _debian_mirrors():
-        try:
-            return _download_debian_source(mirror, into)
-        except BuildError as error:
-            failures.append(str(error))
+    try:
+        return _download_from_debian(pin, into)
+    except BuildError as error:
+        failure = error
     name = _patterns(pin)[0]
     url = f"https://www.python.org/ftp/python/{pin.version}/{name}"
     try:
         with urllib.request.urlopen(url, timeout=60) as response:
             (into / name).write_bytes(response.read())
     except OSError as error:
-        failures.append(f"{url}: {error}")
-        advice = f"cannot fetch {name}; put it in a folder and name that in WARDIAN_SOURCES"
-        raise BuildError("\n".join([advice, *failures])) from error
+        raise BuildError(f"{failure}\n{url}: {error}") from error
+
+
+def _download_from_debian(pin: Pin, into: Path) -> None:
+    package = f"python{pins.PYTHON_SERIES}" if pin.origin == "cpython" else pin.name
+    failures = []
+    for mirror in _debian_mirrors():
+        try:
+            apt = _apt_for(mirror, cache.root())
+            run(*apt, "source", "--download-only", f"{package}/{pins.DEBIAN_SUITE}", cwd=into)
+        except BuildError as error:
+            failures.append(str(error))
+            continue
+        if _candidates(pin, into):
+            return
+        failures.append(f"{package}/{pins.DEBIAN_SUITE} no longer holds version {pin.version}")
+    name = _patterns(pin)[0]
+    advice = f"cannot fetch {name}; put it in a folder and name that in WARDIAN_SOURCES"
+    raise BuildError("\n".join([advice, *failures]))
 
 
 def _debian_mirrors() -> list[str]:
@@ -100,11 +118,14 @@ def _debian_mirrors() -> list[str]:
     return sorted(mirrors, key=lambda uri: not uri.endswith(("/debian", "/debian.list")))
 
 
-def _download_debian_source(mirror: str, into: Path) -> None:
-    """Uses apt with private state, so it needs no root and changes nothing on the machine."""
-    state = into / "apt"
+@functools.cache
+def _apt_for(mirror: str, root: Path) -> list[str]:
+    """An apt with private state, so it needs no root and changes nothing on the machine."""
+    state = Path(tempfile.mkdtemp(dir=root))
+    atexit.register(shutil.rmtree, state, ignore_errors=True)
     for folder in ("lists/partial", "cache/archives/partial", "parts"):
-        (state / folder).mkdir(parents=True, exist_ok=True)
+        (state / folder).mkdir(parents=True)
+    (state / "status").touch()
     (state / "sources.list").write_text(
         f"deb-src [signed-by={_DEBIAN_KEYRING}] {mirror} {pins.DEBIAN_SUITE} main\n"
     )
@@ -117,13 +138,11 @@ def _download_debian_source(mirror: str, into: Path) -> None:
         f"-oDir::Etc::SourceList={state / 'sources.list'}",
         f"-oDir::Etc::SourceParts={state / 'parts'}",
         f"-oDir::State::Lists={state / 'lists'}",
+        f"-oDir::State::status={state / 'status'}",
         f"-oDir::Cache={state / 'cache'}",
     ]
     run(*apt, "--error-on=any", "update")
-    package = f"python{pins.PYTHON_SERIES}/{pins.DEBIAN_SUITE}"
-    run(*apt, "source", "--download-only", package, cwd=into)
-    if not _candidates(pins.CPYTHON, into):
-        raise BuildError(f"{package} no longer holds Python {pins.CPYTHON.version}")
+    return apt
 
 
 def _download_wheel(pin: Pin, into: Path) -> None:

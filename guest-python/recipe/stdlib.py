@@ -13,6 +13,12 @@ _PRELUDE = Path(__file__).parent.parent / "prelude"
 _LIB = f"lib/python{pins.PYTHON_SERIES}"
 # The host shows a file that holds just this as executable.
 _PROGRAM = b"\0wardian program\n"
+_NAMES_OF_PYTHON = (
+    "bin/python",
+    "bin/python3",
+    f"bin/python{pins.PYTHON_SERIES}",
+    "libexec/python3",
+)
 # These need a screen, a process, a network or native libraries to be of any use.
 _LEFT_OUT = (
     "ctypes",
@@ -69,9 +75,9 @@ def build(build_python: Path, tree: Path, *more: Path) -> Path:
         for adapter in (_PRELUDE / "_wardian/adapt").glob("[!_]*.py"):
             _attach(adapter.stem, standard / _LIB, overlay / _LIB)
         compile_bytecode(python, overlay)
-        (overlay / "bin").mkdir()
-        for name in ("python", "python3", f"python{pins.PYTHON_SERIES}"):
-            (overlay / "bin" / name).write_bytes(_PROGRAM)
+        for path in _NAMES_OF_PYTHON:
+            (overlay / path).parent.mkdir(exist_ok=True)
+            (overlay / path).write_bytes(_PROGRAM)
         script = _PRELUDE / "_wardian/pack.py"
         run(python, "-IB", script, out / "library.pack", standard, overlay, *more)
         shutil.rmtree(overlay)

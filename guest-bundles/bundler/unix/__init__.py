@@ -1,0 +1,1 @@
+"""Builds the bundle `unix`: bash and the GNU tools, as one module."""
