@@ -37,7 +37,7 @@ pub enum Command {
     Map(MapArgs),
     /// Read one solution with its cases per line, and print one report per line, in order
     Judge(JudgeArgs),
-    /// Run a shell command in a microVM, under the `shell` policy unless another is named
+    /// Run a bash command: in a microVM under the usual policy, `shell`, or in process with `--policy unix`
     Shell(ShellArgs),
     /// Start an interactive session
     Repl(ReplArgs),

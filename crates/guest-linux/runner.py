@@ -16,6 +16,7 @@ CONTAINERS: dict[Any, int] = {list: LIST, tuple: TUPLE, set: SET, frozenset: FRO
 FINISHED, RAISED, EXITED = range(3)
 WANT_RESULT, MAX_DEPTH, LONGEST_TEXT = 1, 128, 32 * 1024
 HEADER = struct.Struct("<Ii")
+FOR_PYTHON = {"PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE"}
 # No code can spell this name.
 LAST_VALUE = "<last value>"
 
@@ -163,6 +164,25 @@ def describe_result(value: object, limit: int) -> tuple[object, ...]:
     return FINISHED, value, text.encode()[:limit].decode(errors="ignore"), False, []
 
 
+def take_over() -> list[str]:
+    """Goes on where the WebAssembly guest would have. Names its session's variables."""
+    if not (text := os.environ.pop("WARDIAN_INTERPRETER", "")):
+        return []
+    about = __import__("json").loads(text)
+    for name in os.environ.keys() - about["environment"].keys() - FOR_PYTHON:
+        del os.environ[name]
+    os.environ.update(about["environment"])
+    os.chdir(about["directory"])
+    return list(about["variables"])
+
+
+def require_unchanged(variables: list[str], namespace: dict[str, Any]) -> None:
+    if stale := [name for name in variables if name in namespace]:
+        raise RuntimeError(
+            f"this code ran in the microVM, so the session's {', '.join(stale)} did not change"
+        )
+
+
 def main() -> None:
     with open("/run/request", "rb") as request:
         flags, limit, source, filename, inputs, _, _, settings = decode(request.read)
@@ -180,11 +200,14 @@ def main() -> None:
     sys.argv[0], sys.path[0], process = os.path.basename(filename), os.getcwd(), os.getpid()
     reply: tuple[object, ...] = FINISHED, None, None, False, []
     try:
+        variables = take_over()
         define_names(settings.get("define", ""), vars(script))
+        variables = [name for name in variables if name not in vars(script)]
         if "call" in settings:
             results = [call_after(source, filename, settings["call"], script)]
         else:
             results = execute(source, filename, vars(script))
+        require_unchanged(variables, vars(script))
         for result in results:
             reply = describe_result(result, limit) if flags & WANT_RESULT else reply
     except BaseException as error:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from _wardian.processes import forking, programs
+from _wardian.processes.invocation import Invocation
 from _wardian_native import inheritable, inheritable_descriptors, set_group
 
 
@@ -39,9 +40,7 @@ def fork_exec(
     """What would fail between the fork and the `exec` is raised here."""
     words = [programs.text_of(word) for word in args]
     candidates = [programs.text_of(path) for path in executable_list]
-    name = candidates[0] if len(candidates) == 1 else os.path.basename(candidates[0])
     folder = os.getcwd() if cwd is None else _checked_folder(cwd)
-    arguments = programs.python_arguments(candidates, words, folder, name)
     environment = programs.environment_of(env)
 
     kept = [fd for fd in inheritable_descriptors() if fd <= 2 or not close_fds]
@@ -52,7 +51,9 @@ def fork_exec(
     group = 0 if call_setsid else pgid_to_set
 
     if preexec_fn in (None, os.setsid, os.setpgrp):
-        pid = programs.spawn(arguments, environment, folder, child_umask, descriptors)
+        pid = programs.spawn(
+            candidates, Invocation(words, environment, folder, child_umask, descriptors)
+        )
         if preexec_fn or group >= 0:
             # It may have had a turn, and ended.
             with suppress(ProcessLookupError):
@@ -60,12 +61,19 @@ def fork_exec(
         return pid
     pid = forking.fork()
     if pid == 0:
+        failure = "SubprocessError:0:Exception occurred in preexec_fn."
         try:
             _prepare_child(preexec_fn, folder, group, descriptors, errpipe_write)
             own = {fd: fd for fd in descriptors if _is_open(fd)}
-            programs.replace(arguments, programs.environment_of(env), os.getcwd(), child_umask, own)
+            invocation = Invocation(
+                words, programs.environment_of(env), os.getcwd(), child_umask, own
+            )
+            try:
+                programs.replace(candidates, invocation)
+            except OSError as error:
+                failure = f"OSError:{error.errno:x}:"
         finally:
-            _report_failure(errpipe_write)
+            _report_failure(errpipe_write, failure)
     return pid
 
 
@@ -104,6 +112,6 @@ def _prepare_child(
     function()
 
 
-def _report_failure(errors: int) -> NoReturn:
-    os.write(errors, b"SubprocessError:0:Exception occurred in preexec_fn.")
+def _report_failure(errors: int, failure: str) -> NoReturn:
+    os.write(errors, failure.encode())
     os._exit(255)

@@ -31,6 +31,7 @@ HOST(path_set_mode)(int folder, int lookup, const char *path, size_t length, int
 HOST(set_own_limits)(uint32_t descriptors, uint64_t file_bytes);
 
 WASI(fd_close)(int fd);
+WASI(fd_fdstat_get)(int fd, __wasi_fdstat_t *);
 WASI(fd_filestat_set_size)(int fd, uint64_t size);
 WASI(fd_pread)(int fd, const __wasi_iovec_t *, size_t count, uint64_t offset, size_t *done);
 WASI(fd_pwrite)(int fd, const __wasi_iovec_t *, size_t count, uint64_t offset, size_t *done);

@@ -26,7 +26,7 @@ int wardian_fchmodat(int folder, const char *path, mode_t mode, int flags) {
     if (folder == AT_FDCWD || *path == '/') {
         const char *prefix;
         folder = __wasilibc_find_relpath(path, &prefix, &relative, sizeof joined);
-        if (folder < 0) return status_of(errno == ENOMEM ? ENAMETOOLONG : errno);
+        if (folder == -1) return status_of(errno == ENOMEM ? ENAMETOOLONG : errno);
         path = relative;
     }
     int lookup = flags & AT_SYMLINK_NOFOLLOW ? 0 : __WASI_LOOKUPFLAGS_SYMLINK_FOLLOW;

@@ -5,8 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Descriptor 3 is the root of the guest's file tree. The host takes no longer path. */
-enum { ROOT = 3, LONGEST_PATH = 4096 };
+#include "host_files.h"
+
+/* The host takes this in place of a folder's descriptor, and no longer path. */
+enum { NO_FOLDER = -100, LONGEST_PATH = 4096 };
 
 /* getcwd reads it. */
 extern char *__wasilibc_cwd;
@@ -17,15 +19,22 @@ int __wasilibc_find_relpath_alloc(const char *path, const char **prefix, char **
                                   size_t *capacity, int may_grow) {
     if (!*path) return errno = ENOENT, -1;
     const char *start = *path == '/' ? "" : __wasilibc_cwd;
-    size_t needed = strlen(start) + strlen(path) + sizeof "./";
+    size_t needed = strlen(start) + strlen(path) + sizeof "/./";
     if (needed > *capacity) {
         char *larger = may_grow ? realloc(*buffer, needed) : NULL;
         if (!larger) return errno = ENOMEM, -1;
         *buffer = larger, *capacity = needed;
     }
-    stpcpy(stpcpy(stpcpy(stpcpy(*buffer, "."), start), "/"), path);
+    stpcpy(stpcpy(stpcpy(stpcpy(*buffer, "/."), start), "/"), path);
     *prefix = "";
-    return ROOT;
+    return NO_FOLDER;
+}
+
+/* libc asks a folder for its rights before it opens anything in it. */
+INSTEAD_OF(fd_fdstat_get)(int fd, __wasi_fdstat_t *status) {
+    if (fd != NO_FOLDER) return host_fd_fdstat_get(fd, status);
+    *status = (__wasi_fdstat_t){.fs_rights_inheriting = UINT64_MAX};
+    return 0;
 }
 
 int chdir(const char *path) {

@@ -11,8 +11,10 @@ typedef struct {
 } Ended;
 
 HOST(await_news)(uint64_t nanoseconds);
+HOST(path_create_pipe)(int folder, const char *path, size_t length);
+HOST(process_alarm)(uint64_t after, uint64_t interval, uint64_t earlier[2]);
 HOST(process_ids)(int pid, int own_parent_and_group[3]);
-HOST(process_reap)(int which, Ended *);
+HOST(process_reap)(int which, int wants_stopped, Ended *);
 HOST(process_replace)(const char *message, size_t length, const char *pairs, size_t count);
 HOST(process_set_group)(int pid, int group);
 HOST(process_signal)(int which, int signal);
@@ -69,11 +71,24 @@ static PyObject *replace_process(PyObject *module, PyObject *args) {
     return none_or_error(host_process_replace(message, length, pairs, pair_bytes / PAIR_BYTES));
 }
 
+static PyObject *set_alarm(PyObject *module, PyObject *args) {
+    uint64_t after, interval, earlier[2];
+    if (!PyArg_ParseTuple(args, "KK", &after, &interval)) return NULL;
+    return none_or_error(host_process_alarm(after, interval, earlier));
+}
+
+static PyObject *create_pipe(PyObject *module, PyObject *args) {
+    int folder;
+    const char *path;
+    if (!PyArg_ParseTuple(args, "iy", &folder, &path)) return NULL;
+    return none_or_error(host_path_create_pipe(folder, path, strlen(path)));
+}
+
 static PyObject *reap(PyObject *module, PyObject *args) {
-    int which;
+    int which, wants_stopped;
     Ended child;
-    if (!PyArg_ParseTuple(args, "i", &which)) return NULL;
-    int error = host_process_reap(which, &child);
+    if (!PyArg_ParseTuple(args, "ip", &which, &wants_stopped)) return NULL;
+    int error = host_process_reap(which, wants_stopped, &child);
     if (error) return none_or_error(error);
     return Py_BuildValue("iiKK", child.pid, child.status, child.nanoseconds, child.bytes);
 }
@@ -140,6 +155,7 @@ static PyObject *set_optimization(PyObject *module, PyObject *level) {
 
 PyMethodDef process_methods[] = {
     {"await_news", await_news, METH_O},
+    {"create_pipe", create_pipe, METH_VARARGS},
     {"declare_signals", declare_signals, METH_VARARGS},
     {"environment_entries", environment_entries, METH_NOARGS},
     {"fork_process", fork_process, METH_NOARGS},
@@ -148,6 +164,7 @@ PyMethodDef process_methods[] = {
     {"reap", reap, METH_VARARGS},
     {"replace_process", replace_process, METH_VARARGS},
     {"send_signal", send_signal, METH_VARARGS},
+    {"set_alarm", set_alarm, METH_VARARGS},
     {"set_group", set_group, METH_VARARGS},
     {"set_has_relatives", set_has_relatives, METH_O},
     {"set_optimization", set_optimization, METH_O},

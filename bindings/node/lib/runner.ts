@@ -100,7 +100,7 @@ export abstract class Runner {
     return this.start({ code }, options);
   }
 
-  /** Runs a bash command in a microVM, which the policy must grant. */
+  /** Runs a bash command: in process if the policy has `unix`, and else in its microVM. */
   shell(command: string, options: RunOptions = {}): Promise<Outcome> {
     return this.start({ command }, options);
   }

@@ -13,7 +13,7 @@ EXAMPLES = [
     if page.name != "frameworks.md"
     for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
     # guest-bundles/tests runs those.
-    if not re.search('"(analysis|science)"', code)
+    if not re.search('"(analysis|science|workbench)"', code)
 ]
 
 

@@ -103,12 +103,12 @@ class Runner:
         return outcome
 
     def shell(self, command: str, /, **options: Unpack[Options]) -> Outcome:
-        """Runs a bash command in a microVM, which the policy must grant."""
+        """Runs a bash command: in process if the policy has `unix`, and else in its microVM."""
         outcome: Outcome = self._run(command, {**options, "_shell": True}, value_only=False)
         return outcome
 
     async def shell_async(self, command: str, /, **options: Unpack[Options]) -> Outcome:
-        """`shell`, on another thread. Cancelling it stops the VM."""
+        """`shell`, on another thread. Cancelling it stops the command."""
         running = self._run_async(command, {**options, "_shell": True}, value_only=False)
         outcome: Outcome = await running
         return outcome

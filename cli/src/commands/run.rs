@@ -55,7 +55,8 @@ fn read_script(path: &Path, most_characters: u64) -> Result<Request, Usage> {
 fn run(request: Request, args: &SingleRunArgs, needs_vm: bool, indent: &str) -> Result<u8> {
     args.request.prepare_out()?;
     let sandbox = args.sandbox.builder()?.build()?;
-    if needs_vm && sandbox.policy().microvm.enabled {
+    let policy = sandbox.policy();
+    if needs_vm && policy.microvm.enabled && !policy.processes.has_unix() {
         sandbox.prepare_microvm(setup::progress())?;
     }
     let interrupt = Interrupt::install()?;

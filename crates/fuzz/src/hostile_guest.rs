@@ -49,12 +49,18 @@ const IMPORTS: &[(&str, &str)] = &[
     ("fd_count", "fnno"),
     ("fd_lock_range", "fnNN"),
     ("fd_lock_in_the_way", "fnNNo"),
+    ("fd_meet", "f"),
+    ("path_create_pipe", "p"),
+    ("path_enter", "p"),
+    ("path_of_directory", "olo"),
+    ("process_alarm", "NNo"),
+    ("shell_keep", "ol"),
     ("fd_pass", "nfnbo"),
     // This guest may start no child. `hostile_processes` has them.
     ("process_fork", "oo"),
     ("process_spawn", "olono"),
     ("process_replace", "olon"),
-    ("process_reap", "no"),
+    ("process_reap", "nno"),
     ("process_signal", "nn"),
     ("process_ids", "no"),
     ("process_set_group", "nn"),
@@ -306,7 +312,7 @@ pub fn hostile_guest(input: &mut Input<'_>) -> Result<()> {
     let ran = allocation::within(4 << 20, || block_on(backend.run(&job, os, stdin)));
     let (mut outcome, mut os) = match ran.unwrap() {
         (outcome, Ended::Done(os)) => (outcome, os),
-        (outcome, Ended::NeedsMicrovm(_)) => (outcome, hand_made::os(&policy, &Request::new(""))),
+        (outcome, Ended::NeedsMicrovm(..)) => (outcome, hand_made::os(&policy, &Request::new(""))),
         _ => panic!("a call that was to shut down has been kept or suspended"),
     };
     assert!(outcome.error.as_ref().is_none_or(|error| error.type_name != "HostFunctionPanic"));

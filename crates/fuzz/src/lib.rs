@@ -12,6 +12,7 @@ mod generate;
 mod hostile_guest;
 mod hostile_processes;
 mod images;
+mod invocations;
 mod json_values;
 mod judging;
 mod mcp_messages;
@@ -68,6 +69,7 @@ checks! {
     images::images, 500;
     hostile_guest::hostile_guest, 500;
     hostile_processes::hostile_processes, 20_000;
+    invocations::invocations, 5000;
     programs::programs, 500;
 }
 

@@ -12,6 +12,7 @@ mod files;
 #[path = "../src/frame.rs"]
 mod frame;
 mod port;
+mod program;
 mod shell;
 mod system;
 

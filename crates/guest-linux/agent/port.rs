@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, sync_channel};
 use std::sync::{Mutex, PoisonError};
 
@@ -20,9 +21,17 @@ impl Port {
         self.write(&kind.frame(payload))
     }
 
-    /// Sends all of `source` as frames of one kind.
-    pub fn send_all(&self, kind: Kind, source: impl Read) -> io::Result<()> {
-        in_chunks(source, |chunk| self.send(kind, chunk))
+    /// Sends `source` as frames of one kind, or closes it once the host says that nobody reads them.
+    pub fn send_all(
+        &self,
+        kind: Kind,
+        source: impl Read,
+        is_unread: &AtomicBool,
+    ) -> io::Result<()> {
+        in_chunks(source, |chunk| match is_unread.load(Ordering::Relaxed) {
+            true => Err(io::ErrorKind::BrokenPipe.into()),
+            false => self.send(kind, chunk),
+        })
     }
 
     pub fn listen(&self) -> io::Result<Frames> {

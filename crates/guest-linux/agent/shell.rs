@@ -44,6 +44,11 @@ fn quoted(text: &[u8]) -> Vec<u8> {
     [b"'", &parts.join(&br"'\''"[..])[..], b"'"].concat()
 }
 
+/// Only a shell in process keeps those, as `NAME()=body`.
+fn is_function(entry: &[u8]) -> bool {
+    entry.iter().take_while(|byte| **byte != b'=').any(|byte| *byte == b'(')
+}
+
 pub fn split_variable(entry: &[u8]) -> Option<(Vec<u8>, Vec<u8>)> {
     let mut parts = entry.splitn(2, |byte| *byte == b'=').map(Vec::from);
     parts.next().zip(parts.next())
@@ -57,7 +62,7 @@ pub fn prepare(kept: &[u8]) -> io::Result<()> {
         let otherwise = b" 2>/dev/null || printf 'wardian: cannot enter %q again, so this command starts in /work\\n' ";
         script.extend([b"cd -- ", &directory[..], otherwise, &directory, b" >&2\n"].concat());
     }
-    for entry in entries {
+    for entry in entries.filter(|entry| !is_function(entry)) {
         let verb = if entry.contains(&b'=') { "export" } else { "unset -v" };
         script.extend(
             [b"builtin ", verb.as_bytes(), b" ", &quoted(entry), b" 2>/dev/null\n"].concat(),

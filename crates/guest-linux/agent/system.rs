@@ -129,3 +129,36 @@ pub fn wait_for_any() -> io::Result<(u32, i32)> {
     let child = unsafe { call(61, [usize::MAX, (&raw mut status).expose_provenance(), 0, 0, 0]) }?;
     Ok((child as u32, status))
 }
+
+pub fn set_mask(mask: u64) {
+    // SAFETY: It takes only a number, and cannot fail.
+    let _ = unsafe { call(95, [mask as usize, 0, 0, 0, 0]) };
+}
+
+pub fn send_signal(process: u32, signal: u8) -> io::Result<()> {
+    // SAFETY: It takes only numbers.
+    unsafe { call(62, [process as usize, signal.into(), 0, 0, 0]) }.map(drop)
+}
+
+pub fn set_pipe_size(pipe: &impl AsRawFd, bytes: usize) -> io::Result<()> {
+    const SET_SIZE: usize = 1031;
+    // SAFETY: It takes only numbers.
+    unsafe { call(72, [pipe.as_raw_fd() as usize, SET_SIZE, bytes, 0, 0]) }.map(drop)
+}
+
+pub fn unread_bytes(pipe: &impl AsRawFd) -> io::Result<usize> {
+    const UNREAD: usize = 0x541B;
+    let mut count = 0i32;
+    let arguments = [pipe.as_raw_fd() as usize, UNREAD, (&raw mut count).expose_provenance(), 0, 0];
+    // SAFETY: `count` is an int that the kernel may write.
+    unsafe { call(16, arguments) }.map(|_| count as usize)
+}
+
+/// Until `pipe` has room, or the writer of `ending` is gone.
+pub fn wait_for_room(pipe: &impl AsRawFd, ending: &impl AsRawFd) -> io::Result<()> {
+    const READABLE: i32 = 1;
+    const WRITABLE: i32 = 4;
+    let mut watched = [pipe.as_raw_fd(), WRITABLE, ending.as_raw_fd(), READABLE];
+    // SAFETY: Each pair of i32s is a pollfd, which the kernel may write.
+    unsafe { call(7, [watched.as_mut_ptr().expose_provenance(), 2, usize::MAX, 0, 0]) }.map(drop)
+}

@@ -41,7 +41,8 @@ pub enum Kind {
     Stdout,
     /// From the agent.
     Stderr,
-    /// From the agent: the exit code, the count of kills for lack of memory, and the peak memory.
+    /// From the agent: the status as `waitpid` gives it, the count of kills for lack of memory, and
+    /// the peak memory.
     Exit,
     /// The path of what is gone, with all that was in it.
     Removed,
@@ -57,6 +58,14 @@ pub enum Kind {
     Shell,
     /// From the agent: it cannot read the rest of the changes.
     Incomplete,
+    /// From the host, in place of a script: a [`Program`] follows as `Data`.
+    Program,
+    /// From the agent: a program has read so many more bytes of its input.
+    Taken,
+    /// From the host: a signal's number, for the program.
+    Signal,
+    /// From the host: nobody reads `Stdout`, or `Stderr`, whichever is the payload.
+    Unread,
 }
 
 impl Kind {
@@ -85,6 +94,10 @@ impl Kind {
             Attributes,
             Shell,
             Incomplete,
+            Program,
+            Taken,
+            Signal,
+            Unread,
         ];
         all.get(usize::from(byte)).copied()
     }
@@ -104,6 +117,10 @@ pub fn read_header([kind, length @ ..]: [u8; HEADER_BYTES]) -> Option<(Kind, usi
 /// Nanoseconds since 1970; the limits on memory, file bytes, entries and processes; whether the
 /// command is a session's; whether it starts from the last command's files; and whether it has input.
 pub type Setup = [u64; 8];
+
+/// Its umask, whether its errors go with its output, and the count of its arguments. Texts follow,
+/// each ended by NUL: its path, its name, its folder, the arguments, and the variables.
+pub type Program = [u64; 3];
 
 /// Two paths as a payload.
 pub fn write_pair(pair: [&[u8]; 2]) -> Vec<u8> {

@@ -11,10 +11,11 @@ use std::time::{Duration, Instant};
 
 use wardian_guest_linux::frame::Kind;
 
-use super::exchange::{Command, Continued, Exchange};
+use super::exchange::{Command, Exchange};
 use super::report::AgentReport;
+use super::setup::Files;
 use super::vmm::{Accelerator, Hardware, Template, Vm, Vmm};
-use super::{exchange, image, qemu};
+use super::{connection, image, qemu};
 use wardian_base::executor::{block_on, spawn_blocking};
 use wardian_base::lock::lock;
 use wardian_base::notices::Notices;
@@ -178,9 +179,9 @@ fn fill(clones: &Weak<Clones>) {
 }
 
 fn wait_until_ready(agent: &UnixStream, timeout: Duration) -> io::Result<()> {
-    let mut socket = exchange::connect(agent)?;
+    let mut socket = connection::connect(agent)?;
     let deadline = Deadline::new(Instant::now(), timeout, None);
-    match block_on(deadline.wait(exchange::read_frame(&mut socket.split().0)))
+    match block_on(deadline.wait(connection::read_frame(&mut socket.split().0)))
         .and_then(|frame| frame)
     {
         Ok((Kind::Ready, _)) => Ok(()),
@@ -193,12 +194,13 @@ fn wait_until_ready(agent: &UnixStream, timeout: Duration) -> io::Result<()> {
 
 /// Bash starts in one way for a session, and in another without one.
 fn warm_up(agent: &UnixStream, command: &str) -> io::Result<()> {
-    run_own(agent, "echo", Some(Continued { environment: &[], has_its_files: false }))?;
-    run_own(agent, command, None)
+    run_own(agent, "echo", Files::First)?;
+    run_own(agent, command, Files::Once).map(drop)
 }
 
-/// Under a policy of its own, so that no variable of a real one gets into the snapshot.
-fn run_own(agent: &UnixStream, command: &str, session: Option<Continued<'_>>) -> io::Result<()> {
+/// Gives its output. It runs under a policy of its own, so that no variable of a real one gets into
+/// the snapshot.
+pub(super) fn run_own(agent: &UnixStream, command: &str, files: Files) -> io::Result<String> {
     let policy = Policy::default();
     let mut limits = policy.limits;
     limits.timeout = Duration::from_secs(120);
@@ -207,18 +209,18 @@ fn run_own(agent: &UnixStream, command: &str, session: Option<Continued<'_>>) ->
     let exchange = Exchange {
         policy: &policy,
         limits,
-        command: Command::Script(command.as_bytes()),
+        command: Command::Script(command.into(), (files != Files::Once).then_some(&[])),
         arguments: &[],
         stdin: Stdin::default(),
         cancel: None,
         workspace: &mut workspace,
         changes: Vec::new(),
-        session,
+        files,
     };
     block_on(exchange.run(agent, &mut report))
         .map_err(|stop| io::Error::other(stop.to_string()))?;
     match report.exit {
-        Some(exit) if exit.code == 0 => Ok(()),
+        Some(exit) if exit.status == 0 => Ok(report.stdout.finish().0),
         _ => {
             Err(io::Error::other(format!("its first command failed: {}", report.stderr.finish().0)))
         }

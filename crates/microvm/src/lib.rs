@@ -7,13 +7,15 @@
 #![allow(missing_docs, reason = "users see only what `wardian` exports")]
 
 mod clones;
+mod connection;
 mod exchange;
 pub mod file_frames;
 mod image;
 mod paused;
+mod program;
 mod qemu;
 mod report;
-mod signals;
+mod setup;
 mod vmm;
 
 use std::path::PathBuf;
@@ -22,10 +24,11 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use clones::Clones;
-use exchange::{Command, Continued, Exchange};
+use exchange::{ABOUT_INTERPRETER, Command, Exchange};
 use paused::PausedVms;
 pub use qemu::weak_confinement;
 pub use report::AgentReport;
+use setup::Files;
 use tokio::sync::OwnedSemaphorePermit;
 use vmm::{Accelerator, Vm};
 use wardian_guest_linux::frame::LARGEST_PAYLOAD;
@@ -37,13 +40,14 @@ use wardian_base::{Error, Result};
 use wardian_data::policy::Limits;
 use wardian_data::{Health, Isolation, Outcome, Policy, Status, Stdin, Usage};
 use wardian_run::{
-    Backend, ClaimedOutcome, End, Ended, Job, KeptMemory, Order, OsState, Script, Shell, Stop,
-    Work, add_output,
+    Backend, ClaimedOutcome, End, Ended, Job, KeptMemory, Order, OsState, ProgramHost, Script,
+    Shell, Stop, Work, add_output, explain_exit_code,
 };
 use wardian_vfs::Workspace;
 
-/// The parts of the standard library that need an operating system.
-const VM_ONLY_MODULES: &str = "fcntl grp mmap pty resource subprocess termios tty";
+/// The parts of the standard library that need a terminal.
+const VM_ONLY_MODULES: &str = "pty termios tty";
+const HAS_MOUNTS: &str = "mounts do not reach the microVM; copy the data in as a file";
 const EMULATED: &str = "KVM is not available, so the microVM is emulated. That is slower and a weaker boundary; \
     microvm.require_kvm in the policy refuses it";
 const LOST_FILES: &str = "some files did not come back: they exceed the workspace's quotas, or their names are too long or not UTF-8";
@@ -101,15 +105,24 @@ impl MicrovmBackend {
         Ok((turn, vm, None))
     }
 
-    fn warn_once(&self, outcome: &mut Outcome, isolation: Isolation) {
+    /// Only the first use in a process has any.
+    fn warnings(&self) -> Vec<String> {
         static HAS_WARNED: AtomicBool = AtomicBool::new(false);
-        if !HAS_WARNED.swap(true, Ordering::Relaxed) {
-            let is_emulated = isolation == Isolation::MicrovmEmulated;
-            outcome.warnings.extend(is_emulated.then(|| EMULATED.into()));
-            outcome.warnings.extend(self.clones.weak_confinement().map(|weakness| {
-                format!("{weakness}; microvm.require_confinement in the policy refuses that")
-            }));
+        if HAS_WARNED.swap(true, Ordering::Relaxed) {
+            return Vec::new();
         }
+        let emulated = (self.boundary() == Isolation::MicrovmEmulated).then(|| EMULATED.into());
+        let weak = self.clones.weak_confinement().map(|weakness| {
+            format!("{weakness}; microvm.require_confinement in the policy refuses that")
+        });
+        emulated.into_iter().chain(weak).collect()
+    }
+
+    /// As far as is known without booting.
+    fn boundary(&self) -> Isolation {
+        let has_kvm = || Accelerator::check_kvm().is_ok();
+        let booted = self.clones.booted().map(|accelerator| accelerator == Accelerator::Kvm);
+        if booted.unwrap_or_else(has_kvm) { Isolation::Microvm } else { Isolation::MicrovmEmulated }
     }
 
     async fn on_a_thread<T: Send + 'static>(
@@ -123,21 +136,37 @@ impl MicrovmBackend {
 }
 
 impl Backend for MicrovmBackend {
-    /// As far as is known without booting.
     fn isolation(&self) -> Isolation {
-        let has_kvm = || Accelerator::check_kvm().is_ok();
-        let booted = self.clones.booted().map(|accelerator| accelerator == Accelerator::Kvm);
-        if booted.unwrap_or_else(has_kvm) { Isolation::Microvm } else { Isolation::MicrovmEmulated }
+        self.boundary()
     }
 
-    async fn run(&self, job: &Job, mut os: OsState, stdin: Stdin) -> Result<(Outcome, Ended)> {
+    async fn run(&self, job: &Job, os: OsState, stdin: Stdin) -> Result<(Outcome, Ended)> {
+        self.run_moved(job, os, stdin, "").await
+    }
+}
+
+impl MicrovmBackend {
+    pub fn for_programs(self: &Arc<Self>) -> Option<Arc<dyn ProgramHost>> {
+        Some(self.clone())
+    }
+
+    /// `about_interpreter` is what the WebAssembly guest has said, if the job comes from there.
+    pub async fn run_moved(
+        &self,
+        job: &Job,
+        mut os: OsState,
+        stdin: Stdin,
+        about_interpreter: &str,
+    ) -> Result<(Outcome, Ended)> {
         let Order { work, options, limits, attachments } = &job.order;
         let script = work.script().expect("no call is suspended in a VM");
         let is_python = !matches!(work, Work::Command(_));
+        let is_to_be_kept = matches!(job.end, End::Keep(_));
+        let kept = os.shell.environment.clone();
         let command = match is_python {
             // No host function reaches the VM.
-            true => job.encode(script, None)?.map(Command::Python),
-            false => Ok(Command::Script(script.code.source.as_bytes())),
+            true => job.encode(script, None)?.map(|it| Command::Python(it, about_interpreter)),
+            false => script.command().map(|it| Command::Script(it, is_to_be_kept.then_some(&kept))),
         };
         let checked = command
             .and_then(|command| check(&command, script, &stdin, os.workspace()).map(|()| command));
@@ -151,7 +180,11 @@ impl Backend for MicrovmBackend {
         };
         // In this order, so that the VM is gone before its turn is.
         let (turn, vm, held) = taken?;
-        let has_its_files = held.is_some();
+        let files = match (is_to_be_kept, &held) {
+            (false, _) => Files::Once,
+            (true, None) => Files::First,
+            (true, Some(_)) => Files::Continued,
+        };
         let held = held.unwrap_or_else(|| os.workspace().emptied());
         let changes = match file_frames::changes(os.workspace(), &held) {
             Ok(changes) => changes,
@@ -160,12 +193,10 @@ impl Backend for MicrovmBackend {
         drop(held);
 
         let started = Instant::now();
-        let isolation = self.isolation();
+        let isolation = self.boundary();
         job.progress.facts().started = Some(started);
         job.progress.facts().isolation = Some(isolation);
         let mut report = AgentReport::new(limits, attachments.listener.clone(), os.now());
-        let is_to_be_kept = matches!(job.end, End::Keep(_));
-        let continued = Continued { environment: &os.shell.environment, has_its_files };
         let exchange = Exchange {
             policy: &self.clones.policy,
             limits: *limits,
@@ -175,7 +206,7 @@ impl Backend for MicrovmBackend {
             cancel: attachments.cancel.clone(),
             workspace: &mut os.tree.workspace,
             changes,
-            session: is_to_be_kept.then_some(continued),
+            files,
         };
         let ended = exchange.run(vm.agent(), &mut report).await;
 
@@ -206,7 +237,7 @@ impl Backend for MicrovmBackend {
         if options.seed.is_some() || options.fixed_clock.is_some() {
             outcome.warnings.push("a seed or a fixed clock has no effect in the microVM".into());
         }
-        self.warn_once(&mut outcome, isolation);
+        outcome.warnings.extend(self.warnings());
         let ended = if is_kept { Ended::Kept(os, KeptMemory::AsBefore) } else { Ended::Done(os) };
         Ok((outcome, ended))
     }
@@ -220,14 +251,16 @@ fn check(
     workspace: &Workspace,
 ) -> Result<(), String> {
     let arguments = &script.code.arguments;
-    let why = if matches!(command, Command::Script(_)) && script.has_inputs {
-        "a shell command takes no inputs; give it arguments, files or standard input"
-    } else if workspace.has_mounts() {
-        "mounts do not reach the microVM; copy the data in as a file"
+    let why = if workspace.has_mounts() {
+        HAS_MOUNTS
     } else if arguments.iter().map(|one| one.len() + 1).sum::<usize>() >= LARGEST_PAYLOAD
         || arguments.iter().any(|one| one.contains('\0'))
     {
         "the arguments are over 128KiB, or have a NUL in them"
+    } else if let Command::Python(_, about) = command
+        && ABOUT_INTERPRETER.len() + about.len() >= LARGEST_PAYLOAD - 1
+    {
+        "the code has to move to the microVM, and its environment is over 128KiB"
     } else if stdin.bytes().is_some_and(|bytes| bytes.len() > exchange::MOST_STDIN) {
         "standard input is over 32MiB; give such data as a file"
     } else {
@@ -251,7 +284,7 @@ fn conclude(
         (Err(Stop::Cancelled), _) => Outcome::cancelled(),
         (Err(other), _) => crashed(other.to_string()),
         (Ok(()), None) => crashed("it gave no exit code".into()),
-        (Ok(()), Some(exit)) if exit.lacked_memory && exit.code != 0 => {
+        (Ok(()), Some(exit)) if exit.lacked_memory && exit.status != 0 => {
             Outcome::out_of_memory(limits)
         }
         (Ok(()), Some(_)) if is_python && !report.python_reply.is_empty() => {
@@ -260,10 +293,10 @@ fn conclude(
                 _ => crashed("its reply is malformed".into()),
             }
         }
-        (Ok(()), Some(exit)) if exit.code == 0 && !is_python => Outcome::new(Status::Ok),
+        (Ok(()), Some(exit)) if exit.status == 0 && !is_python => Outcome::new(Status::Ok),
         (Ok(()), Some(exit)) => {
-            let mut outcome = Outcome::exited(exit.code.into());
-            outcome.warnings.extend(signals::explain(exit.code));
+            let mut outcome = Outcome::exited(exit.code().into());
+            outcome.warnings.extend(explain_exit_code(exit.code()));
             outcome
         }
     })

@@ -31,9 +31,16 @@ pub struct AgentReport {
 }
 
 pub struct Exit {
-    pub code: u8,
+    /// As `waitpid` gives it.
+    pub status: u32,
     pub lacked_memory: bool,
     pub peak_memory: u64,
+}
+
+impl Exit {
+    pub fn code(&self) -> u8 {
+        wardian_run::exit_code_of(self.status)
+    }
 }
 
 enum Target {
@@ -70,9 +77,13 @@ impl AgentReport {
             (Kind::Stderr, false) => self.stderr.write(payload).map_err(Stop::Host)?,
             (Kind::Stop, false) => {}
             (Kind::Exit, false) => {
-                let ([code, kills, peak_memory], _) =
+                let ([status, kills, peak_memory], _) =
                     frame::read_numbers(payload).ok_or_else(nonsense)?;
-                self.exit = Some(Exit { code: code as u8, lacked_memory: kills > 0, peak_memory });
+                self.exit = Some(Exit {
+                    status: status as u32 & 0xFF7F,
+                    lacked_memory: kills > 0,
+                    peak_memory,
+                });
             }
             (Kind::Python, true) => self.target = Target::PythonReply,
             (Kind::Data, true) if matches!(self.target, Target::PythonReply) => {

@@ -36,13 +36,14 @@ pub enum Ended {
     Kept(OsState, KeptMemory),
     /// It waits for an answer.
     Suspended(Box<Suspension>),
-    /// None of its code ran, since that imports what only the microVM has. Its input is unread.
-    NeedsMicrovm(Stdin),
+    /// None of its code ran, since that imports what only the microVM has. Its input is unread, and
+    /// the text is the guest's own, about the interpreter that it would have run in.
+    NeedsMicrovm(Stdin, String),
 }
 
 /// The interpreter's memory after a call.
 pub enum KeptMemory {
     Captured(Arc<Pages>),
-    /// The call ran in the microVM: a command, or Python that was routed there.
+    /// The call was a command, or Python that was routed to the microVM.
     AsBefore,
 }

@@ -13,7 +13,7 @@ use super::script_file::{ScriptFile, ScriptName};
 use super::work::{Order, Script, Work};
 use wardian_base::budget::Budget;
 use wardian_data::policy::Limits;
-use wardian_data::{Request, Stdin, Value};
+use wardian_data::{Language, Request, Stdin, Value};
 
 /// Whatever the work is, a call on its own has `Start::Snapshot` and `End::ShutDown`, and one in a
 /// session `Start::Pages` and `End::Keep`.
@@ -28,6 +28,8 @@ pub struct Job {
     pub settings: Settings,
     /// How many child processes may be alive at once.
     pub most_children: u32,
+    /// Those that a new interpreter has to apply too, in JSON. Empty if there are none.
+    pub settings_of_children: String,
     pub progress: Progress,
 }
 
@@ -101,14 +103,18 @@ impl Job {
             functions: None,
             settings: Settings::new(),
             most_children: 0,
+            settings_of_children: String::new(),
             progress: Progress::default(),
         };
         (job, stdin)
     }
 
-    /// `None` for a call that is resumed, which has its own already.
+    /// `None` for a command, and for a call that is resumed, which has its own already.
     pub fn script_file(&self) -> Option<ScriptFile> {
         let code = &self.order.work.script()?.code;
+        if code.language == Language::Shell {
+            return None;
+        }
         let name = match (&code.script_name, &self.end) {
             (Some(name), _) => ScriptName::Given(name.clone()),
             (None, End::Keep(_)) => ScriptName::Cell,

@@ -36,7 +36,7 @@ impl OsState {
         let clock =
             options.fixed_clock.map_or_else(Clock::new, |time| Clock::fixed(time, Duration::ZERO));
         Self {
-            tree: Tree { workspace: Workspace::new(&policy.workspace, clock.wall()), packs },
+            tree: Tree::new(Workspace::new(&policy.workspace, clock.wall()), packs),
             descriptors: Descriptors::new(policy.workspace.open_files),
             clock,
             processor_time: Stopwatch::default(),

@@ -4,6 +4,7 @@
 //! - Assumes: only the host writes to it.
 //! - Does not trust: that a call reaches its end.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -13,6 +14,9 @@ use wardian_base::lock::{Guard, lock};
 use wardian_data::{Isolation, Usage};
 
 const MOST_WARNINGS: usize = 16;
+/// A guest chooses the names of the programs that it makes.
+const MOST_PROGRAMS: usize = 256;
+const LONGEST_NAME: usize = 64;
 
 #[derive(Clone, Default)]
 pub struct Progress(Arc<Mutex<Facts>>);
@@ -33,8 +37,8 @@ pub struct Facts {
     pub replays: Duration,
     /// For the outcome, from the host's own functions.
     pub warnings: Vec<String>,
-    /// How often a child process has started Python anew. A fork does not.
-    pub pythons_started: u32,
+    /// How often each was started, by its name and where it ran. A fork does not count.
+    pub programs: BTreeMap<(String, &'static str), u32>,
     /// Kept only if there is an audit log.
     pub calls: Option<Vec<LoggedCall>>,
 }
@@ -54,6 +58,16 @@ pub struct LoggedCall {
 impl Progress {
     pub fn facts(&self) -> Guard<'_, Facts> {
         lock(&self.0)
+    }
+
+    pub fn note_program(&self, name: &str, place: Isolation) {
+        let programs = &mut self.facts().programs;
+        let mut key = (name[..name.floor_char_boundary(LONGEST_NAME)].to_owned(), place.as_str());
+        if programs.len() >= MOST_PROGRAMS && !programs.contains_key(&key) {
+            key.0 = "(others)".into();
+        }
+        let times = programs.entry(key).or_default();
+        *times = times.saturating_add(1);
     }
 
     /// Each is given once, and a run has only a few.

@@ -133,7 +133,7 @@ impl OsState {
         });
         let real = Clock::Real(Stopwatch::at(elapsed));
         Ok(Self {
-            tree: Tree { workspace, packs: loading.packs.clone() },
+            tree: Tree::new(workspace, loading.packs.clone()),
             descriptors,
             clock: saved.fixed_time.map_or(real, |wall| Clock::Fixed { wall, elapsed }),
             processor_time: Stopwatch::at(saved.processor_time),

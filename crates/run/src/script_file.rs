@@ -35,7 +35,9 @@ impl ScriptFile {
     pub fn at(&self, path: &str, location: &Location) -> Option<Node> {
         let name = match &self.name {
             ScriptName::Given(name) => name,
-            ScriptName::Cell if !path.starts_with(FROM_THE_ROOT) => return None,
+            ScriptName::Cell if !path.trim_start_matches('/').starts_with(FROM_THE_ROOT) => {
+                return None;
+            }
             ScriptName::Usual | ScriptName::Cell => "main.py",
         };
         let is_it = matches!(location.folder, Node::Private(WORK))

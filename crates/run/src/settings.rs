@@ -3,7 +3,10 @@
 //! - Assumes: the policy is valid.
 //! - Does not trust: that the guest applies them. They are no boundary.
 
+use std::collections::BTreeMap;
+
 use super::job::Settings;
+use super::shell::USUAL_VARIABLES;
 use wardian_data::policy::Checks;
 use wardian_data::{Policy, Value};
 
@@ -13,6 +16,10 @@ pub fn settings_for(policy: &Policy) -> Settings {
     let environment = policy.environment.resolve();
     if !environment.is_empty() {
         settings.push(("environment", environment.into()));
+    }
+    if policy.has_programs() {
+        let usual = USUAL_VARIABLES.map(|(name, value)| (name.to_owned(), value.to_owned()));
+        settings.push(("usual_variables", BTreeMap::from(usual).into()));
     }
     let python = &policy.python;
     // A snapshot that preloads modules has the packages already.
@@ -33,11 +40,23 @@ pub fn settings_for(policy: &Policy) -> Settings {
             words(&checks.deny_names),
             checks.allow_private_attributes.into(),
         ];
-        // Apart, since code that was checked when it was compiled does not get the first.
-        if policy.processes.max > 0 {
-            settings.push(("checks_of_children", Value::Tuple(rules.clone())));
-        }
         settings.push(("checks", Value::Tuple(rules)));
     }
     settings
+}
+
+/// What [`Job::settings_of_children`](super::Job::settings_of_children) takes of a run's settings.
+pub fn settings_of_children(settings: &Settings) -> String {
+    let is_inherited = |(name, _): &&(&str, Value)| ["checks", "packages"].contains(name);
+    let as_json = |(name, value): &(&str, Value)| {
+        let json = value.clone().with_lists_for_tuples().as_json().map(|it| serde_json::json!(it));
+        (name.to_string(), json.unwrap_or_default())
+    };
+    let inherited: serde_json::Map<_, _> =
+        settings.iter().filter(is_inherited).map(as_json).collect();
+    if inherited.is_empty() {
+        String::new()
+    } else {
+        serde_json::Value::from(inherited).to_string()
+    }
 }

@@ -31,7 +31,7 @@ pub enum Work {
     Map(Script, Arc<Mutex<Rows>>),
     /// Runs Python as a module, and then makes a call: `(expression, args, kwargs)`.
     Case(Script, Value),
-    /// Runs a script of bash in the microVM. A session keeps its files and its environment.
+    /// Runs a script of bash. A session keeps its files and its environment.
     Command(Script),
     /// Runs a suspended call again from its journal, and then lets it go on.
     Resume(Resumption),
@@ -44,6 +44,24 @@ pub struct Script {
     pub has_inputs: bool,
     /// Encoded, which takes a sixth of the memory. The error says why they cannot be sent.
     pub(super) inputs: Result<Vec<u8>, String>,
+}
+
+impl Script {
+    /// The text for bash. The error says why it cannot be run.
+    pub fn command(&self) -> Result<String, String> {
+        if self.has_inputs {
+            return Err(
+                "a shell command takes no inputs; give it arguments, files or standard input"
+                    .into(),
+            );
+        }
+        let text = String::from_utf8_lossy(self.code.source.as_bytes());
+        if text.contains('\0') || self.code.arguments.iter().any(|one| one.contains('\0')) {
+            return Err("a shell command and its arguments cannot have a NUL in them".into());
+        }
+        // To bash, a byte order mark and the carriage return of a CRLF would be parts of words.
+        Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    }
 }
 
 pub struct Resumption {

@@ -26,6 +26,7 @@ pub enum Errno {
     TooManyOpen = 33,
     NameTooLong = 37,
     NotFound = 44,
+    NotExecutable = 45,
     NoLocks = 46,
     NoMemory = 48,
     NoSpace = 51,
@@ -35,10 +36,13 @@ pub enum Errno {
     Overflow = 61,
     NotPermitted = 63,
     BrokenPipe = 64,
+    TooSmall = 68,
     ReadOnly = 69,
     NotSeekable = 70,
     NoProcess = 71,
     OtherDevice = 75,
+    /// No guest sees this. The host lists the microVM's programs, and then asks again.
+    Unlisted = 255,
 }
 
 #[derive(Debug)]

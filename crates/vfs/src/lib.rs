@@ -7,21 +7,27 @@
 #![forbid(unsafe_code)]
 
 mod attachments;
+mod bin_folder;
 mod descriptors;
 mod fault;
 mod lookup;
 mod metadata;
 mod pack;
+mod parents;
 mod pipe;
+mod programs;
 mod tree;
 pub mod workspace;
 
 pub use attachments::{SavedParts, damaged};
 pub use descriptors::{
-    Descriptors, FIRST_PID, Lock, OpenFile, OwnLimits, Pid, RangeLock, SavedDescriptors,
+    CURRENT_DIRECTORY, Descriptors, FIRST_PID, Lock, OpenFile, OwnLimits, Pid, RangeLock,
+    SavedDescriptors,
 };
 pub use fault::{Errno, Fault};
 pub use lookup::{LastLink, Location};
 pub use metadata::{FileType, Permission};
-pub use tree::{Device, Node, Packs, SharedBytes, Tree, identity};
+pub use pack::SharedBytes;
+pub use programs::{Mark, Programs};
+pub use tree::{Device, Node, Packs, Tree, identity};
 pub use workspace::Workspace;

@@ -40,7 +40,7 @@ impl Tree {
         if path.is_empty() || path.contains('\0') {
             return Err(Errno::NotFound);
         }
-        let folder = start.clone();
+        let folder = if path.starts_with('/') { Node::Root } else { start.clone() };
         let must_be_folder = path.ends_with('/');
         let mut walk =
             Walk { tree: self, folder, above: Vec::new(), links_left: MOST_LINKS, must_be_folder };
@@ -89,14 +89,15 @@ impl<'t> Walk<'t> {
             if let Some(name) = name.take() {
                 self.enter(name)?;
             }
-            let found = self.tree.metadata(&self.folder)?;
-            if found.file_type != FileType::Folder {
-                return Err(Errno::NotFolder);
-            }
-            found.require(Permission::Search)?;
+            self.tree.metadata(&self.folder)?.require_to_enter()?;
             match part {
                 "." => {}
-                ".." => self.folder = self.above.pop().map_or_else(|| self.parent(), Ok)?,
+                ".." => {
+                    self.folder = match self.above.pop() {
+                        Some(above) => above,
+                        None => self.tree.parent(&self.folder)?,
+                    }
+                }
                 _ if part.len() > LONGEST_NAME => return Err(Errno::NameTooLong),
                 _ => name = Some(part),
             }
@@ -127,16 +128,5 @@ impl<'t> Walk<'t> {
             self.above = Vec::new();
         }
         self.along(target)
-    }
-
-    /// Of the folder where the walk began. That of a mount would be the host's.
-    fn parent(&self) -> Result<Node, Errno> {
-        match self.folder {
-            Node::Root | Node::Devices => Ok(Node::Root),
-            Node::Private(id) => {
-                Ok(self.tree.workspace.parent(id)?.map_or(Node::Root, Node::Private))
-            }
-            _ => Err(Errno::NotPermitted),
-        }
     }
 }

@@ -65,6 +65,13 @@ impl Metadata {
         Self { mode: self.mode | 0o111, ..self }
     }
 
+    pub fn require_to_enter(&self) -> Result<(), Errno> {
+        if self.file_type != FileType::Folder {
+            return Err(Errno::NotFolder);
+        }
+        self.require(Permission::Search)
+    }
+
     pub fn require(&self, permission: Permission) -> Result<(), Errno> {
         if self.mode & permission as u16 == 0 { Err(Errno::Access) } else { Ok(()) }
     }

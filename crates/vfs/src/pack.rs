@@ -6,6 +6,9 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
+/// Embedded, mapped or on the heap.
+pub type SharedBytes = std::sync::Arc<dyn AsRef<[u8]> + Send + Sync>;
+
 const NODE_BYTES: usize = 20;
 
 /// A damaged pack reads as having fewer files, never out of bounds.
@@ -47,6 +50,20 @@ impl<'a> Pack<'a> {
             content = self.entry(self.find(children, name)?)?.content;
         }
         Some(content)
+    }
+
+    pub fn child(self, folder: u32, name: &str) -> Option<u32> {
+        let Content::Folder(children) = self.entry(folder)?.content else { return None };
+        self.find(children, name)
+    }
+
+    /// A folder comes before its children.
+    pub fn parent(self, index: u32) -> Option<u32> {
+        let holds_it = |folder: &u32| match self.entry(*folder).map(|entry| entry.content) {
+            Some(Content::Folder(children)) => children.contains(&index),
+            _ => false,
+        };
+        (Self::ROOT..index).find(holds_it)
     }
 
     pub fn find(self, mut children: Range<u32>, name: &str) -> Option<u32> {

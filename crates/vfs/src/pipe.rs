@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::fault::Errno;
+use super::workspace::InodeId;
 
 /// As on Linux.
 const FIRST_CAPACITY: usize = 64 << 10;
@@ -22,15 +23,16 @@ pub struct Pipe {
     already_read: usize,
     unread: usize,
     capacity: usize,
+    /// Its entry in the workspace, if it has one.
+    pub name: Option<InodeId>,
     pub has_reader: bool,
     pub has_writer: bool,
 }
 
 impl Pipe {
-    pub fn new() -> Self {
-        let chunks = VecDeque::new();
-        let capacity = FIRST_CAPACITY;
-        Self { chunks, already_read: 0, unread: 0, capacity, has_reader: true, has_writer: true }
+    /// With no end open.
+    pub fn new(name: Option<InodeId>) -> Self {
+        Self::restore(name, FIRST_CAPACITY, &[])
     }
 
     /// Its capacity and its unread bytes.
@@ -39,12 +41,19 @@ impl Pipe {
         (self.capacity, bytes.skip(self.already_read).collect())
     }
 
-    /// With both ends closed.
-    pub fn restore(capacity: usize, unread: &[u8]) -> Self {
+    pub fn restore(name: Option<InodeId>, capacity: usize, unread: &[u8]) -> Self {
         let chunks = unread.chunks(CHUNK_BYTES).map(|chunk| Arc::new(chunk.to_vec())).collect();
         let capacity = capacity.max(unread.len()).max(FIRST_CAPACITY);
         let unread = unread.len();
-        Self { chunks, already_read: 0, unread, capacity, has_reader: false, has_writer: false }
+        Self {
+            chunks,
+            already_read: 0,
+            unread,
+            capacity,
+            name,
+            has_reader: false,
+            has_writer: false,
+        }
     }
 
     /// The guest asks for this when the pipe's reader could not run while its writer waited.
@@ -62,6 +71,15 @@ impl Pipe {
 
     pub fn is_full(&self) -> bool {
         self.unread + ATOMIC_BYTES > self.capacity
+    }
+
+    /// Some of what a read would give, which stays in the pipe.
+    pub fn peek(&self) -> Result<&[u8], Errno> {
+        match self.chunks.front() {
+            Some(chunk) => Ok(&chunk[self.already_read..]),
+            None if self.has_writer => Err(Errno::Again),
+            None => Ok(&[]),
+        }
     }
 
     pub fn read(&mut self, buffer: &mut [u8]) -> Result<usize, Errno> {

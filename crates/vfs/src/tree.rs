@@ -1,7 +1,9 @@
 //! The file tree that a guest sees. No part of it is the host's, but for the mounts it was granted.
 //!
 //! ```text
-//! /dev    null, zero, urandom and the standard streams
+//! /bin    another name for /usr/bin, if the policy has programs
+//! /dev    null, zero, full, urandom, and the process's own descriptors
+//! /etc    the files of the bundle `unix`, read-only
 //! /opt    the policy's packages, read-only
 //! /tmp    in the workspace
 //! /usr    the standard library and time zones, read-only
@@ -17,15 +19,14 @@ use serde::{Deserialize, Serialize};
 
 use super::fault::{Errno, Fault};
 use super::metadata::{FileType, Metadata, Timestamp};
-use super::pack::{Content, Entry, Pack};
+use super::pack::{Content, Entry, Pack, SharedBytes};
+use super::programs::{self, Mark, Programs};
 use super::workspace;
 use super::workspace::{InodeId, Mounted, Workspace};
 use wardian_base::workers::sized_step;
 
 /// The start of 2025. Zip archives cannot hold times before 1980.
 const BUILT_IN_TIME: Timestamp = 1_735_689_600_000_000_000;
-/// All that a pack's file holds if it stands for a program, such as `/usr/bin/python3`.
-const PROGRAM: &[u8] = b"\0wardian program\n";
 /// Looking up one of the host's files takes about as long as copying so much.
 const LOOKUP_AS_BYTES: u64 = 16 << 10;
 
@@ -34,12 +35,17 @@ pub enum Node {
     Root,
     Devices,
     Device(Device),
+    /// `/dev/fd`, and one of its entries. Only the table of descriptors knows what that leads to.
+    Descriptors,
+    Descriptor(u32),
+    /// `/usr/bin`, if the policy has programs.
+    Programs,
     Packed(PackName, u32),
     Private(InodeId),
     Mounted(Mounted),
     /// It has no name. The table of descriptors holds its bytes.
     Pipe(u64),
-    /// The call's code, which is in no folder.
+    /// A file that is only in memory, such as the call's code.
     Script(Arc<[u8]>),
 }
 
@@ -52,6 +58,7 @@ pub enum Device {
     Null,
     Zero,
     Random,
+    Full,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -59,22 +66,19 @@ pub enum Device {
 pub enum PackName {
     Library,
     Packages,
+    Programs,
 }
 
-const ROOT_ENTRIES: [(&str, Node); 5] = [
-    ("dev", Node::Devices),
-    ("opt", Node::Packed(PackName::Packages, Pack::ROOT)),
-    ("tmp", Node::Private(workspace::SCRATCH)),
-    ("usr", Node::Packed(PackName::Library, Pack::ROOT)),
-    ("work", Node::Private(workspace::WORK)),
-];
+const ROOT_NAMES: [&str; 7] = ["bin", "dev", "etc", "opt", "tmp", "usr", "work"];
 
-const DEVICE_ENTRIES: [(&str, Node); 7] = [
+const DEVICE_ENTRIES: [(&str, Node); 9] = [
+    ("fd", Node::Descriptors),
+    ("full", Node::Device(Device::Full)),
     ("null", Node::Device(Device::Null)),
     ("random", Node::Device(Device::Random)),
-    ("stderr", Node::Device(Device::Stderr)),
-    ("stdin", Node::Device(Device::Stdin)),
-    ("stdout", Node::Device(Device::Stdout)),
+    ("stderr", Node::Descriptor(2)),
+    ("stdin", Node::Descriptor(0)),
+    ("stdout", Node::Descriptor(1)),
     ("urandom", Node::Device(Device::Random)),
     ("zero", Node::Device(Device::Zero)),
 ];
@@ -90,10 +94,9 @@ pub struct Listed {
 pub struct Tree {
     pub workspace: Workspace,
     pub packs: Arc<Packs>,
+    /// Only while a call is under way.
+    pub programs: Option<Arc<Programs>>,
 }
-
-/// Embedded, mapped or on the heap.
-pub type SharedBytes = Arc<dyn AsRef<[u8]> + Send + Sync>;
 
 /// The read-only trees, which all runs of one snapshot share.
 #[derive(Default)]
@@ -129,24 +132,46 @@ fn as_pack(bytes: &Option<SharedBytes>) -> Pack<'_> {
 }
 
 impl Tree {
+    pub fn new(workspace: Workspace, packs: Arc<Packs>) -> Self {
+        Self { workspace, packs, programs: None }
+    }
+
     pub(super) fn child(&self, folder: &Node, name: &str) -> Result<Node, Errno> {
-        let among = |entries: &[(&str, Node)]| {
-            let found = entries.iter().find(|(known, _)| *known == name);
-            found.map(|(_, node)| node.clone()).ok_or(Errno::NotFound)
-        };
-        match folder {
-            Node::Root => among(&ROOT_ENTRIES).and_then(|node| self.file_type(&node).map(|_| node)),
-            Node::Devices => among(&DEVICE_ENTRIES),
-            Node::Device(_) | Node::Pipe(_) | Node::Script(_) => Err(Errno::NotFolder),
-            Node::Packed(pack, index) => match self.packed(*pack, *index)? {
+        match (folder, &self.programs) {
+            (Node::Root, _) => self.in_root(name).ok_or(Errno::NotFound),
+            (Node::Devices, _) => {
+                let found = DEVICE_ENTRIES.iter().find(|(known, _)| *known == name);
+                found.map(|(_, node)| node.clone()).ok_or(Errno::NotFound)
+            }
+            (Node::Descriptors, _) => name.parse().map(Node::Descriptor).or(Err(Errno::NotFound)),
+            (Node::Programs, Some(programs)) => self.program(programs, name),
+            (Node::Packed(PackName::Library, Pack::ROOT), Some(_)) if name == programs::FOLDER => {
+                Ok(Node::Programs)
+            }
+            (Node::Packed(pack, index), _) => match self.packed(*pack, *index)? {
                 Content::File(_) => Err(Errno::NotFolder),
                 Content::Folder(children) => {
                     let found = self.pack(*pack).find(children, name);
                     found.map(|index| Node::Packed(*pack, index)).ok_or(Errno::NotFound)
                 }
             },
-            Node::Private(id) => self.workspace.child(*id, name).map(|id| self.private(id)),
-            Node::Mounted(mounted) => mounted.child(name).map(Node::Mounted),
+            (Node::Private(id), _) => self.workspace.child(*id, name).map(|id| self.private(id)),
+            (Node::Mounted(mounted), _) => mounted.child(name).map(Node::Mounted),
+            _ => Err(Errno::NotFolder),
+        }
+    }
+
+    fn in_root(&self, name: &str) -> Option<Node> {
+        let top = |pack| self.pack(pack).entry(Pack::ROOT).map(|_| Node::Packed(pack, Pack::ROOT));
+        match name {
+            "bin" => self.programs.as_ref().map(|_| Node::Programs),
+            "dev" => Some(Node::Devices),
+            "etc" => self.child(&top(PackName::Programs)?, name).ok(),
+            "opt" => top(PackName::Packages),
+            "tmp" => Some(Node::Private(workspace::SCRATCH)),
+            "usr" => top(PackName::Library),
+            "work" => Some(Node::Private(workspace::WORK)),
+            _ => None,
         }
     }
 
@@ -154,13 +179,13 @@ impl Tree {
         let listed = |name: Arc<str>, node: &Node| {
             Some(Listed { name, identity: identity(node), file_type: self.file_type(node).ok()? })
         };
-        let fixed = |entries: &[(&str, Node)]| {
-            entries.iter().filter_map(|(name, node)| listed((*name).into(), node)).collect()
-        };
+        let by_name = |name: &str| listed(name.into(), &self.child(folder, name).ok()?);
         Ok(match folder {
-            Node::Root => fixed(&ROOT_ENTRIES),
-            Node::Devices => fixed(&DEVICE_ENTRIES),
-            Node::Device(_) | Node::Pipe(_) | Node::Script(_) => return Err(Errno::NotFolder),
+            Node::Root => ROOT_NAMES.into_iter().filter_map(by_name).collect(),
+            Node::Devices => DEVICE_ENTRIES.iter().filter_map(|(name, _)| by_name(name)).collect(),
+            Node::Programs if let Some(programs) = &self.programs => {
+                self.program_names(programs)?.iter().filter_map(|name| by_name(name)).collect()
+            }
             Node::Packed(pack, index) => {
                 let Content::Folder(children) = self.packed(*pack, *index)? else {
                     return Err(Errno::NotFolder);
@@ -183,22 +208,28 @@ impl Tree {
                 let cost = names.len() as u64 * LOOKUP_AS_BYTES;
                 sized_step(cost, || names.into_iter().filter_map(child).collect())
             }
+            _ => return Err(Errno::NotFolder),
         })
     }
 
     pub fn metadata(&self, node: &Node) -> Result<Metadata, Errno> {
-        let built_in = |file_type, size| Ok(Metadata::fixed(file_type, size, BUILT_IN_TIME));
+        let built_in = |file_type| Ok(Metadata::fixed(file_type, 0, BUILT_IN_TIME));
+        let file = |bytes: &[u8]| {
+            let file = Metadata::fixed(FileType::File, bytes.len() as u64, BUILT_IN_TIME);
+            let is_script =
+                matches!(node, Node::Packed(PackName::Programs, _)) && bytes.starts_with(b"#!");
+            Ok(if is_script || Mark::of(bytes).is_some() { file.executable() } else { file })
+        };
         match node {
-            Node::Root | Node::Devices => built_in(FileType::Folder, 0),
-            Node::Device(_) => built_in(FileType::Device, 0),
-            Node::Pipe(_) => built_in(FileType::Pipe, 0),
-            Node::Script(bytes) => built_in(FileType::File, bytes.len() as u64),
+            Node::Root | Node::Devices | Node::Descriptors | Node::Programs => {
+                built_in(FileType::Folder)
+            }
+            Node::Device(_) | Node::Descriptor(_) => built_in(FileType::Device),
+            Node::Pipe(_) => built_in(FileType::Pipe),
+            Node::Script(bytes) => file(bytes),
             Node::Packed(pack, index) => match self.packed(*pack, *index)? {
-                Content::File(PROGRAM) => {
-                    built_in(FileType::File, PROGRAM.len() as u64).map(Metadata::executable)
-                }
-                Content::File(bytes) => built_in(FileType::File, bytes.len() as u64),
-                Content::Folder(_) => built_in(FileType::Folder, 0),
+                Content::File(bytes) => file(bytes),
+                Content::Folder(_) => built_in(FileType::Folder),
             },
             Node::Private(id) => self.workspace.metadata(*id),
             Node::Mounted(mounted) => mounted.metadata(),
@@ -224,14 +255,30 @@ impl Tree {
         }
     }
 
-    fn private(&self, id: InodeId) -> Node {
-        self.workspace.mounted(id).cloned().map_or(Node::Private(id), Node::Mounted)
+    /// For a session to keep open. The bundle `unix` is no part of a saved one, and may change.
+    pub fn lasting(&self, node: Node) -> Node {
+        match node {
+            Node::Packed(pack @ PackName::Programs, index)
+                if let Ok(Content::File(bytes)) = self.packed(pack, index) =>
+            {
+                Node::Script(bytes.into())
+            }
+            other => other,
+        }
     }
 
-    fn pack(&self, name: PackName) -> Pack<'_> {
+    fn private(&self, id: InodeId) -> Node {
+        let mounted = self.workspace.mounted(id).map(|mounted| mounted.reached_through(id));
+        mounted.map_or(Node::Private(id), Node::Mounted)
+    }
+
+    pub(super) fn pack(&self, name: PackName) -> Pack<'_> {
         match name {
             PackName::Library => as_pack(&self.packs.library),
             PackName::Packages => as_pack(&self.packs.packages),
+            PackName::Programs => {
+                self.programs.as_ref().map_or(Pack(&[]), |it| as_pack(&it.bundle))
+            }
         }
     }
 
@@ -252,7 +299,11 @@ pub fn identity(node: &Node) -> u64 {
         Node::Root => (1, 0),
         Node::Devices => (1, 1),
         Node::Script(_) => (1, 2),
+        Node::Descriptors => (1, 3),
+        Node::Programs => (1, 4),
         Node::Device(device) => (2, *device as u64),
+        Node::Descriptor(number) => (8, (*number).into()),
+        Node::Packed(PackName::Programs, index) => (7, (*index).into()),
         Node::Packed(pack, index) => (3 + *pack as u64, (*index).into()),
         Node::Mounted(mounted) => (5, mounted.identity() >> 4),
         Node::Pipe(id) => (6, *id),

@@ -4,8 +4,8 @@
 //! - Does not trust: that it has the exports and imports that it should.
 
 use super::compiled::{Cpu, Recipe};
-use super::guest::Guest;
-use super::host_state::{InstanceState, OutsidePool};
+use super::guest::{Guest, GuestKind};
+use super::host_state::{Computer, OutsidePool};
 use super::imports;
 use super::pool::Pool;
 use std::collections::BTreeMap;
@@ -15,15 +15,16 @@ use wardian_base::lock::lock;
 use wardian_base::notices::Notices;
 use wardian_base::per_process::BuiltOnce;
 use wardian_base::{Error, ErrorKind, Result, fork};
-use wardian_data::policy;
-use wardian_vfs::{Packs, SharedBytes};
+use wardian_data::{Policy, policy};
+use wardian_run::{ProgramHost, USUAL_VARIABLES};
+use wardian_vfs::{Packs, Programs, SharedBytes};
 
-use wasmtime::{InstancePre, Module, ModuleExport};
+use wasmtime::{Module, ModuleExport};
 
 pub struct WasmBackend {
-    pub(super) prepared: InstancePre<InstanceState>,
     pub(super) memory_export: ModuleExport,
-    pub(super) run_export: ModuleExport,
+    /// A bundle of programs has none.
+    pub(super) run_export: Option<ModuleExport>,
     pub guest: Arc<Guest>,
     pub pool: &'static Pool,
     /// What the snapshot was started with.
@@ -94,6 +95,11 @@ impl WasmBackend {
         self.outside_pool.memory("start a session")
     }
 
+    /// The guest of a session that an earlier release saved may not.
+    pub fn can_have_children(&self) -> bool {
+        self.outside_pool.can_be_a_child()
+    }
+
     /// Does now what the first child would have to wait for.
     pub fn prepare_for_children(&self) -> Result<()> {
         self.snapshot_memory()?;
@@ -112,19 +118,42 @@ impl WasmBackend {
         let prepared = prepared.map_err(Error::engine("link the interpreter"))?;
         Ok(Self {
             memory_export: export("memory")?,
-            run_export: export("wardian_run")?,
+            run_export: (guest.kind == GuestKind::Python)
+                .then(|| export("wardian_run"))
+                .transpose()?,
             outside_pool: Arc::new(OutsidePool::new(
                 guest.clone(),
-                prepared.clone(),
+                prepared,
                 pool,
                 imports::linker,
             )),
-            prepared,
             pool,
             guest,
             packs,
             cpu: Cpu::This,
             python: policy::Python::default(),
         })
+    }
+}
+
+impl Computer {
+    pub fn new(
+        policy: &Policy,
+        unix: Option<&WasmBackend>,
+        microvm: Option<Arc<dyn ProgramHost>>,
+    ) -> Self {
+        let usual = USUAL_VARIABLES.map(|(name, value)| (name.to_owned(), value.to_owned()));
+        let mut variables = BTreeMap::from(usual);
+        variables.extend(policy.environment.resolve());
+        let programs = Programs {
+            bundle: unix.map(|unix| unix.guest.library.clone()),
+            in_microvm: microvm.as_ref().map(|_| Default::default()),
+        };
+        Self {
+            unix: unix.map(|unix| unix.outside_pool.clone()),
+            microvm,
+            programs: Arc::new(programs),
+            variables: variables.iter().map(|(name, value)| format!("{name}={value}")).collect(),
+        }
     }
 }

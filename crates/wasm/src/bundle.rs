@@ -11,10 +11,10 @@ use std::sync::{Arc, Mutex};
 use serde::Deserialize;
 use wasmtime::WasmFeatures;
 
-use super::guest::{EngineSettings, Guest, MOST_TABLE_ELEMENTS};
+use super::guest::{EngineSettings, Guest, GuestKind, MOST_TABLE_ELEMENTS};
 use wardian_base::lock::lock;
 use wardian_base::{Error, Result};
-use wardian_data::policy::OPTIONAL_GUESTS;
+use wardian_data::policy::{OPTIONAL_GUESTS, UNIX};
 use wardian_vfs::SharedBytes;
 
 const MAGIC: &[u8; 16] = b"wardian guest\r\n\0";
@@ -26,7 +26,10 @@ static REGISTERED_FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 #[derive(Deserialize)]
 struct Manifest {
+    #[serde(default)]
+    kind: GuestKind,
     sha256: String,
+    #[serde(default)]
     python_version: String,
     protocol: u32,
     stack_bytes: usize,
@@ -50,8 +53,22 @@ impl Guest {
             Some((_, name)) if OPTIONAL_GUESTS.contains(&name) => installed(name)?,
             Some((path, _)) => path.to_owned(),
         };
+        Self::open(&path, GuestKind::Python)
+    }
+
+    /// The bundle that has bash and the GNU tools.
+    pub fn find_unix() -> Result<Arc<Self>> {
+        Self::open(&installed(UNIX)?, GuestKind::Programs)
+    }
+
+    fn open(path: &Path, kind: GuestKind) -> Result<Arc<Self>> {
         let refuse = |why| Error::config(format!("cannot use the guest {}: {why}", path.display()));
-        map(&path).and_then(Self::from_bundle).map(Arc::new).map_err(refuse)
+        let guest = map(path).and_then(Self::from_bundle).map_err(refuse)?;
+        match (kind, guest.kind) {
+            (GuestKind::Python, GuestKind::Programs) => Err(refuse("it has no Python".into())),
+            (GuestKind::Programs, GuestKind::Python) => Err(refuse("it has no programs".into())),
+            _ => Ok(Arc::new(guest)),
+        }
     }
 
     pub fn from_bundle(bundle: SharedBytes) -> Result<Self, String> {
@@ -78,7 +95,12 @@ impl Guest {
             return Err("its manifest has text that is not plain".into());
         }
         let part = |range| Arc::new(Part { whole: bundle.clone(), range }) as SharedBytes;
+        let instances = match manifest.kind {
+            GuestKind::Python => Self::built_in().engine.instances,
+            GuestKind::Programs => 0,
+        };
         Ok(Self {
+            kind: manifest.kind,
             module: part(start..start + module_bytes),
             library: part(start + module_bytes..total),
             content_sha256: manifest.sha256,
@@ -91,7 +113,7 @@ impl Guest {
                 extra_features: manifest.features.iter().map(feature).collect::<Result<_, _>>()?,
                 table_elements,
                 keep_resident: 16 << 20,
-                ..Self::built_in().engine
+                instances,
             },
         })
     }

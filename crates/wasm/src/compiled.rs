@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use wasmtime::{Engine, Module};
 
-use super::guest::Guest;
+use super::guest::{Guest, GuestKind};
 use super::pool::Pool;
 use super::thaw::thaw;
 use super::{metering, pool, snapshot};
@@ -123,6 +123,11 @@ impl Recipe<'_> {
             return compiled.map_err(|why| Error::load(format!("its guest is unusable: {why}")));
         }
         self.guest.check_content()?;
+        if self.guest.kind == GuestKind::Programs {
+            notices.step("Compiling bash and its tools");
+            let metered = || metering::add_fuel_charges((*self.guest.module).as_ref());
+            return snapshot::on_all_cores(|| engine.precompile_module(&metered()?));
+        }
         notices.step("Starting Python");
         let wasm = snapshot::take(self.guest, self.python, packs.clone())?;
         notices.step("Compiling Python");

@@ -12,7 +12,7 @@ use super::reset;
 use super::suspending::Stopped;
 use wardian_base::{Error, Result};
 use wardian_data::{Outcome, Status, Usage};
-use wardian_run::{Ended, Job, KeptMemory, Need, Pages, Stop, add_output};
+use wardian_run::{End, Ended, Job, KeptMemory, Need, Pages, Stop, Work, add_output};
 
 /// `own_fuel` is what the first process has used.
 pub(super) fn usage_of(own_fuel: u64, host: &HostState) -> Usage {
@@ -41,6 +41,8 @@ pub(super) fn conclude(
     add_output(&mut outcome, host.stdout, host.stderr);
 
     let mut os = host.os;
+    os.tree.programs = None;
+    let is_kept = matches!(job.end, End::Keep(_)) && outcome.status.leaves_a_state();
     if outcome.status != Status::Suspended {
         os.script = None;
     }
@@ -56,9 +58,12 @@ pub(super) fn conclude(
         };
         Ended::Suspended(Box::new(suspendable.suspend(job, stopped)?))
     } else if outcome.status == Status::Rejected && need == Some(Need::Microvm) {
-        Ended::NeedsMicrovm(host.stdin)
-    } else if let Some(pages) = pages.filter(|_| outcome.status.leaves_a_state()) {
+        let about_interpreter = outcome.error.as_mut().map(|it| std::mem::take(&mut it.message));
+        Ended::NeedsMicrovm(host.stdin, about_interpreter.unwrap_or_default())
+    } else if let Some(pages) = pages.filter(|_| is_kept) {
         Ended::Kept(os, KeptMemory::Captured(Arc::new(pages)))
+    } else if is_kept && matches!(job.order.work, Work::Command(_)) {
+        Ended::Kept(os, KeptMemory::AsBefore)
     } else {
         Ended::Done(os)
     };

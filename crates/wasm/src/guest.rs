@@ -18,6 +18,7 @@ pub const MOST_TABLE_ELEMENTS: usize = 1 << 20;
 /// Everything that differs from one guest to another.
 #[derive(Clone)]
 pub struct Guest {
+    pub kind: GuestKind,
     /// A WASI reactor that has not been started.
     pub module: SharedBytes,
     /// The pack that it sees as `/usr`.
@@ -35,12 +36,22 @@ pub struct Guest {
     pub engine: EngineSettings,
 }
 
+#[derive(Clone, Copy, Default, PartialEq, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum GuestKind {
+    /// It is started once, and every instance is a copy of that snapshot.
+    #[default]
+    Python,
+    /// Each instance is a child process, which runs one of them from its start.
+    Programs,
+}
+
 /// Guests whose settings are equal share an engine and its pool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct EngineSettings {
     /// Beyond those that the built-in guest has.
     pub extra_features: WasmFeatures,
-    /// Alive at once in one process. An unused slot costs only address space.
+    /// First processes alive at once, in all of the host. An unused slot costs only address space.
     pub instances: u32,
     pub table_elements: usize,
     /// Dirty pages up to this size are restored by copying, which is cheaper than faulting them in.
@@ -58,6 +69,7 @@ impl Guest {
     pub fn built_in() -> Arc<Self> {
         static BUILT_IN: LazyLock<Arc<Guest>> = LazyLock::new(|| {
             Arc::new(Guest {
+                kind: GuestKind::Python,
                 module: Arc::new(wardian_guest_python::WASM),
                 library: Arc::new(wardian_guest_python::LIBRARY),
                 content_sha256: wardian_guest_python::DIGEST.into(),

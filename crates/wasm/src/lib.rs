@@ -8,6 +8,7 @@
 mod backend;
 mod bulk;
 mod bundle;
+mod command;
 mod compiled;
 mod conclusion;
 #[cfg(test)]
@@ -45,6 +46,7 @@ mod wasi;
 pub use backend::WasmBackend;
 pub use bundle::register_guests;
 pub use compiled::Cpu;
-pub use guest::{Guest, MOST_TABLE_ELEMENTS};
+pub use guest::{Guest, GuestKind, MOST_TABLE_ELEMENTS};
+pub use host_state::Computer;
 pub use pool::{Claim, Pool};
 pub use thaw::WASM_PAGE;

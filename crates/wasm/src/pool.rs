@@ -37,6 +37,16 @@ const WASM_STACK: usize = 16 << 20;
 const HOST_STACK: usize = 2 << 20;
 pub(super) const FIBER_STACK: usize = WASM_STACK + HOST_STACK;
 
+impl EngineSettings {
+    fn slots(&self) -> u32 {
+        self.instances + SPARE_SLOTS + FIRST_SLOTS + CHILD_SLOTS
+    }
+
+    fn child_slots(&self) -> u32 {
+        if self.instances == 0 { self.slots() } else { CHILD_SLOTS }
+    }
+}
+
 pub struct Pool {
     pub engine: Engine,
     settings: EngineSettings,
@@ -81,7 +91,7 @@ impl Pool {
             slots: turns(settings.instances),
             spare_slots: turns(SPARE_SLOTS),
             first_slots: turns(FIRST_SLOTS),
-            child_slots: turns(CHILD_SLOTS),
+            child_slots: turns(settings.child_slots()),
             is_pooled,
             scans_pages: scans_pages && is_pooled,
         })
@@ -147,7 +157,7 @@ pub(super) fn portable_config(
 
 fn pooling(settings: &EngineSettings, scans_pages: bool) -> PoolingAllocationConfig {
     let mut pool = PoolingAllocationConfig::new();
-    let slots = settings.instances + SPARE_SLOTS + FIRST_SLOTS + CHILD_SLOTS;
+    let slots = settings.slots();
     pool.total_core_instances(slots)
         .total_memories(if settings.throws() { 2 * slots } else { slots })
         .total_gc_heaps(if settings.throws() { slots } else { 0 })

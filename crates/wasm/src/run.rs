@@ -3,16 +3,18 @@
 //! - Assumes: the caller holds a slot of the pool.
 //! - Does not trust: that the guest returns, or replies.
 
-use wasmtime::{Extern, Memory, Store};
+use std::sync::Arc;
+
+use wasmtime::{Memory, Store};
 
 use super::backend::WasmBackend;
 use super::conclusion::{conclude, usage_of};
-use super::host_state::{HostState, InstanceState, Nursery};
+use super::host_state::{Computer, HostState, InstanceState, Nursery};
 use super::mapping::Mappings;
 use super::pool::FIBER_STACK;
 use super::process_table::FUEL_PER_SLICE;
 use super::refusals::misbehaved;
-use super::{pages, processes, reset, restart, traps};
+use super::{command, pages, processes, reset, restart, traps};
 use wardian_base::arena::BLOCK;
 use wardian_base::budget::Budget;
 use wardian_base::executor::unless_cancelled;
@@ -20,8 +22,8 @@ use wardian_base::{Error, ErrorKind, Result, headroom};
 use wardian_data::{Isolation, Outcome, Stdin};
 use wardian_run::functions::Nesting;
 use wardian_run::{
-    Backend, Continuation, End, Ended, Job, OsState, PAGE, Pages, Progress, RestartPoint, Start,
-    Stop, Used, first_mappable_chunk,
+    Backend, Continuation, End, Ended, Job, OsState, PAGE, Pages, Progress, RestartPoint, Script,
+    Start, Stop, Used, Work, first_mappable_chunk,
 };
 
 /// Cleans up, and leaves what the guest has used for the audit record, even if the call's future
@@ -33,6 +35,11 @@ struct Running {
 }
 
 impl Running {
+    fn into_store(mut self) -> Result<Store<InstanceState>> {
+        let unmapped = || Error::new(ErrorKind::Engine, "cannot unmap a session's memory");
+        self.take_store().ok_or_else(unmapped)
+    }
+
     /// `None` if its slot still has a session's memory, and is given up for good.
     fn take_store(&mut self) -> Option<Store<InstanceState>> {
         let mut store = self.store.take()?;
@@ -66,8 +73,30 @@ impl Backend for WasmBackend {
         Isolation::Wasm
     }
 
-    /// The caller holds a slot of the pool.
     async fn run(&self, job: &Job, os: OsState, stdin: Stdin) -> Result<(Outcome, Ended)> {
+        self.run_on(None, job, os, stdin).await
+    }
+}
+
+impl WasmBackend {
+    /// The caller holds a slot of the pool. A command needs a computer that has `unix`.
+    pub async fn run_on(
+        &self,
+        computer: Option<&Arc<Computer>>,
+        job: &Job,
+        mut os: OsState,
+        stdin: Stdin,
+    ) -> Result<(Outcome, Ended)> {
+        os.tree.programs = computer.map(|computer| computer.programs.clone());
+        let nursery = Nursery {
+            python: Some(self.outside_pool.clone()),
+            python_settings: job.settings_of_children.clone(),
+            computer: computer.cloned(),
+            ..Nursery::default()
+        };
+        if let Work::Command(script) = &job.order.work {
+            return Box::pin(self.run_command(nursery, job, script, os, stdin)).await;
+        }
         // A journal has the request in it.
         let request = match job.order.work.script() {
             Some(script) => job.encode(script, job.functions.as_deref())?,
@@ -91,23 +120,49 @@ impl Backend for WasmBackend {
         }
 
         let mut host = HostState::new(job, os, stdin, request);
-        host.nursery = Nursery::of(self.outside_pool.clone());
+        host.nursery = nursery;
         let deadline = host.deadline.clone();
-        let store = host.into_store(self.prepared.module().engine(), &self.guest);
         let mut running = Running { store: None, mappings, progress: job.progress.clone() };
-        let store = running.store.insert(store.map_err(Error::engine("set up an instance"))?);
+        let store = running.store.insert(self.store_of(host)?);
         // Boxed, or each caller up the chain would hold copies of it on a stack that may be small.
         let driving = Box::pin(self.drive(store, job, request_bytes, running.mappings.as_mut()));
         let ran = traps::supervise(deadline, driving).await;
         reset::shrink(store).await;
-        let Some(store) = running.take_store() else {
-            return Err(Error::new(ErrorKind::Engine, "cannot unmap a session's memory"));
-        };
-        conclude(store, self.pool.scans_pages, ran, job)
+        conclude(running.into_store()?, self.pool.scans_pages, ran, job)
     }
-}
 
-impl WasmBackend {
+    /// Its store never gets an instance.
+    async fn run_command(
+        &self,
+        nursery: Nursery,
+        job: &Job,
+        script: &Script,
+        os: OsState,
+        stdin: Stdin,
+    ) -> Result<(Outcome, Ended)> {
+        let text = match script.command() {
+            Ok(text) => text,
+            Err(why) => return Ok((Outcome::invalid(why), Ended::Done(os))),
+        };
+        let own = script.code.arguments.iter().map(String::as_str);
+        let arguments = ["bash", "-c", "--", &text, "bash"].into_iter().chain(own).collect();
+        let mut host = HostState::new(job, os, stdin, Vec::new());
+        host.nursery = nursery;
+        let deadline = host.deadline.clone();
+        let mut running = Running { store: None, mappings: None, progress: job.progress.clone() };
+        let call = running.store.insert(self.store_of(host)?).data().call.clone();
+        let driving = async move {
+            processes::take_turns(&call, command::run(&call, job, arguments)).await?;
+            processes::check_fuel(&*call.lock()?, 0).map(|()| None)
+        };
+        let ran = traps::supervise(deadline, driving).await;
+        conclude(running.into_store()?, false, ran, job)
+    }
+
+    fn store_of(&self, host: HostState) -> Result<Store<InstanceState>> {
+        host.into_store(&self.pool.engine, &self.guest).map_err(Error::engine("set up an instance"))
+    }
+
     /// `None` outside the pool, where a memory may move as it grows.
     async fn mappings_for(&self, pages: &Pages) -> Result<Option<Mappings>> {
         let start = first_mappable_chunk(self.snapshot_bytes()?) * BLOCK;
@@ -129,7 +184,7 @@ impl WasmBackend {
         request_bytes: u32,
         mappings: Option<&mut Mappings>,
     ) -> wasmtime::Result<Option<Pages>> {
-        let instance = self.prepared.instantiate_async(&mut *store).await?;
+        let instance = self.outside_pool.in_pool.instantiate_async(&mut *store).await?;
         if !self.pool.is_pooled {
             headroom::require(FIBER_STACK, "make an instance").map_err(Stop::Host)?;
         }
@@ -149,13 +204,16 @@ impl WasmBackend {
                 return_to(point, store, memory).await?;
                 instance.get_func(&mut *store, "wardian_restarted")
             }
-            None => instance
-                .get_module_export(&mut *store, &self.run_export)
-                .and_then(Extern::into_func),
+            None => self
+                .run_export
+                .and_then(|export| instance.get_module_export(&mut *store, &export)?.into_func()),
         };
         let entry = entry.ok_or_else(|| misbehaved("it has no function to begin in"))?;
-        if let Err(stop) = processes::take_turns(store, entry.typed(&*store)?, request_bytes).await
-        {
+        let entry = entry.typed::<u32, ()>(&*store)?;
+        let call = store.data().call.clone();
+        let ran = processes::take_turns(&call, entry.call_async(&mut *store, request_bytes)).await;
+        let own_fuel = job.order.limits.fuel - store.get_fuel()?;
+        if let Err(stop) = ran.and_then(|()| processes::check_fuel(&*call.lock()?, own_fuel)) {
             if matches!(stop.downcast_ref(), Some(Stop::Suspended)) {
                 self.keep_restart_point(store, memory, &pages).await?;
             }

@@ -12,6 +12,8 @@ NO_PROGRAMS = (
     "the sandbox has no shell, and no program but python3; do the work in Python, "
     "or run [sys.executable, ...] with subprocess"
 )
+NO_SUCH_PROGRAM = "the sandbox has the programs in /usr/bin, and none can be installed"
+NO_INSTALLING = "nothing can be installed here; use the modules that python3 has already"
 NO_SHARED_MEMORY = (
     "processes cannot share memory here; use multiprocessing's Value, Array or Queue, or a file"
 )

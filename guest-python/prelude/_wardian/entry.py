@@ -12,7 +12,6 @@ from .checks import check
 from .databases import wait_for_database
 from .host_errors import raise_host_error
 from .pipes import wait_to_read, wait_to_write
-from .processes import programs
 from .processes.children import end_children
 from .processes.python import exit_child, run_python
 from .report import bounded_repr, describe_bad_input, describe_exception, describe_left_out_result
@@ -74,11 +73,10 @@ def configure(
         os.environ.update(settings["environment"])
         if "TZ" in settings["environment"]:
             time.tzset()
+    for name, value in settings.get("usual_variables", {}).items():
+        os.environ.setdefault(name, value)
     if "packages" in settings:
         use_packages(settings["packages"])
-        programs.settings["packages"] = settings["packages"]
-    if "checks_of_children" in settings:
-        programs.settings["checks"] = settings["checks_of_children"]
     if "checks" in settings:
         check(source, filename, inputs, *settings["checks"])
     if "microvm_modules" in settings:

@@ -39,7 +39,7 @@ class NeedsMicrovm(BaseException):
 
 def describe_exception(error: BaseException) -> Description:
     if isinstance(error, NeedsMicrovm):
-        return NEEDS_MICROVM, "NeedsMicrovm", "", ""
+        return NEEDS_MICROVM, "NeedsMicrovm", str(error), ""
     if isinstance(error, Rejected):
         return REJECTED, "PolicyViolation", _bounded(str(error)), "", error.position
     if isinstance(error, SystemExit):

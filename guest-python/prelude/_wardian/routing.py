@@ -1,7 +1,10 @@
 """Decides, before any of it runs, whether code needs the microVM."""
 
 import ast
+import dis
 import importlib.util
+import json
+import os
 import sys
 from collections.abc import Container
 
@@ -27,7 +30,32 @@ def route(source: str | bytes, filename: str, inputs: Container[str], vm_modules
             f"variables or the host's functions, and the code uses {', '.join(stranded)}. "
             "Write what it needs to a file in one call, and read that in the next"
         )
-    raise NeedsMicrovm
+    imports = (ast.Import, ast.ImportFrom)
+    nodes = [node for node in ast.walk(tree) if isinstance(node, imports)]
+    # An import gives a name the same meaning again.
+    again = {
+        (alias.asname or alias.name).partition(".")[0] for node in nodes for alias in node.names
+    }
+    variables = here - again - {name for name in here if name in inputs}
+    if stale := sorted(_bound_names(source, filename) & variables):
+        raise Rejected(
+            f"importing {', '.join(needed)} needs the microVM, which cannot change a session's "
+            f"variables, and the code sets {', '.join(stale)}. Use other names there, and write "
+            "the results to a file"
+        )
+    about = {
+        "directory": os.getcwd(),
+        "environment": dict(os.environ),
+        "variables": sorted(variables),
+    }
+    raise NeedsMicrovm(json.dumps(about))
+
+
+def _bound_names(source: str | bytes, filename: str) -> set[str]:
+    """The globals that the code sets or deletes by name. `runner.py` watches for the other ways."""
+    code = compile(source, filename, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+    changes = ("STORE_NAME", "DELETE_NAME", "STORE_GLOBAL", "DELETE_GLOBAL")
+    return {step.argval for step in dis.get_instructions(code) if step.opname in changes}
 
 
 def _works_here(module: str) -> bool:

@@ -101,7 +101,10 @@ impl Builtin {
         let functions = &sandbox.0.functions.functions;
         let is_granted = |tool: Self| match tool {
             Self::RunPython => true,
-            Self::RunShell => policy.microvm.enabled && crate::sandbox::microvm::IS_BUILT,
+            Self::RunShell => {
+                policy.processes.has_unix()
+                    || (policy.microvm.enabled && crate::sandbox::microvm::IS_BUILT)
+            }
             Self::CloseSession => has_sessions(policy),
             _ => has_sessions(policy) && policy.workspace.enabled,
         };

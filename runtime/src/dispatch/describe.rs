@@ -17,7 +17,8 @@ pub(super) const NOTHING_LASTS: &str = "Nothing lasts between calls unless you n
 pub(super) fn description(tool: Builtin, sandbox: &Sandbox) -> String {
     match tool {
         Builtin::RunPython => python(sandbox),
-        Builtin::RunShell => shell(sandbox.policy()),
+        Builtin::RunShell if sandbox.0.unix.is_some() => shell_in_process(sandbox),
+        Builtin::RunShell => shell_in_microvm(sandbox.policy()),
         Builtin::WriteFile => {
             "Writes a file in a session's working directory, starting the session if it is new."
                 .into()
@@ -48,6 +49,12 @@ fn python(sandbox: &Sandbox) -> String {
     let mut say = |sentence: &str| _ = write!(text, " {sentence}");
     say(match policy.processes.max {
         0 => "There is no subprocess.",
+        _ if policy.processes.has_unix() => {
+            "subprocess and os.system can run python3, bash and the GNU tools, and multiprocessing works."
+        }
+        _ if policy.starts_programs_in_microvm() => {
+            "subprocess and os.system run programs in a Linux VM that has the same files, and multiprocessing works."
+        }
         _ => {
             "subprocess can run python3, but no shell or other program, and multiprocessing works."
         }
@@ -81,10 +88,13 @@ fn python(sandbox: &Sandbox) -> String {
     if policy.microvm.enabled && policy.microvm.route_python {
         let python = policy.microvm.packages.iter().filter(|name| name.starts_with("python3-"));
         let names = python.chain(policy.microvm.wheels.iter().map(|wheel| &wheel.name));
-        let packages: String = names.map(|package| format!(" or {package}")).collect();
-        say(&format!(
-            "As an exception, code that imports subprocess{packages} runs in a Linux VM, where it has the files but no earlier variables."
-        ));
+        let names: Vec<_> = names.map(String::as_str).collect();
+        if !names.is_empty() {
+            say(&format!(
+                "As an exception, code that imports {} runs in a Linux VM, where it has the files but no earlier variables.",
+                names.join(" or ")
+            ));
+        }
     }
     say(&files_and_sessions(policy));
     if !functions.is_empty() {
@@ -117,11 +127,50 @@ fn python(sandbox: &Sandbox) -> String {
     text
 }
 
-fn shell(policy: &Policy) -> String {
+fn shell_in_process(sandbox: &Sandbox) -> String {
+    let policy = sandbox.policy();
+    let projects = sandbox.0.unix.iter().flat_map(|unix| &unix.guest.packages);
+    let python = &sandbox.0.interpreter.wasm.guest;
+    let approved = policy.python.packages.iter().map(ToString::to_string);
+    let packages: String =
+        python.packages.iter().cloned().chain(approved).map(|it| format!(", {it}")).collect();
+    let microvm = match policy.microvm.enabled {
+        true => format!(
+            " Other programs run in a Linux VM with the same files, more slowly: those of Debian{}.",
+            tools_of_microvm(policy)
+        ),
+        false => String::new(),
+    };
+    let kept = match has_sessions(policy) {
+        true => {
+            " A session keeps the current directory, exported variables, functions, and all in /work and /tmp. \
+             run_python shares those files, and starts in /work."
+        }
+        false => "",
+    };
+    format!(
+        "Runs a bash command in a sandbox, and returns its output and exit code. It has {}; `ls /usr/bin` lists every \
+         program. python3 is {} with the standard library{packages}.{microvm} Limits: {}, {} of memory. There is no network, \
+         and nothing can be installed. Background processes are killed when the command ends. {}{kept}",
+        projects.map(String::as_str).collect::<Vec<_>>().join(", "),
+        python.python_version,
+        format_duration(policy.limits.timeout),
+        format_size(policy.limits.memory),
+        files_and_sessions(policy),
+    )
+}
+
+/// Each after a comma.
+fn tools_of_microvm(policy: &Policy) -> String {
+    let chosen = policy.microvm.packages.iter().map(String::as_str);
+    let tools = policy.microvm.release.facts().tools.iter().copied().chain(chosen);
+    tools.map(|package| format!(", {package}")).collect()
+}
+
+fn shell_in_microvm(policy: &Policy) -> String {
     let microvm = &policy.microvm;
     let release = policy.microvm.release.facts();
-    let tools = release.tools.iter().copied().chain(microvm.packages.iter().map(String::as_str));
-    let tools: String = tools.map(|package| format!(", {package}")).collect();
+    let tools = tools_of_microvm(policy);
     let wheels: String = microvm.wheels.iter().map(|wheel| format!(", {wheel}")).collect();
     let python = release.python_version.rsplit_once('.').unwrap_or_default().0;
     let kept = match has_sessions(policy) {

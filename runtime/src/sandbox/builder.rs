@@ -25,7 +25,7 @@ use wardian_run::functions::{
 use wardian_run::settings_for;
 use wardian_vfs::Packs;
 use wardian_vfs::workspace;
-use wardian_wasm::{Guest, WasmBackend};
+use wardian_wasm::{Computer, Guest, WasmBackend};
 
 const DEFAULT_CONCURRENCY: usize = 64;
 
@@ -252,6 +252,16 @@ impl SandboxBuilder {
             let wasm = WasmBackend::get(&guest, &policy.python, packages, notices)?;
             (wasm.clone(), wasm.packs.clone())
         };
+        let load_unix =
+            || WasmBackend::get(&Guest::find_unix()?, &Python::default(), || Ok(None), notices);
+        let unix = policy.processes.has_unix().then(load_unix).transpose()?;
+        let microvm =
+            policy.microvm.enabled.then(|| MicrovmBackend::new(&policy, self.warm_microvms));
+        let microvm = microvm.map(Arc::new);
+        let for_programs = microvm.as_ref().filter(|_| policy.starts_programs_in_microvm());
+        let for_programs = for_programs.and_then(MicrovmBackend::for_programs);
+        let computer =
+            policy.has_programs().then(|| Computer::new(&policy, unix.as_deref(), for_programs));
         let functions = self.functions.into_iter().map(Function::with_own_threads).collect();
         let functions = Arc::new(Registry::new(functions, self.approver, policy.functions)?);
         Ok(Sandbox(Arc::new(Shared {
@@ -270,10 +280,9 @@ impl SandboxBuilder {
                 .map(|sink| AuditLog::new(sink, &policy).map(Arc::new))
                 .transpose()?,
             budgets: Budgets::new(&policy),
-            microvm: policy
-                .microvm
-                .enabled
-                .then(|| MicrovmBackend::new(&policy, self.warm_microvms)),
+            microvm,
+            unix,
+            computer: computer.map(Arc::new),
             microvm_line: Turns::new(policy.microvm.concurrency as usize),
             upstream: self.upstream.filter(|listing| !listing.is_empty()),
             on_warning,

@@ -4,11 +4,12 @@
 //! - Takes no untrusted input.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use wardian_base::notices::Notices;
 use wardian_base::{Error, ErrorKind, Result};
 use wardian_data::{Health, Isolation, Outcome, Policy, Stdin};
-use wardian_run::{Backend, Ended, Job, OsState};
+use wardian_run::{Backend, Ended, Job, OsState, ProgramHost};
 
 const ABSENT: &str = "the microVM needs Linux and the Cargo feature `microvm`";
 
@@ -23,6 +24,20 @@ impl MicrovmBackend {
 
     pub fn prepare(&self, _: Notices<'_>) -> Result<PathBuf> {
         Err(Error::new(ErrorKind::MicrovmUnavailable, ABSENT))
+    }
+
+    pub fn for_programs(self: &Arc<Self>) -> Option<Arc<dyn ProgramHost>> {
+        None
+    }
+
+    pub async fn run_moved(
+        &self,
+        job: &Job,
+        os: OsState,
+        stdin: Stdin,
+        _: &str,
+    ) -> Result<(Outcome, Ended)> {
+        self.run(job, os, stdin).await
     }
 
     pub async fn python_modules(&self) -> Result<&str> {

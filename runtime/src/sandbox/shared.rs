@@ -21,9 +21,12 @@ use wardian_data::{Policy, SandboxId};
 use wardian_run::Settings;
 use wardian_run::functions::{Bindings, Registry};
 use wardian_vfs::workspace::SharedDirectory;
+use wardian_wasm::{Computer, WasmBackend};
 
-pub(super) const NO_MICROVM: &str =
+const NO_MICROVM: &str =
     "the policy does not grant the microVM; use the policy `shell`, or set microvm.enabled";
+pub(super) const NO_SHELL: &str = "the policy has no shell; use the policy `unix` for one in process, \
+                                   or `shell`, which grants the microVM";
 
 pub(super) type WarningListener = Arc<dyn Fn(&str) + Send + Sync>;
 
@@ -52,7 +55,11 @@ pub(crate) struct Shared {
     pub bindings: Arc<Bindings>,
     pub budgets: Budgets,
     /// If the policy grants it.
-    pub microvm: Option<MicrovmBackend>,
+    pub microvm: Option<Arc<MicrovmBackend>>,
+    /// The bundle of bash and its tools, if the policy has it.
+    pub unix: Option<Arc<WasmBackend>>,
+    /// If a process can start any program but Python.
+    pub computer: Option<Arc<Computer>>,
     /// For the runs that may hold one of `turns` on their way to the microVM.
     pub microvm_line: Turns,
     /// If it has any servers.
@@ -78,18 +85,24 @@ impl Sandbox {
     /// Prepares the cache for an image: every user may read it, and it gets the interpreter
     /// compiled for any CPU of this architecture, which processes use if they find none for their own.
     pub fn share_cache(&self, progress: impl Fn(&str)) -> Result<()> {
-        self.0.interpreter.wasm.share(self.notices(&progress))
+        self.backends().try_for_each(|backend| backend.share(self.notices(&progress)))
     }
 
     /// Puts the interpreter in the cache, compiled for this CPU, if this process runs one that was
     /// compiled for any. For `wardian prepare`.
     pub fn tune(&self, progress: impl Fn(&str)) -> Result<()> {
-        self.0.interpreter.wasm.tune(self.notices(&progress))
+        self.backends().try_for_each(|backend| backend.tune(self.notices(&progress)))
     }
 
-    /// Adds the interpreter, compiled for any CPU, to a package's folder. For a release.
+    /// Adds the interpreter, compiled for any CPU, to a package's folder, or else the policy's
+    /// programs if it has any. For a release.
     pub fn ship(&self, package: &Path, progress: impl Fn(&str)) -> Result<()> {
-        self.0.interpreter.wasm.ship(package, self.notices(&progress))
+        let backend = self.0.unix.as_ref().unwrap_or(&self.0.interpreter.wasm);
+        backend.ship(package, self.notices(&progress))
+    }
+
+    fn backends(&self) -> impl Iterator<Item = &Arc<WasmBackend>> {
+        [&self.0.interpreter.wasm].into_iter().chain(&self.0.unix)
     }
 
     pub(super) fn notices<'a>(&'a self, on_step: &'a dyn Fn(&str)) -> Notices<'a> {

@@ -147,6 +147,8 @@ pub enum Isolation {
     Microvm,
     /// An emulated virtual machine, which is the weaker boundary.
     MicrovmEmulated,
+    /// WebAssembly, which has started programs in a virtual machine.
+    Mixed,
 }
 
 /// What a run used.
@@ -372,6 +374,7 @@ impl Isolation {
             Self::Wasm => "wasm",
             Self::Microvm => "microvm",
             Self::MicrovmEmulated => "microvm-emulated",
+            Self::Mixed => "mixed",
         }
     }
 }

@@ -25,13 +25,15 @@ const SHIPPED: &[(&str, &str)] = &[
     ("math", include_str!("../../policies/math.toml")),
     ("analysis", include_str!("../../policies/analysis.toml")),
     ("science", include_str!("../../policies/science.toml")),
+    ("unix", include_str!("../../policies/unix.toml")),
+    ("workbench", include_str!("../../policies/workbench.toml")),
 ];
 const LARGEST_FILE: u64 = 1 << 20;
 const LONGEST_CHAIN: usize = 16;
 
 impl Policy {
     /// A shipped policy by its name (`pure`, `formula`, `default`, `data`, `analysis`, `science`,
-    /// `shell`, `coding`, `math`), or else a policy file.
+    /// `unix`, `workbench`, `shell`, `coding`, `math`), or else a policy file.
     pub fn load(name_or_path: impl AsRef<Path>) -> Result<Self> {
         Document::find(name_or_path.as_ref(), Path::new("")).map_err(Error::config)?.into_policy()
     }

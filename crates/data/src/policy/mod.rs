@@ -17,12 +17,12 @@ use serde::{Deserialize, Deserializer, Serialize};
 pub use expiry::Expiry;
 pub use overrides::Overrides;
 pub use release::Release;
-#[doc(hidden)]
-pub use sections::OPTIONAL_GUESTS;
 pub use sections::{
     Audit, Checks, Environment, Functions, Limits, Microvm, Package, Processes, Python, Sessions,
     Tools, Workspace,
 };
+#[doc(hidden)]
+pub use sections::{OPTIONAL_GUESTS, UNIX};
 #[doc(hidden)]
 pub use validate::is_identifier;
 
@@ -120,6 +120,18 @@ impl Policy {
     pub fn session_memory(&self) -> u64 {
         let Self { sessions, limits, .. } = self;
         sessions.memory.unwrap_or((1 << 30).max(sessions.checkpoints).max(3 * limits.memory))
+    }
+
+    /// Whether a process can start a program of the microVM.
+    #[doc(hidden)]
+    pub fn starts_programs_in_microvm(&self) -> bool {
+        self.microvm.enabled && (self.processes.has_unix() || self.microvm.route_python)
+    }
+
+    /// Whether a process can start any program but Python.
+    #[doc(hidden)]
+    pub fn has_programs(&self) -> bool {
+        self.processes.has_unix() || self.starts_programs_in_microvm()
     }
 
     /// Every setting, as a policy file that extends nothing. A time of a session's expiry that the

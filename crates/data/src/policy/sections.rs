@@ -215,11 +215,24 @@ impl Default for Functions {
 pub struct Processes {
     /// How many may be alive at once, besides the run's first.
     pub max: u32,
+    /// The bundles whose programs are on `PATH`, besides Python. There is only `unix`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub programs: Vec<String>,
 }
 
 impl Default for Processes {
     fn default() -> Self {
-        Self { max: 64 }
+        Self { max: 64, programs: Vec::new() }
+    }
+}
+
+/// The bundle that has bash and the GNU tools.
+pub const UNIX: &str = "unix";
+
+impl Processes {
+    /// Whether shell commands run in process.
+    pub fn has_unix(&self) -> bool {
+        self.programs.iter().any(|name| name == UNIX)
     }
 }
 

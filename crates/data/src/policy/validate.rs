@@ -95,6 +95,13 @@ impl Policy {
         each("checks.allow_imports", checks.allow_imports.iter().flatten(), is_module, module)?;
         each("checks.deny_imports", &checks.deny_imports, is_module, module)?;
         each("checks.deny_names", &checks.deny_names, is_identifier, "a name, like \"eval\"")?;
+        let is_bundle = |name: &str| name == super::UNIX;
+        each(
+            "processes.programs",
+            &self.processes.programs,
+            is_bundle,
+            "\"unix\", the only bundle",
+        )?;
         let variable = "a variable's name, like \"TZ\"";
         each("environment.pass", &environment.pass, is_identifier, variable)?;
         each("environment.set", environment.set.keys(), is_identifier, variable)?;

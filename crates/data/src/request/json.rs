@@ -15,6 +15,8 @@ use crate::value::{Value, parse_checked, with_words_masked};
 
 /// The options that may also stand in the object `limits`.
 const LIMITS: [&str; 3] = ["timeout", "fuel", "memory"];
+const HAS_NO_SOURCE: &str =
+    "code is missing; it holds the Python source, or else command holds bash";
 const HAS_CASES: &str = "a run does not check `cases`; give this request to `wardian judge`, or \
                          to `Sandbox.judge` in a library";
 
@@ -69,6 +71,13 @@ impl Fields<'_> {
     fn take<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>, String> {
         let Some((raw, _)) = self.0.remove(name) else { return Ok(None) };
         serde_json::from_str(raw.get()).map_err(|why| format!("{name}: {}", without_position(&why)))
+    }
+
+    fn take_source(&mut self, name: &str) -> Result<Option<String>, String> {
+        let Some(mut source) = self.take_value(name, 0)? else { return Ok(None) };
+        source.escape_surrogates();
+        let Value::Str(source) = source else { return Err(format!("{name}: expected a string")) };
+        Ok(Some(source))
     }
 
     /// Likewise. Its first `outer_levels` do not count against the depth of what they hold.
@@ -132,11 +141,12 @@ fn read(mut fields: Fields<'_>) -> Result<Request, String> {
     if fields.0.get("cases").is_some_and(|(raw, _)| raw.get() != "null") {
         return Err(HAS_CASES.into());
     }
-    let mut code =
-        fields.take_value("code", 0)?.ok_or("code is missing; it holds the Python source")?;
-    code.escape_surrogates();
-    let Value::Str(code) = code else { return Err("code: expected a string".into()) };
-    let mut request = Request::new(code);
+    let mut request = match (fields.take_source("code")?, fields.take_source("command")?) {
+        (Some(code), None) => Request::new(code),
+        (None, Some(command)) => Request::shell(command),
+        (None, None) => return Err(HAS_NO_SOURCE.into()),
+        (Some(_), Some(_)) => return Err("give either code or command, not both".into()),
+    };
     let inputs = match fields.take_value("inputs", 1)? {
         Some(Value::Dict(inputs)) => inputs,
         Some(_) => return Err("inputs must be an object, like {\"x\": 20}".into()),
@@ -162,7 +172,7 @@ fn read(mut fields: Fields<'_>) -> Result<Request, String> {
         let unknown: Vec<_> = fields.0.keys().take(10).collect();
         let options: Vec<_> = named::ALL.iter().map(|option| option.name).collect();
         request.warnings.push(format!(
-            "ignored {unknown:?}; a request's fields are id, code, inputs, files, limits, {}",
+            "ignored {unknown:?}; a request's fields are id, code, command, inputs, files, limits, {}",
             options.join(", ")
         ));
     }

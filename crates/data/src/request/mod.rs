@@ -62,7 +62,8 @@ impl Request {
         Self::with_source(Source::File(bytes.into()))
     }
 
-    /// A bash script, for the microVM. The policy must grant that, and the feature `microvm` be on.
+    /// A bash script. It runs in process if the policy has the bundle `unix`. Otherwise the policy must
+    /// grant the microVM, and the feature `microvm` be on.
     pub fn shell(script: impl Into<String>) -> Self {
         let mut request = Self::new(script);
         request.program.code.language = Language::Shell;

@@ -4,13 +4,16 @@
 //! - Does not trust: that a stream ever gives anything, or ends.
 
 use std::future::poll_fn;
-use std::io::{self, Cursor, Read};
+use std::io::{self, BufRead, Cursor};
 use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Poll, ready};
 
 use tokio::io::{AsyncRead, ReadBuf};
 
 use wardian_base::fork;
+
+const LOOK_AHEAD: usize = 64 << 10;
 
 #[derive(Default)]
 pub struct Stdin {
@@ -24,7 +27,8 @@ enum Supply {
     #[default]
     None,
     Whole(Cursor<Arc<[u8]>>),
-    Stream(Pin<Box<dyn AsyncRead + Send + Sync>>),
+    /// With what has been looked at, and not yet read.
+    Stream(Pin<Box<dyn AsyncRead + Send + Sync>>, Vec<u8>),
     /// The call was suspended with input that could not be kept.
     Lost,
 }
@@ -35,7 +39,7 @@ impl Stdin {
     }
 
     pub fn streamed(reader: impl AsyncRead + Send + Sync + 'static) -> Self {
-        Self { supply: Supply::Stream(Box::pin(reader)), size: None }
+        Self { supply: Supply::Stream(Box::pin(reader), Vec::new()), size: None }
     }
 
     /// For a call that is resumed, from what was [unread](Self::unread) when it stopped.
@@ -64,7 +68,7 @@ impl Stdin {
         match &self.supply {
             Supply::None => Some(&[]),
             Supply::Whole(cursor) => cursor.get_ref().get(cursor.position() as usize..),
-            Supply::Stream(_) | Supply::Lost => None,
+            Supply::Stream(..) | Supply::Lost => None,
         }
     }
 
@@ -75,18 +79,55 @@ impl Stdin {
         }
     }
 
-    /// Gives 0 at its end.
+    /// Gives 0 at its end. As on Linux, only a pipe's read falls short before that.
     pub async fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match &mut self.supply {
-            Supply::None => Ok(0),
-            Supply::Whole(cursor) => cursor.read(buffer),
-            Supply::Stream(reader) => {
-                let mut buffer = ReadBuf::new(buffer);
-                poll_fn(|context| fork::allow(|| reader.as_mut().poll_read(context, &mut buffer)))
-                    .await?;
-                Ok(buffer.filled().len())
+        let mut filled = 0;
+        loop {
+            let count = poll_fn(|context| self.poll_read(context, &mut buffer[filled..])).await?;
+            filled += count;
+            if count == 0 || filled == buffer.len() || self.size.is_none() {
+                return Ok(filled);
+            }
+        }
+    }
+
+    fn poll_read(
+        &mut self,
+        context: &mut Context<'_>,
+        buffer: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
+        let next = ready!(self.poll_peek(context))?;
+        let count = next.len().min(buffer.len());
+        buffer[..count].copy_from_slice(&next[..count]);
+        self.consume(count);
+        Poll::Ready(Ok(count))
+    }
+
+    /// Its next bytes, which stay until they are [consumed](Self::consume). None are left at its end.
+    pub fn poll_peek(&mut self, context: &mut Context<'_>) -> Poll<io::Result<&[u8]>> {
+        Poll::Ready(match &mut self.supply {
+            Supply::None => Ok(&[]),
+            Supply::Whole(cursor) => cursor.fill_buf(),
+            Supply::Stream(reader, ahead) => {
+                if ahead.is_empty() {
+                    ahead.resize(LOOK_AHEAD, 0);
+                    let mut room = ReadBuf::new(ahead);
+                    let polled = fork::allow(|| reader.as_mut().poll_read(context, &mut room));
+                    let count = room.filled().len();
+                    ahead.truncate(count);
+                    ready!(polled)?;
+                }
+                Ok(ahead)
             }
             Supply::Lost => Err(io::ErrorKind::Other.into()),
+        })
+    }
+
+    pub fn consume(&mut self, count: usize) {
+        match &mut self.supply {
+            Supply::Whole(cursor) => cursor.consume(count),
+            Supply::Stream(_, ahead) => drop(ahead.drain(..count.min(ahead.len()))),
+            Supply::None | Supply::Lost => {}
         }
     }
 }

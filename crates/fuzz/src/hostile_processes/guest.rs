@@ -11,7 +11,13 @@ use wardian_wasm::{WasmBackend, hand_made};
 const STEP_BYTES: i32 = 32;
 /// The steps lie at address 0, and are followed by the place where a new child begins.
 const TARGET: i32 = MOST_STEPS as i32 * STEP_BYTES + STEP_BYTES;
-pub const PROGRAM_BYTES: i32 = TARGET + 4;
+const PROGRAM_BYTES: i32 = TARGET + 4;
+/// What starts Python with the steps as its arguments, and where a child receives its message.
+pub const INVOCATION: i32 = 62_100;
+pub const INVOCATION_BYTES: i32 = HEAD_BYTES + PROGRAM_BYTES;
+const HEAD_BYTES: i32 = 272 + PATHS.len() as i32;
+const PATHS: &str = "/usr/bin/python3\0.\0";
+const MESSAGE: i32 = 63_500;
 pub const PAIRS: i32 = 1024;
 pub const OUT: i32 = 1100;
 const NOTE: i32 = 1200;
@@ -87,6 +93,7 @@ fn module() -> String {
     };
     let data = data(PAIRS, &[1, 1, 4, 4, 5, 5, 3, 6])
         + &data(NOTE - 16, &[NOTE, 4 * FIELDS as i32, 0, PROGRAM_BYTES])
+        + &format!(r#"(data (i32.const {}) "{}")"#, INVOCATION + 272, PATHS.replace('\0', "\\00"))
         + &data(BUFFER - 16, &[BUFFER, 100, BUFFER, BUFFER_BYTES]);
     format!(
         r#"(module {imports} (memory (export "memory") 1) {data}
@@ -113,6 +120,12 @@ fn module() -> String {
             (call $field (i32.const 2) (local.get $result))
             (call $field (i32.const 3) (memory.size))
             (drop (call $fd_write (i32.const 1) (i32.const {note}) (i32.const 1) (i32.const {OUT}))))
+        (func $prepare (local $at i32) (local $texts i32)
+            (memory.copy (i32.const {steps}) (i32.const 0) (i32.const {PROGRAM_BYTES}))
+            (loop (local.set $texts (i32.add (local.get $texts) (i32.eqz (i32.load8_u (local.get $at)))))
+                (br_if 0 (i32.ne (i32.const {PROGRAM_BYTES})
+                    (local.tee $at (i32.add (local.get $at) (i32.const 1))))))
+            (i32.store offset=4 (i32.const {INVOCATION}) (local.get $texts)))
         (func $follow (export "wardian_forked") (param i32) (local $step i32) (local $at i32)
             (drop (call $process_ids (i32.const 0) (i32.const {OUT})))
             (global.set $pid (i32.load (i32.const {OUT})))
@@ -121,14 +134,19 @@ fn module() -> String {
                 (call $note (local.get $step) (i32.const {BEGUN}))
                 (br_if 1 (i32.eqz (i32.load (local.get $at))))
                 (i32.store (i32.const {TARGET}) (i32.load offset=4 (local.get $at)))
+                (if (i32.eq (i32.load offset=8 (local.get $at)) (i32.const {INVOCATION})) (then (call $prepare)))
                 (call $note (local.get $step) (call $perform (local.get $at)))
                 (local.set $step (i32.add (local.get $step) (i32.const 1)))
                 (br 0)))
         (func (export "wardian_spawned") (param $length i32)
-            (call $receive (i32.const 0) (local.get $length)) (call $follow (i32.const 0)))
+            (call $receive (i32.const {MESSAGE}) (local.get $length))
+            (memory.copy (i32.const 0) (i32.add (local.get $length) (i32.const {last_part})) (i32.const {PROGRAM_BYTES}))
+            (call $follow (i32.const 0)))
         (func (export "wardian_run") (param i32)
             (drop (call $fd_read (i32.const 0) (i32.const {program}) (i32.const 1) (i32.const {OUT})))
             (call $follow (i32.const 0))))"#,
+        steps = INVOCATION + HEAD_BYTES,
+        last_part = MESSAGE - PROGRAM_BYTES,
         note = NOTE - 16,
         program = NOTE - 8,
     )

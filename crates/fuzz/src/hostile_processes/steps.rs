@@ -2,7 +2,7 @@
 
 use arbitrary::Result;
 
-use super::guest::{BUFFER, BUFFER_BYTES, OUT, PAIRS, PROGRAM_BYTES};
+use super::guest::{BUFFER, BUFFER_BYTES, INVOCATION, INVOCATION_BYTES, OUT, PAIRS};
 use crate::Input;
 use crate::generate::pick;
 
@@ -13,9 +13,9 @@ pub const MOST_STEPS: u32 = 24;
 pub const ACTIONS: &[(&str, &str)] = &[
     ("process_fork", "0o"),
     ("process_fork", "0o"),
-    ("process_spawn", "0mPco"),
-    ("process_replace", "0mPc"),
-    ("process_reap", "wo"),
+    ("process_spawn", "ImPco"),
+    ("process_replace", "ImPc"),
+    ("process_reap", "wko"),
     ("process_signal", "ws"),
     ("process_ids", "po"),
     ("process_set_group", "pp"),
@@ -25,6 +25,7 @@ pub const ACTIONS: &[(&str, &str)] = &[
     ("await_news", "t"),
     ("fd_pipe", "o"),
     ("fd_pipe", "o"),
+    ("fd_meet", "f"),
     ("fd_read", "fb1o"),
     ("fd_write", "fb1o"),
     ("fd_close", "f"),
@@ -72,8 +73,9 @@ fn argument(input: &mut Input<'_>, role: char) -> Result<i32> {
         '1' => (&[1], &[0, -1]),
         'o' => (&[OUT], &[-1, -9]),
         'b' => (&[BUFFER - 8, BUFFER - 16], &[-1, BUFFER + BUFFER_BYTES]),
-        // A message's length, the pairs of descriptors, and their number.
-        'm' => (&[PROGRAM_BYTES], &[i32::MAX, -1]),
+        // An invocation, its length, the pairs of descriptors, and their number.
+        'I' => (&[INVOCATION], &[-1]),
+        'm' => (&[INVOCATION_BYTES], &[300, i32::MAX, -1]),
         'P' => (&[PAIRS], &[-4]),
         'c' => (&[1, 1, 2, 3], &[4, -1]),
         'f' => (&[4, 5, 4, 5, 6, 7], &[0, 2, 3, 8, 99, -1]),

@@ -4,6 +4,7 @@
 //! - Assumes: the policy bounds its size.
 //! - Does not trust: the numbers that a guest gives.
 
+mod pipes;
 mod processes;
 mod range_locks;
 mod saved;
@@ -18,10 +19,14 @@ use serde::{Deserialize, Serialize};
 
 use self::processes::Table;
 use super::fault::Errno;
+use super::metadata::FileType;
 use super::pipe::Pipe;
 use super::tree::{Device, Listed, Node, identity};
+use super::workspace::WORK;
 
-/// The guest's libc reaches every path through it.
+/// In place of a folder's descriptor, with Linux's number.
+pub const CURRENT_DIRECTORY: u32 = (-100i32).cast_unsigned();
+/// The first process always has the root as this, since some guests reach every path through it.
 const ROOT: u32 = 3;
 /// The three standard streams and the root folder.
 const PREOPENED: u32 = 4;
@@ -38,6 +43,8 @@ pub struct OpenFile {
     pub offset: u64,
     /// A folder's entries as of the start of the listing, so that changes skip none of them.
     pub listing: Option<Arc<Listing>>,
+    /// It is a named pipe, whose other end nobody has opened since.
+    pub awaits_other_end: bool,
     lock: Option<Lock>,
     descriptors: u32,
 }
@@ -72,6 +79,7 @@ impl OpenFile {
             may_block: true,
             offset: 0,
             listing: None,
+            awaits_other_end: false,
             lock: None,
             descriptors: 1,
         }
@@ -89,6 +97,8 @@ pub struct Descriptors {
     pipes: BTreeMap<u64, Pipe>,
     limit: u32,
     pub own_limits: OwnLimits,
+    /// Python keeps its own, by its path.
+    pub directory: Node,
 }
 
 /// What the program asked for with `setrlimit`. The policy's limits hold whatever these are.
@@ -96,6 +106,10 @@ pub struct Descriptors {
 pub struct OwnLimits {
     pub descriptors: u32,
     pub file_bytes: u64,
+}
+
+impl OwnLimits {
+    const NONE: Self = Self { descriptors: u32::MAX, file_bytes: u64::MAX };
 }
 
 impl Descriptors {
@@ -108,7 +122,8 @@ impl Descriptors {
             files: Vec::new(),
             pipes: BTreeMap::new(),
             limit: PREOPENED.saturating_add(open_files),
-            own_limits: OwnLimits { descriptors: u32::MAX, file_bytes: u64::MAX },
+            own_limits: OwnLimits::NONE,
+            directory: Node::Private(WORK),
         };
         table.insert(ROOT, OpenFile::new(Node::Root, true, false));
         table.reopen_streams();
@@ -127,6 +142,16 @@ impl Descriptors {
     /// One more than the highest number.
     pub fn limit(&self) -> u32 {
         self.limit
+    }
+
+    /// The entries of `/dev/fd`.
+    pub fn list(&self) -> Vec<Listed> {
+        let listed = |[number, _]: [u32; 2]| Listed {
+            name: number.to_string().into(),
+            identity: identity(&Node::Descriptor(number)),
+            file_type: FileType::Device,
+        };
+        self.all_pairs().into_iter().map(listed).collect()
     }
 
     /// The one that a descriptor already has, if that is the same.
@@ -164,10 +189,6 @@ impl Descriptors {
         self.files[place].as_mut().ok_or(Errno::BadDescriptor)
     }
 
-    pub fn pipe(&mut self, id: u64) -> Result<&mut Pipe, Errno> {
-        self.pipes.get_mut(&id).ok_or(Errno::BadDescriptor)
-    }
-
     /// The lowest free number from `lowest` up.
     pub fn free_number(&self, lowest: u32) -> Result<u32, Errno> {
         (lowest..self.limit.min(self.own_limits.descriptors))
@@ -195,8 +216,10 @@ impl Descriptors {
             self.files.push(None);
             self.files.len() - 1
         });
+        let node = file.node.clone();
         self.files[place] = Some(file);
         self.point(number, place);
+        self.count_ends(&node);
     }
 
     fn point(&mut self, number: u32, place: usize) {
@@ -212,24 +235,13 @@ impl Descriptors {
             _ if copy >= self.limit.min(self.own_limits.descriptors) => {
                 return Err(Errno::BadDescriptor);
             }
-            ROOT => return Err(Errno::Busy),
+            _ if self.is_fixed(copy) => return Err(Errno::Busy),
             _ => {}
         }
         self.get(number)?.descriptors += 1;
         let closed = self.close(copy).unwrap_or(None);
         self.point(copy, place);
         Ok(closed)
-    }
-
-    /// The ends for reading and for writing.
-    pub fn open_pipe(&mut self) -> Result<[u32; 2], Errno> {
-        let reading = self.number_for_new_file()?;
-        let writing = self.free_number(reading + 1)?;
-        let id = (0..).find(|id| !self.pipes.contains_key(id)).unwrap_or_default();
-        self.pipes.insert(id, Pipe::new());
-        self.insert(reading, OpenFile::new(Node::Pipe(id), true, false));
-        self.insert(writing, OpenFile::new(Node::Pipe(id), false, true));
-        Ok([reading, writing])
     }
 
     /// As `flock` does. A change of the lock gives up the old one first.
@@ -248,13 +260,17 @@ impl Descriptors {
         Ok(())
     }
 
-    /// Gives the node if this was the last descriptor of its open file. The root stays, or a loop
-    /// that closes every descriptor would break all later imports.
+    /// Gives the node if this was the last descriptor of its open file.
     pub fn close(&mut self, number: u32) -> Result<Option<Node>, Errno> {
-        let place = self.place(number).ok().filter(|_| number != ROOT);
+        let place = self.place(number).ok().filter(|_| !self.is_fixed(number));
         let place = place.ok_or(Errno::BadDescriptor)?;
         self.numbers[number as usize] = None;
         self.let_go(self.process, place)
+    }
+
+    /// Or a loop that closes every descriptor would break all later imports.
+    fn is_fixed(&self, number: u32) -> bool {
+        number == ROOT && self.process == FIRST_PID
     }
 
     /// The process has one descriptor fewer for this file.
@@ -266,13 +282,7 @@ impl Descriptors {
         let Some(file) = self.files[place].take_if(|file| file.descriptors == 0) else {
             return Ok(None);
         };
-        if let Node::Pipe(id) = file.node {
-            let pipe = self.pipe(id)?;
-            *(if file.readable { &mut pipe.has_reader } else { &mut pipe.has_writer }) = false;
-            if !(pipe.has_reader || pipe.has_writer) {
-                self.pipes.remove(&id);
-            }
-        }
+        self.count_ends(&file.node);
         Ok(Some(file.node))
     }
 }

@@ -3,9 +3,9 @@
 //! - Assumes: between calls only the first process is left, and is the running one.
 //! - Does not trust: descriptors' and processes' numbers.
 
-use super::{Descriptors, OwnLimits, PREOPENED, ROOT};
+use super::{Descriptors, OpenFile, OwnLimits};
 use crate::fault::Errno;
-use crate::tree::Node;
+use crate::tree::{Device, Node};
 
 pub type Pid = u32;
 
@@ -17,6 +17,7 @@ pub const FIRST_PID: Pid = 42;
 pub(super) struct Table {
     numbers: Vec<Option<usize>>,
     own_limits: OwnLimits,
+    directory: Node,
 }
 
 impl Descriptors {
@@ -25,7 +26,8 @@ impl Descriptors {
         let Some(next) = self.others.remove(&process) else { return };
         let numbers = std::mem::replace(&mut self.numbers, next.numbers);
         let own_limits = std::mem::replace(&mut self.own_limits, next.own_limits);
-        self.others.insert(self.process, Table { numbers, own_limits });
+        let directory = std::mem::replace(&mut self.directory, next.directory);
+        self.others.insert(self.process, Table { numbers, own_limits, directory });
         self.process = process;
     }
 
@@ -37,17 +39,15 @@ impl Descriptors {
 
     /// Whether each pair is a possible number for a child, and a descriptor of this process.
     pub fn check_pairs(&self, pairs: &[[u32; 2]]) -> Result<(), Errno> {
-        let is_sound = |&[new, own]: &[u32; 2]| {
-            new < self.limit && self.place(own).is_ok() && (new == ROOT) == (own == ROOT)
-        };
+        let is_sound = |&[new, own]: &[u32; 2]| new < self.limit && self.place(own).is_ok();
         if pairs.iter().all(is_sound) { Ok(()) } else { Err(Errno::BadDescriptor) }
     }
 
-    /// Gives `process` the root and these [checked](Self::check_pairs) descriptors, in place of
+    /// Gives `process` a directory and these [checked](Self::check_pairs) descriptors, in place of
     /// any that it had. Returns the files that this has closed.
-    pub fn hand_down(&mut self, process: Pid, pairs: &[[u32; 2]]) -> Vec<Node> {
-        let mut numbers = vec![None; PREOPENED as usize];
-        for &[new, own] in pairs.iter().chain(&[[ROOT, ROOT]]) {
+    pub fn hand_down(&mut self, process: Pid, pairs: &[[u32; 2]], directory: Node) -> Vec<Node> {
+        let mut numbers = Vec::new();
+        for &[new, own] in pairs {
             numbers.resize(numbers.len().max(new as usize + 1), None);
             numbers[new as usize] = self.place(own).ok();
         }
@@ -55,11 +55,24 @@ impl Descriptors {
             self.add_descriptor(*place);
         }
         if process != self.process {
-            self.others.insert(process, Table { numbers, own_limits: self.own_limits });
+            self.others.insert(process, Table { numbers, own_limits: self.own_limits, directory });
             return Vec::new();
         }
+        self.directory = directory;
         let earlier = std::mem::replace(&mut self.numbers, numbers);
         self.let_go_of_all(process, earlier)
+    }
+
+    /// Starts a command's shell off with the call's streams, whatever Python has made of its own.
+    pub fn give_streams(&mut self, process: Pid, input: Device) {
+        _ = self.as_process(process, |table| {
+            table.own_limits = OwnLimits::NONE;
+            for (number, device) in (0..).zip([input, Device::Stdout, Device::Stderr]) {
+                _ = table.close(number);
+                table.insert(number, OpenFile::new(Node::Device(device), number == 0, number != 0));
+            }
+            Ok(())
+        });
     }
 
     /// Closes all that a child has open, and returns the files that no one else has. If it was

@@ -38,6 +38,8 @@ struct SavedFile {
     offset: u64,
     listing: Option<usize>,
     lock: Option<Lock>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    awaits_other_end: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -45,6 +47,8 @@ struct SavedFile {
 enum SavedNode {
     Root,
     Devices,
+    Descriptors,
+    Programs,
     Device(Device),
     Packed(PackName, u32),
     Private(InodeId),
@@ -59,6 +63,8 @@ struct SavedPipe {
     id: u32,
     capacity: usize,
     unread: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    name: Option<InodeId>,
 }
 
 impl Descriptors {
@@ -78,6 +84,8 @@ impl Descriptors {
             let node = match &file.as_ref()?.node {
                 Node::Root => SavedNode::Root,
                 Node::Devices => SavedNode::Devices,
+                Node::Descriptors | Node::Descriptor(_) => SavedNode::Descriptors,
+                Node::Programs => SavedNode::Programs,
                 Node::Device(device) => SavedNode::Device(*device),
                 Node::Packed(pack, index) => SavedNode::Packed(*pack, *index),
                 Node::Private(id) => SavedNode::Private(*id),
@@ -97,12 +105,13 @@ impl Descriptors {
                 offset,
                 listing,
                 lock,
+                awaits_other_end: file.as_ref()?.awaits_other_end,
             })
         };
         let files = self.files.iter().zip(numbers).filter_map(describe).collect();
         let pipe = |(id, pipe): (&u64, &Pipe)| {
             let (capacity, unread) = pipe.saved();
-            SavedPipe { id: *id as u32, capacity, unread: attachments.add(unread) }
+            SavedPipe { id: *id as u32, capacity, unread: attachments.add(unread), name: pipe.name }
         };
         SavedDescriptors {
             files,
@@ -124,8 +133,8 @@ impl Descriptors {
         let mut table = Self { numbers, files, own_limits, ..Self::new(policy.open_files) };
         let listings: Vec<_> = saved.listings.into_iter().map(Listing::new).map(Arc::new).collect();
         let mut pipes = BTreeMap::new();
-        for SavedPipe { id, capacity, unread } in saved.pipes {
-            pipes.insert(id, Pipe::restore(capacity, &attachments.take(unread)?));
+        for SavedPipe { id, capacity, unread, name } in saved.pipes {
+            pipes.insert(id, Pipe::restore(name, capacity, &attachments.take(unread)?));
         }
         let bad_table = || damaged("its table of open files is bad");
         let locks = saved.range_locks;
@@ -138,6 +147,8 @@ impl Descriptors {
             let node = match file.node {
                 SavedNode::Root => Node::Root,
                 SavedNode::Devices => Node::Devices,
+                SavedNode::Descriptors => Node::Descriptors,
+                SavedNode::Programs => Node::Programs,
                 SavedNode::Device(device) => Node::Device(device),
                 SavedNode::Packed(pack, index) => Node::Packed(pack, index),
                 SavedNode::Private(id) => Node::Private(id),
@@ -146,7 +157,8 @@ impl Descriptors {
                 SavedNode::Pipe(id) => {
                     table.pipes.extend(pipes.remove(&id).map(|pipe| (id.into(), pipe)));
                     let pipe = table.pipe(id.into()).map_err(|_| bad_table())?;
-                    *(if readable { &mut pipe.has_reader } else { &mut pipe.has_writer }) = true;
+                    pipe.has_reader |= readable;
+                    pipe.has_writer |= writable;
                     Node::Pipe(id.into())
                 }
             };
@@ -170,6 +182,7 @@ impl Descriptors {
                 may_block,
                 offset,
                 listing,
+                awaits_other_end: file.awaits_other_end,
                 lock,
                 descriptors,
             };

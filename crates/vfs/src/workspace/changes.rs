@@ -30,7 +30,7 @@ pub enum Change {
 }
 
 impl Inode {
-    fn has_content_of(&self, other: &Self) -> bool {
+    pub(super) fn has_content_of(&self, other: &Self) -> bool {
         match (&self.kind, &other.kind) {
             (InodeKind::File { blob: one, .. }, InodeKind::File { blob: other, .. }) => {
                 one.as_ref().map(Arc::as_ptr) == other.as_ref().map(Arc::as_ptr)
@@ -65,6 +65,14 @@ impl Workspace {
         Self { inodes: BTreeMap::from([WORK, SCRATCH].map(root)).into(), ..self.clone() }
     }
 
+    /// A named pipe means nothing to another machine.
+    fn carried<'a>(
+        &self,
+        children: &'a BTreeMap<Arc<str>, InodeId>,
+    ) -> impl Iterator<Item = (&'a Arc<str>, &'a InodeId)> {
+        children.iter().filter(|(_, id)| !matches!(self.inodes[id].kind, InodeKind::Pipe))
+    }
+
     /// Each with its path. Those start with `roots`, the names for the working directory and `/tmp`.
     pub fn changes_since(
         &self,
@@ -88,12 +96,13 @@ impl Workspace {
             }
             let is_same = new.has_content_of(old);
             if let (InodeKind::Folder(before), InodeKind::Folder(after)) = (&old.kind, &new.kind) {
-                for (name, _) in before.iter().filter(|(name, id)| after.get(*name) != Some(id)) {
+                let before: BTreeMap<_, _> = earlier.carried(before).collect();
+                for (name, _) in before.iter().filter(|(name, id)| after.get(**name) != Some(id)) {
                     let removed = changes.join(&path, name)?;
                     changes.made.push((removed, Change::Removed));
                 }
-                for (name, id) in after {
-                    let list = if before.get(name) == Some(id) { &mut kept } else { &mut added };
+                for (name, id) in self.carried(after) {
+                    let list = if before.get(name) == Some(&id) { &mut kept } else { &mut added };
                     list.push((changes.join(&path, name)?, *id));
                 }
             } else if !is_same {
@@ -107,7 +116,7 @@ impl Workspace {
         rewritten.sort();
         changes.made.extend(rewritten.into_iter().map(|(_, path, id)| (path, Change::File(id))));
         while let Some((path, id)) = added.pop() {
-            for (name, id) in self.children(id).into_iter().flatten() {
+            for (name, id) in self.children(id).into_iter().flat_map(|all| self.carried(all)) {
                 added.push((changes.join(&path, name)?, *id));
             }
             changes.add(path, id, &self.inodes[&id])?;
@@ -147,7 +156,7 @@ impl Changes {
                 return Err(TooLong::OnePath);
             }
             InodeKind::Link(target) => Change::SymbolicLink(target.clone()),
-            InodeKind::File { .. } | InodeKind::Mount(_) => Change::File(id),
+            InodeKind::File { .. } | InodeKind::Mount(_) | InodeKind::Pipe => Change::File(id),
         };
         self.made.push((path.clone(), change));
         self.attributes.push((path, Change::Attributes(id)));

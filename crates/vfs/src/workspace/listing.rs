@@ -42,7 +42,7 @@ impl Workspace {
             let length = prefix.len() + name.len();
             match self.inodes[&id].kind {
                 InodeKind::Folder(_) => folders.push((name, id)),
-                InodeKind::Link(_) => {}
+                InodeKind::Link(_) | InodeKind::Pipe => {}
                 _ if !is_wanted(id) => {}
                 _ if list.path_bytes + length > self.most_path_bytes() => list.left_out += 1,
                 _ => {

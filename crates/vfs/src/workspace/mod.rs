@@ -12,6 +12,7 @@ mod content;
 mod directory;
 mod links;
 mod listing;
+mod merge;
 mod mount;
 mod names;
 mod saved;
@@ -23,6 +24,7 @@ use std::sync::Arc;
 
 pub use changes::{Change, TooLong};
 pub use directory::{PrivateDirectory, sweep};
+pub use merge::Conflict;
 pub use mount::Mounted;
 pub use saved::{Content, Contents, SavedWorkspace, mounted_again};
 pub use store::SharedDirectory;
@@ -91,6 +93,8 @@ enum InodeKind {
     },
     Link(Arc<str>),
     Mount(Mounted),
+    /// Only its name. The table of descriptors holds what is in it.
+    Pipe,
 }
 
 impl Workspace {
@@ -237,7 +241,7 @@ impl InodeKind {
         match self {
             Self::File { size, .. } => *size,
             Self::Link(target) => target.len() as u64,
-            Self::Folder(_) | Self::Mount(_) => 0,
+            Self::Folder(_) | Self::Mount(_) | Self::Pipe => 0,
         }
     }
 
@@ -249,6 +253,7 @@ impl InodeKind {
         match self {
             Self::Folder(_) => FileType::Folder,
             Self::Link(_) => FileType::Link,
+            Self::Pipe => FileType::Pipe,
             Self::File { .. } | Self::Mount(_) => FileType::File,
         }
     }

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use cap_std::fs::{Dir, MetadataExt, OpenOptions, OpenOptionsExt};
 use rustix::fs::OFlags;
 
+use super::InodeId;
 use crate::fault::Errno;
 use crate::metadata::{FileType, Metadata};
 
@@ -22,13 +23,15 @@ pub struct Mounted {
     root: Arc<Path>,
     /// Only names, with no `..` among them.
     below: PathBuf,
+    /// The workspace's entry that it was reached through, and how far below that it is.
+    point: Option<(InodeId, usize)>,
 }
 
 impl Mounted {
     /// The error is a reason, in words that name no path.
     pub fn open(host_path: &Path, roots: &[PathBuf]) -> Result<Self, String> {
         let mounted = Self::granted(host_path, roots)?;
-        let mut so_far = Self { root: mounted.root.clone(), below: PathBuf::new() };
+        let mut so_far = Self { below: PathBuf::new(), ..mounted.clone() };
         so_far.look().map_err(|error| error.to_string())?;
         for part in &mounted.below {
             so_far.below.push(part);
@@ -54,7 +57,7 @@ impl Mounted {
         if below.components().any(|part| !matches!(part, Component::Normal(_))) {
             return Err(outside.into());
         }
-        Ok(Self { root: root.into(), below: below.components().collect() })
+        Ok(Self { root: root.into(), below: below.components().collect(), point: None })
     }
 
     pub fn host_path(&self) -> PathBuf {
@@ -82,8 +85,28 @@ impl Mounted {
     }
 
     pub fn child(&self, name: &str) -> Result<Self, Errno> {
-        let child = Self { root: self.root.clone(), below: self.below.join(name) };
+        let point = self.point.map(|(id, depth)| (id, depth + 1));
+        let child = Self { root: self.root.clone(), below: self.below.join(name), point };
         child.metadata().map(|_| child)
+    }
+
+    pub(crate) fn reached_through(&self, id: InodeId) -> Self {
+        Self { point: Some((id, 0)), ..self.clone() }
+    }
+
+    /// `None` for what was mounted, since its parent is the host's.
+    pub(crate) fn parent(&self) -> Option<Self> {
+        let (id, depth) = self.point?;
+        let point = Some((id, depth.checked_sub(1)?));
+        Some(Self { root: self.root.clone(), below: self.below.parent()?.into(), point })
+    }
+
+    pub(crate) fn point(&self) -> Option<InodeId> {
+        self.point.map(|(id, _)| id)
+    }
+
+    pub(crate) fn name(&self) -> Option<&str> {
+        self.below.file_name()?.to_str()
     }
 
     pub fn metadata(&self) -> Result<Metadata, Errno> {

@@ -40,6 +40,14 @@ impl Workspace {
         self.create(folder, name, InodeKind::Folder(BTreeMap::new()), now)
     }
 
+    pub fn create_pipe(
+        &mut self,
+        (folder, name): (InodeId, &str),
+        now: Timestamp,
+    ) -> Result<(), Errno> {
+        self.create(folder, name, InodeKind::Pipe, now).map(drop)
+    }
+
     pub(super) fn create(
         &mut self,
         folder: InodeId,
@@ -90,7 +98,9 @@ impl Workspace {
         let id = self.child(folder, name)?;
         match (&self.inode(id)?.kind, expect_folder) {
             (InodeKind::Mount(mounted), _) if !mounted.is_missing() => return Err(Errno::ReadOnly),
-            (InodeKind::File { .. } | InodeKind::Link(_), true) => return Err(Errno::NotFolder),
+            (InodeKind::File { .. } | InodeKind::Link(_) | InodeKind::Pipe, true) => {
+                return Err(Errno::NotFolder);
+            }
             (InodeKind::Folder(_), false) => return Err(Errno::IsFolder),
             (InodeKind::Folder(children), true) if !children.is_empty() => {
                 return Err(Errno::NotEmpty);

@@ -51,6 +51,7 @@ enum SavedKind {
     },
     Link(Arc<str>),
     Mount(PathBuf),
+    Pipe,
 }
 
 /// The bytes of a file, which no one changes while this exists.
@@ -117,6 +118,7 @@ impl Workspace {
                 }
                 InodeKind::Link(target) => SavedKind::Link(target.clone()),
                 InodeKind::Mount(mounted) => SavedKind::Mount(mounted.host_path()),
+                InodeKind::Pipe => SavedKind::Pipe,
             };
             let &Inode { mode, accessed, modified, changed_in, .. } = inode;
             SavedInode { id, mode, accessed, modified, changed_in, kind }
@@ -173,6 +175,7 @@ impl Workspace {
                 }
                 SavedKind::Link(_) => return Err(damaged("a link has a bad target")),
                 SavedKind::Mount(path) => InodeKind::Mount(mounted_again(&path, policy)?),
+                SavedKind::Pipe => InodeKind::Pipe,
             };
             let inode =
                 Inode { mode: mode & 0o7777, accessed, ..Inode::new(kind, modified, changed_in) };
@@ -191,7 +194,7 @@ impl Workspace {
         Ok((workspace, keys))
     }
 
-    fn count_names(&mut self) -> Result<(), String> {
+    pub(super) fn count_names(&mut self) -> Result<(), String> {
         let no_tree = || damaged("its folders do not form a tree");
         let mut folders = vec![(WORK, 0), (SCRATCH, 0)];
         for (root, _) in &folders {
@@ -223,7 +226,7 @@ impl Workspace {
         if self.inodes.values().any(is_lost) { Err(no_tree()) } else { Ok(()) }
     }
 
-    fn count_use(&mut self) -> Result<(), String> {
+    pub(super) fn count_use(&mut self) -> Result<(), String> {
         for (_, inode) in self.inodes.range(SCRATCH + 1..) {
             let copies = inode.names.max(1);
             self.entries += copies as usize;

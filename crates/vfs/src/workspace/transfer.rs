@@ -156,7 +156,7 @@ impl Workspace {
         self.place_of(WORK, name)
             .and_then(|(folder, name)| self.child(folder, name))
             .ok()
-            .filter(|id| self.link_target(*id).is_none())
+            .filter(|id| !matches!(self.inodes[id].kind, InodeKind::Link(_) | InodeKind::Pipe))
     }
 
     pub fn read_whole(&mut self, id: InodeId) -> io::Result<Vec<u8>> {

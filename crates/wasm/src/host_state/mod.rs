@@ -6,13 +6,15 @@
 mod instance;
 mod nursery;
 mod outside_pool;
+mod transfer;
 
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 pub use instance::{InstanceState, SharedState};
-pub use nursery::{Child, Nursery};
+pub use nursery::{Child, Computer, Nursery};
 pub use outside_pool::OutsidePool;
+pub use transfer::{Direction, Failed, Handled};
 use wasmtime::{Engine, Store};
 
 use crate::guest::Guest;
@@ -46,6 +48,7 @@ pub struct HostState {
     pub peak_memory: u64,
     last_growth: u64,
     pub was_refused_memory: bool,
+    pub a_child_was_refused_memory: bool,
     /// The guest's word that an allocation failed, and that the program has not caught that.
     pub lacks_memory: bool,
     pub stdin: Stdin,
@@ -58,6 +61,8 @@ pub struct HostState {
     pub reply: Option<ClaimedOutcome>,
     pub host_calls: Option<HostCalls>,
     pub suspendable: Option<Box<Suspendable>>,
+    /// What a command's shell has left for the session's next.
+    pub kept_shell: Option<Arc<[u8]>>,
     pub rows: Option<Arc<Mutex<Rows>>>,
     pub fuel_of_earlier_rows: u64,
     pub(crate) released: Released,
@@ -71,7 +76,10 @@ impl HostState {
         let cancel = attachments.cancel.clone();
         let deadline = match work {
             Work::Resume(_) => Deadline::for_replay(started, limits.timeout, cancel),
-            Work::Map(..) => Deadline::new(started, limits.timeout, cancel).restartable(),
+            // Each row has its own time, and the time to build and boot a microVM is not the call's.
+            _ if matches!(work, Work::Map(..)) || os.tree.programs.is_some() => {
+                Deadline::new(started, limits.timeout, cancel).restartable()
+            }
             _ => Deadline::new(started, limits.timeout, cancel),
         };
         // A replay starts the clocks once it has caught up.
@@ -97,6 +105,7 @@ impl HostState {
             peak_memory: 0,
             last_growth: 0,
             was_refused_memory: false,
+            a_child_was_refused_memory: false,
             lacks_memory: false,
             stdin,
             stdout: Capture::new(Stream::Stdout, limits.output, attachments.listener.clone()),
@@ -106,6 +115,7 @@ impl HostState {
             host_calls: job.host_calls(&deadline),
             suspendable: Suspendable::of(job, request.len(), started),
             message: request,
+            kept_shell: None,
             deadline,
             rows,
             fuel_of_earlier_rows: 0,
@@ -148,6 +158,8 @@ impl HostState {
             if self.processes.is_first_running() {
                 self.was_refused_memory = true;
                 self.processes.has_refused_beside_children |= self.processes.has_children();
+            } else {
+                self.a_child_was_refused_memory = true;
             }
             return Ok(false);
         }

@@ -9,13 +9,27 @@ use std::sync::Arc;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::outside_pool::OutsidePool;
+use crate::process_table::Image;
 use wardian_base::Cancel;
 use wardian_base::executor::BoxFuture;
-use wardian_vfs::Pid;
+use wardian_run::{ProgramHost, Texts};
+use wardian_vfs::{Pid, Programs};
+
+/// What a sandbox can start besides Python.
+pub struct Computer {
+    pub(crate) unix: Option<Arc<OutsidePool>>,
+    pub(crate) microvm: Option<Arc<dyn ProgramHost>>,
+    pub(crate) programs: Arc<Programs>,
+    /// Those of a command.
+    pub(crate) variables: Texts,
+}
 
 #[derive(Default)]
 pub struct Nursery {
-    pub snapshot: Option<Arc<OutsidePool>>,
+    pub python: Option<Arc<OutsidePool>>,
+    /// In JSON.
+    pub python_settings: String,
+    pub computer: Option<Arc<Computer>>,
     pub room: Option<OwnedSemaphorePermit>,
     pub newborn: Option<(Pid, Child)>,
 }
@@ -31,8 +45,17 @@ pub struct Child {
 }
 
 impl Nursery {
-    pub fn of(snapshot: Arc<OutsidePool>) -> Self {
-        Self { snapshot: Some(snapshot), ..Self::default() }
+    /// `None` if the call has no such guest.
+    pub fn source_of(&self, image: Image) -> Option<Arc<OutsidePool>> {
+        match image {
+            Image::Python => self.python.clone(),
+            Image::Unix => self.computer.as_ref()?.unix.clone(),
+            Image::Microvm { .. } => None,
+        }
+    }
+
+    pub fn microvm(&self) -> Option<Arc<dyn ProgramHost>> {
+        self.computer.as_ref()?.microvm.clone()
     }
 
     pub fn give_back_room(&mut self) {

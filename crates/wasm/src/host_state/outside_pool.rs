@@ -50,6 +50,10 @@ impl OutsidePool {
         }
     }
 
+    pub(crate) fn can_be_a_child(&self) -> bool {
+        self.in_pool.module().get_export("wardian_spawned").is_some()
+    }
+
     /// The size of a fresh instance's memory.
     pub(crate) fn memory_bytes(&self) -> usize {
         let memory = self.in_pool.module().get_export("memory").and_then(|it| it.memory().cloned());

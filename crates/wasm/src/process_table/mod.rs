@@ -3,13 +3,17 @@
 //! - Assumes: the first process and the running one are in it, or the scheduler is about to run.
 //! - Does not trust: the numbers that a process gives.
 
+mod bell;
 mod news;
 mod signals;
 
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
+use std::sync::Arc;
+use std::task::Waker;
 use std::time::Duration;
 
+pub use bell::Bell;
 pub use news::News;
 pub use signals::{Effect, Signal, Signals};
 use wardian_run::Stopwatch;
@@ -35,19 +39,45 @@ pub struct Processes {
     /// Every process was waiting for another, and none but the first has run since.
     pub is_deadlocked: bool,
     pub first_was_ended_by: Option<Signal>,
+    /// Made when a process first waits for something outside the call.
+    pub bell: Option<Arc<Bell>>,
+}
+
+/// Where a process runs.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Image {
+    #[default]
+    Python,
+    Unix,
+    /// Until it has ended, the changes that it makes to the files are only there.
+    Microvm {
+        has_files: bool,
+    },
+}
+
+/// By the monotonic clock.
+#[derive(Clone, Copy)]
+pub struct Alarm {
+    pub due: Duration,
+    /// Zero if it rings once.
+    pub interval: Duration,
 }
 
 #[derive(Default)]
 pub struct Process {
     pub parent: Pid,
     pub group: Pid,
+    pub image: Image,
     pub signals: Signals,
+    pub alarm: Option<Alarm>,
     /// What it is charged. A child is not charged for the snapshot.
     pub memory_bytes: u64,
     /// Whole slices of fuel that it has used. Only its store knows the rest.
     pub slices: u64,
     pub activity: Activity,
     pub is_stopped: bool,
+    /// Until its parent has been told.
+    pub stopped_by: Option<Signal>,
     pub news: News,
     /// While it is not running, these two are here and not in the call's state.
     pub message: Vec<u8>,
@@ -131,6 +161,7 @@ impl Processes {
             has_refused_beside_children: false,
             is_deadlocked: false,
             first_was_ended_by: None,
+            bell: None,
         }
     }
 
@@ -179,6 +210,32 @@ impl Processes {
         }
     }
 
+    /// The running process will have news when this is woken.
+    pub fn waker(&mut self) -> Waker {
+        self.running().news.listens_outside = true;
+        self.bell.get_or_insert_default().clone().into()
+    }
+
+    /// Tells those who listen outside the call, if the bell has rung.
+    pub fn answer_bell(&mut self) {
+        if self.bell.as_ref().is_some_and(|bell| bell.has_rung()) {
+            for process in self.alive.values_mut() {
+                process.news.is_urgent |= process.news.listens_outside;
+            }
+        }
+    }
+
+    /// `None` unless a waiting process may be woken by it.
+    pub fn awaited_bell(&self) -> Option<Arc<Bell>> {
+        let listens = |process: &Process| process.news.listens_outside && !process.is_stopped;
+        self.bell.clone().filter(|_| self.alive.values().any(listens))
+    }
+
+    /// Whether a child could run now.
+    pub fn is_busy(&self, now: Duration) -> bool {
+        self.alive.values().skip(1).any(|child| child.can_run(now))
+    }
+
     pub fn note_attempt(&mut self, topic: u64, has_succeeded: bool) {
         if has_succeeded { self.announce(topic) } else { self.listen_to(topic) }
     }
@@ -206,7 +263,8 @@ impl Processes {
             Activity::WaitingUntil(end) if !process.is_stopped => Some(end),
             _ => None,
         };
-        self.alive.values().filter_map(end).min()
+        let alarms = self.alive.values().filter_map(|process| Some(process.alarm?.due));
+        self.alive.values().filter_map(end).chain(alarms).min()
     }
 
     /// `None` if the running process has such children, and none has ended.
@@ -219,6 +277,15 @@ impl Processes {
         }
         let has_one = self.alive.iter().any(|(pid, it)| is_wanted(pid, it.parent, it.group));
         if has_one { Ok(None) } else { Err(Errno::NoChild) }
+    }
+
+    /// Each stop is reported once.
+    pub fn report_stopped(&mut self, which: Selection) -> Option<(Pid, Unreaped)> {
+        let is_wanted =
+            |pid: Pid, it: &Process| it.parent == self.running && which.has(pid, it.group);
+        let mut children = self.alive.iter_mut().filter(|(pid, it)| is_wanted(**pid, it));
+        let (pid, signal) = children.find_map(|(pid, it)| Some((*pid, it.stopped_by.take()?)))?;
+        Some((pid, Unreaped { status: signal.number() << 8 | 0x7F, ..Unreaped::default() }))
     }
 
     pub fn ids(&self, pid: Pid) -> Result<[Pid; 3], Errno> {

@@ -12,6 +12,8 @@ pub struct News {
     has_heard: u128,
     /// A signal, or the end of another process.
     pub is_urgent: bool,
+    /// It waits for standard input, or for a microVM.
+    pub listens_outside: bool,
 }
 
 fn bit(topic: u64) -> u128 {

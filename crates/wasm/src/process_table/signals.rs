@@ -5,7 +5,9 @@
 
 use wardian_vfs::Errno;
 
-#[derive(Clone, Copy, PartialEq)]
+/// As an error, it says what has ended a program of the microVM.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+#[error("signal {0}")]
 pub struct Signal(u32);
 
 pub enum Effect {
@@ -27,6 +29,7 @@ impl Signal {
     pub const ABORT: Self = Self(6);
     pub const KILL: Self = Self(9);
     pub const SEGMENTATION_FAULT: Self = Self(11);
+    pub const ALARM: Self = Self(14);
     pub const CHILD: Self = Self(17);
     pub const CONTINUE: Self = Self(18);
     const STOP: Self = Self(19);
@@ -59,6 +62,16 @@ impl Signals {
 
     pub fn for_new_program(self) -> Self {
         Self { ignored: self.ignored, ..Self::default() }
+    }
+
+    /// For a process that passes on all that it does not ignore.
+    pub fn catching_all(mut self) -> Self {
+        self.declare(!self.ignored, self.ignored);
+        self
+    }
+
+    pub fn ignored(&self) -> u64 {
+        self.ignored
     }
 
     pub fn effect_of(&self, signal: Signal) -> Effect {

@@ -4,10 +4,16 @@
 //! - Does not trust: which processes a signal is for.
 
 use std::mem::swap;
+use std::time::Duration;
 
 use crate::host_state::HostState;
-use crate::process_table::{Activity, Effect, NO_PARENT, News, Selection, Signal, Unreaped};
+use crate::process_table::{
+    Activity, Alarm, Effect, Image, NO_PARENT, News, Selection, Signal, Unreaped,
+};
 use wardian_vfs::{Errno, FIRST_PID, Node, Pid, identity};
+
+const KILLED_IN_MICROVM: &str =
+    "a program of the microVM was killed, and so its changes to the files are lost";
 
 /// How a child ended.
 #[derive(Clone, Copy)]
@@ -62,9 +68,27 @@ impl HostState {
         Ok(())
     }
 
+    pub(super) fn ring_alarms(&mut self, now: Duration) {
+        let mut rung = Vec::new();
+        for (pid, process) in &mut self.processes.alive {
+            let Some(Alarm { interval, .. }) = process.alarm.take_if(|it| it.due <= now) else {
+                continue;
+            };
+            let again = Alarm { due: now.saturating_add(interval), interval };
+            process.alarm = Some(again).filter(|_| !interval.is_zero());
+            rung.push(*pid);
+        }
+        for pid in rung {
+            self.deliver(pid, Signal::ALARM);
+        }
+    }
+
     fn deliver(&mut self, pid: Pid, signal: Signal) {
         let Some(process) = self.processes.alive.get_mut(&pid) else { return };
-        process.is_stopped &= signal != Signal::CONTINUE;
+        if signal == Signal::CONTINUE {
+            process.is_stopped = false;
+            process.stopped_by = None;
+        }
         match process.signals.effect_of(signal) {
             Effect::Nothing => return,
             Effect::Handle => {
@@ -72,11 +96,22 @@ impl HostState {
                 process.news.is_urgent = true;
                 return;
             }
-            Effect::Stop => process.is_stopped = true,
+            Effect::Stop => self.stop(pid, signal),
             Effect::End if pid == FIRST_PID => self.processes.first_was_ended_by = Some(signal),
             Effect::End => self.end_child(pid, Ending::Signalled(signal)),
         }
         self.processes.needs_scheduler = true;
+    }
+
+    fn stop(&mut self, pid: Pid, signal: Signal) {
+        let Some(process) = self.processes.alive.get_mut(&pid) else { return };
+        process.is_stopped = true;
+        process.stopped_by = Some(signal);
+        let parent = process.parent;
+        if let Some(parent) = self.processes.alive.get_mut(&parent) {
+            parent.news.is_urgent = true;
+        }
+        self.deliver(parent, Signal::CHILD);
     }
 
     pub(super) fn end_child(&mut self, pid: Pid, ending: Ending) {
@@ -84,6 +119,9 @@ impl HostState {
             self.switch_to(FIRST_PID);
         }
         let Some(child) = self.processes.alive.remove(&pid) else { return };
+        if child.image == (Image::Microvm { has_files: true }) {
+            self.progress.warn(KILLED_IN_MICROVM.into());
+        }
         let closed = self.os.descriptors.end_process(pid);
         self.release(closed);
         self.processes.unreaped.retain(|_, ended| ended.parent != pid);

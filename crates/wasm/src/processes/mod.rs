@@ -6,7 +6,9 @@
 mod child;
 mod copied_pages;
 mod lifecycle;
+mod remote;
 mod scheduler;
 
 pub(super) use child::new_child;
-pub(super) use scheduler::take_turns;
+pub(super) use remote::new_remote_child;
+pub(super) use scheduler::{check_fuel, take_turns};

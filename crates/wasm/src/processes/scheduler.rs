@@ -7,18 +7,19 @@
 //! - Does not trust: that any process ever waits or ends.
 
 use std::collections::BTreeMap;
-use std::future::poll_fn;
+use std::future::{pending, poll_fn};
 use std::pin::{Pin, pin};
+use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use wasmtime::{Store, ThrownException, Trap, TypedFunc};
+use wasmtime::{ThrownException, Trap};
 
 use super::copied_pages::CopiedPages;
 use super::lifecycle::Ending;
-use crate::host_state::{Child, HostState, InstanceState, SharedState};
-use crate::process_table::{FUEL_PER_SLICE, Signal};
-use wardian_base::executor::yield_now;
+use crate::host_state::{Child, HostState, SharedState};
+use crate::process_table::{Bell, FUEL_PER_SLICE, Signal};
+use wardian_base::executor::{race, yield_now};
 use wardian_run::Stop;
 use wardian_vfs::{FIRST_PID, Pid};
 
@@ -37,18 +38,16 @@ struct Scheduler {
 
 /// Runs the first process to its end, and its children until then.
 pub(crate) async fn take_turns(
-    store: &mut Store<InstanceState>,
-    entry: TypedFunc<u32, ()>,
-    argument: u32,
+    call: &SharedState,
+    first: impl Future<Output = wasmtime::Result<()>>,
 ) -> wasmtime::Result<()> {
-    let call = store.data().call.clone();
     let mut scheduler = Scheduler {
         children: BTreeMap::new(),
         running: FIRST_PID,
         slices_in_turn: 0,
         copied_pages: CopiedPages::default(),
     };
-    let ran = scheduler.run(&call, pin!(entry.call_async(&mut *store, argument))).await;
+    let ran = scheduler.run(call, pin!(first)).await;
 
     let mut host = call.lock()?;
     if host.processes.children() > 0 && ran.is_ok() {
@@ -56,8 +55,7 @@ pub(crate) async fn take_turns(
     }
     host.end_children();
     scheduler.follow_table(&mut host).await;
-    let own_fuel = host.limits.fuel - store.get_fuel()?;
-    ran.and(check_fuel(&host, own_fuel))
+    ran
 }
 
 impl Scheduler {
@@ -84,11 +82,7 @@ impl Scheduler {
             if has_used_a_slice {
                 self.count_slice(&mut host);
             }
-            self.follow_table(&mut host).await;
-            if let Some(signal) = host.processes.first_was_ended_by {
-                // As a shell reports it.
-                return Err(Stop::Exit(128 + signal.number().cast_signed()).into());
-            }
+            self.take_in_events(&mut host).await?;
             let own_slices = host.processes.alive[&FIRST_PID].slices;
             check_fuel(&host, own_slices * FUEL_PER_SLICE)?;
             let snapshots = self.children.values().map(|child| &child.snapshot);
@@ -106,6 +100,18 @@ impl Scheduler {
         if host.processes.next_wake().is_some() {
             host.os.clock.note_sleep(TIME_PER_SLICE);
         }
+    }
+
+    async fn take_in_events(&mut self, host: &mut HostState) -> Result<(), Stop> {
+        if host.processes.alive.values().any(|process| process.alarm.is_some()) {
+            host.ring_alarms(host.os.clock.elapsed());
+            host.processes.needs_scheduler = false;
+        }
+        host.processes.answer_bell();
+        self.follow_table(host).await;
+        // As a shell reports it.
+        let exit = |signal: Signal| Err(Stop::Exit(128 + signal.number().cast_signed()));
+        host.processes.first_was_ended_by.map_or(Ok(()), exit)
     }
 
     /// Takes in the child that was started, and drops those that were killed or replaced.
@@ -134,13 +140,34 @@ impl Scheduler {
             if let Some(next) = host.processes.next_after(self.running, now) {
                 break next;
             }
-            let Some(wake) = host.processes.next_wake() else { break end_deadlock(host) };
-            host.os.while_idle(host.deadline.sleep(wake - now)).await?;
-            host.os.clock.note_sleep(wake - now);
+            match (host.processes.next_wake(), host.processes.awaited_bell()) {
+                (None, None) => break end_deadlock(host),
+                (wake, bell) => idle(host, wake.map(|it| it.saturating_sub(now)), bell).await?,
+            }
+            self.take_in_events(host).await?;
         };
         host.give_turn_to(self.running);
         Ok(())
     }
+}
+
+async fn idle(
+    host: &mut HostState,
+    time: Option<Duration>,
+    bell: Option<Arc<Bell>>,
+) -> Result<(), Stop> {
+    let time = time.unwrap_or(Duration::MAX);
+    let slept = async { host.deadline.sleep(time).await.map(|()| time) };
+    let rung = async {
+        match &bell {
+            Some(bell) => bell.next_ring().await,
+            None => pending().await,
+        }
+        Ok(Duration::ZERO)
+    };
+    let passed = host.os.while_idle(race(slept, rung)).await?;
+    host.os.clock.note_sleep(passed);
+    Ok(())
 }
 
 /// Polls a process until it ends, or pauses outside the host.
@@ -163,7 +190,7 @@ fn end_deadlock(host: &mut HostState) -> Pid {
 }
 
 /// Each store stops its own process at the limit. This does so for their sum.
-fn check_fuel(host: &HostState, of_the_first: u64) -> wasmtime::Result<()> {
+pub(crate) fn check_fuel(host: &HostState, of_the_first: u64) -> wasmtime::Result<()> {
     let of_children = host.processes.fuel_of_children();
     if of_children > 0 && of_children.saturating_add(of_the_first) > host.limits.fuel {
         return Err(Trap::OutOfFuel.into());
@@ -175,6 +202,7 @@ fn check_fuel(host: &HostState, of_the_first: u64) -> wasmtime::Result<()> {
 fn ending_of(ran: Option<wasmtime::Result<()>>) -> wasmtime::Result<Ending> {
     let Some(Err(error)) = ran else { return Ok(Ending::Exited(0)) };
     Ok(match (error.downcast_ref::<Stop>(), error.downcast_ref::<Trap>()) {
+        _ if let Some(signal) = error.downcast_ref() => Ending::Signalled(*signal),
         (Some(Stop::Exit(code)), _) => Ending::Exited(*code),
         (Some(Stop::Aborted), _) | (_, Some(Trap::UnreachableCodeReached)) => {
             Ending::Signalled(Signal::ABORT)

@@ -7,17 +7,19 @@ use std::sync::LazyLock;
 
 use wasmtime::{InstancePre, Memory, Store};
 
+use super::programs::Program;
 use super::{Handled, Syscall};
 use crate::host_state::{Child, InstanceState, OutsidePool};
 use crate::mapping::written_pages;
 use crate::pool::FIBER_STACK;
-use crate::process_table::Process;
-use crate::processes::new_child;
+use crate::process_table::{Image, Process, Signals};
+use crate::processes::{new_child, new_remote_child};
 use crate::refusals::misbehaved;
 use wardian_base::turns::Turns;
 use wardian_base::{Error, headroom};
+use wardian_data::Isolation;
 use wardian_run::{PAGE, Stop, snapshot_page};
-use wardian_vfs::{Errno, FIRST_PID, Pid};
+use wardian_vfs::{Errno, FIRST_PID, Node, Pid};
 
 const START: &str = "start a child process";
 /// Stands for the pages of the snapshot and of the stacks that a child usually writes to, which
@@ -36,13 +38,32 @@ const PAGES_PER_STEP: usize = 64;
 /// all that it may need at once, so that no two can wait for each other.
 static ROOM: LazyLock<Turns> = LazyLock::new(|| Turns::new(1024));
 
-pub(super) enum Beginning {
+#[expect(clippy::large_enum_variant, reason = "there is one at a time")]
+pub(crate) enum Beginning {
     Fork { stack: u32 },
-    Program { message: Vec<u8> },
+    Program(Program),
+}
+
+/// A child that is not in the table yet.
+struct Newborn {
+    child: Child,
+    image: Image,
+    signals: Signals,
+    message: Vec<u8>,
+    /// What it is to be charged.
+    memory_bytes: u64,
+    directory: Node,
+}
+
+/// Where an instance begins.
+#[derive(Clone, Copy)]
+enum Entry {
+    Forked { stack: u32 },
+    Spawned { message_bytes: usize },
 }
 
 impl Syscall<'_> {
-    pub(super) async fn start_child(
+    pub(crate) async fn start_child(
         &mut self,
         beginning: Beginning,
         pairs: &[[u32; 2]],
@@ -53,20 +74,17 @@ impl Syscall<'_> {
             return Err(Errno::Again.into());
         }
         self.find_room().await?;
-        let (child, memory_bytes) = self.make(&beginning, 0).await?;
+        let Newborn { child, image, signals, message, memory_bytes, directory } =
+            self.bear(beginning, pairs, 0).await?;
 
         let host = &mut *self.host;
         let parent = host.processes.running;
-        let Process { group, signals, .. } = *host.processes.running();
-        let (signals, message) = match beginning {
-            Beginning::Fork { .. } => (signals.after_fork(), Vec::new()),
-            Beginning::Program { message } => (signals.for_new_program(), message),
-        };
+        let group = host.processes.running().group;
         let process =
-            Process { parent, group, signals, memory_bytes, message, ..Process::default() };
+            Process { parent, group, image, signals, memory_bytes, message, ..Process::default() };
         host.processes.alive.insert(pid, process);
         host.os.children_started += 1;
-        host.os.descriptors.hand_down(pid, pairs);
+        host.os.descriptors.hand_down(pid, pairs, directory);
         self.hand_over(pid, child);
         Ok(pid)
     }
@@ -78,20 +96,64 @@ impl Syscall<'_> {
         pairs: &[[u32; 2]],
     ) -> Handled {
         let given_back = self.host.processes.running().memory_bytes;
-        let (child, memory_bytes) = self.make(&program, given_back).await?;
+        let newborn = self.bear(program, pairs, given_back).await?;
         let host = &mut *self.host;
         let pid = host.processes.running;
         let process = host.processes.running();
-        process.signals = process.signals.for_new_program();
-        process.memory_bytes = memory_bytes;
+        process.image = newborn.image;
+        process.signals = newborn.signals;
+        process.memory_bytes = newborn.memory_bytes;
         process.slices = 0;
-        if let Beginning::Program { message } = program {
-            host.message = message;
-        }
-        let closed = host.os.descriptors.hand_down(pid, pairs);
+        host.message = newborn.message;
+        let closed = host.os.descriptors.hand_down(pid, pairs, newborn.directory);
         host.release(closed);
-        self.hand_over(pid, child);
+        self.hand_over(pid, newborn.child);
         Ok(())
+    }
+
+    async fn bear(
+        &mut self,
+        beginning: Beginning,
+        pairs: &[[u32; 2]],
+        given_back: u64,
+    ) -> Handled<Newborn> {
+        let Process { image, signals, .. } = *self.host.processes.running();
+        let program = match beginning {
+            Beginning::Program(program) => program,
+            Beginning::Fork { stack } => {
+                let (child, memory_bytes) = self.make(image, Entry::Forked { stack }, 0).await?;
+                let directory = self.host.os.descriptors.directory.clone();
+                let signals = signals.after_fork();
+                let message = Vec::new();
+                return Ok(Newborn { child, image, signals, message, memory_bytes, directory });
+            }
+        };
+        let signals = signals.for_new_program();
+        if let (Image::Microvm { .. }, Some(microvm)) = (program.image, self.host.nursery.microvm())
+        {
+            let Program { image, name, mut invocation, directory, .. } = program;
+            let memory_bytes = (BYTES_PER_CHILD + invocation.encode().len()) as u64;
+            self.require_room(memory_bytes.saturating_sub(given_back))?;
+            invocation.folder = self.host.os.tree.path_of(&directory)?;
+            let child = new_remote_child(self.call.clone(), microvm, name, invocation);
+            let signals = signals.catching_all();
+            let message = Vec::new();
+            return Ok(Newborn { child, image, signals, message, memory_bytes, directory });
+        }
+        let message = self.message_for(&program, pairs)?;
+        let Program { image, name, directory, .. } = program;
+        let entry = Entry::Spawned { message_bytes: message.len() };
+        let (child, memory_bytes) = self.make(image, entry, given_back).await?;
+        self.host.progress.note_program(&name, Isolation::Wasm);
+        Ok(Newborn { child, image, signals, message, memory_bytes, directory })
+    }
+
+    fn require_room(&mut self, bytes: u64) -> Result<(), Errno> {
+        if self.host.has_room_for(bytes) {
+            return Ok(());
+        }
+        self.host.a_child_was_refused_memory = true;
+        Err(Errno::NoMemory)
     }
 
     fn hand_over(&mut self, pid: Pid, child: Child) {
@@ -112,16 +174,14 @@ impl Syscall<'_> {
     }
 
     /// Gives the child and what it is to be charged.
-    async fn make(&mut self, beginning: &Beginning, given_back: u64) -> Handled<(Child, u64)> {
-        let snapshot = self.host.nursery.snapshot.clone().ok_or(Errno::Again)?;
-        let (own_bytes, message_bytes) = match beginning {
-            Beginning::Fork { .. } => (self.memory.whole().len() - snapshot.memory_bytes(), 0),
-            Beginning::Program { message } => (0, message.len()),
+    async fn make(&mut self, image: Image, entry: Entry, given_back: u64) -> Handled<(Child, u64)> {
+        let snapshot = self.host.nursery.source_of(image).ok_or(Errno::Again)?;
+        let (own_bytes, message_bytes) = match entry {
+            Entry::Forked { .. } => (self.memory.whole().len() - snapshot.memory_bytes(), 0),
+            Entry::Spawned { message_bytes } => (0, message_bytes),
         };
         let charge = (own_bytes + BYTES_PER_CHILD) as u64;
-        if !self.host.has_room_for((charge + message_bytes as u64).saturating_sub(given_back)) {
-            return Err(Errno::NoMemory.into());
-        }
+        self.require_room((charge + message_bytes as u64).saturating_sub(given_back))?;
         let stack = if snapshot.pool.is_pooled { 0 } else { FIBER_STACK };
         headroom::require(own_bytes + BYTES_PER_CHILD + stack, START).map_err(Stop::Host)?;
         let spent = &mut self.host.processes.fuel_spent;
@@ -134,21 +194,19 @@ impl Syscall<'_> {
             None => snapshot.for_children(START).map_err(Stop::Host)?,
         };
         let (mut store, instance) = self.instantiate(&snapshot, prepared, own_bytes).await?;
-        let (export, argument) = match *beginning {
-            Beginning::Fork { stack } => ("wardian_forked", stack),
-            Beginning::Program { .. } => ("wardian_spawned", message_bytes as u32),
+        let (export, argument) = match entry {
+            Entry::Forked { stack } => ("wardian_forked", stack),
+            Entry::Spawned { message_bytes } => ("wardian_spawned", message_bytes as u32),
         };
-        let entry = instance.get_typed_func(&mut store, export);
-        let entry = entry.map_err(|_| misbehaved(format!("it has no {export} for its child")))?;
-        match (beginning, store.data().memory) {
-            (Beginning::Fork { stack }, Some(memory)) => {
-                self.copy_memory(&snapshot, *stack as usize / PAGE, &mut store, memory).await?;
-            }
-            _ => self.host.progress.facts().pythons_started += 1,
+        let function = instance.get_typed_func(&mut store, export);
+        let function =
+            function.map_err(|_| misbehaved(format!("it has no {export} for its child")))?;
+        if let (Entry::Forked { stack }, Some(memory)) = (entry, store.data().memory) {
+            self.copy_memory(&snapshot, stack as usize / PAGE, &mut store, memory).await?;
         }
         let memory = store.data().memory.filter(|_| snapshot.pool.is_pooled);
         let start = memory.map(|memory| memory.data_ptr(&store).addr());
-        let mut child = new_child(store, slot, entry, argument);
+        let mut child = new_child(store, slot, function, argument);
         child.snapshot = start.map_or(0..0, |start| start..start + snapshot.memory_bytes());
         Ok((child, charge))
     }

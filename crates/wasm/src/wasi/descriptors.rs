@@ -49,7 +49,14 @@ impl Syscall<'_> {
     }
 
     pub(super) fn fd_filestat_get(&mut self, fd: u32, out: u32) -> Handled {
-        let node = self.node(fd)?;
+        let mut node = self.node(fd)?;
+        // Programs check that what they have opened is what they had looked at.
+        if let Node::Pipe(id) = node
+            && let Some(name) = self.host.os.descriptors.pipe(id)?.name
+            && self.host.os.tree.workspace.metadata(name).is_ok()
+        {
+            node = Node::Private(name);
+        }
         self.write_filestat(&node, out)
     }
 
@@ -134,6 +141,9 @@ impl Syscall<'_> {
         let is_new = earlier.is_none();
         let listing = match earlier {
             Some(listing) => listing,
+            None if matches!(node, Node::Descriptors) => {
+                os.descriptors.share_listing(os.descriptors.list())
+            }
             None => os.descriptors.share_listing(os.tree.list(&node)?),
         };
         let mut room = self.memory.bytes_mut(at, length)?;

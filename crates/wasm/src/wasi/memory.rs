@@ -7,7 +7,7 @@ use wardian_vfs::Errno;
 
 // Both as on Linux.
 const MOST_BUFFERS: u32 = 1024;
-const LONGEST_PATH: u32 = 4096;
+pub(super) const LONGEST_PATH: u32 = 4096;
 /// The most that one step of a read or write moves before the deadline is checked again.
 const STEP_BYTES: u32 = 256 << 10;
 

@@ -11,52 +11,24 @@ mod locks;
 mod memory;
 mod paths;
 mod processes;
+mod programs;
 mod replay;
 mod streams;
 mod system;
 mod table;
 
+pub(crate) use children::Beginning;
 pub use memory::GuestMemory;
 use tokio::sync::MutexGuard;
 use wasmtime::{Caller, Linker};
 
-use super::host_state::{HostState, InstanceState, SharedState};
-use wardian_base::Error;
+use super::host_state::{Failed, Handled, HostState, InstanceState, SharedState};
 use wardian_base::executor::yield_now;
 use wardian_run::Stop;
-use wardian_vfs::{Errno, Fault};
+use wardian_vfs::Errno;
 
 const WASI: &str = "wasi_snapshot_preview1";
 pub(super) const OURS: &str = "wardian";
-
-/// A call fails either with a number for the guest to handle, or by ending the guest.
-pub enum Failed {
-    Errno(Errno),
-    Stop(Stop),
-}
-
-pub(super) type Handled<T = ()> = Result<T, Failed>;
-
-impl From<Errno> for Failed {
-    fn from(errno: Errno) -> Self {
-        Self::Errno(errno)
-    }
-}
-
-impl From<Stop> for Failed {
-    fn from(stop: Stop) -> Self {
-        Self::Stop(stop)
-    }
-}
-
-impl From<Fault> for Failed {
-    fn from(fault: Fault) -> Self {
-        match fault {
-            Fault::Guest(errno) => Self::Errno(errno),
-            Fault::Host(cause) => Stop::Host(Error::io("use the workspace on disk")(cause)).into(),
-        }
-    }
-}
 
 /// What every call works with.
 pub struct Syscall<'a> {
@@ -113,10 +85,13 @@ macro_rules! link {
                 if let Some(errno) = call.replayed(stringify!($name), &arguments, None)? {
                     return Ok(errno);
                 }
-                let errno = match call.$name($($argument),*)$(.$suffix)? {
-                    Ok(()) => call.record(0),
-                    Err(Failed::Errno(errno)) => call.record(errno as u32),
-                    Err(Failed::Stop(stop)) => return Err(wasmtime::Error::from(stop)),
+                let errno = loop {
+                    match call.$name($($argument),*)$(.$suffix)? {
+                        Ok(()) => break call.record(0),
+                        Err(Failed::Errno(Errno::Unlisted)) => call.list_programs().await?,
+                        Err(Failed::Errno(errno)) => break call.record(errno as u32),
+                        Err(Failed::Stop(stop)) => return Err(wasmtime::Error::from(stop)),
+                    }
                 };
                 entered.leave().await;
                 Ok(errno)
@@ -166,19 +141,25 @@ pub fn add_to(linker: &mut Linker<InstanceState>) -> wasmtime::Result<()> {
         fd_lock(fd: u32, kind: u32);
         fd_lock_range(fd: u32, kind: u32, start: u64, length: u64);
         fd_lock_in_the_way(fd: u32, kind: u32, start: u64, length: u64, out: u32);
+        fd_meet(fd: u32);
         fd_pass(from: u32, fd: u32, to: u32, how: u32, out: u32);
         fd_pipe(out: u32);
         fd_set_mode(fd: u32, mode: u32);
+        path_create_pipe(fd: u32, at: u32, length: u32);
+        path_enter(fd: u32, at: u32, length: u32);
+        path_of_directory(buffer: u32, room: u32, out: u32);
         path_set_mode(fd: u32, lookup: u32, at: u32, length: u32, mode: u32);
         set_own_limits(descriptors: u32, file_bytes: u64);
 
         process_fork(stack: u32, out: u32).await;
         process_spawn(at: u32, length: u32, pairs: u32, count: u32, out: u32).await;
         process_replace(at: u32, length: u32, pairs: u32, count: u32).await;
-        process_reap(which: i32, out: u32);
+        process_reap(which: i32, wants_stopped: u32, out: u32);
         process_signal(which: i32, signal: u32);
         process_ids(pid: u32, out: u32);
         process_set_group(pid: u32, group: u32);
+        process_alarm(after: u64, interval: u64, out: u32);
+        shell_keep(at: u32, length: u32);
         signals_declare(caught: u64, ignored: u64);
         signals_take(out: u32);
         await_news(nanoseconds: u64);

@@ -6,7 +6,9 @@
 use super::descriptors::{RIGHT_TO_READ, RIGHT_TO_WRITE};
 use super::{Handled, Syscall};
 use wardian_run::Stop;
-use wardian_vfs::{Errno, FileType, LastLink, Location, Node, OpenFile, Permission};
+use wardian_vfs::{
+    CURRENT_DIRECTORY, Errno, FileType, LastLink, Location, Node, OpenFile, Permission, identity,
+};
 
 const CREATE: u32 = 1;
 const ONLY_FOLDER: u32 = 2;
@@ -24,8 +26,13 @@ impl Syscall<'_> {
         length: u32,
         last: LastLink,
     ) -> Result<Location, Errno> {
+        let path = self.memory.path(at, length)?;
         let os = &mut self.host.os;
-        os.tree.locate(&os.descriptors.get(fd)?.node, self.memory.path(at, length)?, last)
+        let start = match fd {
+            CURRENT_DIRECTORY => &os.descriptors.directory,
+            _ => &os.descriptors.get(fd)?.node,
+        };
+        os.tree.locate(start, path, last)
     }
 
     /// A slash after a link's name asks for what it leads to.
@@ -45,14 +52,39 @@ impl Syscall<'_> {
         self.at_or_script(&location, at, length)
     }
 
-    fn at_or_script(&self, location: &Location, at: u32, length: u32) -> Result<Node, Errno> {
-        let os = &self.host.os;
-        match (os.tree.at(location), &os.script) {
+    fn at_or_script(&mut self, location: &Location, at: u32, length: u32) -> Result<Node, Errno> {
+        match (self.at(location), &self.host.os.script) {
             (Err(Errno::NotFound), Some(script)) => {
                 script.at(self.memory.path(at, length)?, location).ok_or(Errno::NotFound)
             }
             (found, _) => found,
         }
+    }
+
+    /// An entry of `/dev/fd` leads to what the process has open.
+    pub(super) fn at(&mut self, location: &Location) -> Result<Node, Errno> {
+        match self.host.os.tree.at(location)? {
+            Node::Descriptor(fd) => self.node(fd).or(Err(Errno::NotFound)),
+            node => Ok(node),
+        }
+    }
+
+    /// As `chdir`.
+    pub(super) fn path_enter(&mut self, fd: u32, at: u32, length: u32) -> Handled {
+        let folder = self.find(fd, FOLLOW, at, length)?;
+        self.host.os.tree.metadata(&folder)?.require_to_enter()?;
+        self.host.os.descriptors.directory = folder;
+        Ok(())
+    }
+
+    pub(super) fn path_of_directory(&mut self, buffer: u32, room: u32, out: u32) -> Handled {
+        let os = &self.host.os;
+        let path = os.tree.path_of(&os.descriptors.directory)?;
+        if path.len() > room as usize {
+            return Err(Errno::TooSmall.into());
+        }
+        self.memory.write(buffer, path.as_bytes())?;
+        Ok(self.memory.write(out, &(path.len() as u32).to_le_bytes())?)
     }
 
     pub(super) fn path_filestat_get(
@@ -104,7 +136,7 @@ impl Syscall<'_> {
         let changes = writable || how & TRUNCATE != 0;
         // A program may write a file of the script's name, which then hides it.
         let found = match changes || how & CREATE != 0 {
-            true => self.host.os.tree.at(&location),
+            true => self.at(&location),
             false => self.at_or_script(&location, at, length),
         };
         let os = &mut self.host.os;
@@ -128,7 +160,7 @@ impl Syscall<'_> {
             (FileType::Folder, _) => {}
             _ if how & ONLY_FOLDER != 0 => return Err(Errno::NotFolder.into()),
             (FileType::Link, _) => return Err(Errno::Loop.into()),
-            (_, Node::Packed(..) | Node::Mounted(_)) if changes => {
+            (_, Node::Packed(..) | Node::Mounted(_) | Node::Script(_)) if changes => {
                 return Err(Errno::ReadOnly.into());
             }
             _ if changes => found.require(Permission::Write)?,
@@ -137,17 +169,25 @@ impl Syscall<'_> {
         if readable {
             found.require(Permission::Read)?;
         }
-        if let Node::Private(id) = node {
-            // A fresh run's first slice then never waits for a disk, and may be an event loop's.
-            self.host.deadline.end_slice();
-            if how & TRUNCATE != 0 {
-                tree.workspace.set_size(id, 0, now)?;
-            }
-            tree.workspace.retain(id);
-        }
+        let node = if self.host.processes.is_first_running() { tree.lasting(node) } else { node };
         let is_script = matches!(node, Node::Script(_));
         let mut file = OpenFile::new(node, readable, writable);
         super::descriptors::set_flags(&mut file, flags);
+        match file.node {
+            Node::Private(id) if found.file_type == FileType::Pipe => {
+                os.descriptors.join_named_pipe(id, &mut file);
+                self.host.processes.announce(identity(&file.node));
+            }
+            Node::Private(id) => {
+                // A fresh run's first slice then never waits for a disk, and may be an event loop's.
+                self.host.deadline.end_slice();
+                if how & TRUNCATE != 0 {
+                    tree.workspace.set_size(id, 0, now)?;
+                }
+                tree.workspace.retain(id);
+            }
+            _ => {}
+        }
         os.descriptors.insert(number, file);
         if is_script && !self.host.has_room_for(0) {
             return Err(Stop::OutOfMemory.into());
@@ -161,6 +201,13 @@ impl Syscall<'_> {
         let (folder, name) = os.tree.vacant(&location)?;
         os.tree.workspace.create_folder(folder, name, os.clock.wall())?;
         Ok(())
+    }
+
+    pub(super) fn path_create_pipe(&mut self, fd: u32, at: u32, length: u32) -> Handled {
+        let location = self.locate(fd, at, length, LastLink::Keep)?;
+        let os = &mut self.host.os;
+        let place = os.tree.vacant(&location)?;
+        Ok(os.tree.workspace.create_pipe(place, os.clock.wall())?)
     }
 
     pub(super) fn path_remove_directory(&mut self, fd: u32, at: u32, length: u32) -> Handled {

@@ -8,11 +8,12 @@ use std::time::Duration;
 use super::children::Beginning;
 use super::memory::structure;
 use super::{Handled, Syscall};
-use crate::process_table::{Selection, Signal};
+use crate::process_table::{Alarm, Selection, Signal};
+use wardian_run::{Invocation, LARGEST_ENVIRONMENT};
 use wardian_vfs::Errno;
 
-/// Of a program's arguments and environment, as the guest has encoded them.
-const LONGEST_MESSAGE: u32 = 1 << 20;
+/// Of a program's arguments and environment together, as on Linux.
+const LONGEST_INVOCATION: u32 = 2 << 20;
 
 impl Syscall<'_> {
     /// The child has the memory from `stack` up, and begins in its export `wardian_forked`.
@@ -24,7 +25,7 @@ impl Syscall<'_> {
         Ok(self.memory.write(out, &pid.to_le_bytes())?)
     }
 
-    /// The child is a fresh instance. It begins in `wardian_spawned`, and can receive the message.
+    /// The child runs a program from its start.
     pub(super) async fn process_spawn(
         &mut self,
         at: u32,
@@ -56,11 +57,12 @@ impl Syscall<'_> {
         self.replace_child(program, &pairs).await
     }
 
-    fn program(&self, at: u32, length: u32) -> Result<Beginning, Errno> {
-        if length > LONGEST_MESSAGE {
-            return Err(Errno::TooLong);
+    fn program(&mut self, at: u32, length: u32) -> Handled<Beginning> {
+        if length > LONGEST_INVOCATION {
+            return Err(Errno::TooLong.into());
         }
-        Ok(Beginning::Program { message: self.memory.bytes(at, length)?.to_vec() })
+        let invocation = Invocation::decode(self.memory.bytes(at, length)?)?;
+        self.find_program(invocation).map(Beginning::Program)
     }
 
     /// Each is the child's number for a descriptor, and the caller's.
@@ -74,13 +76,15 @@ impl Syscall<'_> {
         descriptors.check_pairs(&pairs).map(|()| pairs)
     }
 
-    /// Gives the number, the status, the time and the memory of a child that has ended, or zeros if
-    /// none has yet.
-    pub(super) fn process_reap(&mut self, which: i32, out: u32) -> Handled {
+    /// Gives the number, the status, the time and the memory of a child that has ended, or else
+    /// perhaps of one that has stopped, or else zeros.
+    pub(super) fn process_reap(&mut self, which: i32, wants_stopped: u32, out: u32) -> Handled {
         self.memory.bytes(out, 24)?;
         let processes = &mut self.host.processes;
         let which = Selection::new(which, processes.running().group);
-        let (pid, child) = processes.reap(which)?.unwrap_or_default();
+        let ended = processes.reap(which)?;
+        let stopped = || (wants_stopped != 0).then(|| processes.report_stopped(which)).flatten();
+        let (pid, child) = ended.or_else(stopped).unwrap_or_default();
         let answer: [u8; 24] = structure(&[
             (0, &pid.to_le_bytes()),
             (4, &child.status.to_le_bytes()),
@@ -106,6 +110,29 @@ impl Syscall<'_> {
     /// As `setpgid`.
     pub(super) fn process_set_group(&mut self, pid: u32, group: u32) -> Handled {
         Ok(self.host.processes.set_group(pid, group)?)
+    }
+
+    /// As `setitimer`, in nanoseconds. Gives the time that was left, and the earlier interval.
+    pub(super) fn process_alarm(&mut self, after: u64, interval: u64, out: u32) -> Handled {
+        self.memory.bytes(out, 16)?;
+        // It would be lost when the call is suspended, or ends.
+        if self.host.processes.is_first_running() {
+            return Err(Errno::NotSupported.into());
+        }
+        let now = self.host.os.clock.elapsed();
+        let due = now.saturating_add(Duration::from_nanos(after));
+        let alarm = (after > 0).then_some(Alarm { due, interval: Duration::from_nanos(interval) });
+        let earlier = std::mem::replace(&mut self.host.processes.running().alarm, alarm);
+        let times = earlier.map(|it| [it.due.saturating_sub(now), it.interval]).unwrap_or_default();
+        let times = times.map(|time| (time.as_nanos() as u64).to_le_bytes());
+        Ok(self.memory.write(out, times.as_flattened())?)
+    }
+
+    /// Only a session's command keeps it.
+    pub(super) fn shell_keep(&mut self, at: u32, length: u32) -> Handled {
+        let text = self.memory.bytes(at, length)?;
+        self.host.kept_shell = (text.len() <= LARGEST_ENVIRONMENT).then(|| text.into());
+        Ok(())
     }
 
     /// Each has a bit for every signal, by its number.

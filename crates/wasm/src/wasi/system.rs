@@ -6,11 +6,9 @@
 use std::time::Duration;
 
 use super::memory::{split, structure};
-use super::{Handled, Syscall};
-use wardian_base::Error;
-use wardian_run::Stop;
+use super::{Failed, Handled, Syscall};
 use wardian_vfs::workspace::Timestamp;
-use wardian_vfs::{Errno, Node, OpenFile, identity};
+use wardian_vfs::{Device, Errno, Node, OpenFile, identity};
 
 const MOST_SUBSCRIPTIONS: u32 = 4096;
 const SUBSCRIPTION_BYTES: usize = 48;
@@ -49,18 +47,12 @@ impl Syscall<'_> {
         self.memory.bytes(at, length)?;
         for (at, length) in split(at, length) {
             self.host.deadline.checkpoint().await?;
-            self.fill_random(at, length)?;
+            self.host.fill_random(self.memory.bytes_mut(at, length)?)?;
         }
         Ok(())
     }
 
-    pub(super) fn fill_random(&mut self, at: u32, length: u32) -> Handled {
-        let filled = self.host.os.entropy.fill(self.memory.bytes_mut(at, length)?);
-        Ok(filled.map_err(Error::io("get random bytes")).map_err(Stop::Host)?)
-    }
-
-    /// Nothing can fill or drain a pipe meanwhile, and other descriptors are always ready. A
-    /// process that has others beside it waits in `await_news` instead.
+    /// Nothing can fill or drain a pipe meanwhile. A process that has others beside it waits in `await_news` instead.
     pub(super) async fn poll_oneoff(
         &mut self,
         subscriptions: u32,
@@ -114,18 +106,26 @@ impl Syscall<'_> {
 
     /// Whether it is ready, and whether it is a pipe whose other end is closed.
     fn readiness(&mut self, fd: u32, to_read: bool) -> Result<(bool, bool), Errno> {
+        let has_relatives = self.host.processes.children() > 0;
         let descriptors = &mut self.host.os.descriptors;
-        let &mut OpenFile { node: Node::Pipe(id), readable, .. } = descriptors.get(fd)? else {
-            return Ok((true, false));
+        let OpenFile { node, readable, writable, awaits_other_end, .. } =
+            descriptors.get(fd)?.clone();
+        let id = match node {
+            Node::Pipe(id) => id,
+            Node::Device(Device::Stdin) if to_read && has_relatives => {
+                let must_wait = matches!(self.host.peek_input(), Err(Failed::Errno(Errno::Again)));
+                return Ok((!must_wait, false));
+            }
+            _ => return Ok((true, false)),
         };
-        self.host.processes.listen_to(identity(&Node::Pipe(id)));
+        self.host.processes.listen_to(identity(&node));
         let pipe = descriptors.pipe(id)?;
-        Ok(match (readable, to_read) {
-            (true, true) => (pipe.unread() > 0, !pipe.has_writer),
+        Ok(match to_read {
+            _ if awaits_other_end => (false, false),
+            true if readable => (pipe.unread() > 0, !pipe.has_writer),
+            true => (false, !pipe.has_reader),
             // libc's `select` would not take one that has hung up for ready.
-            (false, false) => (!pipe.is_full() || !pipe.has_reader, false),
-            (true, false) => (false, false),
-            (false, true) => (false, !pipe.has_reader),
+            false => (writable && (!pipe.is_full() || !pipe.has_reader), false),
         })
     }
 }

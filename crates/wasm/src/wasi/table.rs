@@ -54,6 +54,16 @@ impl Syscall<'_> {
         Ok(self.memory.write(out, ends.map(u32::to_le_bytes).as_flattened())?)
     }
 
+    /// Fails for a named pipe until its other end has been opened.
+    pub(super) fn fd_meet(&mut self, fd: u32) -> Handled {
+        let file = self.host.os.descriptors.get(fd)?;
+        if file.awaits_other_end {
+            self.host.processes.listen_to(identity(&file.node));
+            return Err(Errno::Again.into());
+        }
+        Ok(())
+    }
+
     pub(super) fn fd_grow_pipe(&mut self, fd: u32) -> Handled {
         let Node::Pipe(id) = self.node(fd)? else { return Err(Errno::Invalid.into()) };
         self.host.os.descriptors.pipe(id)?.grow();

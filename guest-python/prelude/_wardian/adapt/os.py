@@ -2,18 +2,28 @@
 
 import errno
 import operator
+import os
 import posix
 import pwd
 from typing import Any
 
-from _wardian_native import descriptor_limit, inheritable, process_ids, set_group, space
+from _wardian_native import (
+    create_pipe,
+    descriptor_limit,
+    inheritable,
+    process_ids,
+    set_group,
+    space,
+)
 
-from ..absent import NO_PROGRAMS, explain_attributes
+from ..absent import explain_attributes
 from ..processes import children, forking, programs
 
-_MISSING = "forkpty posix_spawn spawnl system"
+_MISSING = "forkpty posix_spawn spawnl"
 _ADDED = "chown fchown lchown getegid geteuid getgid getgroups getlogin getuid statvfs"
 _BLOCK = 1024
+# In place of a folder's descriptor.
+_NO_FOLDER = -100
 _duplicate_to = posix.dup2
 _sysconf = posix.sysconf
 _own_times = posix.times
@@ -32,6 +42,19 @@ def _set_inheritable(fd: int, inheritable: bool, /) -> None:
     _mark(fd, inheritable)
 
 
+def _mkfifo(path: Any, mode: int = 0o666, *, dir_fd: int | None = None) -> None:
+    """Makes a named pipe."""
+    whole = (
+        os.fsencode(path) if dir_fd is not None else os.path.join(os.getcwdb(), os.fsencode(path))
+    )
+    try:
+        create_pipe(_NO_FOLDER if dir_fd is None else dir_fd, whole)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror) from None
+    os.umask(mask := os.umask(0))
+    os.chmod(path, mode & ~mask, dir_fd=dir_fd)
+
+
 def _times() -> object:
     """Returns the processor's time of this process and of its children."""
     user, system, _, _, elapsed = _own_times()
@@ -40,7 +63,7 @@ def _times() -> object:
 
 _FOR_PROCESSES: dict[str, object] = {
     "WNOHANG": children.NO_HANG,
-    "WUNTRACED": 2,
+    "WUNTRACED": children.ALSO_STOPPED,
     "WCOREDUMP": lambda status: bool(status & 0x80),
     "WEXITSTATUS": lambda status: status >> 8 & 0xFF,
     "WIFEXITED": lambda status: status & 0x7F == 0,
@@ -60,6 +83,7 @@ _FOR_PROCESSES: dict[str, object] = {
     "getsid": lambda pid: process_ids(pid)[2],
     "kill": children.kill,
     "killpg": lambda pgid, signal: children.kill(-pgid, signal),
+    "mkfifo": _mkfifo,
     "register_at_fork": forking.register_at_fork,
     "set_inheritable": _set_inheritable,
     "setpgid": set_group,
@@ -67,6 +91,7 @@ _FOR_PROCESSES: dict[str, object] = {
     # There is no terminal, so a session is only a group.
     "setsid": lambda: set_group(0, 0),
     "sysconf": lambda name: descriptor_limit() if name == "SC_OPEN_MAX" else _sysconf(name),
+    "system": programs.system,
     "times": _times,
     "wait": lambda: children.waitpid(-1, 0),
     "waitpid": children.waitpid,
@@ -103,4 +128,4 @@ def adapt(os: Any) -> None:
     for module in (os, posix):
         vars(module).update(_FOR_PROCESSES)
     os.__all__ += [name for name in _FOR_PROCESSES if name not in os.__all__]
-    explain_attributes(os, dict.fromkeys(_MISSING.split(), NO_PROGRAMS))
+    explain_attributes(os, dict.fromkeys(_MISSING.split(), "start a program with subprocess"))

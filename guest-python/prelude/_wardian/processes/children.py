@@ -22,12 +22,12 @@ from .. import scheduler, timers
 from ..absent import NO_SHARED_MEMORY
 
 FIRST_PID = 42
-NO_HANG = 1
+NO_HANG, ALSO_STOPPED = 1, 2
 ENDED_WITH_CALL = (
     "a child process ends with the call that started it; start it and wait for it in one call"
 )
 _CUT_SHORT = "a child process was still running when its call ended, and was stopped"
-_LIMITS = {
+LIMITS = {
     errno.EAGAIN: "the policy's processes.max allows no more child processes",
     errno.ENOMEM: "another child process would not fit in limits.memory, which they all share",
 }
@@ -68,10 +68,6 @@ def note_handler(signal: int, handler: object) -> None:
         declare_signals(_caught, _ignored)
 
 
-def ignored_signals() -> list[int]:
-    return [signal for signal in range(_signal.NSIG) if _ignored >> signal & 1]
-
-
 def _join_family() -> None:
     if not scheduler.has_relatives:
         scheduler.has_relatives = True
@@ -90,7 +86,7 @@ def prepare_to_start(*, shares_memory: bool) -> None:
 
 
 def explained(error: OSError) -> OSError:
-    why = _LIMITS.get(error.errno or 0)
+    why = LIMITS.get(error.errno or 0)
     return OSError(error.errno, f"{error.strerror}: {why}") if why else error
 
 
@@ -114,17 +110,18 @@ def _end_by_signal(signal: int) -> None:
     send_signal(own_pid, signal)
 
 
-def _find_ended(which: int) -> int:
+def _find_ended(which: int, options: int = 0) -> int:
     """0 if no such child has ended yet."""
     global processor_time, largest
     known = which if which > 0 else next(iter(_ended), 0)
     if known in _ended:
         return known
-    pid, status, nanoseconds, size = reap(which)
+    pid, status, nanoseconds, size = reap(which, bool(options & ALSO_STOPPED))
     if pid:
         processor_time += nanoseconds / 1e9
         largest = max(largest, size)
-        _running.discard(pid)
+        if status & 0x7F != 0x7F:
+            _running.discard(pid)
         _ended[pid] = status
     return pid
 
@@ -140,8 +137,8 @@ def waitpid(pid: int, options: int, /) -> tuple[int, int]:
     """Waits for a child to end, and gives its number and its status."""
     which = operator.index(pid)
     if not options & NO_HANG:
-        scheduler.wait(lambda: _find_ended(which))
-    found = _find_ended(which)
+        scheduler.wait(lambda: _find_ended(which, options))
+    found = _find_ended(which, options)
     return found, _ended.pop(found, 0)
 
 

@@ -1,72 +1,26 @@
-"""Finds a program, and starts it as a child or in this process's place."""
+"""Starts a program as a child, or in this process's place. The host finds what runs a file."""
 
 import errno
-import marshal
 import os
-import stat
-import struct
-from collections.abc import Iterable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NoReturn
 
 from _wardian_native import (
     environment_entries,
     inheritable_descriptors,
     replace_process,
+    set_alarm,
     spawn_process,
 )
 
-from ..absent import NO_PROGRAMS
+from .. import timers
+from ..absent import NO_PROGRAMS, NO_SUCH_PROGRAM
 from . import children
+from .invocation import Invocation
 
-_MARK_OF_PYTHON = b"\0wardian program\n"
-_LONGEST_FIRST_LINE = 256
-
-# The parts of the policy that a new interpreter has to apply again.
-settings: dict[str, Any] = {}
-
-
-def _error(number: int, name: object) -> OSError:
-    return OSError(number, os.strerror(number), name)
-
-
-def _missing(name: str) -> OSError:
-    return OSError(errno.ENOENT, f"{os.strerror(errno.ENOENT)} ({NO_PROGRAMS})", name)
-
-
-def _first_line(path: str, name: str) -> bytes | None:
-    """None if there is no such file."""
-    try:
-        mode = os.stat(path).st_mode
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    if not (stat.S_ISREG(mode) and mode & stat.S_IXUSR):
-        raise _error(errno.EACCES, name)
-    with open(path, "rb", buffering=0) as file:
-        return file.read(_LONGEST_FIRST_LINE)
-
-
-def python_arguments(
-    candidates: Iterable[str], arguments: Sequence[str], folder: str, name: str
-) -> list[str]:
-    """The command line of the Python that runs the first of `candidates` that exists."""
-    for path in candidates:
-        start = _first_line(os.path.join(folder, path), name)
-        if start == _MARK_OF_PYTHON:
-            return list(arguments)
-        if start is not None:
-            return [*_interpreter(start, name), path, *arguments[1:]]
-    raise _missing(name)
-
-
-def _interpreter(start: bytes, name: str) -> list[str]:
-    if not start.startswith(b"#!"):
-        raise _error(errno.ENOEXEC, name)
-    words = os.fsdecode(start[2:].partition(b"\n")[0]).split()
-    if words and os.path.basename(words[0]) == "env":
-        words = [word for word in words[1:] if word != "-S"]
-    if not words or not os.path.exists(f"/usr/bin/{os.path.basename(words[0])}"):
-        raise _missing(words[0] if words else name)
-    return words
+_SHELL = "/bin/sh"
+_ABSENT = (errno.ENOENT, errno.ENOTDIR)
 
 
 def text_of(word: Any) -> str:
@@ -83,49 +37,46 @@ def environment_of(entries: Iterable[bytes] | None) -> dict[str, str]:
     return {name: value for name, _, value in parts}
 
 
-def _encode(
-    arguments: list[str],
-    environment: Mapping[str, str],
-    folder: str,
-    mask: int,
-    descriptors: Mapping[int, int],
-) -> tuple[bytes, bytes]:
-    if mask < 0:
-        os.umask(mask := os.umask(0))
-    state = dict(environment), folder, mask, list(descriptors), children.ignored_signals()
-    pairs = b"".join([struct.pack("<ii", *pair) for pair in descriptors.items()])
-    return marshal.dumps((arguments, *state, children.own_limits, settings)), pairs
+def _first_that_starts(
+    start: Callable[[bytes, bytes], Any], candidates: Sequence[str], invocation: Invocation
+) -> Any:
+    name = candidates[0] if len(candidates) == 1 else os.path.basename(candidates[0])
+    refusal = None
+    for path in candidates:
+        try:
+            return start(*invocation.encode(path))
+        except OSError as error:
+            if error.errno in children.LIMITS:
+                raise children.explained(error) from None
+            if error.errno not in _ABSENT:
+                refusal = refusal or error.errno
+    if refusal:
+        raise OSError(refusal, os.strerror(refusal), name)
+    advice = NO_SUCH_PROGRAM if os.path.exists("/bin") else NO_PROGRAMS
+    raise OSError(errno.ENOENT, f"{os.strerror(errno.ENOENT)} ({advice})", name)
 
 
-def spawn(
-    arguments: list[str],
-    environment: Mapping[str, str],
-    folder: str,
-    mask: int,
-    descriptors: Mapping[int, int],
-) -> int:
-    """`descriptors` has this process's for each of the child's. A negative mask is inherited."""
+def spawn(candidates: Sequence[str], invocation: Invocation) -> int:
     children.prepare_to_start(shares_memory=False)
-    try:
-        pid = spawn_process(*_encode(arguments, environment, folder, mask, descriptors))
-    except OSError as error:
-        raise children.explained(error) from None
-    return children.note_started(pid)
+    return children.note_started(_first_that_starts(spawn_process, candidates, invocation))
 
 
-def replace(
-    arguments: list[str],
-    environment: Mapping[str, str],
-    folder: str,
-    mask: int,
-    descriptors: Mapping[int, int],
-) -> NoReturn:
+def replace(candidates: Sequence[str], invocation: Invocation) -> NoReturn:
     if children.own_pid != children.FIRST_PID:
-        replace_process(*_encode(arguments, environment, folder, mask, descriptors))
+        alarm = timers.INTERVAL_TIMERS[0]
+        set_alarm(int(alarm.left() * 1e9), int(alarm.interval * 1e9))
+        try:
+            _first_that_starts(replace_process, candidates, invocation)
+        finally:
+            set_alarm(0, 0)
     # The first process has to give the call's outcome, and so stays to wait.
-    pid = spawn(arguments, environment, folder, mask, descriptors)
-    code = children.exit_code_of(children.waitpid(pid, 0)[1])
+    code = children.exit_code_of(children.waitpid(spawn(candidates, invocation), 0)[1])
     os._exit(code if code >= 0 else 128 - code)
+
+
+def _as_this_process(arguments: list[str], environment: dict[str, str]) -> Invocation:
+    descriptors = {fd: fd for fd in inheritable_descriptors()}
+    return Invocation(arguments, environment, os.getcwd(), -1, descriptors)
 
 
 def execve(path: Any, argv: Sequence[Any], env: Mapping[Any, Any]) -> NoReturn:
@@ -135,11 +86,16 @@ def execve(path: Any, argv: Sequence[Any], env: Mapping[Any, Any]) -> NoReturn:
     environment = {text_of(name): text_of(value) for name, value in env.items()}
     if any(["=" in name[1:] or not name for name in environment]):
         raise ValueError("illegal environment variable name")
-    name, folder = text_of(path), os.getcwd()
-    arguments = python_arguments([name], [text_of(word) for word in argv], folder, name)
-    replace(arguments, environment, folder, -1, {fd: fd for fd in inheritable_descriptors()})
+    replace([text_of(path)], _as_this_process([text_of(word) for word in argv], environment))
 
 
 def execv(path: Any, argv: Sequence[Any], /) -> NoReturn:
     """Runs a program in place of this process, with the same environment."""
     execve(path, argv, environment_of(None))
+
+
+def system(command: Any) -> int:
+    """Runs a command in a shell, and gives its status as `waitpid` does."""
+    sys.audit("os.system", command)
+    invocation = _as_this_process(["sh", "-c", text_of(command)], environment_of(None))
+    return children.waitpid(spawn([_SHELL], invocation), 0)[1]

@@ -1,6 +1,5 @@
 """The program `python3`: a fresh interpreter that runs what its command line names, and exits."""
 
-import marshal
 import os
 import runpy
 import signal
@@ -17,22 +16,28 @@ from typing import Any, NoReturn
 from _wardian_native import inheritable, set_optimization, sources
 
 from .. import timers
+from ..absent import NO_INSTALLING
 from ..checks import check
 from ..report import print_and_give_exit_code
 from ..shutdown import shut_down
 from ..snapshot import use_packages
 from ..twins import run_code
-from . import children, command_line, programs
+from . import children, command_line
 from .command_line import CommandLine, Kind
+from .invocation import Inheritance
 
 _OF_MULTIPROCESSING = "from multiprocessing.spawn import spawn_main; "
+_NOT_FOUND = 127
+
+# The parts of the policy that a new interpreter has to apply again.
+_settings: dict[str, Any] = {}
 
 
 def run_python(message: bytes) -> NoReturn:
     try:
-        words, *state = marshal.loads(message)
-        _take_over(*state)
-        _run(words)
+        inheritance = Inheritance.decode(message)
+        _take_over(inheritance)
+        _run(inheritance.invocation.arguments)
     except BaseException as error:
         failure = error
     else:
@@ -51,30 +56,25 @@ def exit_child(error: BaseException | None) -> NoReturn:
         os._exit(code)
 
 
-def _take_over(
-    environment: dict[str, str],
-    folder: str,
-    mask: int,
-    descriptors: list[int],
-    ignored_signals: list[int],
-    limits: dict[int, list[int]],
-    settings: dict[str, Any],
-) -> None:
-    for ignored in ignored_signals:
+def _take_over(inheritance: Inheritance) -> None:
+    invocation = inheritance.invocation
+    for ignored in inheritance.ignored_signals:
         signal.signal(ignored, signal.SIG_IGN)
     children.become_child()
-    os.environ.update(environment)
-    if "TZ" in environment:
+    os.environ.update(invocation.environment)
+    if "TZ" in invocation.environment:
         time.tzset()
-    if folder != os.getcwd():
-        os.chdir(folder)
-    os.umask(mask)
-    for fd in descriptors:
+    if invocation.folder != os.getcwd():
+        os.chdir(invocation.folder)
+    os.umask(invocation.mask)
+    for fd in invocation.descriptors:
         inheritable(fd, True)
-    for resource, limit in limits.items():
-        import_module("resource").setrlimit(resource, limit)
-    programs.settings = settings
-    use_packages(settings.get("packages", []))
+    for resource, limit in inheritance.limits.items():
+        # A shell's stack is smaller than this one, which cannot shrink.
+        with suppress(OSError):
+            import_module("resource").setrlimit(resource, limit)
+    _settings.update(inheritance.settings)
+    use_packages(_settings.get("packages", []))
 
 
 def _run(words: list[str]) -> None:
@@ -146,8 +146,8 @@ def _run_path(line: CommandLine, path: str) -> None:
 
 
 def _check(source: str | bytes, filename: str) -> None:
-    if "checks" in programs.settings:
-        check(source, filename, (), *programs.settings["checks"])
+    if "checks" in _settings:
+        check(source, filename, (), *_settings["checks"])
 
 
 def _run_source(source: str | bytes, filename: str) -> None:
@@ -160,7 +160,10 @@ def _run_source(source: str | bytes, filename: str) -> None:
 
 
 def _run_module(name: str, *, sets_argv: bool) -> None:
-    if "checks" in programs.settings:
+    if name == "pip" and not find_spec(name):
+        print(f"{sys.executable}: No module named pip ({NO_INSTALLING})", file=sys.stderr)
+        raise SystemExit(_NOT_FOUND)
+    if "checks" in _settings:
         _check_module(name)
     vars(runpy)["exec"] = lambda code, namespace: run_code(exec, code, namespace)
     vars(runpy)["_run_module_as_main"](name, sets_argv)

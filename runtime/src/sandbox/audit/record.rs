@@ -90,7 +90,7 @@ struct Part {
 
 #[derive(Clone, Debug, Serialize)]
 struct StartedProgram {
-    name: &'static str,
+    name: String,
     backend: &'static str,
     times: u32,
 }
@@ -284,10 +284,11 @@ impl Draft {
         let record = self.record.take()?;
         let mut facts = self.progress.facts();
         let replays_us = facts.replays.as_micros() as u64;
-        let times = facts.pythons_started;
-        let python = StartedProgram { name: "python3", backend: Isolation::Wasm.as_str(), times };
+        let programs = std::mem::take(&mut facts.programs).into_iter();
+        let programs =
+            programs.map(|((name, backend), times)| StartedProgram { name, backend, times });
         Some(Record {
-            programs: (times > 0).then_some(python).into_iter().collect(),
+            programs: programs.collect(),
             ended_at: now(),
             backend: facts.isolation.unwrap_or(Isolation::Wasm).as_str(),
             calls: facts.calls.take().unwrap_or_default(),

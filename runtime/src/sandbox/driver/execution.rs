@@ -5,17 +5,17 @@
 
 use tracing::{Instrument, debug_span};
 
-use super::routing::Route;
+use super::routing::{Route, will_likely_use_the_microvm};
 use super::turn::Turn;
 use crate::sandbox::attempt::{Attempt, Halt};
 use crate::sandbox::footing::{Footing, Remains};
 use crate::sandbox::interpreter::{Interpreter, Provenance};
-use crate::sandbox::shared::{NO_MICROVM, Shared};
+use crate::sandbox::shared::{NO_SHELL, Shared};
 use wardian_base::executor::yield_now;
 use wardian_base::workers::sized_step;
 use wardian_base::{Cancel, Error, Result};
 use wardian_data::{InputFile, Outcome, ResultFormat, Stdin};
-use wardian_run::{Ended, Job, Order, OsState, Script, Settings};
+use wardian_run::{Ended, Job, Order, OsState, Script, Settings, settings_of_children};
 use wardian_vfs::workspace::Refusal;
 
 /// A request may name a file twice, so it may have this many more than fit.
@@ -46,22 +46,43 @@ async fn run(
     if let Some(script) = order.work.script() {
         check_sizes(script, &order, shared)?;
     }
-    let route = Route::of(shared, &order.work).ok_or_else(|| Outcome::forbidden(NO_MICROVM))?;
+    let route = Route::of(shared, &order.work).ok_or_else(|| Outcome::forbidden(NO_SHELL))?;
 
     let mut turn = Turn::new(shared, &order.attachments);
-    let waiting = route.wait(&mut turn, &interpreter.wasm);
+    let waiting = async {
+        if will_likely_use_the_microvm(shared, &order.work) {
+            turn.wait_for_microvm().await?;
+        }
+        route.wait(&mut turn, &interpreter.wasm).await
+    };
     waiting.instrument(debug_span!(parent: &attempt.span, "queue")).await?;
     if let Some(script) = order.work.script() {
         add_files(attempt, &script.files, &mut os).await?;
     }
 
-    let mut settings = settings(shared, &interpreter, order.work.script());
-    settings.extend(route.setting().await?);
+    let mut settings = settings(shared, &interpreter);
+    let most_children = shared.policy.processes.max;
+    let settings_of_children =
+        if most_children > 0 { settings_of_children(&settings) } else { String::new() };
+    if is_checked_already(shared, order.work.script()) {
+        settings.retain(|(name, _)| *name != "checks");
+    }
+    settings.extend(route.setting(&interpreter.wasm).await?);
     let functions = Some(functions).filter(|it| !it.bound.is_empty());
     let progress = attempt.progress.clone();
-    let most_children = shared.policy.processes.max;
-    let job = Job { order, start, end, journal, functions, settings, most_children, progress };
-    let running = Box::pin(route.run(&mut turn, &interpreter.wasm, &job, os, stdin));
+    let job = Job {
+        order,
+        start,
+        end,
+        journal,
+        functions,
+        settings,
+        most_children,
+        settings_of_children,
+        progress,
+    };
+    let computer = shared.computer.as_ref();
+    let running = Box::pin(route.run(&mut turn, (&interpreter.wasm, computer), &job, os, stdin));
     let (outcome, ended) = running.instrument(debug_span!(parent: &attempt.span, "guest")).await?;
     Ok(complete(attempt, &job.order, outcome, ended).await?)
 }
@@ -106,17 +127,16 @@ async fn add_files(
     Ok(())
 }
 
-/// The policy's, as far as they hold for this interpreter and this script.
-fn settings(shared: &Shared, interpreter: &Interpreter, script: Option<&Script>) -> Settings {
+fn is_checked_already(shared: &Shared, script: Option<&Script>) -> bool {
     let bytecode = script.and_then(|script| script.code.bytecode.as_ref());
-    let is_checked = bytecode.is_some_and(|bytecode| bytecode.checked_by == shared.id);
+    bytecode.is_some_and(|bytecode| bytecode.checked_by == shared.id)
+}
+
+/// The policy's, as far as they hold for this interpreter.
+fn settings(shared: &Shared, interpreter: &Interpreter) -> Settings {
     // It keeps the packages that it began with.
     let is_loaded = matches!(interpreter.provenance, Provenance::Loaded { .. });
-    let holds = |name| match name {
-        "checks" => !is_checked,
-        "packages" => !is_loaded,
-        _ => true,
-    };
+    let holds = |name| !(is_loaded && name == "packages");
     let mut settings: Settings =
         shared.settings.iter().filter(|(name, _)| holds(*name)).cloned().collect();
     if is_loaded {
@@ -159,7 +179,7 @@ async fn complete(
             Remains::Suspension(suspension)
         }
         // Its route has no microVM, so the guest's refusal stands.
-        Ended::NeedsMicrovm(_) => Remains::Nothing,
+        Ended::NeedsMicrovm(..) => Remains::Nothing,
     };
     if let Some(draft) = &mut attempt.draft {
         draft.describe_artifacts(&outcome.files).await;

@@ -3,6 +3,8 @@
 //! - Assumes: both backends enforce the same policy.
 //! - Does not trust: a guest's wish for the microVM, which counts only before its code has begun.
 
+use std::sync::Arc;
+
 use super::turn::Turn;
 use crate::sandbox::attempt::Halt;
 use crate::sandbox::microvm::MicrovmBackend;
@@ -10,7 +12,10 @@ use crate::sandbox::shared::Shared;
 use wardian_base::Result;
 use wardian_data::{Outcome, Stdin, Usage, Value};
 use wardian_run::{Backend, Ended, Job, OsState, Script, Work};
-use wardian_wasm::WasmBackend;
+use wardian_wasm::{Computer, WasmBackend};
+
+/// The guest of a session that an earlier release saved has no processes of its own.
+const FOR_OLDER_GUESTS: &str = "fcntl grp mmap resource subprocess";
 
 #[derive(Clone, Copy)]
 pub(super) enum Route<'a> {
@@ -21,12 +26,13 @@ pub(super) enum Route<'a> {
 }
 
 impl<'a> Route<'a> {
-    /// `None` if it needs the microVM, and the policy has none.
+    /// `None` for a command, if the policy has no shell.
     pub fn of(sandbox: &'a Shared, work: &Work) -> Option<Self> {
         match (work, &sandbox.microvm) {
-            (Work::Command(_), microvm) => microvm.as_ref().map(Self::Microvm),
+            (Work::Command(_), _) if sandbox.unix.is_some() => Some(Self::Wasm),
+            (Work::Command(_), microvm) => microvm.as_deref().map(Self::Microvm),
             (Work::Run(script) | Work::Case(script, _), Some(microvm))
-                if sandbox.policy.microvm.route_python && may_import(script) =>
+                if sandbox.policy.microvm.route_python && mentions(script, "import") =>
             {
                 Some(Self::ByImports(microvm))
             }
@@ -42,38 +48,49 @@ impl<'a> Route<'a> {
     }
 
     /// Has the guest read the imports, after the static checks and before any of the code runs.
-    pub async fn setting(self) -> Result<Option<(&'static str, Value)>> {
+    pub async fn setting(self, wasm: &WasmBackend) -> Result<Option<(&'static str, Value)>> {
         let Self::ByImports(microvm) = self else { return Ok(None) };
-        Ok(Some(("microvm_modules", microvm.python_modules().await?.into())))
+        let modules = microvm.python_modules().await?;
+        let more = if wasm.can_have_children() { "" } else { FOR_OLDER_GUESTS };
+        Ok(Some(("microvm_modules", format!("{modules} {more}").into())))
     }
 
     pub async fn run(
         self,
         turn: &mut Turn<'_>,
-        wasm: &WasmBackend,
+        (wasm, computer): (&WasmBackend, Option<&Arc<Computer>>),
         job: &Job,
         os: OsState,
         stdin: Stdin,
     ) -> Result<(Outcome, Ended), Halt> {
         // The other futures are large, and most calls never need them.
         match self {
-            Self::Wasm => Ok(wasm.run(job, os, stdin).await?),
+            Self::Wasm => Ok(wasm.run_on(computer, job, os, stdin).await?),
             Self::Microvm(microvm) => Ok(Box::pin(microvm.run(job, os, stdin)).await?),
             Self::ByImports(microvm) => {
-                let stdin = match Box::pin(wasm.run(job, os.clone(), stdin)).await? {
-                    (_, Ended::NeedsMicrovm(unread)) => unread,
-                    ended => return Ok(ended),
+                let first_try = Box::pin(wasm.run_on(computer, job, os.clone(), stdin)).await?;
+                let (_, Ended::NeedsMicrovm(stdin, about_interpreter)) = first_try else {
+                    return Ok(first_try);
                 };
                 forget_the_first_try(job, microvm);
                 turn.wait_for_microvm().await?;
-                Ok(Box::pin(microvm.run(job, os, stdin)).await?)
+                Ok(Box::pin(microvm.run_moved(job, os, stdin, &about_interpreter)).await?)
             }
         }
     }
 }
 
-fn may_import(script: &Script) -> bool {
-    script.code.source.as_bytes().windows(6).any(|word| word == b"import")
+/// Such a call waits for a VM before it starts, where that costs it no time and others no turn.
+pub(super) fn will_likely_use_the_microvm(sandbox: &Shared, work: &Work) -> bool {
+    let has_only_its_programs = sandbox.policy.microvm.route_python && sandbox.unix.is_none();
+    let (Work::Run(script) | Work::Case(script, _)) = work else { return false };
+    sandbox.microvm.is_some()
+        && has_only_its_programs
+        && (mentions(script, "subprocess") || mentions(script, "os.system"))
+}
+
+fn mentions(script: &Script, word: &str) -> bool {
+    script.code.source.as_bytes().windows(word.len()).any(|part| part == word.as_bytes())
 }
 
 fn forget_the_first_try(job: &Job, microvm: &MicrovmBackend) {

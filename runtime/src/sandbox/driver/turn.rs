@@ -24,7 +24,8 @@ pub(super) struct Turn<'a> {
     /// Such a run uses the turn of the run that waits for it.
     is_nested: bool,
     kept: Option<KeptTurn>,
-    of_backend: Option<OwnedSemaphorePermit>,
+    slot: Option<OwnedSemaphorePermit>,
+    of_microvm: Option<OwnedSemaphorePermit>,
     own: Option<OwnedSemaphorePermit>,
 }
 
@@ -36,7 +37,8 @@ impl<'a> Turn<'a> {
             cancel: attachments.cancel.clone(),
             is_nested: Nesting::current().is_awaited(),
             kept: attachments.kept_turn.clone(),
-            of_backend: None,
+            slot: None,
+            of_microvm: None,
             own: None,
         }
     }
@@ -56,26 +58,31 @@ impl<'a> Turn<'a> {
     }
 
     async fn take_slot(&mut self, pool: &Pool) -> Result<()> {
-        self.take_own().await?;
+        if self.of_microvm.is_none() {
+            self.take_own().await?;
+        }
         let claim = match self.sandbox.turns.taken() {
             _ if self.is_nested => Claim::Nested,
             1 => Claim::FirstOfItsSandbox,
             _ => Claim::Usual,
         };
-        self.of_backend = Some(pool.slot(claim).await?);
+        self.slot = Some(pool.slot(claim).await?);
         Ok(())
     }
 
     /// Holds nothing that Python needs until a VM is about to be free. A nested run goes ahead,
     /// since those at the head of the line may be waiting for its caller's turn.
     async fn take_microvm(&mut self) -> Result<()> {
-        self.of_backend = None;
+        self.slot = None;
+        if self.of_microvm.is_some() {
+            return Ok(());
+        }
         self.own = None;
         if !self.is_nested {
             if let Some(kept) = &self.kept {
                 kept.keep(None);
             }
-            self.of_backend = Some(self.sandbox.microvm_line.take().await?);
+            self.of_microvm = Some(self.sandbox.microvm_line.take().await?);
         }
         self.take_own().await
     }
