@@ -16,6 +16,7 @@ from . import licences, wheels
 from .tools import DIST, ROOT, Machine, empty_folder, run, version
 
 _ARCHITECTURES = "x86_64", "aarch64"
+_GUESTS = "analysis", "science", "unix"
 
 
 def archive(machine: Machine, compiled: Path, notices: Path) -> Path:
@@ -50,6 +51,18 @@ def npm_package(compiled: dict[Machine, Path], notices: Path) -> Path:
     return DIST / run("npm", "pack", "--silent", "--pack-destination", DIST, cwd=folder).strip()
 
 
+def sources_of_unix() -> Path:
+    """What the GPL asks to be offered beside that bundle."""
+    folder = empty_folder(f"wardian-unix-sources-{version()}")
+    run("scripts/build-guest", "unix", "--sources", folder)
+    run("git", "archive", "--output", folder / f"wardian-{version()}.tar.gz", "HEAD")
+    shutil.copy(ROOT / "guest-bundles/unix/SOURCES.txt", folder / "README.txt")
+    packed = DIST / f"{folder.name}.tar"
+    with tarfile.open(packed, "w") as tar:
+        tar.add(folder, folder.name, filter=_owned_by_root)
+    return packed
+
+
 def checksums(files: list[Path]) -> Path:
     lines = [f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {file.name}\n" for file in files]
     (DIST / "SHA256SUMS").write_text("".join(lines))
@@ -65,7 +78,9 @@ def build(machines: list[Machine]) -> list[Path]:
     files = [wheels.sdist(), npm_package(compiled, notices)]
     for machine, code in compiled.items():
         files += archive(machine, code, notices), wheels.library(machine, code, notices)
-    files += [wheel for name in ("analysis", "science") for wheel in wheels.guest(name, machines)]
+    run("scripts/build-guest", "unix", "--no-wheel")
+    files += [wheel for name in _GUESTS for wheel in wheels.guest(name, machines)]
+    files.append(sources_of_unix())
     return [*sorted(files), checksums(sorted(files))]
 
 

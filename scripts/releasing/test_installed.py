@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 from pathlib import Path
@@ -14,6 +15,7 @@ import pytest
 DIST = Path(__file__).parents[2] / "dist"
 NOBODY = 65534
 ANALYSIS = "wardian_analysis-*_x86_64.whl"
+UNIX = "wardian_unix-*_x86_64.whl"
 
 IN_PYTHON = """
 import wardian
@@ -31,6 +33,7 @@ console.log(await session.eval("int(open('n').read()) * 2"));
 JOBS = {
     "wheel": ["python3", "-c", IN_PYTHON],
     "the wheel's command": ["python3", "-m", "wardian", "eval", "6 * 7"],
+    "the shell": ["python3", "-m", "wardian", "shell", "--policy=unix", "-c", "echo 6*7 | bc"],
     "archive": ["wardian", "eval", "6 * 7"],
     "npm": ["node", "--input-type=module", "--eval", IN_NODE],
 }
@@ -48,7 +51,7 @@ def place():
         folder = Path(name)
         folder.chmod(0o755)
         [archive], [package] = released("*-x86_64-linux.tar.gz"), released("*.tgz")
-        wheels = released("wardian-*_x86_64.whl") + released(ANALYSIS)
+        wheels = released("wardian-*_x86_64.whl") + released(ANALYSIS) + released(UNIX)
         (folder / "package.json").write_text("{}")
         for command in (
             [sys.executable, "-m", "pip", "-q", "install", "--no-index", "-t", "site", *wheels],
@@ -135,6 +138,24 @@ def test_the_data_stack_starts_without_compiling(place, home):
     ended = as_nobody(place, home, "python3", "-c", code)
     print(f"\nanalysis: {time.monotonic() - started:.2f} s")
     assert (ended.stdout, ended.stderr, list(home.rglob("*.cwasm"))) == ("42\n", "", [])
+
+
+@needs_analysis
+def test_a_pipeline_runs_through_pandas_with_no_qemu(place, home):
+    total = "import pandas, sys; print(pandas.read_csv(sys.stdin).n.sum())"
+    command = f"(echo n; seq 8; echo 6) | python3 -c '{total}' | tr -d ' '"
+    code = f"import wardian; print(wardian.Sandbox('workbench').shell({command!r}).stdout, end='')"
+    ended = as_nobody(place, home, "python3", "-c", code)
+    assert (ended.stdout, ended.stderr, list(home.rglob("*.cwasm"))) == ("42\n", "", [])
+
+
+def test_only_the_unix_wheel_has_gpl_code_and_it_says_where_the_sources_are(place):
+    [licences] = place.glob("site/wardian_unix-*.dist-info/licenses")
+    assert "GNU GENERAL PUBLIC LICENSE" in (licences / "bash-COPYING").read_text()
+    assert "wardian-unix-sources" in (licences / "SOURCES").read_text()
+    with tarfile.open(*released("wardian-unix-sources-*.tar")) as sources:
+        assert any("/bash_" in name for name in sources.getnames())
+    assert not list(place.glob("site/wardian/**/*.guest"))
 
 
 @needs_analysis

@@ -122,4 +122,7 @@ fn standard_input_from_a_file_has_its_size_and_a_pipe_has_none() {
     let command = || wardian(&["eval", "import os; len(os.read(0, os.fstat(0).st_size))"]);
     let redirected = command().stdin(input.reopen().unwrap()).output().unwrap();
     assert_eq!((&*redirected.stdout, command().feed("abc").success()), (&b"3000000\n"[..], "0\n"));
+
+    let mut in_a_child = wardian(&["shell", "--policy=unix", "-c", "dd bs=4M count=1 | wc -c"]);
+    assert_eq!(in_a_child.stdin(input.reopen().unwrap()).output().unwrap().stdout, b"3000000\n");
 }

@@ -29,7 +29,7 @@ fn start() -> (Child, i32) {
 fn it_streams_and_exits_with_the_commands_code() {
     let finished = wardian(&["shell", "-c", "tr a b; exit 7"]).feed("aa");
     assert_eq!((finished.code, finished.stdout.as_str()), (7, "bb"), "{}", finished.stderr);
-    wardian(&["shell", "--policy", "default", "-c", "true"]).finish().fails(126, "does not grant");
+    wardian(&["shell", "--policy", "default", "-c", "true"]).finish().fails(126, "has no shell");
     assert!(
         wardian(&["doctor", "--policy", "shell"]).finish().success().contains("microvm    Linux")
     );

@@ -13,7 +13,7 @@ pub fn check_group(group: &str, prepare: impl Fn(Request) -> Request) {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures").join(group);
     let mut programs: Vec<_> =
         fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
-    programs.retain(|path| path.extension().is_some_and(|extension| extension == "py"));
+    programs.retain(|path| path.extension().is_some_and(|it| it == "py" || it == "sh"));
     assert!(!programs.is_empty());
 
     let mut failures = Vec::new();
@@ -24,7 +24,8 @@ pub fn check_group(group: &str, prepare: impl Fn(Request) -> Request) {
         let expected = fields.remove("expect").unwrap();
         let policy = fields.remove("policy").unwrap_or(json!("default"));
         let sandbox = Sandbox::new(Policy::load(policy.as_str().unwrap()).unwrap()).unwrap();
-        fields.insert("code".into(), fs::read_to_string(&program).unwrap().into());
+        let field = if program.extension().unwrap() == "sh" { "command" } else { "code" };
+        fields.insert(field.into(), fs::read_to_string(&program).unwrap().into());
 
         let request = prepare(Request::from_json(case.to_string().as_bytes()).unwrap());
         let actual = json!(sandbox.run_blocking(request).unwrap());
@@ -100,6 +101,11 @@ fn threads_and_asyncio_take_turns() {
 #[test]
 fn child_processes_behave_as_on_linux() {
     check_group("processes", |request| request);
+}
+
+#[test]
+fn commands_give_what_they_do_natively() {
+    check_group("shell", |request| request);
 }
 
 #[test]

@@ -19,6 +19,8 @@ mod mapping;
 #[cfg(all(feature = "dispatch", feature = "microvm"))]
 mod microvm;
 #[cfg(all(feature = "dispatch", feature = "microvm"))]
+mod mixed;
+#[cfg(all(feature = "dispatch", feature = "microvm"))]
 mod order;
 mod policies;
 mod processes;
@@ -32,6 +34,7 @@ mod support;
 mod suspension;
 mod tables;
 mod truth;
+mod unix;
 mod values;
 #[cfg(feature = "dispatch")]
 mod vendors;

@@ -48,7 +48,7 @@ fn a_pipeline_gives_its_output_and_exit_code() {
     assert_ne!(outcome.isolation, Isolation::Wasm);
     assert_contains(
         crate::support::run(Request::shell("true")).message(Status::Rejected),
-        "does not grant the microVM",
+        "has no shell",
     );
 }
 
@@ -138,7 +138,7 @@ fn shell_and_python_share_a_sessions_files_and_a_timeout_rolls_them_back() {
 
 #[test]
 fn python_is_routed_before_it_runs_unless_it_needs_what_the_vm_lacks() {
-    let code = "print('once')\nimport subprocess\nsubprocess.check_output(['echo', str(n)]), n * 2**70, day";
+    let code = "print('once')\nimport subprocess, termios\nsubprocess.check_output(['echo', str(n)]), n * 2**70, day";
     let day = Value::Date(wardian::value::Date { year: 2024, month: 2, day: 29 });
     let routed = run(Request::new(code).input("n", 1).input("day", day.clone()));
     assert_eq!(
@@ -148,10 +148,10 @@ fn python_is_routed_before_it_runs_unless_it_needs_what_the_vm_lacks() {
     );
     assert!(routed.stdout == "once\n" && routed.isolation != Isolation::Wasm);
     assert_contains(
-        &run(Request::new("import subprocess\n1 / 0")).error.unwrap().traceback,
+        &run(Request::new("import termios\n1 / 0")).error.unwrap().traceback,
         "last):\n  File \"/work/main.py\", line 2",
     );
-    assert_eq!(run(Request::new("import json  # subprocess")).isolation, Isolation::Wasm);
+    assert_eq!(run(Request::new("import json  # termios")).isolation, Isolation::Wasm);
 
     for claim in ["NeedsMicrovm", "Rejected"] {
         let lied =
@@ -170,12 +170,12 @@ fn python_is_routed_before_it_runs_unless_it_needs_what_the_vm_lacks() {
         ("lookup()", "uses lookup."),
     ] {
         let refused =
-            session.run_blocking(Request::new(format!("import subprocess\n{code}"))).unwrap();
+            session.run_blocking(Request::new(format!("import termios\n{code}"))).unwrap();
         assert_contains(refused.message(Status::Rejected), name);
     }
     assert_eq!(
         session
-            .run_blocking(Request::new("import subprocess\nrows = [2]\n[row for row in rows]"))
+            .run_blocking(Request::new("import termios\nnew = [2]\n[row for row in new]"))
             .unwrap()
             .repr(),
         "[2]"
@@ -185,7 +185,7 @@ fn python_is_routed_before_it_runs_unless_it_needs_what_the_vm_lacks() {
 #[test]
 fn an_input_named_result_is_not_the_result_there_either() {
     let result =
-        |code| run(Request::new(format!("import subprocess\n{code}")).input("result", vec![1]));
+        |code| run(Request::new(format!("import termios\n{code}")).input("result", vec![1]));
     assert_eq!(result("print(result)").repr(), "None");
     assert_eq!(result("result.append(2)").repr(), "[1, 2]");
 }

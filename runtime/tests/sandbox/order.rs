@@ -113,7 +113,7 @@ async fn a_dropped_call_names_the_backend_that_it_ran_on() {
     let (sandbox, sink) = audited(Policy::load("shell").unwrap());
     let backend = sandbox.run(Request::shell("true")).await.unwrap().isolation.as_str();
     sink.take();
-    let routed = "import subprocess, time; print(flush=True); time.sleep(99)";
+    let routed = "import termios, time; print(flush=True); time.sleep(99)";
     for request in [Request::new(routed), Request::shell("echo; sleep 99")] {
         abandon(|request| sandbox.run(request), request).await;
         let record = only_record(&sink);

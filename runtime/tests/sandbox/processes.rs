@@ -1,16 +1,14 @@
 //! Child processes together with limits, sessions, maps, host functions and suspensions.
 //! `fixtures/processes/` has what they do on their own.
 
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use serde_json::json;
-use wardian::audit::{AuditSink, Record};
 use wardian::{
     Answers, Cancel, Function, Outcome, Policy, Request, Sandbox, Session, Status, Value,
 };
 
-use crate::support::{Expect, assert_contains, run, run_code, sandbox, sandbox_with};
+use crate::support::{Expect, Records, assert_contains, run, run_code, sandbox, sandbox_with};
 
 const TOOLS: &str = "
 import multiprocessing, os, subprocess, sys, time
@@ -304,19 +302,13 @@ status(child(work)), {asking}, status(child(work)), open('log').read()"
 
 #[test]
 fn the_audit_record_lists_the_programs() {
-    #[derive(Default)]
-    struct Programs(Mutex<Vec<serde_json::Value>>);
-    impl AuditSink for Programs {
-        fn write(&self, record: &Record) -> std::io::Result<()> {
-            self.0.lock().unwrap().push(serde_json::to_value(record)?["programs"].take());
-            Ok(())
-        }
-    }
-    let heard = Arc::<Programs>::default();
-    let sandbox = Sandbox::builder(Policy::default()).audit(heard.clone()).build().unwrap();
-    for code in ["status(child(int))", "for _ in 'ab': subprocess.run(['python', '-V'])"] {
+    let records = Records::default();
+    let sandbox = Sandbox::builder(Policy::default()).audit(records.clone()).build().unwrap();
+    let programs = |code| {
         assert!(sandbox.run_blocking(with_tools(code)).unwrap().ok());
-    }
+        records.last()["programs"].take()
+    };
+    assert_eq!(programs("status(child(int))"), json!(null));
     let twice = json!([{"name": "python3", "backend": "wasm", "times": 2}]);
-    assert_eq!(*heard.0.lock().unwrap(), [json!(null), twice]);
+    assert_eq!(programs("for _ in 'ab': subprocess.run(['python', '-V'])"), twice);
 }

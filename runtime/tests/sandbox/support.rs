@@ -1,5 +1,6 @@
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock, Mutex};
 
+use wardian::audit::{AuditSink, Record};
 use wardian::{Outcome, Policy, Request, Sandbox, Status};
 
 pub fn sandbox() -> &'static Sandbox {
@@ -39,6 +40,31 @@ impl Expect for Outcome {
     fn message(&self, status: Status) -> &str {
         assert_eq!(self.status, status, "{self:#?}");
         &self.error.as_ref().expect("there is an error").message
+    }
+}
+
+/// Of a run that must have ended well, and quietly.
+#[track_caller]
+pub fn stdout_of(outcome: wardian::Result<Outcome>) -> String {
+    let outcome = outcome.unwrap();
+    assert!(outcome.ok() && outcome.stderr.is_empty() && !outcome.rolled_back, "{outcome:#?}");
+    outcome.stdout
+}
+
+/// Keeps every audit record.
+#[derive(Clone, Default)]
+pub struct Records(Arc<Mutex<Vec<serde_json::Value>>>);
+
+impl Records {
+    pub fn last(&self) -> serde_json::Value {
+        self.0.lock().unwrap().last().unwrap().clone()
+    }
+}
+
+impl AuditSink for Records {
+    fn write(&self, record: &Record) -> std::io::Result<()> {
+        self.0.lock().unwrap().push(serde_json::to_value(record)?);
+        Ok(())
     }
 }
 
