@@ -1,6 +1,7 @@
 /* Takes musl's system calls to the functions that answer them. */
 #include "linux.h"
 
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 /* Every argument comes as a `long`. */
@@ -159,6 +160,8 @@ long __linux(long number, long a, long b, long c, long d, long e, long f) {
     /* Processes take equal turns, whatever they ask for. */
     case SYS_getpriority: return PRIORITY_OF_NICENESS_ZERO;
     case SYS_setpriority: return c < 0 ? -EACCES : 0;
+    /* No process dumps its core. */
+    case SYS_prctl: return (long)a == PR_SET_DUMPABLE ? 0 : -EINVAL;
     default: return on_files(number, a, b, c, d, e, f);
     }
 }
