@@ -1,5 +1,5 @@
 /**
- * When a guest may have its first slice, of about 0.1 ms, on JavaScript's own thread.
+ * When a guest may have its first slice, of about 0.5 ms, on JavaScript's own thread.
  *
  * Waking another thread and being woken by it costs more than a whole short run.
  */

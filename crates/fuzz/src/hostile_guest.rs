@@ -82,6 +82,8 @@ const IMPORTS: &[(&str, &str)] = &[
     ("lacks_memory", "b"),
     ("can_restart", "b"),
     ("release", "ol"),
+    ("open_print_buffer", "o"),
+    ("refuel", ""),
     // These usually end the run.
     ("receive", "oa"),
     ("reply", "c"),

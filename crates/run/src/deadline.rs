@@ -16,7 +16,7 @@ use super::stop::Stop;
 use wardian_base::executor::{race, sleep_until, unless_cancelled, yield_now};
 use wardian_base::{Cancel, Error};
 
-/// How long a guest that makes host calls may keep the executor's thread.
+/// How long a guest may keep the executor's thread. Going on after a yield takes five system calls.
 const TIME_SLICE: Duration = Duration::from_micros(500);
 
 #[derive(Clone)]

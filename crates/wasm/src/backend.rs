@@ -7,6 +7,7 @@ use super::compiled::{Cpu, Recipe};
 use super::guest::{Guest, GuestKind};
 use super::host_state::{Computer, OutsidePool};
 use super::imports;
+use super::metering::GAUGE;
 use super::pool::Pool;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -23,6 +24,7 @@ use wasmtime::{Module, ModuleExport};
 
 pub struct WasmBackend {
     pub(super) memory_export: ModuleExport,
+    pub(super) gauge_export: ModuleExport,
     /// A bundle of programs has none.
     pub(super) run_export: Option<ModuleExport>,
     pub guest: Arc<Guest>,
@@ -118,6 +120,7 @@ impl WasmBackend {
         let prepared = prepared.map_err(Error::engine("link the interpreter"))?;
         Ok(Self {
             memory_export: export("memory")?,
+            gauge_export: export(GAUGE)?,
             run_export: (guest.kind == GuestKind::Python)
                 .then(|| export("wardian_run"))
                 .transpose()?,

@@ -90,7 +90,7 @@ impl Recipe<'_> {
 
     /// Keyed by the guest and what it preloads, this library and its metering, and Wasmtime's
     /// version, settings and target CPU.
-    fn name_for(&self, engine: &Engine, metering: [&str; 2]) -> String {
+    fn name_for(&self, engine: &Engine, metering: [&str; 5]) -> String {
         let mut compatibility = DefaultHasher::new();
         (engine.precompile_compatibility_hash(), metering).hash(&mut compatibility);
         let key = (self.guest.digest(), env!("CARGO_PKG_VERSION"), compatibility.finish());
@@ -168,8 +168,8 @@ mod tests {
         let guest = &Guest::built_in();
         let python = &policy::Python::default();
         let recipe = Recipe { guest, python, pool: Pool::get(&guest.engine).unwrap() };
-        let [charges, bulk] = metering::SOURCE;
-        let cheaper = charges.replacen("const CHARGE: u8 = ", "const CHARGE: u8 = 0 * ", 1);
-        assert_ne!(recipe.name(), recipe.name_for(&recipe.pool.engine, [&cheaper, bulk]));
+        let cheaper = metering::SOURCE.map(|it| it.replace("CHARGE: i32 = ", "CHARGE: i32 = 0 * "));
+        let cheaper = cheaper.each_ref().map(String::as_str);
+        assert_ne!(recipe.name(), recipe.name_for(&recipe.pool.engine, cheaper));
     }
 }

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use wasmtime::{Store, ThrownException, Trap};
 
 use super::host_state::{HostState, InstanceState};
-use super::reset;
 use super::suspending::Stopped;
+use super::{fuel, reset};
 use wardian_base::{Error, Result};
 use wardian_data::{Outcome, Status, Usage};
 use wardian_run::{End, Ended, Job, KeptMemory, Need, Pages, Stop, Work, add_output};
@@ -22,13 +22,13 @@ pub(super) fn usage_of(own_fuel: u64, host: &HostState) -> Usage {
 
 /// Destroys the instance, and says what it did. `ran` has its pages, if they were captured.
 pub(super) fn conclude(
-    store: Store<InstanceState>,
+    mut store: Store<InstanceState>,
     keeps_pages: bool,
     ran: wasmtime::Result<Option<Pages>>,
     job: &Job,
 ) -> Result<(Outcome, Ended)> {
-    let own_fuel = job.order.limits.fuel.saturating_sub(store.get_fuel().unwrap_or(0));
-    let mut host = reset::reset(store, keeps_pages).call.into_inner()?;
+    let own_fuel = job.order.limits.fuel.saturating_sub(fuel::left(&mut store));
+    let mut host = reset::reset(store, keeps_pages, own_fuel).call.into_inner()?;
     let usage = usage_of(own_fuel, &host);
     host.end_children();
     host.os.processor_time.pause();

@@ -53,7 +53,7 @@ pub(super) fn store() -> Store<InstanceState> {
     let os = os(&policy, &request);
     let (job, stdin) = Job::bare(request, &policy.limits, Work::Run);
     let host = HostState::new(&job, os, stdin, Vec::new());
-    host.into_store(&pool().engine, &Guest::built_in()).unwrap()
+    host.into_store(&pool().engine, &Guest::built_in())
 }
 
 /// The module, the name and the type of everything that the host links.

@@ -8,10 +8,11 @@ use std::time::Duration;
 use wasmtime::{Caller, Engine, Linker};
 
 use super::host_state::{HostState, InstanceState};
+use super::metering::REFUEL;
 use super::next_row::next_row;
 use super::refusals::{bad_address, misbehaved, require_room_to_decode};
 use super::wasi::{Entered, OURS, Syscall};
-use super::{traps, wasi};
+use super::{fuel, traps, wasi};
 use wardian_base::executor::race;
 use wardian_base::workers::sized_step;
 use wardian_run::{ClaimedOutcome, Stop};
@@ -91,7 +92,17 @@ pub(super) fn linker(engine: &Engine) -> wasmtime::Result<Linker<InstanceState>>
             }
         })
     })?;
+    linker.func_wrap(
+        OURS,
+        "open_print_buffer",
+        |mut caller: Caller<'_, InstanceState>, at: u32| {
+            let mut entered = Entered::new(&mut caller)?;
+            let Syscall { host, mut memory, .. } = entered.syscall();
+            Ok(host.open_print_buffer(memory.whole(), at as usize)?)
+        },
+    )?;
     linker.func_wrap(OURS, "abort", || -> wasmtime::Result<()> { Err(Stop::Aborted.into()) })?;
+    linker.func_wrap_async(REFUEL.0, REFUEL.1, |caller, ()| Box::new(fuel::refuel(caller)))?;
     Ok(linker)
 }
 

@@ -6,13 +6,13 @@
 #![allow(missing_docs, reason = "users see only what `wardian` exports")]
 
 mod backend;
-mod bulk;
 mod bundle;
 mod command;
 mod compiled;
 mod conclusion;
 #[cfg(test)]
 mod exception_tests;
+mod fuel;
 mod guest;
 pub mod hand_made;
 mod host_state;

@@ -5,6 +5,7 @@
 
 use wasmtime::Caller;
 
+use super::fuel;
 use super::host_state::InstanceState;
 use super::refusals::{bad_address, misbehaved, require_room_to_decode};
 use super::wasi::{Entered, Syscall};
@@ -41,7 +42,7 @@ pub(super) async fn next_row(
         host.processes.running().slices = 0;
         host.deadline.restart(now, host.limits.timeout);
         drop(entered);
-        caller.set_fuel(fuel)?;
+        fuel::set(caller, fuel)?;
     }
     Ok(length)
 }

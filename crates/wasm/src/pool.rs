@@ -6,7 +6,7 @@
 use std::sync::Mutex;
 
 use tokio::sync::OwnedSemaphorePermit;
-use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, WasmFeatures};
+use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, ProfilingStrategy, WasmFeatures};
 
 use super::guest::EngineSettings;
 use super::traps;
@@ -121,8 +121,6 @@ pub(super) fn config(settings: &EngineSettings, has_address_space: bool) -> Conf
         .wasm_features(WasmFeatures::EXCEPTIONS | WasmFeatures::GC_TYPES, throws)
         .wasm_features(WasmFeatures::GC, !throws)
         .wasm_features(settings.extra_features, true)
-        .consume_fuel(true)
-        .operator_cost(super::metering::costs())
         .max_wasm_stack(WASM_STACK)
         .async_stack_size(FIBER_STACK)
         // Map the snapshot copy-on-write, however sparse it is.
@@ -130,6 +128,9 @@ pub(super) fn config(settings: &EngineSettings, has_address_space: bool) -> Conf
         .wasm_backtrace_max_frames(None)
         .generate_address_map(false)
         .native_unwind_info(false);
+    if std::env::var_os("WARDIAN_PERF_MAP").is_some() {
+        config.profiler(ProfilingStrategy::PerfMap);
+    }
     if !has_address_space {
         config
             .memory_reservation(0)

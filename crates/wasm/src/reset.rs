@@ -6,7 +6,8 @@
 //! - Assumes: the instance will not run again.
 //! - Does not trust: how much memory it has touched.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::{Duration, Instant};
 
 use wasmtime::Store;
@@ -21,6 +22,35 @@ pub(super) const RESET_BUDGET: Duration = Duration::from_millis(20);
 
 pub(super) static RESET_NANOSECONDS: AtomicU64 = AtomicU64::new(0);
 
+/// They are also given back when a large run is followed by so many that use a tenth of its fuel. If
+/// that were done at once, large runs with a few small ones between would each fault theirs in.
+pub(super) const SMALL_RUNS: u32 = 3;
+pub(super) const FUEL_OF_A_LARGE_RUN: u64 = 2_000_000;
+
+/// What a slot has run since its pages were given back.
+struct Past {
+    most_fuel: AtomicU64,
+    small_runs_in_a_row: AtomicU32,
+}
+
+impl Past {
+    /// Slots lie over 4 GiB apart. Two that share an entry only give their pages back less well.
+    fn of_slot(memory: &[u8]) -> &'static Self {
+        static PASTS: [Past; 1024] = [const {
+            Past { most_fuel: AtomicU64::new(0), small_runs_in_a_row: AtomicU32::new(0) }
+        }; _];
+        &PASTS[(memory.as_ptr().addr() >> 32) % PASTS.len()]
+    }
+
+    fn has_turned_to_small_runs(&self, fuel: u64) -> bool {
+        let most = self.most_fuel.fetch_max(fuel, Relaxed);
+        let is_small = most >= FUEL_OF_A_LARGE_RUN && fuel < most / 10;
+        let in_a_row = if is_small { self.small_runs_in_a_row.load(Relaxed) + 1 } else { 0 };
+        self.small_runs_in_a_row.store(in_a_row, Relaxed);
+        in_a_row >= SMALL_RUNS
+    }
+}
+
 /// Gives a large memory back in steps, since unmapping it at once would hold the thread for long.
 pub(super) async fn shrink(store: &mut Store<InstanceState>) {
     const STEP: usize = 32 << 20;
@@ -31,18 +61,24 @@ pub(super) async fn shrink(store: &mut Store<InstanceState>) {
     }
 }
 
-/// Destroys the instance.
-pub(super) fn reset(mut store: Store<InstanceState>, keeps_pages: bool) -> InstanceState {
-    if RESET_NANOSECONDS.load(Ordering::Relaxed) > RESET_BUDGET.as_nanos() as u64 {
-        RESET_NANOSECONDS.store(0, Ordering::Relaxed);
-        if let Some(memory) = store.data().memory
-            && keeps_pages
-        {
-            give_back(memory.data_mut(&mut store));
+/// Destroys the instance, which has used so much fuel.
+pub(super) fn reset(
+    mut store: Store<InstanceState>,
+    keeps_pages: bool,
+    fuel: u64,
+) -> InstanceState {
+    if let Some(memory) = store.data().memory.filter(|_| keeps_pages) {
+        let memory = memory.data_mut(&mut store);
+        let past = Past::of_slot(memory);
+        let has_spent_budget = RESET_NANOSECONDS.load(Relaxed) > RESET_BUDGET.as_nanos() as u64;
+        if past.has_turned_to_small_runs(fuel) || has_spent_budget {
+            RESET_NANOSECONDS.store(0, Relaxed);
+            past.most_fuel.store(0, Relaxed);
+            give_back(memory);
         }
     }
     let started = Instant::now();
     let state = store.into_data();
-    RESET_NANOSECONDS.fetch_add(started.elapsed().as_nanos() as u64, Ordering::Relaxed);
+    RESET_NANOSECONDS.fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
     state
 }

@@ -3,26 +3,27 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use wasmtime::{Instance, Module};
+use wasmtime::Module;
 
-use super::reset::{RESET_BUDGET, RESET_NANOSECONDS, reset};
-use super::test_modules;
+use super::reset::{FUEL_OF_A_LARGE_RUN, RESET_BUDGET, RESET_NANOSECONDS, SMALL_RUNS, reset};
+use super::{imports, test_modules};
 use wardian_base::executor::block_on;
 use wardian_base::own_process::passes_alone;
 use wardian_base::system::give_back;
 
 #[test]
-fn a_slot_gives_its_pages_back_once_resets_have_taken_long() {
+fn a_slot_gives_its_pages_back_once_resets_have_taken_long_or_runs_have_become_small() {
     let text = r#"(module (memory (export "memory") 16) (func))"#;
-    let stays_resident = |module: &Module, spent: Duration| {
+    let stays_resident = |module: &Module, spent: Duration, fuel| {
         let mut store = test_modules::store();
-        let instance = block_on(Instance::new_async(&mut store, module, &[])).unwrap();
+        let linker = imports::linker(module.engine()).unwrap();
+        let instance = block_on(linker.instantiate_async(&mut store, module)).unwrap();
         let memory = instance.get_memory(&mut store, "memory").unwrap();
         store.data_mut().memory = Some(memory);
         memory.data_mut(&mut store).fill(1);
         let (address, mut page) = (memory.data_ptr(&store), 0);
         RESET_NANOSECONDS.store(spent.as_nanos() as u64, Ordering::Relaxed);
-        reset(store, test_modules::pool().scans_pages);
+        reset(store, test_modules::pool().scans_pages, fuel);
         // SAFETY: It only asks about one page of the pool, and writes one byte.
         assert_eq!(unsafe { libc::mincore(address.cast(), 1, &mut page) }, 0);
         page & 1 == 1
@@ -30,8 +31,17 @@ fn a_slot_gives_its_pages_back_once_resets_have_taken_long() {
     passes_alone(|| {
         let module = test_modules::module(text);
         // Without the page scan, no slot keeps any.
-        assert_eq!(stays_resident(&module, Duration::ZERO), test_modules::pool().scans_pages);
-        assert!(!stays_resident(&module, 2 * RESET_BUDGET));
+        let keeps_pages = test_modules::pool().scans_pages;
+        assert_eq!(stays_resident(&module, Duration::ZERO, 1), keeps_pages);
+        assert!(!stays_resident(&module, 2 * RESET_BUDGET, 1));
+
+        assert_eq!(stays_resident(&module, Duration::ZERO, FUEL_OF_A_LARGE_RUN), keeps_pages);
+        for run in 1..=2 * SMALL_RUNS {
+            assert_eq!(
+                stays_resident(&module, Duration::ZERO, 1),
+                keeps_pages && run != SMALL_RUNS
+            );
+        }
     });
 }
 

@@ -9,12 +9,12 @@ use wasmtime::{Memory, Store};
 
 use super::backend::WasmBackend;
 use super::conclusion::{conclude, usage_of};
-use super::host_state::{Computer, HostState, InstanceState, Nursery};
+use super::host_state::{Computer, HostState, InstanceState, Nursery, with_memory};
 use super::mapping::Mappings;
 use super::pool::FIBER_STACK;
 use super::process_table::FUEL_PER_SLICE;
 use super::refusals::misbehaved;
-use super::{command, pages, processes, reset, restart, traps};
+use super::{command, fuel, pages, processes, reset, restart, traps};
 use wardian_base::arena::BLOCK;
 use wardian_base::budget::Budget;
 use wardian_base::executor::unless_cancelled;
@@ -43,8 +43,9 @@ impl Running {
     /// `None` if its slot still has a session's memory, and is given up for good.
     fn take_store(&mut self) -> Option<Store<InstanceState>> {
         let mut store = self.store.take()?;
+        let fuel_left = fuel::left(&mut store);
         if let Ok(mut host) = store.data().call.lock() {
-            let own_fuel = host.limits.fuel.saturating_sub(store.get_fuel().unwrap_or(0));
+            let own_fuel = host.limits.fuel.saturating_sub(fuel_left);
             self.progress.facts().usage = usage_of(own_fuel, &host);
             if let Some(suspendable) = &host.suspendable {
                 suspendable.note_unfinished_replay();
@@ -123,10 +124,12 @@ impl WasmBackend {
         host.nursery = nursery;
         let deadline = host.deadline.clone();
         let mut running = Running { store: None, mappings, progress: job.progress.clone() };
-        let store = running.store.insert(self.store_of(host)?);
+        let store = running.store.insert(self.store_of(host));
         // Boxed, or each caller up the chain would hold copies of it on a stack that may be small.
         let driving = Box::pin(self.drive(store, job, request_bytes, running.mappings.as_mut()));
         let ran = traps::supervise(deadline, driving).await;
+        let printed = with_memory(&mut *store, HostState::close_print_buffer);
+        let ran = ran.and_then(|pages| Ok(printed.map(|()| pages)?));
         reset::shrink(store).await;
         conclude(running.into_store()?, self.pool.scans_pages, ran, job)
     }
@@ -150,7 +153,7 @@ impl WasmBackend {
         host.nursery = nursery;
         let deadline = host.deadline.clone();
         let mut running = Running { store: None, mappings: None, progress: job.progress.clone() };
-        let call = running.store.insert(self.store_of(host)?).data().call.clone();
+        let call = running.store.insert(self.store_of(host)).data().call.clone();
         let driving = async move {
             processes::take_turns(&call, command::run(&call, job, arguments)).await?;
             processes::check_fuel(&*call.lock()?, 0).map(|()| None)
@@ -159,8 +162,8 @@ impl WasmBackend {
         conclude(running.into_store()?, false, ran, job)
     }
 
-    fn store_of(&self, host: HostState) -> Result<Store<InstanceState>> {
-        host.into_store(&self.pool.engine, &self.guest).map_err(Error::engine("set up an instance"))
+    fn store_of(&self, host: HostState) -> Store<InstanceState> {
+        host.into_store(&self.pool.engine, &self.guest)
     }
 
     /// `None` outside the pool, where a memory may move as it grows.
@@ -192,16 +195,19 @@ impl WasmBackend {
         let memory = memory.and_then(|export| export.into_memory());
         let memory = memory.ok_or_else(|| wasmtime::format_err!("memory is not a memory"))?;
         store.data_mut().memory = Some(memory);
+        let gauge = instance.get_module_export(&mut *store, &self.gauge_export);
+        fuel::connect(&mut *store, gauge)?;
 
+        // The futures that only a session needs are boxed, since a fresh call would copy their room.
         let pages = match &job.start {
             Start::Snapshot => Pages::default(),
             Start::Pages(continuation) => {
-                self.restore(store, memory, continuation, mappings).await?
+                Box::pin(self.restore(store, memory, continuation, mappings)).await?
             }
         };
         let entry = match job.order.work.resumed().and_then(|it| it.restart.as_ref()) {
             Some(point) => {
-                return_to(point, store, memory).await?;
+                Box::pin(return_to(point, store, memory)).await?;
                 instance.get_func(&mut *store, "wardian_restarted")
             }
             None => self
@@ -212,17 +218,18 @@ impl WasmBackend {
         let entry = entry.typed::<u32, ()>(&*store)?;
         let call = store.data().call.clone();
         let ran = processes::take_turns(&call, entry.call_async(&mut *store, request_bytes)).await;
-        let own_fuel = job.order.limits.fuel - store.get_fuel()?;
+        let own_fuel = job.order.limits.fuel - fuel::left(&mut *store);
         if let Err(stop) = ran.and_then(|()| processes::check_fuel(&*call.lock()?, own_fuel)) {
             if matches!(stop.downcast_ref(), Some(Stop::Suspended)) {
-                self.keep_restart_point(store, memory, &pages).await?;
+                Box::pin(self.keep_restart_point(store, memory, &pages, own_fuel)).await?;
             }
             return Err(stop);
         }
+        with_memory(&mut *store, HostState::close_print_buffer)?;
         let is_fit = is_fit_to_go_on(&*store.data().call.lock()?);
         match &job.end {
             End::Keep(budget) if is_fit => {
-                self.capture(store, memory, pages, budget).await.map(Some)
+                Box::pin(self.capture(store, memory, pages, budget)).await.map(Some)
             }
             _ => Ok(None),
         }
@@ -264,13 +271,13 @@ impl WasmBackend {
         store: &Store<InstanceState>,
         memory: Memory,
         start: &Pages,
+        fuel: u64,
     ) -> wasmtime::Result<()> {
         let mut host = store.data().call.lock()?;
-        let HostState { suspendable, deadline, limits, lacks_memory, .. } = &mut *host;
+        let HostState { suspendable, deadline, lacks_memory, .. } = &mut *host;
         let Some(suspendable) = suspendable.as_mut().filter(|_| !*lacks_memory) else {
             return Ok(());
         };
-        let fuel = limits.fuel - store.get_fuel()?;
         let Some(room) = suspendable.room_for_restart_point(fuel) else { return Ok(()) };
         let memory = memory.data(store);
         let written = pages::maybe_changed(start, memory, self.guest.stack_bytes / PAGE, self.pool);
@@ -297,7 +304,8 @@ async fn return_to(
     memory: Memory,
 ) -> wasmtime::Result<()> {
     grow_to(point.used.memory_bytes, store, memory)?;
-    store.set_fuel(store.get_fuel()?.saturating_sub(point.used.fuel))?;
+    let fuel_left = fuel::left(&mut *store).saturating_sub(point.used.fuel);
+    fuel::set(&mut *store, fuel_left)?;
     let (memory, state) = memory.data_and_store_mut(store);
     let mut host = state.call.lock()?;
     host.processes.running().slices = point.used.fuel.min(host.limits.fuel) / FUEL_PER_SLICE;

@@ -6,7 +6,7 @@
 use super::conclusion::conclude;
 use super::guest::Guest;
 use super::host_state::{HostState, InstanceState};
-use super::{imports, metering, pool, traps};
+use super::{fuel, imports, metering, pool, traps};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 use wardian_base::budget::Budget;
@@ -60,8 +60,7 @@ pub(super) fn take(guest: &Guest, python: &policy::Python, packs: Arc<Packs>) ->
 
     let host = HostState::new(&job, os, stdin, request);
     let deadline = host.deadline.clone();
-    let mut store =
-        host.into_store(module.engine(), guest).map_err(Error::engine("start Python"))?;
+    let mut store = host.into_store(module.engine(), guest);
     let mut snapshot = Vec::new();
     let ended = block_on(traps::supervise(deadline, async {
         let instance = start(&mut store, &module).await?;
@@ -99,6 +98,8 @@ fn explain(outcome: &Outcome) -> String {
 async fn start(store: &mut Store<InstanceState>, module: &Module) -> wasmtime::Result<Instance> {
     let instance = imports::linker(module.engine())?.instantiate_async(&mut *store, module).await?;
     store.data_mut().memory = instance.get_memory(&mut *store, "memory");
+    let gauge = instance.get_export(&mut *store, metering::GAUGE);
+    fuel::connect(&mut *store, gauge)?;
     let call = async |store: &mut Store<InstanceState>, name, arguments: &[Val]| {
         let function = instance.get_func(&mut *store, name);
         let function = function.ok_or_else(|| wasmtime::format_err!("the guest has no {name}"))?;
@@ -120,10 +121,11 @@ struct Started<'a> {
 impl wasmtime_wizer::InstanceState for Started<'_> {
     async fn global_get(&mut self, name: &str, _: ValType) -> SnapshotVal {
         let global = self.instance.get_global(&mut *self.store, name);
-        let value = global.and_then(|global| global.get(&mut *self.store).i32());
-        SnapshotVal::I32(
-            value.expect("Wizer exports each global, and C has only the stack pointer"),
-        )
+        match global.map(|global| global.get(&mut *self.store)) {
+            Some(Val::I32(stack_pointer)) => SnapshotVal::I32(stack_pointer),
+            // The only other is the gauge, which each instance gets anew.
+            _ => SnapshotVal::I64(0),
+        }
     }
 
     async fn memory_contents(&mut self, name: &str, contents: impl FnOnce(&[u8]) + Send) {

@@ -7,11 +7,11 @@ use crate::support::run;
 #[test]
 fn fuel_use_stays_within_five_percent() {
     let programs: [(&str, u64); 5] = [
-        ("20 * 2 + 1", 100_400),
-        ("def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)\nfib(18)", 10_550_000),
-        ("d = {}\nfor i in range(5000): d[str(i % 99)] = i", 13_520_000),
-        ("import json, re; json.dumps(re.findall('[0-9]+', 'a1 b22'))", 651_000),
-        ("1 / 0", 1_050_000),
+        ("20 * 2 + 1", 100_200),
+        ("def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)\nfib(18)", 3_020_000),
+        ("d = {}\nfor i in range(5000): d[str(i % 99)] = i", 9_700_000),
+        ("import json, re; json.dumps(re.findall('[0-9]+', 'a1 b22'))", 464_000),
+        ("1 / 0", 732_000),
     ];
     let measured = programs.map(|(code, _)| run(Request::new(code).seed(0)).usage.fuel);
     for ((code, pinned), used) in programs.iter().zip(measured) {

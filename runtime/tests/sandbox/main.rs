@@ -23,6 +23,7 @@ mod mixed;
 #[cfg(all(feature = "dispatch", feature = "microvm"))]
 mod order;
 mod policies;
+mod printing;
 mod processes;
 mod saving;
 mod scripts;

@@ -6,10 +6,9 @@
 use std::sync::Arc;
 
 use tokio::sync::{Mutex, MutexGuard};
-use wasmtime::{Engine, Memory, ResourceLimiter, Store};
+use wasmtime::{AsContextMut, Engine, Global, Memory, ResourceLimiter, Store};
 
 use super::HostState;
-use crate::process_table::FUEL_PER_SLICE;
 use wardian_base::{Error, ErrorKind};
 use wardian_run::Stop;
 
@@ -20,6 +19,10 @@ pub struct SharedState(Arc<Mutex<HostState>>);
 pub struct InstanceState {
     pub call: SharedState,
     pub memory: Option<Memory>,
+    /// What is left of its slice of fuel.
+    pub(crate) gauge: Option<Global>,
+    /// The fuel that it has beyond that slice.
+    pub(crate) spare_fuel: u64,
     /// While its parent makes it: bytes that need no asking, since its start is charged for them.
     pub(crate) prepaid_bytes: usize,
     most_table_elements: usize,
@@ -49,15 +52,30 @@ impl SharedState {
         engine: &Engine,
         most_table_elements: usize,
         fuel: u64,
-    ) -> wasmtime::Result<Store<InstanceState>> {
-        let state =
-            InstanceState { call: self, memory: None, prepaid_bytes: 0, most_table_elements };
+    ) -> Store<InstanceState> {
+        let state = InstanceState {
+            call: self,
+            memory: None,
+            gauge: None,
+            spare_fuel: fuel,
+            prepaid_bytes: 0,
+            most_table_elements,
+        };
         let mut store = Store::new(engine, state);
         store.limiter(|state| state);
-        store.fuel_async_yield_interval(Some(FUEL_PER_SLICE))?;
-        store.set_fuel(fuel)?;
-        Ok(store)
+        store
     }
+}
+
+/// Does nothing if the instance has no memory yet.
+pub(crate) fn with_memory(
+    mut store: impl AsContextMut<Data = InstanceState>,
+    action: impl FnOnce(&mut HostState, &mut [u8]) -> Result<(), Stop>,
+) -> Result<(), Stop> {
+    let mut store = store.as_context_mut();
+    let Some(memory) = store.data().memory else { return Ok(()) };
+    let (memory, state) = memory.data_and_store_mut(&mut store);
+    action(&mut *state.call.lock()?, memory)
 }
 
 fn in_use() -> Error {

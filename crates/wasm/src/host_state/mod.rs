@@ -6,11 +6,13 @@
 mod instance;
 mod nursery;
 mod outside_pool;
+mod print_buffer;
 mod transfer;
 
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+pub(crate) use instance::with_memory;
 pub use instance::{InstanceState, SharedState};
 pub use nursery::{Child, Computer, Nursery};
 pub use outside_pool::OutsidePool;
@@ -54,6 +56,7 @@ pub struct HostState {
     pub stdin: Stdin,
     pub stdout: Capture,
     pub stderr: Capture,
+    print_buffer: Option<print_buffer::PrintBuffer>,
     /// What the running process's next `receive` gets.
     pub message: Vec<u8>,
     /// Whether the request's code may have run.
@@ -110,6 +113,7 @@ impl HostState {
             stdin,
             stdout: Capture::new(Stream::Stdout, limits.output, attachments.listener.clone()),
             stderr: Capture::new(Stream::Stderr, limits.output, attachments.listener.clone()),
+            print_buffer: None,
             has_begun: false,
             reply: None,
             host_calls: job.host_calls(&deadline),
@@ -188,11 +192,7 @@ impl HostState {
     }
 
     /// The store of its first process.
-    pub fn into_store(
-        self,
-        engine: &Engine,
-        guest: &Guest,
-    ) -> wasmtime::Result<Store<InstanceState>> {
+    pub fn into_store(self, engine: &Engine, guest: &Guest) -> Store<InstanceState> {
         let fuel = self.limits.fuel;
         SharedState::new(self).new_store(engine, guest.engine.table_elements, fuel)
     }

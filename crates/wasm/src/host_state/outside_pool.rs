@@ -66,7 +66,6 @@ impl OutsidePool {
         self.made_once(&self.memory, action, |module| {
             let mut store = Store::new(module.engine(), ());
             let mut linker = Linker::new(module.engine());
-            store.set_fuel(u64::MAX)?;
             linker.define_unknown_imports_as_traps(&module)?;
             let memory = linker.instantiate(&mut store, &module)?.get_memory(&mut store, "memory");
             Ok(Arc::new(memory.map(|memory| memory.data(&store).to_vec()).unwrap_or_default()))

@@ -148,7 +148,7 @@ impl HostState {
     }
 }
 
-fn print(to: &mut Capture, bytes: &[u8]) -> Result<(), Stop> {
+pub(super) fn print(to: &mut Capture, bytes: &[u8]) -> Result<(), Stop> {
     to.write(bytes).map_err(Stop::Host)?;
     if to.has_listener() { traps::reclaim().map_err(Stop::Host) } else { Ok(()) }
 }

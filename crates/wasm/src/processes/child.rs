@@ -6,6 +6,7 @@
 use tokio::sync::OwnedSemaphorePermit;
 use wasmtime::{Store, TypedFunc};
 
+use crate::fuel;
 use crate::host_state::{Child, InstanceState};
 use crate::reset::{reset, shrink};
 use wardian_base::Cancel;
@@ -21,11 +22,11 @@ pub(crate) fn new_child(
     let cancel = Cancel::new();
     let cancelled = cancel.clone();
     let running = Box::pin(async move {
-        let given = store.get_fuel().unwrap_or(0);
+        let given = fuel::left(&mut store);
         let ran = unless_cancelled(Some(&cancelled), entry.call_async(&mut store, argument)).await;
-        let used = given - store.get_fuel().unwrap_or(0);
+        let used = given - fuel::left(&mut store);
         shrink(&mut store).await;
-        reset(store, keeps_pages);
+        reset(store, keeps_pages, used);
         (ran, used)
     });
     Child { running, cancel, snapshot: 0..0, _slot: slot }

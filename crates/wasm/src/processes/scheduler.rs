@@ -19,7 +19,7 @@ use super::copied_pages::CopiedPages;
 use super::lifecycle::Ending;
 use crate::host_state::{Child, HostState, SharedState};
 use crate::process_table::{Bell, FUEL_PER_SLICE, Signal};
-use wardian_base::executor::{race, yield_now};
+use wardian_base::executor::race;
 use wardian_run::Stop;
 use wardian_vfs::{FIRST_PID, Pid};
 
@@ -89,7 +89,7 @@ impl Scheduler {
             self.copied_pages.check(snapshots, host.limits.memory)?;
             self.pass_turn(&mut host).await?;
             if has_used_a_slice {
-                yield_now().await;
+                host.deadline.checkpoint().await?;
             }
         }
     }

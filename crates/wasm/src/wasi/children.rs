@@ -9,8 +9,10 @@ use wasmtime::{InstancePre, Memory, Store};
 
 use super::programs::Program;
 use super::{Handled, Syscall};
+use crate::fuel;
 use crate::host_state::{Child, InstanceState, OutsidePool};
 use crate::mapping::written_pages;
+use crate::metering::GAUGE;
 use crate::pool::FIBER_STACK;
 use crate::process_table::{Image, Process, Signals};
 use crate::processes::{new_child, new_remote_child};
@@ -221,7 +223,7 @@ impl Syscall<'_> {
         let call = self.call.clone();
         let fuel = self.host.limits.fuel;
         let making = async {
-            let mut store = call.new_store(engine, snapshot.guest.engine.table_elements, fuel)?;
+            let mut store = call.new_store(engine, snapshot.guest.engine.table_elements, fuel);
             store.data_mut().prepaid_bytes = snapshot.memory_bytes() + own_bytes + PREPAID_BYTES;
             let instance = prepared.instantiate_async(&mut store).await?;
             let memory = instance.get_memory(&mut store, "memory");
@@ -231,6 +233,8 @@ impl Syscall<'_> {
             }
             store.data_mut().prepaid_bytes = 0;
             store.data_mut().memory = memory;
+            let gauge = instance.get_export(&mut store, GAUGE);
+            fuel::connect(&mut store, gauge)?;
             wasmtime::error::Ok((store, instance))
         };
         making.await.map_err(|why| Stop::Host(Error::engine(START)(why)))

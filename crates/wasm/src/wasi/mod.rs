@@ -22,6 +22,7 @@ pub use memory::GuestMemory;
 use tokio::sync::MutexGuard;
 use wasmtime::{Caller, Linker};
 
+use super::fuel;
 use super::host_state::{Failed, Handled, HostState, InstanceState, SharedState};
 use wardian_base::executor::yield_now;
 use wardian_run::Stop;
@@ -51,9 +52,11 @@ impl<'a> Entered<'a> {
         let memory = caller.data().memory;
         let memory =
             memory.ok_or_else(|| Stop::Misbehaved("it called the host too early".into()))?;
-        let fuel_left = caller.get_fuel().unwrap_or(0);
+        let fuel_left = fuel::left(&mut *caller);
         let (memory, state) = memory.data_and_store_mut(caller);
-        Ok(Self { memory, host: state.call.lock()?, call: &state.call, fuel_left })
+        let mut host = state.call.lock()?;
+        host.close_print_buffer(memory)?;
+        Ok(Self { memory, host, call: &state.call, fuel_left })
     }
 
     pub fn syscall(&mut self) -> Syscall<'_> {
