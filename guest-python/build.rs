@@ -7,6 +7,7 @@ fn main() -> ExitCode {
     for input in ["recipe", "shim", "prelude", "training", "config.site"] {
         println!("cargo::rerun-if-changed={input}");
     }
+    println!("cargo::rerun-if-env-changed=WARDIAN_NO_SHORTCUTS");
     let python = env::var("WARDIAN_BUILD_PYTHON").unwrap_or_else(|_| "python3".into());
     let out = env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR");
     // `-B`, because bytecode written beside the recipe would count as a change to it.

@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import ModuleType
 
 from . import progress
 from .commands import BuildError
@@ -48,14 +49,18 @@ def contents(folder: Path) -> bytes:
     return digest.digest()
 
 
+def code_of(part: ModuleType | Callable[..., object]) -> str:
+    """Its file's code, apart from comments and layout."""
+    return ast.unparse(ast.parse(Path(inspect.getfile(part)).read_text(encoding="utf-8")))
+
+
 def stage(name: str, build: Callable[[Path], None], *inputs: object) -> Path:
     """Returns the folder that `build` filled for these inputs, calling it only if there is none.
 
     A `Path` input is an earlier stage, and any other counts by its `repr`. The code of the module
-    that defines `build` is an input too, apart from its comments and layout.
+    that defines `build` is an input too.
     """
-    recipe = ast.unparse(ast.parse(Path(inspect.getfile(build)).read_text(encoding="utf-8")))
-    parts = [recipe, *(item.name if isinstance(item, Path) else item for item in inputs)]
+    parts = [code_of(build), *(item.name if isinstance(item, Path) else item for item in inputs)]
     folder = root() / f"{name}-{hashlib.sha256(repr(parts).encode()).hexdigest()[:16]}"
     finished = folder.with_name(folder.name + ".done")
     if not (finished.exists() and folder.exists()):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 from pathlib import Path
 
-from . import cache, edits, pins
+from . import cache, edits, evaluator, pins
 from .commands import JOBS
 from .toolchain import Toolchain
 
@@ -25,8 +25,10 @@ def build(toolchain: Toolchain, configured: Path, flags: str) -> Path:
         shutil.copytree(configured, out, symlinks=True, dirs_exist_ok=True)
         for edit in edits.ALL:
             edit.apply(out)
+        evaluator.generate(out)
         toolchain.run(
             "make", "-s", f"-j{JOBS}", f"OPT={_FLAGS} {flags}", *ARCHIVES, "pybuilddir.txt", cwd=out
         )
 
-    return cache.stage("libpython", make, configured, repr(edits.ALL), flags)
+    generator = cache.code_of(evaluator)
+    return cache.stage("libpython", make, configured, repr(edits.ALL), generator, flags)

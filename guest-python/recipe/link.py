@@ -79,7 +79,6 @@ def _link(
         *(f"-lwasi-emulated-{part}" for part in ("signal", "getpid", "process-clocks")),
         # Zig puts the stack first in memory, so an overflow traps and overwrites nothing.
         f"-Wl,-z,stack-size={STACK_BYTES}",
-        "-Wl,--strip-debug",
         "-o",
         out,
         cwd=tree,

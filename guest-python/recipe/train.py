@@ -19,13 +19,14 @@ from pathlib import Path
 import wasmtime
 
 from . import cache, libpython, link, pins, profile
-from .commands import JOBS
+from .commands import JOBS, BuildError
 from .profile import Function
 from .toolchain import Toolchain
 from .unpack import unpacked
 
 # A function that ran less than this is left out, and is compiled as if there were no profile.
 _FEWEST_RUNS = 10_000
+_FEWEST_FUNCTIONS = 1000
 _MOST_CALLEES = 3
 # A few tests run for minutes in one loop, and would drown out the others.
 _FUEL_PER_TEST = 30_000_000_000
@@ -60,6 +61,8 @@ def train(toolchain: Toolchain, configured: Path) -> None:
         runs = list(pool.map(partial(_run, program, tree), tests))
     functions = (_merged(alike) for alike in zip(*runs))
     lines = sorted(f.to_line() for f in functions if max(f.counts) >= _FEWEST_RUNS)
+    if len(lines) < _FEWEST_FUNCTIONS:
+        raise BuildError(f"only {len(lines)} functions ran often, so the tests cannot have run")
     profile.TEXT.write_text("\n".join([profile.origin(), *lines, ""]), encoding="utf-8")
 
 

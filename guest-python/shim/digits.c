@@ -36,6 +36,34 @@ void wardian_multiply(digit *product, const digit *few, size_t few_size, const d
     }
 }
 
+typedef digit FourDigits __attribute__((vector_size(16), aligned(4), may_alias));
+#define FOUR(digits) (*(FourDigits *)((digits) + index))
+#define ONE(digits) (digits)[index]
+/* `value` is a macro, which is told how to take its operands' digits. */
+#define FILL(to, count, value) do { \
+        size_t index = 0; \
+        while (index + 16 <= (count)) { \
+            FOUR(to) = value(FOUR), index += 4, FOUR(to) = value(FOUR), index += 4; \
+            FOUR(to) = value(FOUR), index += 4, FOUR(to) = value(FOUR), index += 4; \
+        } \
+        for (; index < (count); index++) ONE(to) = value(ONE); \
+    } while (false)
+
+/* Shifts right by at most one digit's bits. It reads one digit more than it writes. */
+void wardian_shift(digit *to, const digit *from, size_t count, int bits) {
+#define SHIFTED(take) (take(from) >> bits | (take(from + 1) << (PyLong_SHIFT - bits) & PyLong_MASK))
+    FILL(to, count, SHIFTED);
+}
+
+void wardian_combine(digit *to, const digit *left, const digit *right, size_t count, char operator) {
+#define BOTH(take) (take(left) & take(right))
+#define EITHER(take) (take(left) | take(right))
+#define ONLY_ONE(take) (take(left) ^ take(right))
+    if (operator == '&') FILL(to, count, BOTH);
+    else if (operator == '|') FILL(to, count, EITHER);
+    else FILL(to, count, ONLY_ONE);
+}
+
 static size_t length_of(uint32_t magnitude) {
     size_t length = 1;
     for (; magnitude >= 10; magnitude /= 10) length++;

@@ -37,25 +37,51 @@ INLINE bool has_cached_type(PyObject *object, Unit *at) {
 
 INLINE PyDictValues *values_of(PyObject *object) { return _PyObject_InlineValues(object); }
 
+/* The entry in the object's own dict where this instruction has found the name before. */
+INLINE PyDictUnicodeEntry *hinted_entry(PyObject *object, Unit *at, PyObject *name) {
+    if (UNLIKELY(!has_cached_type(object, at))) return NULL;
+    PyDictObject *names = _PyObject_GetManagedDict(object);
+    if (UNLIKELY(!is_namespace((PyObject *)names))) return NULL;
+    if (UNLIKELY(at[4].cache >= names->ma_keys->dk_nentries)) return NULL;
+    PyDictUnicodeEntry *entry = entries_of((PyObject *)names) + at[4].cache;
+    return LIKELY(entry->me_key == name) ? entry : NULL;
+}
+
 /* If so, the stack's reference to it can be dropped with no call. */
 INLINE bool is_shared(PyObject *object) { return Py_REFCNT(object) > 1; }
 
 INLINE void drop_shared(PyObject *object) { object->ob_refcnt -= !_Py_IsImmortal(object); }
+
+INLINE PyObject *constant_at(Call *call, int index) {
+    return items_of(_PyFrame_GetCode(call)->co_consts)[index];
+}
+
+/* Whether its frame can be popped with nobody to tell. */
+INLINE bool is_plain_call(PyThreadState *state, Call *call) {
+    return call->owner == FRAME_OWNED_BY_THREAD && !call->frame_obj && !call->f_locals &&
+           (PyObject **)call != state->datastack_chunk->data;
+}
 
 /* At a jump or a function's start. False if a thread's turn may end here. */
 INLINE bool counts_step(void) {
     return LIKELY(!wardian_steps_left) || (wardian_steps_left > 1 && wardian_steps_left--);
 }
 
-#define CASE(opcode) case opcode: call->instr_ptr = at;
-#define REQUIRE(condition) if (UNLIKELY(!(condition))) return place_of(at, stack->free) | DECLINED
+#define CASE(opcode) \
+    case opcode: run_##opcode: __attribute__((unused)); call->instr_ptr = at, argument = at->op.arg;
+#define REQUIRE(condition) if (UNLIKELY(!(condition))) goto any_step
 /* Moves past the instruction and `more` units, with the stack grown by so much. */
 #define ADVANCE(more, growth) (at += 1 + (more), stack = stack_ending_at(stack->free + (growth)))
 #define NEXT(more, growth) { ADVANCE(more, growth); continue; }
-#define PUSH(value, more) { stack->free[0] = (value); NEXT(more, 1) }
-/* The same, and then gives up a reference to `object`. */
-#define RELEASE(object, more, growth) { dropped = (object); ADVANCE(more, growth); goto release; }
-#define STEP(step) { place = step(call, at, stack->free); goto after_step; }
+/* Goes straight to an instruction that often follows, which saves a turn of the loop. These jumps
+ * must form no cycle. */
+#define OFTEN(opcode) if (at->op.code == opcode) goto run_##opcode
+#define PUSH(value, more) (stack->free[0] = (value), ADVANCE(more, 1))
+/* Gives up a reference. The instruction must be done, since this may end it. */
+#define RELEASE(object) if (UNLIKELY(loses_last_reference(dying = (object)))) goto destroy
+#define STEP(step) { extern Step step; place = step(call, at, stack->free); goto after_step; }
+/* A frequent step, which is worth a direct call. */
+#define DIRECT(opcode) case opcode: STEP(wardian_##opcode)
 #define NEED_SPARE_BLOCKS() if (UNLIKELY(!are_spare_blocks_level())) goto level_spare_blocks
 #define REPLACE_NUMBERS(result) { \
         NEED_SPARE_BLOCKS(); \
@@ -64,11 +90,10 @@ INLINE bool counts_step(void) {
         NEXT(ARITHMETIC_CACHE, -1) \
     }
 #define INT_ARITHMETIC(operator) { \
-        if (UNLIKELY(!is_short_int(stack->second) || !is_short_int(stack->top))) \
-            goto long_arithmetic; \
+        REQUIRE(is_short_int(stack->second) && is_short_int(stack->top)); \
         int32_t left = short_value(stack->second), right = short_value(stack->top); \
         int64_t result = int_operation(operator, left, right); \
-        if (UNLIKELY(!fits_short_int(result))) goto arithmetic; \
+        REQUIRE(fits_short_int(result)); \
         REPLACE_NUMBERS(new_short_int(result)) \
     }
 #define FLOAT_ARITHMETIC(sign) { \
@@ -95,7 +120,9 @@ INLINE bool counts_step(void) {
         PyObject *sequence = stack->second; \
         stack->second = Py_NewRef(item); \
         drop_number(stack->top); \
-        RELEASE(sequence, ITEM_CACHE, -1) \
+        ADVANCE(ITEM_CACHE, -1); \
+        RELEASE(sequence); \
+        continue; \
     }
 /* A call's callee is followed by NULL if the argument is odd. Otherwise that slot is left alone. */
 #define PUSH_GLOBAL(namespace) { \
@@ -103,14 +130,18 @@ INLINE bool counts_step(void) {
         REQUIRE(value); \
         stack->free[argument & 1] = NULL; \
         stack->free[0] = Py_NewRef(value); \
-        NEXT(GLOBAL_CACHE, 1 + (argument & 1)) \
+        ADVANCE(GLOBAL_CACHE, 1 + (argument & 1)); \
+        OFTEN(LOAD_FAST); \
+        continue; \
     }
 #define REPLACE_OWNER(attribute) { \
         PyObject *owner = stack->top, *value = (attribute); \
         REQUIRE(value); \
         (&stack->top)[argument & 1] = NULL; \
         stack->top = Py_NewRef(value); \
-        RELEASE(owner, ATTRIBUTE_CACHE, argument & 1) \
+        ADVANCE(ATTRIBUTE_CACHE, argument & 1); \
+        RELEASE(owner); \
+        continue; \
     }
 #define PUSH_METHOD() { \
         stack->free[0] = stack->top; \
@@ -120,39 +151,111 @@ INLINE bool counts_step(void) {
 #define REPLACE_BY_TRUTH(condition) { \
         PyObject *tested = stack->top; \
         stack->top = (condition) ? Py_True : Py_False; \
-        RELEASE(tested, TRUTH_CACHE, 0) \
+        ADVANCE(TRUTH_CACHE, 0); \
+        RELEASE(tested); \
+        continue; \
     }
-#define EXCHANGE(slot, value, more, growth) { \
+#define EXCHANGE(slot, value, more, growth) do { \
         PyObject **target = &(slot), *old = *target; \
         *target = (value); \
-        if (!old) NEXT(more, growth) \
-        RELEASE(old, more, growth) \
+        ADVANCE(more, growth); \
+        if (old) RELEASE(old); \
+    } while (false)
+#define POP_AND_JUMP(more) { \
+        PyObject *popped = stack->top; \
+        ADVANCE(more, -1); \
+        RELEASE(popped); \
+        continue; \
+    }
+/* Resumes `generator`, which gets `sent`. The caller's stack then ends at `end`. */
+#define ENTER_GENERATOR(generator, end, sent) { \
+        REQUIRE(generator->gi_frame_state < FRAME_EXECUTING); \
+        REQUIRE(!_PyRuntime._main_interpreter.eval_frame); \
+        PyThreadState *state = _PyThreadState_GET(); \
+        REQUIRE(state->py_recursion_remaining > 0); \
+        PyObject *value = (sent); \
+        Call *callee = (Call *)generator->gi_iframe; \
+        generator->gi_frame_state = FRAME_EXECUTING; \
+        generator->gi_exc_state.previous_item = state->exc_info; \
+        state->exc_info = &generator->gi_exc_state; \
+        stack = stack_ending_at(enter(state, call, end, 1 + LOOP_CACHE + argument, callee) + 1); \
+        stack->top = value; \
+        call = callee, at = callee->instr_ptr; \
+        OFTEN(RESUME_CHECK); \
+        continue; \
+    }
+/* A variable that holds the last reference to more than a number leaves the rest to CPython's step. */
+#define RETURN(result, end) { \
+        PyThreadState *state = _PyThreadState_GET(); \
+        REQUIRE(is_plain_call(state, call)); \
+        for (PyObject **variable = call->localsplus; variable != (end); variable++) { \
+            if (!*variable) continue; \
+            if (UNLIKELY(!is_shared(*variable))) { \
+                REQUIRE(is_real(*variable) && spare.count < MOST_SPARE_BLOCKS); \
+            } \
+            drop_number(*variable); \
+            *variable = NULL; \
+        } \
+        REQUIRE(is_shared(call->f_funcobj) && is_shared(call->f_executable)); \
+        PyObject *value = (result); \
+        drop_shared(call->f_funcobj), drop_shared(call->f_executable); \
+        state->datastack_top = (PyObject **)call; \
+        state->py_recursion_remaining++; \
+        call = state->current_frame = call->previous; \
+        at = call->instr_ptr + call->return_offset; \
+        stack = stack_ending_at(_PyFrame_GetStackPointer(call) + 1); \
+        stack->top = value; \
+        continue; \
     }
 
 Place wardian_run_fast(Call *call, Unit *at, PyObject **end) {
     Stack *stack = stack_ending_at(end);
-    PyObject *dropped;
+    PyObject *dying;
     Place place;
+    int argument;
     bool is_true;
     for (;;) {
-        const int argument = at->op.arg;
         switch (at->op.code) {
         /* The stack and variables */
         CASE(NOP) NEXT(0, 0)
-        CASE(PUSH_NULL) PUSH(NULL, 0)
-        CASE(POP_TOP) RELEASE(stack->top, 0, -1)
-        CASE(COPY) PUSH(Py_NewRef(stack->free[-argument]), 0)
+        CASE(PUSH_NULL) {
+            PUSH(NULL, 0);
+            continue;
+        }
+        CASE(POP_TOP) {
+            PyObject *popped = stack->top;
+            ADVANCE(0, -1);
+            RELEASE(popped);
+            OFTEN(JUMP_BACKWARD);
+            OFTEN(LOAD_FAST);
+            continue;
+        }
+        CASE(COPY) {
+            PUSH(Py_NewRef(stack->free[-argument]), 0);
+            continue;
+        }
         CASE(SWAP) {
             PyObject *lower = stack->free[-argument];
             stack->free[-argument] = stack->top;
             stack->top = lower;
             NEXT(0, 0)
         }
-        CASE(LOAD_CONST) PUSH(Py_NewRef(items_of(_PyFrame_GetCode(call)->co_consts)[argument]), 0)
-        CASE(LOAD_FAST) PUSH(Py_NewRef(call->localsplus[argument]), 0)
+        CASE(LOAD_CONST) {
+            PUSH(Py_NewRef(constant_at(call, argument)), 0);
+            OFTEN(BINARY_OP_ADD_INT);
+            OFTEN(COMPARE_OP_INT);
+            continue;
+        }
+        CASE(LOAD_FAST) {
+            PUSH(Py_NewRef(call->localsplus[argument]), 0);
+            OFTEN(LOAD_ATTR_INSTANCE_VALUE);
+            OFTEN(LOAD_CONST);
+            OFTEN(LOAD_ATTR_METHOD_WITH_VALUES);
+            continue;
+        }
         CASE(LOAD_FAST_CHECK) {
             REQUIRE(call->localsplus[argument]);
-            PUSH(Py_NewRef(call->localsplus[argument]), 0)
+            goto run_LOAD_FAST;
         }
         CASE(LOAD_FAST_AND_CLEAR) {
             stack->free[0] = call->localsplus[argument];
@@ -164,15 +267,21 @@ Place wardian_run_fast(Call *call, Unit *at, PyObject **end) {
             stack->free[1] = Py_NewRef(call->localsplus[argument & 15]);
             NEXT(0, 2)
         }
-        CASE(STORE_FAST) EXCHANGE(call->localsplus[argument], stack->top, 0, -1)
+        CASE(STORE_FAST) {
+            EXCHANGE(call->localsplus[argument], stack->top, 0, -1);
+            OFTEN(LOAD_FAST);
+            OFTEN(LOAD_FAST_LOAD_FAST);
+            continue;
+        }
         CASE(STORE_FAST_LOAD_FAST) {
             /* A finalizer could change the second variable in between. */
             PyObject *old = call->localsplus[argument >> 4];
             REQUIRE(!old || is_shared(old) || is_real(old));
             call->localsplus[argument >> 4] = stack->top;
             stack->top = Py_NewRef(call->localsplus[argument & 15]);
-            if (!old) NEXT(0, 0)
-            RELEASE(old, 0, 0)
+            at++;
+            if (old) RELEASE(old);
+            continue;
         }
         CASE(STORE_FAST_STORE_FAST) {
             PyObject *old = call->localsplus[argument >> 4];
@@ -180,12 +289,13 @@ Place wardian_run_fast(Call *call, Unit *at, PyObject **end) {
             NEED_SPARE_BLOCKS();
             call->localsplus[argument >> 4] = stack->top;
             if (old) drop_number(old);
-            EXCHANGE(call->localsplus[argument & 15], stack->second, 0, -2)
+            EXCHANGE(call->localsplus[argument & 15], stack->second, 0, -2);
+            continue;
         }
         CASE(COPY_FREE_VARS) {
-            REQUIRE(argument <= 2);
             PyObject **cells = items_of(((PyFunctionObject *)call->f_funcobj)->func_closure);
             PyObject **first = call->localsplus + _PyFrame_GetCode(call)->co_nlocalsplus - argument;
+            REQUIRE(argument <= 2);
             first[0] = Py_NewRef(cells[0]);
             if (argument == 2) first[1] = Py_NewRef(cells[1]);
             NEXT(0, 0)
@@ -193,10 +303,12 @@ Place wardian_run_fast(Call *call, Unit *at, PyObject **end) {
         CASE(LOAD_DEREF) {
             PyObject *value = ((PyCellObject *)call->localsplus[argument])->ob_ref;
             REQUIRE(value);
-            PUSH(Py_NewRef(value), 0)
+            PUSH(Py_NewRef(value), 0);
+            continue;
         }
         CASE(STORE_DEREF) {
-            EXCHANGE(((PyCellObject *)call->localsplus[argument])->ob_ref, stack->top, 0, -1)
+            EXCHANGE(((PyCellObject *)call->localsplus[argument])->ob_ref, stack->top, 0, -1);
+            continue;
         }
         CASE(LOAD_GLOBAL_MODULE) {
             REQUIRE(has_keys(call->f_globals, at[2].cache));
@@ -211,13 +323,17 @@ Place wardian_run_fast(Call *call, Unit *at, PyObject **end) {
             REQUIRE(is_namespace(call->f_locals));
             PyDictUnicodeEntry *entry = likely_entry(call->f_locals, name_at(call, argument));
             if (!entry) STEP(step_load_name)
-            PUSH(Py_NewRef(entry->me_value), 0)
+            PUSH(Py_NewRef(entry->me_value), 0);
+            continue;
         }
         CASE(STORE_NAME) {
             REQUIRE(is_namespace(call->f_locals));
             PyDictUnicodeEntry *entry = likely_entry(call->f_locals, name_at(call, argument));
-            if (UNLIKELY(!entry || !is_unwatched(call->f_locals))) STEP(step_store_name)
-            RELEASE(exchange_value(call->f_locals, entry, stack->top), 0, -1)
+            REQUIRE(entry && is_unwatched(call->f_locals));
+            PyObject *old = exchange_value(call->f_locals, entry, stack->top);
+            ADVANCE(0, -1);
+            RELEASE(old);
+            continue;
         }
 
         /* Numbers */
@@ -227,39 +343,35 @@ Place wardian_run_fast(Call *call, Unit *at, PyObject **end) {
         CASE(BINARY_OP_ADD_FLOAT) FLOAT_ARITHMETIC(+)
         CASE(BINARY_OP_SUBTRACT_FLOAT) FLOAT_ARITHMETIC(-)
         CASE(BINARY_OP_MULTIPLY_FLOAT) FLOAT_ARITHMETIC(*)
-        CASE(BINARY_OP_ADD_UNICODE) {
-            REQUIRE(PyUnicode_CheckExact(stack->second) && PyUnicode_CheckExact(stack->top));
-            goto arithmetic;
-        }
         CASE(BINARY_OP) {
+            if (!is_real(stack->second) || !is_real(stack->top)) STEP(wardian_BINARY_OP)
             NEED_SPARE_BLOCKS();
             REQUIRE(stays_general(at));
             int operator = plain_operator(argument);
             bool are_ints = is_short_int(stack->second) && is_short_int(stack->top);
             if (are_ints && operator != NB_TRUE_DIVIDE) INT_ARITHMETIC(operator)
-            if (!is_real(stack->second) || !is_real(stack->top)) goto arithmetic;
             double result = real_value(stack->second), right = real_value(stack->top);
             if (operator == NB_MULTIPLY) result *= right;
             else if (operator == NB_TRUE_DIVIDE && right != 0) result /= right;
             else if (operator == NB_ADD) result += right;
             else if (operator == NB_SUBTRACT) result -= right;
-            else goto arithmetic;
+            else goto any_step;
             REPLACE_NUMBERS(new_float(result))
         }
 
         /* Truth and jumps */
         CASE(COMPARE_OP_INT) COMPARE_NUMBERS(is_short_int, short_value)
         CASE(COMPARE_OP_FLOAT) COMPARE_NUMBERS(PyFloat_CheckExact, float_value)
-        case COMPARE_OP:
-        CASE(COMPARE_OP_STR) STEP(step_compare)
-        case CONTAINS_OP:
-        case CONTAINS_OP_DICT:
-        CASE(CONTAINS_OP_SET) STEP(step_contains)
+        DIRECT(COMPARE_OP)
+        DIRECT(COMPARE_OP_STR)
+        DIRECT(CONTAINS_OP)
+        DIRECT(CONTAINS_OP_DICT)
+        DIRECT(CONTAINS_OP_SET)
         CASE(IS_OP) {
             REQUIRE(is_shared(stack->second));
             drop_shared(stack->second);
             stack->second = (stack->second == stack->top) ^ argument ? Py_True : Py_False;
-            RELEASE(stack->top, 0, -1)
+            POP_AND_JUMP(0)
         }
         CASE(TO_BOOL_BOOL) {
             REQUIRE(PyBool_Check(stack->top));
@@ -302,16 +414,20 @@ Place wardian_run_fast(Call *call, Unit *at, PyObject **end) {
         }
         CASE(POP_JUMP_IF_NONE) {
             if (stack->top == Py_None) NEXT(JUMP_CACHE + argument, -1)
-            RELEASE(stack->top, JUMP_CACHE, -1)
+            POP_AND_JUMP(JUMP_CACHE)
         }
         CASE(POP_JUMP_IF_NOT_NONE) {
             if (stack->top == Py_None) NEXT(JUMP_CACHE, -1)
-            RELEASE(stack->top, JUMP_CACHE + argument, -1)
+            POP_AND_JUMP(JUMP_CACHE + argument)
         }
         CASE(JUMP_FORWARD) NEXT(argument, 0)
+        CASE(JUMP_BACKWARD_NO_INTERRUPT) NEXT(-argument, 0)
         CASE(JUMP_BACKWARD) {
             REQUIRE(!(_PyThreadState_GET()->eval_breaker & _PY_EVAL_EVENTS_MASK) && counts_step());
-            NEXT(JUMP_CACHE - argument, 0)
+            ADVANCE(JUMP_CACHE - argument, 0);
+            OFTEN(FOR_ITER_LIST);
+            OFTEN(FOR_ITER_RANGE);
+            continue;
         }
 
         /* Containers */
@@ -332,23 +448,28 @@ Place wardian_run_fast(Call *call, Unit *at, PyObject **end) {
             Py_UCS1 letter = ((Py_UCS1 *)(_PyASCIIObject_CAST(stack->second) + 1))[index];
             REPLACE_SEQUENCE((PyObject *)&_Py_SINGLETON(strings).ascii[letter])
         }
-        case BINARY_SUBSCR:
-        CASE(BINARY_SUBSCR_DICT) STEP(step_get_item)
+        DIRECT(BINARY_SUBSCR)
+        DIRECT(BINARY_SUBSCR_DICT)
         CASE(STORE_SUBSCR_LIST_INT) {
             REQUIRE(PyList_CheckExact(stack->second) && is_shared(stack->second));
             TAKE_INDEX(Py_SIZE(stack->second));
             drop_number(stack->top), drop_shared(stack->second);
             PyObject **items = ((PyListObject *)stack->second)->ob_item;
-            EXCHANGE(items[index], stack->third, NEW_ITEM_CACHE, -3)
+            EXCHANGE(items[index], stack->third, NEW_ITEM_CACHE, -3);
+            continue;
         }
-        case STORE_SUBSCR:
-        CASE(STORE_SUBSCR_DICT) STEP(step_set_item)
-        case CALL_LIST_APPEND:
-        CASE(LIST_APPEND) STEP(step_append)
-        case BUILD_LIST:
-        case BUILD_STRING:
-        CASE(BUILD_TUPLE) STEP(step_build)
-        CASE(FORMAT_SIMPLE) STEP(step_format)
+        DIRECT(STORE_SUBSCR)
+        DIRECT(STORE_SUBSCR_DICT)
+        CASE(LIST_APPEND) {
+            PyListObject *list = (PyListObject *)stack->free[-1 - argument];
+            REQUIRE(Py_SIZE(list) < list->allocated);
+            list->ob_item[list->ob_base.ob_size++] = stack->top;
+            ADVANCE(0, -1);
+            OFTEN(JUMP_BACKWARD);
+            continue;
+        }
+        DIRECT(CALL_LIST_APPEND)
+        DIRECT(BUILD_TUPLE)
         case UNPACK_SEQUENCE_TUPLE:
         CASE(UNPACK_SEQUENCE_TWO_TUPLE) {
             PyTupleObject *tuple = (PyTupleObject *)stack->top;
@@ -357,10 +478,18 @@ Place wardian_run_fast(Call *call, Unit *at, PyObject **end) {
             if (argument == 3) stack->top = Py_NewRef(tuple->ob_item[2]);
             (&stack->top)[argument - 2] = Py_NewRef(tuple->ob_item[1]);
             (&stack->top)[argument - 1] = Py_NewRef(tuple->ob_item[0]);
-            RELEASE((PyObject *)tuple, UNPACKING_CACHE, argument - 1)
+            ADVANCE(UNPACKING_CACHE, argument - 1);
+            RELEASE((PyObject *)tuple);
+            continue;
         }
 
         /* Attributes */
+        DIRECT(LOAD_ATTR)
+        CASE(LOAD_ATTR_WITH_HINT) {
+            PyDictUnicodeEntry *entry = hinted_entry(stack->top, at, name_at(call, argument >> 1));
+            REQUIRE(entry);
+            REPLACE_OWNER(entry->me_value)
+        }
         CASE(LOAD_ATTR_INSTANCE_VALUE) {
             REQUIRE(has_cached_type(stack->top, at) && values_of(stack->top)->valid);
             REPLACE_OWNER(values_of(owner)->values[at[4].cache])
@@ -397,55 +526,70 @@ Place wardian_run_fast(Call *call, Unit *at, PyObject **end) {
             int index = at[4].cache;
             PyDictValues *values = values_of(owner);
             if (!values->values[index]) _PyDictValues_AddToInsertionOrder(values, index);
-            EXCHANGE(values->values[index], stack->second, NEW_ATTRIBUTE_CACHE, -2)
+            EXCHANGE(values->values[index], stack->second, NEW_ATTRIBUTE_CACHE, -2);
+            continue;
+        }
+        CASE(STORE_ATTR_WITH_HINT) {
+            PyDictUnicodeEntry *entry = hinted_entry(stack->top, at, name_at(call, argument));
+            REQUIRE(entry && entry->me_value && is_shared(stack->top));
+            PyObject *names = (PyObject *)_PyObject_GetManagedDict(stack->top);
+            REQUIRE(is_unwatched(names));
+            drop_shared(stack->top);
+            PyObject *old = exchange_value(names, entry, stack->second);
+            ADVANCE(NEW_ATTRIBUTE_CACHE, -2);
+            RELEASE(old);
+            continue;
         }
         CASE(STORE_ATTR_SLOT) {
             REQUIRE(has_cached_type(stack->top, at) && is_shared(stack->top));
             drop_shared(stack->top);
             PyObject **attribute = (PyObject **)((char *)stack->top + at[4].cache);
-            EXCHANGE(*attribute, stack->second, NEW_ATTRIBUTE_CACHE, -2)
+            EXCHANGE(*attribute, stack->second, NEW_ATTRIBUTE_CACHE, -2);
+            continue;
         }
 
         /* Loops. One that ends also skips the two instructions that pop a generator's result. */
-        CASE(GET_ITER) STEP(step_iterate)
-        CASE(FOR_ITER) STEP(step_next)
+        DIRECT(GET_ITER)
+        DIRECT(FOR_ITER)
         CASE(FOR_ITER_RANGE) {
             _PyRangeIterObject *range = (_PyRangeIterObject *)stack->top;
             REQUIRE(Py_IS_TYPE(range, &PyRangeIter_Type));
-            if (UNLIKELY(range->len <= 0)) RELEASE(stack->top, LOOP_CACHE + argument + 2, -1)
+            if (UNLIKELY(range->len <= 0)) POP_AND_JUMP(LOOP_CACHE + argument + 2)
             long value = range->start;
             REQUIRE(fits_short_int(value));
             NEED_SPARE_BLOCKS();
             range->start = (unsigned long)value + range->step;
             range->len--;
-            PUSH(new_short_int(value), LOOP_CACHE)
+            PUSH(new_short_int(value), LOOP_CACHE);
+            OFTEN(STORE_FAST);
+            continue;
         }
         CASE(FOR_ITER_LIST) {
             _PyListIterObject *items = (_PyListIterObject *)stack->top;
             REQUIRE(Py_IS_TYPE(items, &PyListIter_Type) && items->it_seq);
             REQUIRE((size_t)items->it_index < (size_t)Py_SIZE(items->it_seq));
-            PUSH(Py_NewRef(items->it_seq->ob_item[items->it_index++]), LOOP_CACHE)
+            PUSH(Py_NewRef(items->it_seq->ob_item[items->it_index++]), LOOP_CACHE);
+            OFTEN(STORE_FAST);
+            continue;
         }
         CASE(FOR_ITER_TUPLE) {
             _PyTupleIterObject *items = (_PyTupleIterObject *)stack->top;
             REQUIRE(Py_IS_TYPE(items, &PyTupleIter_Type) && items->it_seq);
             REQUIRE(items->it_index < Py_SIZE(items->it_seq));
-            PUSH(Py_NewRef(items->it_seq->ob_item[items->it_index++]), LOOP_CACHE)
+            PUSH(Py_NewRef(items->it_seq->ob_item[items->it_index++]), LOOP_CACHE);
+            continue;
         }
+
+        /* Generators */
         CASE(FOR_ITER_GEN) {
             PyGenObject *generator = (PyGenObject *)stack->top;
-            REQUIRE(PyGen_CheckExact(generator) && generator->gi_frame_state < FRAME_EXECUTING);
-            REQUIRE(!_PyRuntime._main_interpreter.eval_frame);
-            PyThreadState *state = _PyThreadState_GET();
-            Call *callee = (Call *)generator->gi_iframe;
-            generator->gi_frame_state = FRAME_EXECUTING;
-            generator->gi_exc_state.previous_item = state->exc_info;
-            state->exc_info = &generator->gi_exc_state;
-            PyObject **its_end = enter(state, call, stack->free, 1 + LOOP_CACHE + argument, callee);
-            stack = stack_ending_at(its_end + 1);
-            stack->top = Py_None;
-            call = callee, at = callee->instr_ptr;
-            continue;
+            REQUIRE(PyGen_CheckExact(generator));
+            ENTER_GENERATOR(generator, stack->free, Py_None)
+        }
+        CASE(SEND_GEN) {
+            PyGenObject *generator = (PyGenObject *)stack->second;
+            REQUIRE(PyGen_CheckExact(generator) || PyCoro_CheckExact(generator));
+            ENTER_GENERATOR(generator, &stack->top, stack->top)
         }
         CASE(YIELD_VALUE) {
             PyThreadState *state = _PyThreadState_GET();
@@ -461,15 +605,23 @@ Place wardian_run_fast(Call *call, Unit *at, PyObject **end) {
             call->previous = NULL;
             call = caller, at = caller->instr_ptr;
             stack = stack_ending_at(_PyFrame_GetStackPointer(caller));
-            PUSH(value, LOOP_CACHE)
+            PUSH(value, LOOP_CACHE);
+            continue;
         }
+        DIRECT(RETURN_GENERATOR)
+        /* CACHE never runs. It is 0, and a table that starts there saves a subtraction. */
+        case CACHE:
+        case INTERPRETER_EXIT: return place_of(at, stack->free) | DECLINED;
 
         /* Calls */
         CASE(RESUME_CHECK) {
             uintptr_t version = _PyFrame_GetCode(call)->_co_instrumentation_version;
             REQUIRE(_PyThreadState_GET()->eval_breaker == version);
             REQUIRE(LIKELY(!wardian_steps_left) || argument & 3 || counts_step());
-            NEXT(0, 0)
+            at++;
+            OFTEN(LOAD_FAST);
+            OFTEN(JUMP_BACKWARD_NO_INTERRUPT);
+            continue;
         }
         CASE(CALL_PY_EXACT_ARGS) {
             PyThreadState *state = _PyThreadState_GET();
@@ -477,8 +629,7 @@ Place wardian_run_fast(Call *call, Unit *at, PyObject **end) {
             int count = argument + (callee[1] != NULL);
             REQUIRE(takes_exactly(state, callee[0], at, count));
             PyCodeObject *code = (PyCodeObject *)((PyFunctionObject *)callee[0])->func_code;
-            bool is_small = count <= FEW && code->co_nlocalsplus <= count + 2 * FEW;
-            if (UNLIKELY(!is_small)) STEP(step_call_python)
+            REQUIRE(count <= FEW && code->co_nlocalsplus <= count + 2 * FEW);
             /* What these moves write past the variables is not in use yet. */
             REQUIRE(_PyThreadState_HasStackSpace(state, code->co_framesize + 3 * FEW));
             FourSlots arguments = *(FourSlots *)(stack->free - count);
@@ -488,65 +639,61 @@ Place wardian_run_fast(Call *call, Unit *at, PyObject **end) {
             others[0] = others[1] = (FourSlots){0};
             stack = stack_ending_at(enter(state, call, callee, 1 + CALL_CACHE, started));
             call = started, at = _PyCode_CODE(code);
+            OFTEN(RESUME_CHECK);
             continue;
         }
-        CASE(CALL_ALLOC_AND_ENTER_INIT) STEP(step_construct)
         CASE(EXIT_INIT_CHECK) {
             REQUIRE(stack->top == Py_None);
             NEXT(0, -1)
         }
-        case RETURN_CONST:
-        CASE(RETURN_VALUE) STEP(step_return)
+        CASE(RETURN_CONST) RETURN(Py_NewRef(constant_at(call, argument)), stack->free)
+        CASE(RETURN_VALUE) RETURN(stack->top, &stack->top)
         CASE(CALL_LEN) {
             PyObject *sized = stack->top;
-            REQUIRE(argument == 1 && !stack->second);
+            REQUIRE(argument == 1 && !stack->second && is_shared(stack->third));
             REQUIRE(stack->third == _PyRuntime._main_interpreter.callable_cache.len);
-            bool has_size = PyList_CheckExact(sized) || PyTuple_CheckExact(sized) ||
-                            PyUnicode_CheckExact(sized);
-            if (!has_size || !fits_short_int(Py_SIZE(sized)) || !is_shared(stack->third))
-                STEP(step_call_builtin)
+            REQUIRE(PyList_CheckExact(sized) || PyTuple_CheckExact(sized) || PyUnicode_CheckExact(sized));
+            REQUIRE(fits_short_int(Py_SIZE(sized)));
             NEED_SPARE_BLOCKS();
             drop_shared(stack->third);
             stack->third = new_short_int(Py_SIZE(sized));
-            RELEASE(sized, CALL_CACHE, -2)
+            ADVANCE(CALL_CACHE, -2);
+            RELEASE(sized);
+            continue;
         }
-        case CALL_BUILTIN_FAST:
-        case CALL_BUILTIN_FAST_WITH_KEYWORDS:
-        case CALL_BUILTIN_O:
-        case CALL_ISINSTANCE:
-        case CALL_METHOD_DESCRIPTOR_FAST:
-        case CALL_METHOD_DESCRIPTOR_FAST_WITH_KEYWORDS:
-        case CALL_METHOD_DESCRIPTOR_NOARGS:
-        CASE(CALL_METHOD_DESCRIPTOR_O) STEP(step_call_builtin)
-        case CALL_BUILTIN_CLASS:
-        case CALL_NON_PY_GENERAL:
-        CASE(CALL_STR_1) STEP(step_call_object)
-        default: REQUIRE(false);
+        DIRECT(CALL_BUILTIN_CLASS)
+        DIRECT(CALL_BUILTIN_FAST)
+        DIRECT(CALL_BUILTIN_O)
+        DIRECT(CALL_ISINSTANCE)
+        DIRECT(CALL_METHOD_DESCRIPTOR_FAST)
+        DIRECT(CALL_METHOD_DESCRIPTOR_O)
+        DIRECT(CALL_NON_PY_GENERAL)
+        DIRECT(CALL_PY_GENERAL)
+        default: goto any_step;
         }
 
     /* A jump nearly always follows, and then needs no turn of the loop. */
     use_truth:
-        if (at->op.code != POP_JUMP_IF_FALSE && at->op.code != POP_JUMP_IF_TRUE)
-            PUSH(is_true ? Py_True : Py_False, -1)
+        if (at->op.code != POP_JUMP_IF_FALSE && at->op.code != POP_JUMP_IF_TRUE) {
+            PUSH(is_true ? Py_True : Py_False, -1);
+            continue;
+        }
         call->instr_ptr = at;
         if (is_true == (at->op.code == POP_JUMP_IF_TRUE)) NEXT(JUMP_CACHE + at->op.arg, 0)
         NEXT(JUMP_CACHE, 0)
 
-    release:
-        if (LIKELY(!loses_last_reference(dropped))) continue;
-        if (is_real(dropped) && LIKELY(spare.count < MOST_SPARE_BLOCKS)) {
-            spare.blocks[spare.count++] = dropped;
+    destroy:
+        if (is_real(dying) && LIKELY(spare.count < MOST_SPARE_BLOCKS)) {
+            spare.blocks[spare.count++] = dying;
             continue;
         }
-        place = destroy(dropped, place_of(at, stack->free));
+        place = wardian_destroy(dying, place_of(at, stack->free));
         goto after_step;
 
     level_spare_blocks:
         STEP(step_level_spare_blocks)
-    long_arithmetic:
-        REQUIRE(PyLong_CheckExact(stack->second) && PyLong_CheckExact(stack->top));
-    arithmetic:
-        STEP(step_arithmetic)
+    any_step:
+        place = wardian_steps[at->op.code](call, at, stack->free);
     after_step:
         if (UNLIKELY(place & (RAISED | DECLINED))) return place;
         call = _PyThreadState_GET()->current_frame;

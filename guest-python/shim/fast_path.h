@@ -1,14 +1,12 @@
-/* A second, small evaluator for the commonest bytecode, in its commonest cases.
+/* A small loop for the commonest bytecode, in its commonest cases.
  *
  * Cranelift keeps every variable of CPython's own evaluator in memory, because that function is
- * huge and full of calls. The loop in fast_path.c stays in registers, as long as these hold:
+ * huge and full of calls. The loop in fast_path.c stays in registers, as long as it keeps no value
+ * across a call.
  *
- * - An instruction's code there has no loop, since the host's check of fuel in a loop is a call.
- * - It calls nothing. What needs a call is a step, in another file, and the loop keeps no value
- *   across one.
- *
- * Whatever is unusual is declined before anything has changed. CPython's evaluator then runs that
- * one instruction, and comes back. So it still does all specializing, tracing and unwinding. */
+ * So it runs only what needs no call. It passes anything else to a step, before anything has changed.
+ * A step is CPython's own code for one instruction, as a function (recipe/edits/instructions.c). Only
+ * tracing, unwinding and a thread's pause go back to CPython's evaluator, for one instruction. */
 #pragma once
 
 #include "shim.h"
@@ -21,6 +19,10 @@
 #include <pycore_interp.h>
 #include <pycore_long.h>
 #include <pycore_object.h>
+
+#if PY_VERSION_HEX != 0x030D05F0
+#error "The fast path restates parts of CPython 3.13.5. docs/building.md says how to move it to another."
+#endif
 
 #define INLINE static inline __attribute__((always_inline))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
@@ -49,7 +51,7 @@ enum {
 /* The next instruction above the end of the stack, with at most one of these. recipe/edits/speed.py
  * reads it too. */
 typedef uint64_t Place;
-enum { RAISED = 1, DECLINED = 2 };
+enum { RAISED = 1, DECLINED = 2, TOO_DEEP = 3 };
 
 INLINE Place place_of(Unit *next, PyObject **end) {
     return (Place)(uintptr_t)next << 32 | (uintptr_t)end;
@@ -57,14 +59,10 @@ INLINE Place place_of(Unit *next, PyObject **end) {
 
 /* Runs the instruction `at`. `end` is just above the top of the stack. */
 typedef Place Step(Call *call, Unit *at, PyObject **end);
-#define DECLINE_UNLESS(condition) if (UNLIKELY(!(condition))) return place_of(at, end) | DECLINED
+extern Step *const wardian_steps[256];
 
-/* fast_calls.c */
-Step step_call_builtin, step_call_object, step_call_python, step_construct, step_return;
-
-/* fast_operations.c */
-Step step_arithmetic, step_build, step_compare, step_contains, step_format, step_get_item,
-    step_iterate, step_load_name, step_next, step_set_item, step_store_name, step_append;
+/* fast_steps.c */
+Step step_load_name;
 
 /* Integers of one digit and floats are made in these, and return here, with no call. */
 enum { MOST_SPARE_BLOCKS = 64 };
@@ -76,15 +74,7 @@ extern struct SpareBlocks {
 Step step_level_spare_blocks;
 
 /* Frees an object whose last reference has gone, and gives `place` back. */
-Place destroy(PyObject *object, Place place);
-
-/* For a step: releases `count` operands, lowest first, and pushes `result` unless it failed. */
-INLINE Place replace_operands(Unit *next, PyObject **end, int count, PyObject *result) {
-    for (int index = -count; index < 0; index++) Py_DECREF(end[index]);
-    if (UNLIKELY(!result)) return place_of(next, end - count) | RAISED;
-    end[-count] = result;
-    return place_of(next, end - count + 1);
-}
+Place wardian_destroy(PyObject *object, Place place);
 
 /* Counts one more run of an instruction that is not specialized, unless it is time to try that. */
 INLINE bool stays_general(Unit *at) {

@@ -50,4 +50,5 @@ void arrange_heap(void) {
         immortalize(_Py_FROM_GC(node));
     }
     fill_holes();
+    use_up_scattered_regions();
 }

@@ -73,7 +73,7 @@ int share_constants(PyObject *statements, PyObject *expression);
 /* free_memory.c */
 
 /* Nothing may be allocated after this, until the next call. */
-void release_free_memory(void);
+void release_free_memory(void), use_up_scattered_regions(void);
 
 /* free_names.c */
 

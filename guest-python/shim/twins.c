@@ -3,6 +3,7 @@
  * the original as its first argument. They are in the prelude's `twins`. */
 #include "shim.h"
 
+#include <opcode_ids.h>
 #include <pycore_frame.h>
 #include <pycore_runtime.h>
 
@@ -91,7 +92,12 @@ static PyObject *add_twin(PyObject *module, PyObject *args) {
     twins[twin_count++] = (Twin){identity_of(original), Py_NewRef(function), is_only_for_iterators};
     /* Tracebacks, tracers and `sys._getframe` pass over a frame that seems not to have started. */
     PyCodeObject *code = (PyCodeObject *)PyFunction_GET_CODE(function);
+    Py_ssize_t start = code->_co_firsttraceable;
+    if (start < Py_SIZE(code)) _PyCode_CODE(code)[start].op.code = NOP;
     code->_co_firsttraceable = Py_SIZE(code);
+    /* Otherwise its exceptions would be reported as its caller's. The RESUME that was at its start
+     * would wait for ever to be instrumented. */
+    code->co_flags |= CO_NO_MONITORING_EVENTS;
     Py_RETURN_NONE;
 }
 

@@ -40,3 +40,4 @@ int main(int argc, char **argv) { return Py_BytesMain(argc, argv); }
 
 /* A command has libc's own allocator, and no session. */
 void release_free_memory(void) {}
+void use_up_scattered_regions(void) {}

@@ -84,12 +84,21 @@ def _min_or_max(builtin: Builtin, items: Iterator[Any], /, *args: Any, **kwargs:
     if args or kwargs.keys() - {"key", "default"}:
         return call(builtin, items, *args, **kwargs)
     key, is_max = kwargs.get("key"), builtin.__name__ == "max"
-    best = best_rank = _NOTHING
+    for best in items:  # noqa: B007
+        break
+    else:
+        return call(builtin, (), **kwargs)
+    if key is None:
+        for item in items:
+            if item > best if is_max else item < best:
+                best = item
+        return best
+    best_rank = key(best)
     for item in items:
-        rank = item if key is None else key(item)
-        if best is _NOTHING or (rank > best_rank if is_max else rank < best_rank):
+        rank = key(item)
+        if rank > best_rank if is_max else rank < best_rank:
             best, best_rank = item, rank
-    return call(builtin, (), **kwargs) if best is _NOTHING else best
+    return best
 
 
 def _sum(builtin: Builtin, items: Iterator[Any], /, *args: Any, **kwargs: Any) -> Any:

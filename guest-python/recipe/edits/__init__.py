@@ -1,5 +1,7 @@
 """Our changes to CPython's sources. Each must match as often as it says, or the build stops."""
 
+import os
+
 from . import corrections, files, hashes, interpreter, sizes, speed, threads
 from .edit import Edit
 
@@ -12,5 +14,5 @@ ALL = (
     *files.ALL,
     *hashes.ALL,
     *sizes.ALL,
-    *speed.ALL,
+    *(() if os.environ.get("WARDIAN_NO_SHORTCUTS") else speed.ALL),
 )

@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from ..commands import BuildError
 
+# The input from which CPython generates its evaluator's cases.
+BYTECODES = "Python/bytecodes.c"
+
 
 class Edit(NamedTuple):
     file: str

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .edit import Edit, after, before
+from .edit import BYTECODES, Edit, after, before
 
 # The guest may recurse as deep as on Linux. Some of its frames are larger, so it also looks at
 # the stack itself, which ends at address 0.
@@ -69,9 +69,7 @@ _ERROR_NUMBERS = [
     Edit("Modules/posixmodule.c", "= strerror(code)", "= wardian_strerror(code)"),
 ]
 
-# A failed allocation must not pass unnoticed; see shim/shortage.c. These add no branch, so the
-# evaluator keeps its profile.
-_CASES = "Python/generated_cases.c.h"
+# A failed allocation must not pass unnoticed; see shim/shortage.c.
 _SHORTAGE = [
     after(
         "Objects/exceptions.c",
@@ -100,17 +98,17 @@ void wardian_note_handler_end(_PyInterpreterFrame *, PyObject *, _Py_CODEUNIT *,
 """,
     ),
     after(
-        _CASES,
+        BYTECODES,
         "            int res = PyErr_GivenExceptionMatches(left, right);\n",
         "            wardian_note_match(frame, left, res);\n",
     ),
     after(
-        _CASES,
+        BYTECODES,
         "            exc_info->exc_value = Py_NewRef(new_exc);\n",
         "            wardian_note_handler(frame, new_exc, next_instr);\n",
     ),
     before(
-        _CASES,
+        BYTECODES,
         "            Py_XSETREF(exc_info->exc_value, exc_value == Py_None ? NULL : exc_value);\n",
         "wardian_note_handler_end(frame, exc_info->exc_value, next_instr, stack_pointer);\n",
     ),
@@ -135,22 +133,4 @@ void wardian_note_handler_end(_PyInterpreterFrame *, PyObject *, _Py_CODEUNIT *,
     ),
 ]
 
-
-# An indirect call is slow in WebAssembly, and these nearly always go to the built-in allocator.
-def _direct(table: str, member: str, arguments: str) -> Edit:
-    indirect = f"{table}.{member}({table}.ctx, {arguments});\n}}"
-    builtin = f"_PyObject_{member.title()}"
-    direct = f"{table}.{member} == {builtin} ? {builtin}(NULL, {arguments}) : "
-    return before("Objects/obmalloc.c", indirect, direct)
-
-
-_ALLOCATOR = [
-    _direct(table, member, arguments)
-    for table in ("_PyObject", "_PyMem")
-    for member, arguments in (("malloc", "size"), ("free", "ptr"))
-] + [
-    # Interpreters take turns here, so they can share one heap, which saves looking it up.
-    Edit("Objects/obmalloc.c", "return interp->obmalloc;", "return &obmalloc_state_main;"),
-]
-
-ALL = (*_RECURSION, *_RANDOM, *_ERROR_NUMBERS, *_SHORTAGE, *_ALLOCATOR)
+ALL = (*_RECURSION, *_RANDOM, *_ERROR_NUMBERS, *_SHORTAGE)

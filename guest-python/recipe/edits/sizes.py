@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .edit import Edit, after, before, within
+from .edit import BYTECODES, Edit, after, before, within
 
 
 def _exact_size(file: str, call: str) -> Edit:
@@ -51,9 +51,9 @@ _RANGE_LENGTH = [
 """,
     ),
     before(
-        "Python/generated_cases.c.h",
-        "            DEOPT_IF(callable != interp->callable_cache.len, CALL);\n",
-        "            DEOPT_IF(PyRange_Check(args[0]), CALL);\n",
+        BYTECODES,
+        "            DEOPT_IF(callable != interp->callable_cache.len);\n",
+        "            DEOPT_IF(PyRange_Check(args[0]));\n",
     ),
 ]
 
@@ -71,6 +71,7 @@ Py_ssize_t wardian_size_of_whole_read(PyObject *file, Py_ssize_t wanted);
 
 
 def _bounds(file: str, times: int) -> Edit:
+    """Argument Clinic writes these files. Its input would take an edit for each parameter."""
     return Edit(file, "PyLong_AsSsize_t(iobj)", "wardian_as_bound(iobj)", times)
 
 

@@ -1,6 +1,8 @@
-"""Shorter ways to the same results. docs/performance.md says what each one saves."""
+"""Shorter ways to the same results. `WARDIAN_NO_SHORTCUTS` leaves them all out."""
 
 from __future__ import annotations
+
+from pathlib import Path
 
 from .edit import Edit, after, before
 
@@ -24,10 +26,21 @@ _FAST_PATH = [
         frame = tstate->current_frame;
         next_instr = (_Py_CODEUNIT *)(uintptr_t)(place >> 32);
         stack_pointer = (PyObject **)((uintptr_t)place & ~3);
-        if (place & 1) goto error;
+        if ((place & 3) == WARDIAN_RAISED) goto error;
+        if ((place & 3) == WARDIAN_TOO_DEEP) goto exit_unwind;
         NEXTOPARG();
     }
 """,
+    ),
+    before(
+        _CEVAL,
+        "#define PY_EVAL_C_STACK_UNITS 2\n",
+        "enum { WARDIAN_RAISED = 1, WARDIAN_DECLINED, WARDIAN_TOO_DEEP };\n",
+    ),
+    after(
+        _CEVAL,
+        "void Py_LeaveRecursiveCall(void)\n{\n    _Py_LeaveRecursiveCall();\n}\n",
+        Path(__file__).with_name("instructions.c").read_text(encoding="utf-8"),
     ),
 ]
 
@@ -70,6 +83,42 @@ _NUMBERS = [
         """    extern PyObject *wardian_decimal_text(int32_t);
     if (_PyLong_IsCompact((PyLongObject *)aa))
         return wardian_decimal_text(_PyLong_CompactValue((PyLongObject *)aa));
+""",
+    ),
+    before(
+        _LONG,
+        "    accum = 0;\n    for (j = 0; j < oldsize; i++, j++) {\n",
+        """    extern void wardian_shift(digit *, const digit *, size_t, int);
+    if (oldsize > 8 && remshift) {
+        const digit *from = a->long_value.ob_digit;
+        digit *to = z->long_value.ob_digit + wordshift;
+        to[0] = from[0] << remshift & PyLong_MASK;
+        wardian_shift(to + 1, from, oldsize - 1, PyLong_SHIFT - remshift);
+        to[oldsize] = from[oldsize - 1] >> (PyLong_SHIFT - remshift);
+        return (PyObject *)long_normalize(z);
+    }
+""",
+    ),
+    before(
+        _LONG,
+        "    accum = a->long_value.ob_digit[wordshift];\n",
+        """    extern void wardian_shift(digit *, const digit *, size_t, int);
+    if (newsize > 8 && !a_negative) {
+        const digit *from = a->long_value.ob_digit + wordshift;
+        wardian_shift(z->long_value.ob_digit, from, newsize - 1, remshift);
+        z->long_value.ob_digit[newsize - 1] = from[newsize - 1] >> remshift;
+        return (PyObject *)long_normalize(z);
+    }
+""",
+    ),
+    Edit(
+        _LONG,
+        "    /* Compute digits for overlap of a and b. */\n",
+        """    extern void wardian_combine(digit *, const digit *, const digit *, size_t, char);
+    if (size_b > 8)
+        wardian_combine(z->long_value.ob_digit, a->long_value.ob_digit, b->long_value.ob_digit,
+                        i = size_b, op);
+    else
 """,
     ),
     before(
@@ -149,4 +198,69 @@ _SCANS = [
     ),
 ]
 
-ALL = (*_FAST_PATH, *_PARSER, *_NUMBERS, *_SORTING, *_SCANS)
+# shim/printing.c explains this.
+_FILES = "Objects/fileobject.c"
+_PRINTING = [
+    # It would make a bound method for each piece.
+    Edit(
+        _FILES,
+        "    writer = PyObject_GetAttr(f, &_Py_ID(write));\n",
+        """    extern int _PyObject_GetMethod(PyObject *, PyObject *, PyObject **);
+    writer = NULL;
+    int needs_self = _PyObject_GetMethod(f, &_Py_ID(write), &writer);
+    PyObject *self __attribute__((cleanup(wardian_release))) = needs_self ? Py_NewRef(f) : NULL;
+""",
+    ),
+    before(
+        _FILES,
+        "PyObject_CallOneArg(writer, value);\n",
+        "self ? PyObject_Vectorcall(writer, (PyObject *[]){self, value}, 2, NULL) : ",
+    ),
+    before(
+        _FILES,
+        "int\nPyFile_WriteObject(",
+        "static void wardian_release(PyObject **object) { Py_XDECREF(*object); }\n",
+    ),
+    after(
+        "Modules/_io/fileio.c",
+        "} fileio;\n",
+        """int wardian_is_plain_stdout(PyObject *file) {
+    fileio *self = (fileio *)file;
+    /* Its name is always there. Any more could be a method. */
+    return self->fd == 1 && self->writable && self->dict && PyDict_GET_SIZE(self->dict) == 1;
+}
+""",
+    ),
+    after(
+        "Modules/_io/textio.c",
+        "    int needflush = 0, text_needflush = 0;\n",
+        """    extern int wardian_is_plain_stdout(PyObject *), wardian_print(const void *, size_t);
+    if (self->write_through && self->ok > 0 && !self->detached && !self->pending_bytes &&
+        !self->decoder && !self->writenl && is_asciicompat_encoding(self->encodefunc) &&
+        PyUnicode_IS_ASCII(text) && Py_IS_TYPE(self->buffer, self->state->PyFileIO_Type) &&
+        wardian_is_plain_stdout(self->buffer) &&
+        wardian_print(PyUnicode_DATA(text), PyUnicode_GET_LENGTH(text)))
+        return PyLong_FromSsize_t(PyUnicode_GET_LENGTH(text));
+""",
+    ),
+]
+
+
+# An indirect call is slow in WebAssembly, and these nearly always go to the built-in allocator.
+def _direct(table: str, member: str, arguments: str) -> Edit:
+    indirect = f"{table}.{member}({table}.ctx, {arguments});\n}}"
+    builtin = f"_PyObject_{member.title()}"
+    direct = f"{table}.{member} == {builtin} ? {builtin}(NULL, {arguments}) : "
+    return before("Objects/obmalloc.c", indirect, direct)
+
+
+_ALLOCATOR = [
+    _direct(table, member, arguments)
+    for table in ("_PyObject", "_PyMem")
+    for member, arguments in (("malloc", "size"), ("free", "ptr"))
+] + [
+    # Interpreters take turns here, so they can share one heap, which saves looking it up.
+    Edit("Objects/obmalloc.c", "return interp->obmalloc;", "return &obmalloc_state_main;"),
+]
+
+ALL = (*_FAST_PATH, *_PARSER, *_NUMBERS, *_SORTING, *_SCANS, *_PRINTING, *_ALLOCATOR)

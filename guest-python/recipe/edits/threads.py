@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from .edit import Edit, after, before
+from .edit import BYTECODES, Edit, after, before
 
-_CEVAL, _CASES = "Python/ceval.c", "Python/generated_cases.c.h"
+_CEVAL = "Python/ceval.c"
 
 _DECLARATIONS = [
     before(
@@ -40,10 +40,10 @@ _JUMP = _step("wardian_steps_left", 0, "next_instr - oparg")
 _TRACED_JUMP = _step("wardian_steps_left", 0, "next_instr")
 _CALL = _step("wardian_steps_left && !(oparg & RESUME_OPARG_LOCATION_MASK)", 1, "next_instr")
 _PAUSES = [
-    after(_CASES, "INSTRUCTION_STATS(JUMP_BACKWARD);\n", _JUMP),
+    after(BYTECODES, "inst(JUMP_BACKWARD, (unused/1 --)) {\n", _JUMP),
     # A tracer has heard of the jump by then. The frame still names it, as the last line that ran.
-    after(_CASES, "next_instr - oparg, PY_MONITORING_EVENT_JUMP);\n", _TRACED_JUMP),
-    after(_CASES, "            DEOPT_IF(eval_breaker != version, RESUME);\n", _CALL),
+    after(BYTECODES, "next_instr - oparg, PY_MONITORING_EVENT_JUMP);\n", _TRACED_JUMP),
+    after(BYTECODES, "            DEOPT_IF(eval_breaker != version);\n", _CALL),
     before(
         _CEVAL,
         "start_frame:\n",
@@ -60,14 +60,14 @@ _PAUSES = [
 # These would start another call of the evaluator, inside which no thread can pause.
 _INLINED = [
     after(
-        _CASES,
+        BYTECODES,
         """                                  "(missed __exit__ method)",
                                   Py_TYPE(mgr)->tp_name);
                 }
                 Py_DECREF(enter);
-                goto error;
+                ERROR_NO_POP();
             }
-            Py_DECREF(mgr);
+            DECREF_INPUTS();
 """,
         """\
             if (wardian_thread_count && !tstate->interp->eval_frame && PyMethod_Check(enter) &&
@@ -85,7 +85,7 @@ _INLINED = [
 """,
     ),
     before(
-        _CASES,
+        BYTECODES,
         "            EVAL_CALL_STAT_INC_IF_FUNCTION(EVAL_CALL_FUNCTION_EX, func);\n",
         """            if (wardian_thread_count) {
                 PyObject **slots = stack_pointer - (oparg & 1);
@@ -96,9 +96,9 @@ _INLINED = [
             }
 """,
     ),
-    before(
-        _CASES,
-        "            // _FOR_ITER\n",
+    after(
+        BYTECODES,
+        "op(_FOR_ITER, (iter -- iter, next)) {\n",
         """            if (wardian_thread_count && PyGen_CheckExact(iter) &&
                 ((PyGenObject *)iter)->gi_frame_state < FRAME_EXECUTING &&
                 !tstate->interp->eval_frame) {
@@ -126,16 +126,21 @@ _CALLS_OF_C = """
     METHOD_DESCRIPTOR_FAST METHOD_DESCRIPTOR_FAST_WITH_KEYWORDS METHOD_DESCRIPTOR_NOARGS
     METHOD_DESCRIPTOR_O
 """
+_HAS_TWIN = "wardian_prefers_twins && wardian_has_twin(stack_pointer - oparg - 2, oparg)"
+
+
+def _start_of_call(kind: str) -> str:
+    operands = "null, arg" if kind == "TUPLE_1" else "self_or_null, args[oparg]"
+    return f"op(_CALL_{kind}, (callable, {operands} -- res)) {{\n"
+
+
 _TWINS = [
-    before(_CASES, "            /* Skip 2 cache entries */\n            // _CALL\n", _USE_TWIN),
-    after(_CASES, "            callable = stack_pointer[-3 - oparg];\n", _USE_TWIN),
+    after(BYTECODES, "op(_CALL, (callable, self_or_null, args[oparg] -- res)) {\n", _USE_TWIN),
+    after(
+        BYTECODES, "(CALL_KW, (callable, self_or_null, args[oparg], kwnames -- res)) {\n", _USE_TWIN
+    ),
     *(
-        after(
-            _CASES,
-            f"INSTRUCTION_STATS(CALL_{kind});\n",
-            "DEOPT_IF(wardian_prefers_twins && "
-            "wardian_has_twin(stack_pointer - oparg - 2, oparg), CALL);\n",
-        )
+        after(BYTECODES, _start_of_call(kind), f"DEOPT_IF({_HAS_TWIN});\n")
         for kind in _CALLS_OF_C.split()
     ),
     before(
@@ -150,10 +155,10 @@ _TWINS = [
 """,
     ),
     Edit(
-        _CASES,
+        BYTECODES,
         "Py_NewRef(PyFunction_GET_GLOBALS(callable))",
         "Py_NewRef(wardian_locals_of(callable))",
-        4,
+        3,
     ),
 ]
 
