@@ -70,6 +70,14 @@ COMPARISON(greater_equal, wasm_f64x2_ge)
 COMPARISON(less, wasm_f64x2_lt)
 COMPARISON(less_equal, wasm_f64x2_le)
 
+#define FUNCTION(name, of_each) \
+    static size_t name(const Operand *first, const Operand *second, char *out, size_t count) { \
+        return first->advance ? of_each(first->items, (double *)out, count) : 0; \
+    }
+
+FUNCTION(exponential, exp_of_each)
+FUNCTION(logarithm, log_of_each)
+
 static const struct {
     const char *name;
     size_t (*run)(const Operand *, const Operand *, char *out, size_t count);
@@ -80,6 +88,7 @@ static const struct {
     {"sqrt", root, 8},       {"square", square, 8},
     {"greater", greater, 1}, {"greater_equal", greater_equal, 1},
     {"less", less, 1},       {"less_equal", less_equal, 1},
+    {"exp", exponential, 8}, {"log", logarithm, 8},
 };
 
 /* Of whole turns. It is NaN if any item is. */

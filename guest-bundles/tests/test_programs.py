@@ -36,7 +36,8 @@ def test_a_program_gives_what_it_gives_on_linux(outcomes, program):
 
 
 def test_the_examples_run(guest):
-    examples = [code for code in EXAMPLES if f'"{guest}"' in code]
+    policies = "analysis|workbench" if guest == "analysis" else guest
+    examples = [code for code in EXAMPLES if re.search(f'"({policies})"', code)]
     assert examples
     for code in examples:
         exec(code, {})

@@ -72,3 +72,34 @@ tables = pd.read_csv('d/t.csv'), pd.read_json('d/t.json')
     box, copies = wardian.Sandbox(policy), {f"d/{file.name}": file for file in data.iterdir()}
     for outcome in (box.run(code, files=copies), box.run(code, mounts={"d": data})):
         assert outcome.result == ([[[1, "é"]]] * 2, [2**40]), outcome.error
+
+
+def test_exp_and_log_of_a_long_array_equal_those_of_each_item(box):
+    code = """
+import numpy as np
+chance = np.random.default_rng(1)
+items = np.concatenate([
+    chance.uniform(-800, 800, 200_000), chance.uniform(0, 2, 200_000),
+    chance.integers(0, 2**64, 200_000, np.uint64).view(float), [0.0, -0.0, 1.0, np.inf, -np.inf],
+])
+spaced = np.repeat(items, 2)[::2]
+with np.errstate(all="ignore"):
+    same = [np.array_equal(f(items), f(spaced), equal_nan=True) for f in (np.exp, np.log)]
+    np.exp(items, out=items)
+    same.append(np.array_equal(items, np.exp(spaced), equal_nan=True))
+same
+"""
+    assert box.eval(code) == [True] * 3
+
+
+def test_argsort_of_a_long_array_equals_the_stable_one(box):
+    code = """
+import numpy as np
+chance = np.random.default_rng(1)
+bits = chance.integers(-2**63, 2**63 - 1, 50_000, endpoint=True)
+edges = chance.choice([0.0, -0.0, np.inf, -np.inf, np.nan, -np.nan, 5e-324, -1.5], 50_000)
+arrays = bits, bits % 7 - 3, bits.view(float), edges, edges[::2], bits.view(np.uint64), bits * 0
+def is_sorted(a): return np.array_equal(a[a.argsort()], a[a.argsort(kind="stable")], equal_nan=True)
+[is_sorted(a) and len(set(a.argsort())) == len(a) for a in arrays]
+"""
+    assert box.eval(code) == [True] * 7

@@ -44,6 +44,27 @@ _SEARCH = Edit(
     if (npy_isnan(*ip)) {""",
 )
 
+# See native/sorting.c.
+_SORTING = Edit(
+    f"{_CORE}/npysort/quicksort.hpp",
+    """template <typename Tag, typename type, bool reverse = false>
+static int
+aquicksort_(type *vv, npy_intp *tosort, npy_intp num)
+{
+""",
+    """extern "C" bool wardian_argsort(bool, const void *, npy_intp *, npy_intp);
+template <typename Tag, typename type, bool reverse = false>
+static int
+aquicksort_(type *vv, npy_intp *tosort, npy_intp num)
+{
+    constexpr bool are_reals = std::is_same_v<Tag, npy::double_tag>;
+    constexpr bool are_whole = sizeof *vv == 8 &&
+        (std::is_same_v<Tag, npy::long_tag> || std::is_same_v<Tag, npy::longlong_tag>);
+    if (!reverse && (are_reals || are_whole) && wardian_argsort(are_reals, vv, tosort, num))
+        return 0;
+""",
+)
+
 _BLAS = [
     Edit("numpy/meson.build", found, openblas.MESON_DEPENDENCY)
     for found in (
@@ -54,7 +75,7 @@ _BLAS = [
 
 PACKAGE = Package(
     Pin("sdist", "numpy", "2.5.5", (_SHA256,)),
-    edits=(*_SIGNATURES, _SEARCH, *_BLAS, *integers.EDITS, *float_errors.EDITS),
+    edits=(*_SIGNATURES, _SEARCH, _SORTING, *_BLAS, *integers.EDITS, *float_errors.EDITS),
     meson=(
         "-Doptimization=2",
         "-Dblas=none",
