@@ -12,13 +12,15 @@ from pathlib import Path
 
 import chart
 from engines import Eryx, Monty, Native, Run, Wardian
-from work import COMPUTE, PAUSE, SNIPPET
+from work import COMPUTE, LARGER, PAUSE, SNIPPET
 
 HERE = Path(__file__).parent
 # Many short turns, so that a drift in the machine's speed meets all the engines alike.
 ROUNDS, HOST_CALLS = 15, 100
 # The others spend most of their time in the engine's own native code.
 INTERPRETED = ("calls", "classes", "dicts and strings", "floats")
+
+MIXED = "expression among larger runs"
 
 
 @dataclass
@@ -55,12 +57,16 @@ def children_cpu_time() -> float:
     return children / 1e9
 
 
-def measure(runs: dict[str, Run], calls: int, pause: float = 0) -> dict[str, Samples]:
+def measure(
+    runs: dict[str, Run], calls: int, pause: float = 0, before_turn: dict[str, Run] | None = None
+) -> dict[str, Samples]:
     expected, measured = runs["Native"](), {name: Samples() for name in runs}
     for run in runs.values():
         run()
     for _ in range(ROUNDS):
         for name, run in runs.items():
+            if before_turn:
+                before_turn[name]()
             children, own = children_cpu_time(), time.process_time()
             for _ in range(calls):
                 if pause:
@@ -121,6 +127,7 @@ def print_targets(rows: dict[str, dict[str, Samples]], compute: list[str], threa
         ("Fresh expression, to Monty", ratio("expression", "Monty"), 0.35),
         ("Fresh expression's CPU, to Eryx", fresh["Wardian"].cpu / fresh["Eryx"].cpu, 0.04),
         ("Compiled expression, to Monty", compiled.ratio_to(fresh["Monty"]), 0.15),
+        ("Expression among larger runs, to Monty", ratio(MIXED, "Monty"), 0.45),
         ("Library snippet, to Monty", ratio("library snippet", "Monty"), 0.9),
         ("Expression 5 ms apart, to Monty", ratio("expression, 5 ms apart", "Monty"), 0.7),
         ("One more host call, to Monty", host_call("Wardian") / host_call("Monty"), 0.1),
@@ -148,6 +155,8 @@ def main() -> None:
     in_turn = {"Native": expression["Native"], "Compiled": ours.compiled_expression(), **expression}
     rows = {"expression": measure(in_turn, 100)}
     rows["compiled expression"] = {"Wardian": rows["expression"].pop("Compiled")}
+    larger = {engine.name: engine.program(LARGER) for engine in engines}
+    rows[MIXED] = measure(expression, 50, before_turn=larger)
     rows["library snippet"] = measure(snippet, 40)
     rows["expression, 5 ms apart"] = measure(expression, 10, PAUSE)
     rows["library snippet, 5 ms apart"] = measure(snippet, 10, PAUSE)

@@ -15,3 +15,5 @@ COMPUTE = {
     file.stem.replace("_", " "): file.read_text()
     for file in sorted(Path(__file__).parent.glob("workloads/*.py"))
 }
+# It touches a few megabytes.
+LARGER = "result = len([str(number) for number in range(60_000)])"

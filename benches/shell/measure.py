@@ -35,6 +35,8 @@ limits.memory = "1GiB"
 workspace = {{ size = "1GiB", mount_roots = [{root}] }}
 """
 LONGEST_SECONDS = 300
+# A shell that has taken this long gets no more turns.
+ENOUGH_SECONDS = 15
 
 Shell = Callable[[str, Path], tuple[str, float]]
 
@@ -108,7 +110,7 @@ def compare(name: str, command: str, file: Path, shells: dict[str, Shell]) -> No
     for _ in range(turns):
         expected, own_seconds = native(command, file)
         natively.append(own_seconds)
-        for shell in list(ratios):
+        for shell in [it for it in ratios if sum(ratios[it]) * own_seconds < ENOUGH_SECONDS]:
             output, seconds = shells[shell](command, file)
             ratios[shell].append(seconds / own_seconds)
             if output.split() != expected.split():
