@@ -129,6 +129,8 @@ pub struct UpstreamArgs {
 #[derive(Args)]
 pub struct McpArgs {
     #[command(flatten)]
+    pub files: ToolFileArgs,
+    #[command(flatten)]
     pub state: StateArgs,
     #[command(flatten)]
     pub upstream: UpstreamArgs,
@@ -297,6 +299,8 @@ pub struct CallArgs {
     #[arg(long, short, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u16).range(1..=64))]
     pub jobs: u16,
     #[command(flatten)]
+    pub files: ToolFileArgs,
+    #[command(flatten)]
     pub state: StateArgs,
     #[command(flatten)]
     pub upstream: UpstreamArgs,
@@ -418,6 +422,23 @@ pub struct RequestArgs {
     pub options: OptionFlags,
 }
 
+#[derive(Args)]
+#[command(next_help_heading = "Files")]
+pub struct ToolFileArgs {
+    /// Start every call and session with a copy of this file
+    #[arg(long = "file", value_name = "HOST_PATH[:NAME]", value_parser = parse_placement)]
+    pub files: Vec<Placement>,
+    /// Show this file or folder to every call and session, read-only
+    #[arg(long = "mount", value_name = "HOST_PATH[:NAME]", value_parser = parse_placement)]
+    pub mounts: Vec<Placement>,
+    /// Save each call's new and changed files in this folder, and never over another file
+    #[arg(long, value_name = "DIR", value_parser = parse_host_path)]
+    pub out: Option<PathBuf>,
+    /// The most to save there in all
+    #[arg(long, value_name = "SIZE", default_value = "4GiB", value_parser = units::parse_size)]
+    pub out_limit: u64,
+}
+
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Policy")]
 pub struct SandboxArgs {
@@ -473,6 +494,13 @@ fn parse_placement(text: &str) -> Result<Placement, String> {
     let named = text.rsplit_once(':').filter(|_| !Path::new(text).exists());
     let own_name = || Path::new(text).file_name()?.to_str().map(|name| (text, name));
     let (host_path, name) = named.or_else(own_name).ok_or("give it a name, like .:data")?;
-    std::fs::metadata(host_path).map_err(|error| format!("cannot read {host_path}: {error}"))?;
-    Ok(Placement { host_path: host_path.into(), name: name.into() })
+    let expanded = parse_host_path(host_path)?;
+    std::fs::metadata(&expanded).map_err(|error| format!("cannot read {host_path}: {error}"))?;
+    Ok(Placement { host_path: expanded, name: name.into() })
+}
+
+/// An MCP client starts its server with no shell, which would have expanded `~`.
+fn parse_host_path(text: &str) -> Result<PathBuf, String> {
+    let Some(rest) = text.strip_prefix("~/") else { return Ok(text.into()) };
+    Ok(std::env::home_dir().ok_or("there is no home for `~`")?.join(rest))
 }

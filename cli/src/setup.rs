@@ -11,12 +11,12 @@ use std::time::Duration;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle, WeakProgressBar};
 use wardian::audit::AuditFile;
-use wardian::dispatch::{ServerList, Upstream, UpstreamSetup};
+use wardian::dispatch::{OutFolder, ServerList, Upstream, UpstreamSetup};
 use wardian::policy::Overrides;
 use wardian::{InvalidRequest, Policy, Request, Sandbox, SandboxBuilder};
 use wardian_base::lock::lock;
 
-use crate::args::{RequestArgs, SandboxArgs, StateArgs, UpstreamArgs};
+use crate::args::{RequestArgs, SandboxArgs, StateArgs, ToolFileArgs, UpstreamArgs};
 use crate::exit::Usage;
 use crate::terminal;
 
@@ -53,6 +53,22 @@ impl StateArgs {
             Some(folder) => builder.state(folder),
             None => builder,
         }
+    }
+}
+
+impl ToolFileArgs {
+    pub fn apply(&self, mut builder: SandboxBuilder) -> SandboxBuilder {
+        for file in &self.files {
+            builder = builder.host_file(&file.name, &file.host_path);
+        }
+        for mount in &self.mounts {
+            builder = builder.mount(&mount.name, &mount.host_path);
+        }
+        builder
+    }
+
+    pub fn out_folder(&self) -> wardian::Result<Option<OutFolder>> {
+        self.out.as_ref().map(|path| OutFolder::open(path, self.out_limit)).transpose()
     }
 }
 

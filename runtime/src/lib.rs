@@ -37,7 +37,7 @@ pub mod packaging {
 struct ReadmeExamples;
 
 pub use sandbox::saved::StoredGuest;
-pub use sandbox::session::{Answers, Checkpoint, Session};
+pub use sandbox::session::{Answers, Checkpoint, Session, Upload};
 pub use sandbox::{Compiled, Mapper, Pace, Sandbox, SandboxBuilder, StateFolder, audit, diagnose};
 pub use wardian_base::turns::KeptTurn;
 pub use wardian_base::{Cancel, Error, ErrorKind, Result, units};
@@ -50,3 +50,4 @@ pub use wardian_run::RowResult;
 pub use wardian_run::functions::{
     Approval, Beginning, Begun, Call, Function, FunctionError, Nesting,
 };
+pub use wardian_vfs::{FileInfo, FileReader, Listing};

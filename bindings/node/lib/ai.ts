@@ -3,6 +3,7 @@
 import { jsonSchema, type ToolSet, tool } from "ai";
 import { Dispatcher } from "./dispatcher.js";
 import { checkOptions } from "./options.js";
+import type { Artifact } from "./outcome.js";
 import type { Sandbox } from "./sandbox.js";
 
 export interface ToolsOptions {
@@ -19,6 +20,8 @@ type Block = { type: "text"; text: string } | { type: "image"; mimeType: string;
 export interface ToolOutput {
   content: Block[];
   isError: boolean;
+  /** What the call has made or changed. The model is not sent these. */
+  files: Artifact[];
 }
 
 const dispatchers = new WeakMap<Sandbox, Dispatcher>();
@@ -46,8 +49,8 @@ export async function tools(source: Sandbox | Dispatcher, options: ToolsOptions)
       execute: async (given, { abortSignal: signal }) => {
         const toolCall = { name, arguments: given };
         const answer = dispatcher.answer<ToolOutput>(toolCall, conversation, { caller, signal });
-        const { content, isError } = await answer;
-        return { content, isError };
+        const { result, files } = await answer;
+        return { content: result.content, isError: result.isError, files };
       },
       toModelOutput: ({ output }) => forTheModel(output),
     });

@@ -6,6 +6,7 @@ import { WardianError } from "./errors.js";
 import { type Application, type Body, Calls, within } from "./functions.js";
 import { type Handle, native } from "./native.js";
 import { checkOptions } from "./options.js";
+import type { Artifact } from "./outcome.js";
 import type { Engine } from "./runner.js";
 import { Sandbox } from "./sandbox.js";
 import { Session } from "./session.js";
@@ -73,8 +74,11 @@ export class Dispatcher {
   }
 
   /** Takes a call as an object or as JSON text, and gives the result to send back. */
-  dispatch<Result = Json>(toolCall: object | string, options?: DispatchOptions): Promise<Result> {
-    return this.answer(toolCall, undefined, options);
+  async dispatch<Result = Json>(
+    toolCall: object | string,
+    options?: DispatchOptions,
+  ): Promise<Result> {
+    return (await this.answer<Result>(toolCall, undefined, options)).result;
   }
 
   /** Runs calls concurrently, but those on one session in turn, and answers in order. */
@@ -85,12 +89,20 @@ export class Dispatcher {
     return Promise.all(Array.from(toolCalls, (each) => this.dispatch<Result>(each, options)));
   }
 
-  /** The open session that a caller's tool calls know by this name, to resume, save or close it. */
-  async session(name: string, options: { caller?: string } = {}): Promise<Session | null> {
-    checkOptions(options, ["caller"]);
-    const { caller } = options;
+  /**
+   * The open session that a caller's tool calls know by this name. With `create` it is started if
+   * need be, so that it can get files before the model's first call.
+   */
+  session(name: string, options: { caller?: string; create: true }): Promise<Session>;
+  session(name: string, options?: { caller?: string; create?: boolean }): Promise<Session | null>;
+  async session(
+    name: string,
+    options: { caller?: string; create?: boolean } = {},
+  ): Promise<Session | null> {
+    checkOptions(options, ["caller", "create"]);
+    const { caller, create = false } = options;
     const found = await call(this.#ready, (dispatcher, listener) =>
-      native.findSession(dispatcher, name, caller, listener),
+      native.findSession(dispatcher, name, caller, create, listener),
     );
     return found.handle && Session.of(this.#engine, found);
   }
@@ -108,7 +120,7 @@ export class Dispatcher {
     toolCall: object | string,
     conversation: string | undefined,
     options: DispatchOptions = {},
-  ): Promise<Result> {
+  ): Promise<{ result: Result; files: Artifact[] }> {
     checkOptions(options, ["caller", "signal"]);
     const { caller, signal } = options;
     const json = typeof toolCall === "string" ? toolCall : JSON.stringify(toolCall);
@@ -118,10 +130,11 @@ export class Dispatcher {
       (ready, listener) => native.dispatch(ready, json, caller, conversation, outer, listener),
       { signal, hear: (kind, reply) => calls.hear(kind, reply) },
     ).finally(() => calls.end());
-    const [text, isUndoneOrWhy] = value as [string, boolean | string];
+    const [text, isUndoneOrWhy, listed] = value as [string, boolean | string, [string, Buffer][]];
     if (typeof isUndoneOrWhy === "string") throw new WardianError(text, isUndoneOrWhy);
     // A call that ended first has changed its session, so its answer must not be lost.
     if (isUndoneOrWhy) signal?.throwIfAborted();
-    return JSON.parse(text);
+    const files = listed.map(([path, content]) => ({ path, size: content.length, content }));
+    return { result: JSON.parse(text), files };
   }
 }

@@ -13,4 +13,4 @@ export {
 export type { Artifact, Failure, Outcome, Pending, Usage } from "./outcome.js";
 export type { EvalOptions, Inputs, ResumeOptions, RunOptions } from "./runner.js";
 export { type Compiled, Sandbox, type SandboxOptions, type Upstream } from "./sandbox.js";
-export { Checkpoint, Session } from "./session.js";
+export { Checkpoint, type FileInfo, Session } from "./session.js";

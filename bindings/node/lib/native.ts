@@ -14,6 +14,11 @@ export type EventKind = "done" | "failed" | "output" | "abandoned" | Asking;
 export type Listener = (kind: EventKind, bytes: Buffer, handle: Handle | null) => void;
 export type SessionAction =
   "checkpoint" | "fork" | "save" | "saveWithoutGuest" | "cancel" | "close" | "pending";
+export type FileTask = {
+  action: "write" | "read" | "list" | "remove";
+  name: string;
+  hostPath?: string;
+};
 type Maybe<T> = T | undefined;
 
 interface Native {
@@ -38,9 +43,22 @@ interface Native {
   isOpen(session: Handle): boolean;
   restore(session: Handle, checkpoint: Handle, listener: Listener): undefined;
   actOnSession(sandbox: Handle, session: Handle, act: SessionAction, listener: Listener): undefined;
+  actOnFile(
+    session: Handle,
+    task: FileTask,
+    content: Maybe<Uint8Array>,
+    within: Maybe<Handle>,
+    listener: Listener,
+  ): undefined;
   openDispatcher(sandbox: Handle, options: Encoded, listener: Listener): undefined;
   definitions(of: Handle, format: string, inConversation: boolean, listener: Listener): undefined;
-  findSession(of: Handle, name: string, caller: Maybe<string>, listener: Listener): undefined;
+  findSession(
+    of: Handle,
+    name: string,
+    caller: Maybe<string>,
+    create: boolean,
+    listener: Listener,
+  ): undefined;
   dispatch(
     dispatcher: Handle,
     call: string,

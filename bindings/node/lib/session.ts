@@ -1,10 +1,17 @@
 /** Sessions, and the answers to a suspended call. */
 
+import { fileURLToPath } from "node:url";
 import { call, type Reply } from "./call.js";
-import { forTheGuest, isError } from "./functions.js";
-import { type Handle, type Listener, native, type SessionAction } from "./native.js";
+import { forTheGuest, isError, within } from "./functions.js";
+import { type FileTask, type Handle, type Listener, native, type SessionAction } from "./native.js";
 import { type Outcome, type Pending, toPending } from "./outcome.js";
 import { type Engine, type ResumeOptions, Runner } from "./runner.js";
+
+/** A file of a session. The guest may have chosen its name. */
+export interface FileInfo {
+  path: string;
+  size: number;
+}
 
 /** A session's memory and files at one moment, for `Session.restore`. */
 export class Checkpoint {
@@ -49,6 +56,35 @@ export class Session extends Runner {
 
   get closed(): boolean {
     return !native.isOpen(this.#handle);
+  }
+
+  /** Takes text or bytes, or a `file:` URL to copy in constant memory. No code runs. */
+  async writeFile(name: string, content: string | Uint8Array | URL): Promise<void> {
+    if (content instanceof URL) {
+      await this.#onFile({ action: "write", name, hostPath: fileURLToPath(content) });
+    } else {
+      await this.#onFile({ action: "write", name }, Buffer.from(content));
+    }
+  }
+
+  async readFile(name: string): Promise<Buffer> {
+    return (await this.#onFile({ action: "read", name })).value as Buffer;
+  }
+
+  /** Copies a file to a path of the host, in constant memory. */
+  async exportFile(name: string, target: string | URL): Promise<void> {
+    const hostPath = target instanceof URL ? fileURLToPath(target) : target;
+    await this.#onFile({ action: "read", name, hostPath });
+  }
+
+  /** The files in a folder and below it, by path. */
+  async listFiles(folder = "."): Promise<FileInfo[]> {
+    const { value } = await this.#onFile({ action: "list", name: folder });
+    return (value as [string, number][]).map(([path, size]) => ({ path, size }));
+  }
+
+  async removeFile(name: string): Promise<void> {
+    await this.#onFile({ action: "remove", name });
   }
 
   async checkpoint(): Promise<Checkpoint> {
@@ -96,6 +132,13 @@ export class Session extends Runner {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  #onFile(task: FileTask, content?: Uint8Array): Promise<Reply> {
+    const outer = within.getStore();
+    return this.#inTurn((_, listener) =>
+      native.actOnFile(this.#handle, task, content, outer, listener),
+    );
   }
 
   #act(action: SessionAction): Promise<Reply> {

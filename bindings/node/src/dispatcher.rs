@@ -6,7 +6,7 @@
 use napi::bindgen_prelude::External;
 use napi_derive::napi;
 use wardian::dispatch::{Answer, Dispatcher, Format, Tool, ToolCall};
-use wardian::{Sandbox, Status, Value};
+use wardian::{Artifact, Sandbox, Status, Value};
 
 use crate::callbacks::{self, Listening, Question};
 use crate::channel::{Channel, Listener, Message, Stopper};
@@ -64,11 +64,15 @@ pub fn find_session(
     dispatcher: &External<Dispatcher>,
     name: String,
     caller: Option<String>,
+    create: bool,
     listener: Listener<'_>,
 ) -> napi::Result<()> {
     let dispatcher = Dispatcher::clone(dispatcher);
     Channel::new(&listener)?.run_blocking(move || {
-        let found = dispatcher.session(caller.as_deref(), &name);
+        let found = match create {
+            true => Some(dispatcher.open_session(caller.as_deref(), &name)?),
+            false => dispatcher.session(caller.as_deref(), &name),
+        };
         Ok(found.map_or_else(|| Message::new(()), session::opened))
     })
 }
@@ -86,6 +90,8 @@ pub fn dispatch(
     let stopper = Stopper::default();
     let listening = Listening(channel.clone(), Room::of(dispatcher.sandbox().policy()));
     let mut call = ToolCall::parse(call).context(listening).cancel_with(&stopper.0);
+    // Only the adapter, which names a conversation, passes them on.
+    let wants_files = conversation.is_some();
     if let Some(conversation) = conversation {
         call = call.conversation(conversation);
     }
@@ -94,11 +100,18 @@ pub fn dispatch(
     }
     let answer = dispatcher.dispatch(call);
     channel.run(within.map(|question| question.nesting.clone()), async move {
-        let answer = answer.await;
-        Ok(match answer.host_error() {
-            Some(error) => Message::new(vec![error.kind().as_str(), &error.to_string()]),
-            None => Message::new(vec![Value::from(answer.to_json()), is_undone(&answer).into()]),
-        })
+        let mut answer = answer.await;
+        if let Some(error) = answer.host_error() {
+            return Ok(Message::new(vec![error.kind().as_str(), &error.to_string()]));
+        }
+        let file = |it: Artifact| Value::from(vec![Value::from(it.path), Value::Bytes(it.content)]);
+        let files: Vec<_> =
+            answer.take_files().into_iter().filter(|_| wants_files).map(file).collect();
+        Ok(Message::new(vec![
+            Value::from(answer.to_json()),
+            is_undone(&answer).into(),
+            files.into(),
+        ]))
     })?;
     Ok(External::new(stopper))
 }

@@ -11,6 +11,7 @@
 mod callbacks;
 mod channel;
 mod dispatcher;
+mod files;
 mod from_js;
 mod request;
 mod sandbox;

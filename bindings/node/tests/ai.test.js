@@ -3,10 +3,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { generateText, stepCountIs } from "ai";
-import { Sandbox } from "wardian";
+import { Dispatcher, Sandbox } from "wardian";
 import { tools } from "wardian/ai";
 import { scripted } from "./scripted.js";
-import { FOREVER, UNLIMITED } from "./support.js";
+import { FOREVER, inOwnProcess, scratchFolder, UNLIMITED } from "./support.js";
 
 const sandbox = new Sandbox(UNLIMITED);
 const DRAW = `import struct, zlib
@@ -52,4 +52,23 @@ test("aborting the generation stops the guest", async () => {
   await converse("b", [{ code: `x = 1\n${FOREVER}` }], { abortSignal }).catch(() => {});
   const [, [after]] = await converse("b", [{ code: "x" }]);
   assert.equal(JSON.parse(after.value).error.type, "NameError");
+});
+
+test("an upload outlasts its process, and the application gets the files", async (context) => {
+  const state = scratchFolder(context);
+  await inOwnProcess(`
+    const { Dispatcher, Sandbox } = await import("wardian");
+    const dispatcher = new Dispatcher(new Sandbox({ state: ${JSON.stringify(state)} }));
+    await (await dispatcher.session("chat", { create: true })).writeFile("n", "21");`);
+  const dispatcher = new Dispatcher(new Sandbox({ state }));
+  const model = scripted([{ code: "open('m', 'w').write(str(2 * int(open('n').read())))" }]);
+  const own = await tools(dispatcher, { conversation: "chat" });
+  const { steps } = await generateText({
+    model,
+    prompt: "go",
+    tools: own,
+    stopWhen: stepCountIs(3),
+  });
+  const [{ path, content }] = steps[0].toolResults[0].output.files;
+  assert.deepEqual([path, content.toString()], ["m", "42"]);
 });

@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { readdirSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
-import { DEFER, Sandbox } from "wardian";
+import { pathToFileURL } from "node:url";
+import { DEFER, Dispatcher, Sandbox } from "wardian";
 import { FOREVER, inOwnProcess, scratchFolder, UNLIMITED } from "./support.js";
 
 const sandbox = new Sandbox(UNLIMITED);
@@ -90,4 +91,21 @@ test("a session that is saved without its guest leaves that in the state folder"
   assert.ok(10 * small.length < whole.length);
   assert.notDeepEqual(readdirSync(state), []);
   assert.equal(await (await new Sandbox({ state }).load(small)).eval("x * 2"), 42);
+});
+
+test("files go in and out in their turn, with no code", async (context) => {
+  const session = await new Dispatcher(sandbox).session("chat", { create: true });
+  const copy = pathToFileURL(`${scratchFolder(context)}/copy`);
+  session.writeFile("a", "é");
+  session.run("open('b', 'wb').write(open('a', 'rb').read()[:1])");
+  assert.deepEqual(await session.readFile("b"), Buffer.from([0xc3]));
+  await session.exportFile("a", copy);
+  await session.writeFile("in/c", copy);
+  await session.removeFile("a");
+  const expected = [
+    { path: "b", size: 1 },
+    { path: "in/c", size: 2 },
+  ];
+  assert.deepEqual(await session.listFiles(), expected);
+  await assert.rejects(session.readFile("a"), { kind: "file_not_found" });
 });

@@ -63,9 +63,15 @@ impl Dispatcher {
         py.detach(|| self.0.session(caller, name)).map(Session)
     }
 
-    fn dispatch(&self, py: Python<'_>, call: Given<'_>) -> PyResult<String> {
+    fn open_session(&self, py: Python<'_>, caller: Option<&str>, name: &str) -> PyResult<Session> {
+        py.detach(|| self.0.open_session(caller, name))
+            .map(Session)
+            .map_err(|why| host_error(py, why))
+    }
+
+    fn dispatch<'py>(&self, py: Python<'py>, call: Given<'_>) -> PyResult<Answered<'py>> {
         let call = call.into();
-        as_json(py, &drive(py, async { Ok(self.0.dispatch(call).await) }, || Ok(()))?)
+        answered(py, &drive(py, async { Ok(self.0.dispatch(call).await) }, || Ok(()))?)
     }
 
     /// As `dispatch`, but it only takes its place in line, and goes on by itself.
@@ -86,6 +92,8 @@ struct Given<'py> {
     caller: Option<String>,
     /// Its name, and that of the one that it goes on from.
     conversation: Option<(String, Option<String>)>,
+    name_if_suspended: Option<String>,
+    approvals: Vec<(String, bool)>,
     calls: Py<PyAny>,
     cancel: Bound<'py, Cancel>,
 }
@@ -93,6 +101,8 @@ struct Given<'py> {
 impl From<Given<'_>> for ToolCall {
     fn from(given: Given<'_>) -> Self {
         let mut call = Self::parse(given.json.as_bytes())
+            .named_if_suspended(given.name_if_suspended)
+            .approving(given.approvals)
             .context(Calls(given.calls))
             .cancel_with(&given.cancel.get().0);
         if let Some(caller) = given.caller {
@@ -108,16 +118,20 @@ impl From<Given<'_>> for ToolCall {
     }
 }
 
-fn as_json(py: Python<'_>, answer: &Answer) -> PyResult<String> {
-    match answer.host_error() {
-        Some(error) => Err(host_error(py, error)),
-        None => Ok(answer.to_json()),
+/// Its JSON, and the path and the content of each file.
+type Answered<'py> = (String, Vec<(String, Bound<'py, PyBytes>)>);
+
+fn answered<'py>(py: Python<'py>, answer: &Answer) -> PyResult<Answered<'py>> {
+    if let Some(error) = answer.host_error() {
+        return Err(host_error(py, error));
     }
+    let files = answer.files().iter().map(|it| (it.path.clone(), PyBytes::new(py, &it.content)));
+    Ok((answer.to_json(), files.collect()))
 }
 
 #[pymethods]
 impl Started {
-    fn finish(&self, py: Python<'_>) -> PyResult<String> {
-        as_json(py, &self.0.result(py)?)
+    fn finish<'py>(&self, py: Python<'py>) -> PyResult<Answered<'py>> {
+        answered(py, &self.0.result(py)?)
     }
 }

@@ -32,6 +32,8 @@ pub fn host_error(py: Python<'_>, error: impl Borrow<wardian::Error>) -> PyErr {
         let class = match error.kind() {
             ErrorKind::Config | ErrorKind::MicrovmUnavailable => bridge!(py, "ConfigError"),
             ErrorKind::Resume | ErrorKind::Load => bridge!(py, "SessionError"),
+            ErrorKind::FileNotFound => bridge!(py, "MissingFileError"),
+            kind if kind.is_about_a_file() => bridge!(py, "FileError"),
             kind if kind.is_about_a_session() => bridge!(py, "SessionError"),
             _ => bridge!(py, "Error"),
         };

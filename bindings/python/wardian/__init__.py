@@ -7,11 +7,21 @@
 
 from . import _guests
 from ._dispatcher import Dispatcher, Tool
-from ._errors import ConfigError, Error, SandboxError, SessionError
+from ._errors import ConfigError, Error, FileError, MissingFileError, SandboxError, SessionError
 from ._frames import Array, Table
 from ._functions import DEFER, Call, Function
 from ._native import Checkpoint
-from ._outcome import Artifact, CaseReport, Failure, Opaque, Outcome, Pending, Report, Usage
+from ._outcome import (
+    Artifact,
+    CaseReport,
+    Failure,
+    FileInfo,
+    Opaque,
+    Outcome,
+    Pending,
+    Report,
+    Usage,
+)
 from ._sandbox import Compiled, Sandbox, Session
 from ._upstream import Upstream
 
@@ -27,7 +37,10 @@ __all__ = [
     "Dispatcher",
     "Error",
     "Failure",
+    "FileError",
+    "FileInfo",
     "Function",
+    "MissingFileError",
     "Opaque",
     "Outcome",
     "Pending",

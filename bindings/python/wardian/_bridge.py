@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from ._errors import ConfigError, Error, SandboxError, SessionError
+from ._errors import ConfigError, Error, FileError, MissingFileError, SandboxError, SessionError
 from ._frames import flatten, rebuild
 from ._functions import Awaiting, current_nesting
 from ._outcome import Artifact, CaseReport, Failure, Opaque, Outcome, Pending, Usage
@@ -20,6 +20,8 @@ __all__ = [
     "ConfigError",
     "Decimal",
     "Error",
+    "FileError",
+    "MissingFileError",
     "Opaque",
     "Pending",
     "SandboxError",

@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, overload
 
 from . import _native, _tasks
 from ._functions import Calls, Function, Listed
+from ._outcome import Artifact
 from ._sandbox import Sandbox, Session
 
 Json = dict[str, Any]
@@ -42,6 +43,14 @@ class Turn(NamedTuple):
     name: str
     earlier: str | None = None
     """What it starts as a fork of, if it does not exist yet."""
+    name_if_suspended: str | None = None
+    approvals: Mapping[str, bool] | None = None
+    """By id, for a call that has been made before and is suspended."""
+
+
+class Answer(NamedTuple):
+    result: Json
+    files: list[Artifact]
 
 
 class _Given(NamedTuple):
@@ -49,7 +58,9 @@ class _Given(NamedTuple):
 
     json: bytes
     caller: str | None
-    conversation: Turn | None
+    conversation: tuple[str, str | None] | None
+    name_if_suspended: str | None
+    approvals: list[tuple[str, bool]]
     calls: Calls
     cancel: _native.Cancel
 
@@ -79,14 +90,27 @@ class Dispatcher:
         definitions: list[Json] = json.loads(self._native.definitions(format, False))
         return definitions
 
-    def session(self, name: str, /, *, caller: str | None = None) -> Session | None:
-        """The open session that `caller`'s tool calls know by this name, to resume or save it."""
-        found = self._native.session(caller, name)
+    @overload
+    def session(
+        self, name: str, /, *, caller: str | None = None, create: Literal[True]
+    ) -> Session: ...
+    @overload
+    def session(
+        self, name: str, /, *, caller: str | None = None, create: bool = False
+    ) -> Session | None: ...
+    def session(
+        self, name: str, /, *, caller: str | None = None, create: bool = False
+    ) -> Session | None:
+        """The open session that `caller`'s tool calls know by this name.
+
+        With `create` it is started if need be, so that it can get files before any call.
+        """
+        found = (self._native.open_session if create else self._native.session)(caller, name)
         return Session(self._engine, found) if found else None
 
     def dispatch(self, call: object, /, *, caller: str | None = None) -> Json:
         """Gives the result to send back. Each `caller` has sessions of its own."""
-        return self._dispatch(call, caller, None)
+        return self._dispatch(call, caller, None).result
 
     def dispatch_all(self, calls: Iterable[object], /, *, caller: str | None = None) -> list[Json]:
         """Runs calls concurrently, but those on one session in turn, and answers in order."""
@@ -94,7 +118,7 @@ class Dispatcher:
             running = [self._start(given) for given in prepared]
             for _, ended in running:
                 ended.result()
-            return [json.loads(started.finish()) for started, _ in running]
+            return [_answer(*started.finish()).result for started, _ in running]
 
     async def dispatch_async(self, call: object, /, *, caller: str | None = None) -> Json:
         [result] = await self.dispatch_all_async([call], caller=caller)
@@ -103,21 +127,20 @@ class Dispatcher:
     async def dispatch_all_async(
         self, calls: Iterable[object], /, *, caller: str | None = None
     ) -> list[Json]:
-        return await self._dispatch_async(calls, caller, None)
+        return [answer.result for answer in await self._dispatch_async(calls, caller, None)]
 
-    def _dispatch(self, call: object, caller: str | None, conversation: Turn | None) -> Json:
+    def _dispatch(self, call: object, caller: str | None, conversation: Turn | None) -> Answer:
         with self._prepared([call], caller, conversation, None) as [given]:
-            result: Json = json.loads(self._native.dispatch(given))
-            return result
+            return _answer(*self._native.dispatch(given))
 
     async def _dispatch_async(
         self, calls: Iterable[object], caller: str | None, conversation: Turn | None
-    ) -> list[Json]:
+    ) -> list[Answer]:
         with self._prepared(calls, caller, conversation, asyncio.get_running_loop()) as prepared:
             running = [self._start(given) for given in prepared]
             for _, ended in running:
                 await asyncio.wrap_future(ended)
-            return [json.loads(started.finish()) for started, _ in running]
+            return [_answer(*started.finish()) for started, _ in running]
 
     def _start(self, given: _Given) -> tuple[_native.Started, Future[None]]:
         return _tasks.start(functools.partial(self._native.start, given), given.cancel)
@@ -132,11 +155,18 @@ class Dispatcher:
     ) -> Iterator[list[_Given]]:
         engine, cancel = self._engine, _native.Cancel()
         server = Calls(engine.functions, engine.approver, loop, self._tools)
+        turn = conversation or Turn("")
+        names = (turn.name, turn.earlier) if conversation else None
+        waiting = turn.name_if_suspended, list((turn.approvals or {}).items())
         try:
-            yield [_Given(_as_json(call), caller, conversation, server, cancel) for call in calls]
+            yield [_Given(_as_json(it), caller, names, *waiting, server, cancel) for it in calls]
         finally:
             cancel.cancel()
             server.end()
+
+
+def _answer(result: str, files: list[tuple[str, bytes]]) -> Answer:
+    return Answer(json.loads(result), [Artifact(path, len(data), data) for path, data in files])
 
 
 def _listed(tool: Tool) -> tuple[Listed, str, str | None, str, str]:

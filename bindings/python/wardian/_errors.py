@@ -22,6 +22,18 @@ class SessionError(Error):
     kind = "session_closed"
 
 
+class FileError(Error):
+    """A session's file cannot be written, read or removed as asked. Nothing has changed."""
+
+    kind = "file_refused"
+
+
+class MissingFileError(FileError, FileNotFoundError):
+    """The session has no such file."""
+
+    kind = "file_not_found"
+
+
 class SandboxError(Error):
     """Code that was asked for a value did not give one. `outcome` says what it did."""
 

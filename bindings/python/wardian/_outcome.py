@@ -36,6 +36,14 @@ class Artifact:
 
 
 @dataclass(frozen=True)
+class FileInfo:
+    """A file of a session. The guest may have chosen its name."""
+
+    path: str
+    size: int
+
+
+@dataclass(frozen=True)
 class Pending:
     """A call of a host function that waits for `Session.resume`. The guest chose its arguments."""
 

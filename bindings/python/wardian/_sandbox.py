@@ -15,7 +15,7 @@ from . import _native
 from ._functions import Approver, Function, for_the_guest, listed
 from ._judge import Case, JudgeOptions, judge
 from ._map import batches, rows_of
-from ._outcome import Outcome, Pending, Report
+from ._outcome import FileInfo, Outcome, Pending, Report
 from ._runner import Engine, Options, ResumeOptions, Runner, Seconds
 from ._upstream import Upstream, resolve
 
@@ -209,6 +209,33 @@ class Session(Runner):
     @property
     def closed(self) -> bool:
         return not self._session.is_open()
+
+    def write_file(self, name: str, content: str | bytes | os.PathLike[str]) -> None:
+        """Takes text or bytes, or a `Path` to copy in constant memory. No code runs.
+
+        Like the other methods for files, it waits for the calls that came before it.
+        """
+        if isinstance(content, os.PathLike):
+            self._session.import_file(name, content)
+        elif isinstance(content, str):
+            self._session.write_file(name, content.encode())
+        else:
+            is_bytes = isinstance(content, bytes)
+            self._session.write_file(name, content if is_bytes else memoryview(content).tobytes())
+
+    def read_file(self, name: str) -> bytes:
+        return self._session.read_file(name)
+
+    def export_file(self, name: str, target: str | os.PathLike[str]) -> None:
+        """Copies a file to a path of the host, in constant memory."""
+        self._session.export_file(name, target)
+
+    def list_files(self, folder: str = ".") -> list[FileInfo]:
+        """The files in a folder and below it, by path."""
+        return [FileInfo(*file) for file in self._session.list_files(folder)]
+
+    def remove_file(self, name: str) -> None:
+        self._session.remove_file(name)
 
     def checkpoint(self) -> _native.Checkpoint:
         """Captures the interpreter's memory and the files."""

@@ -20,8 +20,9 @@ pub fn tools(args: &ToolsArgs) -> Result<u8> {
 
 pub fn call(args: &CallArgs) -> Result<u8> {
     let input = Input::open(args.calls.as_deref())?;
-    let sandbox = args.upstream.apply(args.state.apply(args.sandbox.builder()?))?.build()?;
-    let dispatcher = Dispatcher::of_one_caller(sandbox, setup::caller())?;
+    let sandbox = args.files.apply(args.state.apply(args.sandbox.builder()?));
+    let sandbox = args.upstream.apply(sandbox)?.build()?;
+    let dispatcher = Dispatcher::of_one_caller(sandbox, setup::caller(), args.files.out_folder()?)?;
     let interrupt = Interrupt::install()?;
     let reader = Reader::new(input.bytes, longest_line(dispatcher.sandbox().policy()));
     let cancel = interrupt.cancel.clone();

@@ -9,6 +9,7 @@ mod cache;
 mod coding;
 mod containment;
 mod durable;
+mod files;
 mod judge;
 mod map;
 mod mcp;

@@ -50,6 +50,12 @@ pub enum ErrorKind {
     Resume,
     /// A saved session cannot be loaded here.
     Load,
+    /// The session has no such file.
+    FileNotFound,
+    /// A file's name cannot be used, or the session cannot take a change now.
+    FileRefused,
+    /// A file does not fit the workspace's quotas.
+    WorkspaceFull,
     /// A record cannot be written, so nothing runs.
     Audit,
     /// The operating system refused something else.
@@ -72,9 +78,17 @@ impl ErrorKind {
             Self::ForeignCheckpoint => "foreign_checkpoint",
             Self::Resume => "resume",
             Self::Load => "load",
+            Self::FileNotFound => "file_not_found",
+            Self::FileRefused => "file_refused",
+            Self::WorkspaceFull => "workspace_full",
             Self::Audit => "audit",
             Self::Io => "io",
         }
+    }
+
+    /// Whether a request about a file was refused. The message then names nothing of the host's.
+    pub fn is_about_a_file(self) -> bool {
+        matches!(self, Self::FileNotFound | Self::FileRefused | Self::WorkspaceFull)
     }
 
     /// Whether a session is closed or at a limit. The message then names nothing of the host's.
@@ -114,6 +128,11 @@ impl Error {
     #[doc(hidden)]
     pub fn load(why: impl Display) -> Self {
         Self::new(ErrorKind::Load, format!("cannot load the session: {why}"))
+    }
+
+    #[doc(hidden)]
+    pub fn file_refused(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::FileRefused, message)
     }
 
     #[doc(hidden)]

@@ -7,7 +7,10 @@
 #![forbid(unsafe_code)]
 
 pub mod arguments;
+pub mod editing;
+pub mod file_names;
 pub mod images;
+pub mod lines;
 pub mod portable;
 pub mod schema;
 pub mod text;

@@ -22,6 +22,7 @@ mod programs;
 mod quota_model;
 mod saved_sessions;
 mod scene;
+mod session_files;
 mod tables;
 mod tool_calls;
 mod upstream;
@@ -57,6 +58,8 @@ checks! {
     saved_sessions::saved_sessions, 1000;
     agent_frames::agent_frames, 2000;
     paths::paths, 2000;
+    session_files::session_files, 1000;
+    session_files::file_texts, 5000;
     policies::policies, 3000;
     json_values::json_values, 5000;
     mcp_messages::mcp_messages, 5000;

@@ -12,7 +12,6 @@ use super::script_file::ScriptFile;
 use super::shell::Shell;
 use wardian_base::Result;
 use wardian_data::{InputFile, Options, Policy};
-use wardian_vfs::workspace::Refusal;
 use wardian_vfs::{Descriptors, Packs, Tree, Workspace};
 
 /// What a guest can observe outside its own memory.
@@ -98,14 +97,9 @@ impl OsState {
         &mut self.tree.workspace
     }
 
-    pub fn add_file(
-        &mut self,
-        policy: &Policy,
-        name: &str,
-        file: &InputFile,
-    ) -> Result<(), Refusal> {
+    pub fn add_file(&mut self, policy: &Policy, name: &str, file: &InputFile) -> Result<()> {
         let roots = &policy.workspace.mount_roots;
         let now = self.clock.wall();
-        self.tree.workspace.add(name, file, roots, now).map(drop)
+        self.tree.workspace.add(name, file, roots, now)
     }
 }

@@ -20,6 +20,7 @@ const STAY_ALIVE: i64 = 2;
 const ONLY_COMPILE: i64 = 4;
 const NEW_ENTROPY: i64 = 8;
 const MAP_ROWS: i64 = 16;
+const LIKE_A_NOTEBOOK: i64 = 32;
 
 /// Room for a traceback, or for warnings, whatever the limit on values is.
 const TEXT_BYTES: u64 = 256 << 10;
@@ -76,6 +77,7 @@ impl Job {
         let mut flags = match self.order.work {
             Work::Compile(_) => ONLY_COMPILE,
             Work::Map(..) => MAP_ROWS,
+            Work::Run(ref script) if may_be_for_a_notebook(script) => LIKE_A_NOTEBOOK,
             _ => 0,
         };
         if self.order.options.result_format != ResultFormat::None {
@@ -117,6 +119,17 @@ impl Job {
         }
         Ok(())
     }
+}
+
+/// A wrong yes costs only time. A script from a file, a formula and a judge's case are plain Python.
+fn may_be_for_a_notebook(script: &Script) -> bool {
+    let (Source::Text(text), None, None) =
+        (&script.code.source, &script.code.script_name, &script.code.bytecode)
+    else {
+        return false;
+    };
+    let is_magic = |line: &str| line.trim_start().starts_with(['%', '!']) || line.contains("= !");
+    text.contains("display") || text.lines().any(is_magic)
 }
 
 /// How the guest says that it ended. It can lie, but only about its own run.

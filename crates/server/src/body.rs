@@ -29,11 +29,15 @@ pub async fn read(
     let too_slow = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body came too slowly");
     let read = tokio::time::timeout(limits.time, reading).await.map_err(too_slow)?;
     if read.as_ref().is_err_and(Problem::is_busy) {
-        // Most clients send it all before they look at the answer.
-        let discard = async move { while let Some(Ok(_)) = body.frame().await {} };
-        tokio::spawn(tokio::time::timeout(limits.time, discard));
+        discard(body, limits.time);
     }
     read
+}
+
+/// Most clients send it all before they look at the answer.
+pub fn discard(mut body: Body, longest: Duration) {
+    let reading = async move { while let Some(Ok(_)) = body.frame().await {} };
+    tokio::spawn(tokio::time::timeout(longest, reading));
 }
 
 async fn read_within(

@@ -10,14 +10,15 @@ use axum::body::Bytes;
 use futures_util::future::BoxFuture;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use wardian::KeptTurn;
-use wardian::dispatch::{Answer, Dispatcher};
-use wardian::{Cancel, Result, SandboxBuilder};
+use wardian::dispatch::{Answer, Dispatcher, OutFolder};
+use wardian::{Cancel, Result, SandboxBuilder, Session};
 use wardian_base::budget::{Budget, Share};
 use wardian_base::line::{Line, Place};
 use wardian_base::lock::lock;
 
 use crate::metrics::{InFlight, Metrics};
 use crate::questions::{Parked, Round};
+use crate::resources::Resources;
 
 /// So many bytes are handled in a moment, and are bounded by the number of connections alone.
 pub const SMALL: usize = 32 << 10;
@@ -59,6 +60,7 @@ pub struct Caller {
     /// Calls that may name a session reach the library in this order, however long each takes to parse.
     pub arrivals: Line,
     pub parked: Parked<(Running, Round)>,
+    pub resources: Resources,
     /// A large body takes many times its size while it is parsed, so only one is at a time.
     parsing: Arc<Semaphore>,
     permits: Arc<Semaphore>,
@@ -118,10 +120,12 @@ impl Caller {
         sandbox: SandboxBuilder,
         quota: Quota,
         metrics: Arc<Metrics>,
+        out: Option<OutFolder>,
     ) -> Result<Self> {
         let dispatcher = Dispatcher::of_one_caller(
             sandbox.warm_microvms(WARM_MICROVMS).concurrency(quota.concurrency.into()).build()?,
             name,
+            out,
         )?;
         let capacity = u32::from(quota.concurrency) + u32::from(quota.queue);
         let rate =
@@ -133,12 +137,17 @@ impl Caller {
             buffered: Budget::new(quota.buffered),
             arrivals: Line::default(),
             parked: Parked::default(),
+            resources: Resources::default(),
             parsing: Arc::new(Semaphore::new(1)),
             permits: Arc::new(Semaphore::new(capacity as usize)),
             capacity,
             unanswered: Arc::default(),
             rate,
         })
+    }
+
+    pub fn session(&self, name: &str) -> Option<Session> {
+        Some(self.dispatcher.session(Some(&self.name), name)?.used_by(&self.name))
     }
 
     pub fn capacity(&self) -> usize {

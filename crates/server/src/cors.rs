@@ -14,7 +14,7 @@ pub fn preflight(request: &Request) -> Option<Response> {
         && headers.contains_key(header::ORIGIN)
         && headers.contains_key(header::ACCESS_CONTROL_REQUEST_METHOD);
     let allowed = [
-        (header::ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, DELETE"),
+        (header::ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, PUT, DELETE"),
         (header::ACCESS_CONTROL_MAX_AGE, "600"),
     ];
     let wanted = headers.get(header::ACCESS_CONTROL_REQUEST_HEADERS).cloned();
@@ -23,7 +23,9 @@ pub fn preflight(request: &Request) -> Option<Response> {
 }
 
 pub fn share(response: &mut Response, origin: HeaderValue) {
-    let exposed = HeaderValue::from_static("mcp-session-id, retry-after, www-authenticate");
+    let exposed = HeaderValue::from_static(
+        "mcp-session-id, retry-after, www-authenticate, content-disposition",
+    );
     let headers = response.headers_mut();
     headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
     headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, exposed);

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::extract::{MatchedPath, Request, State};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use http_body_util::BodyExt;
@@ -20,6 +20,7 @@ use crate::problem::{Cause, Problem};
 use crate::state::{HttpCaller, Server};
 use crate::{callers_file, cors};
 
+pub const FILE_ROUTE: &str = "/v1/sessions/{id}/files/{*path}";
 const PUBLIC_ROUTES: [&str; 2] = ["/health", "/openapi.json"];
 const CALLING_ROUTES: [&str; 3] = ["/v1/run", "/v1/call", "/v1/sessions/{id}/run"];
 
@@ -70,6 +71,11 @@ async fn with_its_body(
     request: Request,
 ) -> Result<Request, Problem> {
     let (mut head, body) = request.into_parts();
+    // An upload goes to the disk as it comes, within the workspace's quota.
+    if route == FILE_ROUTE && head.method == Method::PUT {
+        head.extensions.insert(who);
+        return Ok(Request::from_parts(head, body));
+    }
     let limits =
         BodyLimits { largest: server.settings.max_body, time: server.settings.client_timeout };
     let (bytes, reserved) =

@@ -54,7 +54,8 @@ impl HttpServer {
         sandbox: SandboxBuilder,
         quota: Quota,
     ) -> Result<()> {
-        self.callers.push((token_hash, Caller::new(name, sandbox, quota, self.metrics.clone())?));
+        self.callers
+            .push((token_hash, Caller::new(name, sandbox, quota, self.metrics.clone(), None)?));
         Ok(())
     }
 

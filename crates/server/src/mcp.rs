@@ -8,8 +8,10 @@ use std::sync::{Arc, Mutex};
 use axum::body::Bytes;
 use axum::http::request::Parts;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, InputRequiredResult,
-    ListToolsResult, PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    InputRequiredResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
+    ProtocolVersion, ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, Resource,
+    ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -20,7 +22,7 @@ use wardian::dispatch::{Format, ToolCall};
 use wardian_base::line::Place;
 use wardian_base::lock::lock;
 
-use crate::caller::{Admitted, Busy, Caller, Running, off_the_executor};
+use crate::caller::{Admitted, Busy, Caller, Reserved, Running, off_the_executor};
 use crate::questions::{self, Elicit, Round};
 
 #[derive(Clone)]
@@ -59,7 +61,7 @@ fn internal(error: serde_json::Error) -> ErrorData {
 
 impl ServerHandler for Mcp {
     fn get_info(&self) -> ServerConfig {
-        let capabilities = ServerCapabilities::builder().enable_tools().build();
+        let capabilities = ServerCapabilities::builder().enable_tools().enable_resources().build();
         ServerConfig::new(capabilities)
             .with_server_info(Implementation::new("wardian", env!("CARGO_PKG_VERSION")))
     }
@@ -74,6 +76,32 @@ impl ServerHandler for Mcp {
         tools.map(ListToolsResult::with_all_items).map_err(internal)
     }
 
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        let busy = |busy: Busy| ErrorData::internal_error(busy.message, None);
+        let opened = self.0.resources.open(&request.uri, |name| self.0.session(name)).await;
+        let opened = opened.map_err(|why| ErrorData::resource_not_found(why, None))?;
+        // From here on, the transport accounts for it.
+        let mut reserved = Reserved::default();
+        self.0.reserve(&mut reserved, 3 * opened.size).map_err(busy)?;
+        let contents = off_the_executor(true, || opened.into_contents(request.uri)).await;
+        let contents =
+            contents.map_err(|_| ErrorData::internal_error("the file cannot be read", None))?;
+        Ok(ReadResourceResult::new(vec![contents]).into())
+    }
+
+    /// Files are reached by the links in results.
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        Ok(ListResourcesResult::with_all_items(Vec::new()))
+    }
+
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
@@ -81,9 +109,8 @@ impl ServerHandler for Mcp {
     ) -> Result<CallToolResponse, ErrorData> {
         if let Some(busy) = context.extensions.get::<Busy>() {
             let text = format!("Error: {}", busy.message);
-            return result(Ok(
-                json!({"content": [{"type": "text", "text": text}], "isError": true}),
-            ));
+            let refusal = json!({"content": [{"type": "text", "text": text}], "isError": true});
+            return result(Ok(refusal), Vec::new());
         }
         let Some(mut arrival) = Arrival::of(&context) else {
             return Err(ErrorData::invalid_params("the call names a field twice", None));
@@ -102,7 +129,7 @@ impl ServerHandler for Mcp {
                 running
             }
         };
-        let (answer, _admitted) = loop {
+        let (mut answer, _admitted) = loop {
             let asking = async {
                 while let Some(round) = running.rounds.recv().await {
                     match &elicit {
@@ -124,7 +151,10 @@ impl ServerHandler for Mcp {
         if answer.is_unknown_tool() {
             return Err(ErrorData::invalid_params(answer.text().to_owned(), None));
         }
-        off_the_executor(true, move || result(serde_json::from_str(&answer.to_json()))).await
+        // Earlier clients would refuse a result that has a link.
+        let takes_links = context.protocol_version() >= Some(ProtocolVersion::V_2025_06_18);
+        let links = if takes_links { self.0.resources.links_for(&mut answer) } else { Vec::new() };
+        off_the_executor(true, move || result(serde_json::from_str(&answer.to_json()), links)).await
     }
 }
 
@@ -176,9 +206,13 @@ fn through_rmcp(context: &RequestContext<RoleServer>) -> Elicit {
     })
 }
 
-fn result(json: serde_json::Result<serde_json::Value>) -> Result<CallToolResponse, ErrorData> {
+fn result(
+    json: serde_json::Result<serde_json::Value>,
+    links: Vec<Resource>,
+) -> Result<CallToolResponse, ErrorData> {
     let parsed: CallToolResult = json.and_then(serde_json::from_value).map_err(internal)?;
     let mut result = CallToolResult::success(parsed.content);
+    result.content.extend(links.into_iter().map(ContentBlock::resource_link));
     result.structured_content = parsed.structured_content;
     result.is_error = parsed.is_error;
     Ok(result.into())

@@ -138,6 +138,10 @@ impl McpOverHttp {
                 head.extensions
                     .insert(Arrival { place, admitted, arguments, cancel, elicit }.attached());
             }
+            "resources/read" => {
+                drop(place);
+                call = Some((self.caller.admit(reserved)?, None, self.questions.channel().1));
+            }
             _ => drop(place),
         }
         let mut response = self.service.handle(Request::from_parts(head, Body::from(rest))).await;

@@ -10,14 +10,16 @@ use std::io;
 use std::sync::Arc;
 
 use axum::body::Bytes;
-use rmcp::model::{ClientJsonRpcMessage, ClientRequest, RequestId, ServerJsonRpcMessage};
+use rmcp::model::{
+    ClientJsonRpcMessage, ClientRequest, RequestId, ServerJsonRpcMessage, ServerResult,
+};
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::{ErrorData, RoleServer, ServiceExt};
 use tokio::io::{Empty, Stdout};
 use tokio::sync::{mpsc, watch};
-use wardian::dispatch::McpMessage;
+use wardian::dispatch::{McpMessage, OutFolder};
 use wardian::{Cancel, SandboxBuilder};
 
 use crate::caller::{Busy, Caller, Quota, Reserved};
@@ -33,8 +35,13 @@ pub struct StdioServer(Arc<Caller>);
 
 impl StdioServer {
     /// Blocks while the sandbox is built. `caller` names the client in audit records.
-    pub fn new(caller: &str, sandbox: SandboxBuilder, log: Log) -> wardian::Result<Self> {
-        let caller = Caller::new(caller, sandbox, Quota::default(), Metrics::new(log).into())?;
+    pub fn new(
+        caller: &str,
+        sandbox: SandboxBuilder,
+        out: Option<OutFolder>,
+        log: Log,
+    ) -> wardian::Result<Self> {
+        let caller = Caller::new(caller, sandbox, Quota::default(), Metrics::new(log).into(), out)?;
         Ok(Self(caller.into()))
     }
 
@@ -98,6 +105,11 @@ impl McpOverStdio {
     }
 }
 
+fn is_a_file(message: &ServerJsonRpcMessage) -> bool {
+    let ServerJsonRpcMessage::Response(response) = message else { return false };
+    matches!(response.result, ServerResult::ReadResourceResult(_))
+}
+
 impl Transport<RoleServer> for McpOverStdio {
     type Error = io::Error;
 
@@ -106,11 +118,14 @@ impl Transport<RoleServer> for McpOverStdio {
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
         let bytes = OVERHEAD + serde_json::to_vec(&message).map_or(0, |json| json.len() as u64);
+        // So that no more files are read while the client leaves these unread.
+        let share = is_a_file(&message).then(|| self.caller.buffered.overdraw(bytes));
         let sending = self.output.send(message);
         let unread = self.unread.clone();
         unread.send_modify(|unread| *unread += bytes);
         async move {
             let sent = sending.await;
+            drop(share);
             unread.send_modify(|unread| *unread -= bytes);
             sent
         }

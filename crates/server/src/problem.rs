@@ -6,6 +6,7 @@
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
+use wardian::ErrorKind;
 
 use crate::caller::Busy;
 
@@ -24,6 +25,10 @@ pub struct Cause(pub String);
 impl Problem {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
         Self { status, message: message.into(), retry_after: 1, cause: None }
+    }
+
+    pub fn no_session() -> Self {
+        Self::new(StatusCode::NOT_FOUND, "you have no such session here; it may have expired")
     }
 
     pub fn is_busy(&self) -> bool {
@@ -49,14 +54,19 @@ impl From<std::io::Error> for Problem {
 
 impl From<wardian::Error> for Problem {
     fn from(error: wardian::Error) -> Self {
-        if error.kind().is_about_a_session() {
-            return Self::new(StatusCode::TOO_MANY_REQUESTS, error.to_string());
-        } else if error.kind() == wardian::ErrorKind::Resume {
-            return Self::new(StatusCode::CONFLICT, error.to_string());
-        }
-        let message = "the host failed; its log has the cause";
-        let cause = Some(Cause(error.to_string()));
-        Self { cause, ..Self::new(StatusCode::INTERNAL_SERVER_ERROR, message) }
+        let status = match error.kind() {
+            kind if kind.is_about_a_session() => StatusCode::TOO_MANY_REQUESTS,
+            ErrorKind::Resume => StatusCode::CONFLICT,
+            ErrorKind::FileNotFound => StatusCode::NOT_FOUND,
+            ErrorKind::FileRefused => StatusCode::BAD_REQUEST,
+            ErrorKind::WorkspaceFull => StatusCode::PAYLOAD_TOO_LARGE,
+            _ => {
+                let message = "the host failed; its log has the cause";
+                let cause = Some(Cause(error.to_string()));
+                return Self { cause, ..Self::new(StatusCode::INTERNAL_SERVER_ERROR, message) };
+            }
+        };
+        Self::new(status, error.to_string())
     }
 }
 

@@ -21,6 +21,7 @@ use wardian::{Answers, Outcome, Request, Session};
 use wardian_base::in_order::all_in_order;
 
 use crate::caller::{Admitted, Caller, Reserved, SMALL, off_the_executor};
+use crate::file_routes::{download, list, remove, upload};
 use crate::problem::{Problem, json_response};
 use crate::spool::Spool;
 use crate::state::{HttpCaller, Server};
@@ -66,6 +67,8 @@ pub fn router(server: Arc<Server>) -> Router {
         .route("/v1/sessions/{id}/fork", post(fork_session))
         .route("/v1/sessions/{id}/resume", post(resume_session))
         .route("/v1/sessions/{id}/cancel", post(cancel_call))
+        .route("/v1/sessions/{id}/files", get(list))
+        .route(gate::FILE_ROUTE, get(download).put(upload).delete(remove))
         .route("/mcp", any(mcp))
         .fallback(async || {
             Problem::new(StatusCode::NOT_FOUND, "there is no such route; /openapi.json lists them")
@@ -278,10 +281,7 @@ async fn adopt(caller: &Caller, session: Session) -> Answered {
 }
 
 fn find_session(caller: &Caller, id: &str) -> Result<Session, Problem> {
-    let found = caller.dispatcher.session(Some(&caller.name), id);
-    found.ok_or_else(|| {
-        Problem::new(StatusCode::NOT_FOUND, "you have no such session here; it may have expired")
-    })
+    caller.session(id).ok_or_else(Problem::no_session)
 }
 
 async fn mcp(received: Received) -> Answered {

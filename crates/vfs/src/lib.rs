@@ -8,6 +8,7 @@
 
 mod attachments;
 mod bin_folder;
+mod by_path;
 mod descriptors;
 mod fault;
 mod lookup;
@@ -20,6 +21,7 @@ mod tree;
 pub mod workspace;
 
 pub use attachments::{SavedParts, damaged};
+pub use by_path::{FileInfo, FileReader, Listing, NewFile, in_working_directory};
 pub use descriptors::{
     CURRENT_DIRECTORY, Descriptors, FIRST_PID, Lock, OpenFile, OwnLimits, Pid, RangeLock,
     SavedDescriptors,

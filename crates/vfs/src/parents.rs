@@ -26,7 +26,7 @@ impl Tree {
 
     pub(super) fn parent(&self, folder: &Node) -> Result<Node, Errno> {
         Ok(match folder {
-            Node::Root | Node::Devices | Node::Packed(_, Pack::ROOT) => Node::Root,
+            Node::Root | Node::Mnt | Node::Devices | Node::Packed(_, Pack::ROOT) => Node::Root,
             Node::Descriptors => Node::Devices,
             Node::Programs => LIBRARY,
             Node::Private(id) => self.parent_of_private(*id)?,
@@ -52,6 +52,7 @@ impl Tree {
             children.find(|(_, id)| **id == wanted).map(|(name, _)| &**name)
         };
         match (parent, folder) {
+            (_, Node::Mnt) => Some("mnt"),
             (_, Node::Devices) => Some("dev"),
             (_, Node::Descriptors) => Some("fd"),
             (_, Node::Programs) => Some(super::programs::FOLDER),

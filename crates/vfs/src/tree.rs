@@ -4,6 +4,7 @@
 //! /bin    another name for /usr/bin, if the policy has programs
 //! /dev    null, zero, full, urandom, and the process's own descriptors
 //! /etc    the files of the bundle `unix`, read-only
+//! /mnt    has `data`, another name for /work. So is /workspace. The root lists neither
 //! /opt    the policy's packages, read-only
 //! /tmp    in the workspace
 //! /usr    the standard library and time zones, read-only
@@ -33,6 +34,7 @@ const LOOKUP_AS_BYTES: u64 = 16 << 10;
 #[derive(Clone, Debug)]
 pub enum Node {
     Root,
+    Mnt,
     Devices,
     Device(Device),
     /// `/dev/fd`, and one of its entries. Only the table of descriptors knows what that leads to.
@@ -139,6 +141,8 @@ impl Tree {
     pub(super) fn child(&self, folder: &Node, name: &str) -> Result<Node, Errno> {
         match (folder, &self.programs) {
             (Node::Root, _) => self.in_root(name).ok_or(Errno::NotFound),
+            (Node::Mnt, _) if name == "data" => Ok(Node::Private(workspace::WORK)),
+            (Node::Mnt, _) => Err(Errno::NotFound),
             (Node::Devices, _) => {
                 let found = DEVICE_ENTRIES.iter().find(|(known, _)| *known == name);
                 found.map(|(_, node)| node.clone()).ok_or(Errno::NotFound)
@@ -167,10 +171,11 @@ impl Tree {
             "bin" => self.programs.as_ref().map(|_| Node::Programs),
             "dev" => Some(Node::Devices),
             "etc" => self.child(&top(PackName::Programs)?, name).ok(),
+            "mnt" => Some(Node::Mnt),
             "opt" => top(PackName::Packages),
             "tmp" => Some(Node::Private(workspace::SCRATCH)),
             "usr" => top(PackName::Library),
-            "work" => Some(Node::Private(workspace::WORK)),
+            "work" | "workspace" => Some(Node::Private(workspace::WORK)),
             _ => None,
         }
     }
@@ -182,6 +187,7 @@ impl Tree {
         let by_name = |name: &str| listed(name.into(), &self.child(folder, name).ok()?);
         Ok(match folder {
             Node::Root => ROOT_NAMES.into_iter().filter_map(by_name).collect(),
+            Node::Mnt => by_name("data").into_iter().collect(),
             Node::Devices => DEVICE_ENTRIES.iter().filter_map(|(name, _)| by_name(name)).collect(),
             Node::Programs if let Some(programs) = &self.programs => {
                 self.program_names(programs)?.iter().filter_map(|name| by_name(name)).collect()
@@ -221,7 +227,7 @@ impl Tree {
             Ok(if is_script || Mark::of(bytes).is_some() { file.executable() } else { file })
         };
         match node {
-            Node::Root | Node::Devices | Node::Descriptors | Node::Programs => {
+            Node::Root | Node::Mnt | Node::Devices | Node::Descriptors | Node::Programs => {
                 built_in(FileType::Folder)
             }
             Node::Device(_) | Node::Descriptor(_) => built_in(FileType::Device),
@@ -301,6 +307,7 @@ pub fn identity(node: &Node) -> u64 {
         Node::Script(_) => (1, 2),
         Node::Descriptors => (1, 3),
         Node::Programs => (1, 4),
+        Node::Mnt => (1, 5),
         Node::Device(device) => (2, *device as u64),
         Node::Descriptor(number) => (8, (*number).into()),
         Node::Packed(PackName::Programs, index) => (7, (*index).into()),

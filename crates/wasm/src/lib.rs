@@ -21,6 +21,8 @@ mod hostile_tests;
 mod imports;
 mod mapping;
 mod metering;
+#[cfg(test)]
+mod metering_tests;
 mod next_row;
 mod pages;
 mod pool;

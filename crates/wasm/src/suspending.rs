@@ -135,9 +135,10 @@ impl Suspendable {
         let earlier = order.work.resumed().map(|suspension| &suspension.place);
         let (journal, question) = self.journal.finish();
         let place = StoppingPlace {
-            id: match earlier {
-                Some(earlier) => earlier.id.clone(),
-                None => random_id(16)?,
+            id: match (earlier, &order.attachments.name_if_suspended) {
+                (Some(earlier), _) => earlier.id.clone(),
+                (None, Some(name)) => name.clone(),
+                (None, None) => random_id(16)?,
             },
             part: earlier.map_or(1, |earlier| earlier.part.saturating_add(1)),
             caller: earlier.map_or(&order.attachments.caller, |earlier| &earlier.caller).clone(),

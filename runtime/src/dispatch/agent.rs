@@ -11,7 +11,7 @@ use serde_json::{Value as Json, json};
 use super::Dispatcher;
 use super::answer::Answer;
 use super::call::ToolCall;
-use super::format::Format;
+use super::format::{Format, Shape};
 use wardian_base::executor::{race, sleep_until};
 use wardian_base::{Cancel, Error};
 
@@ -172,7 +172,7 @@ impl Agent {
             transcript.calls += reply.calls.len() as u32;
             let call = |raw: &Json| {
                 let mut call = ToolCall::parse(raw.to_string());
-                call.format = model.format();
+                call.shape = Shape::Function(model.format());
                 call.attachments.caller = self.caller.clone();
                 call
             };

@@ -5,72 +5,37 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::format::Format;
+use super::content::{Content, object};
+use super::format::{Format, Shape};
+use super::shell_results::as_shell_output;
 use wardian_base::{Error, Result};
-use wardian_data::Value;
-use wardian_formats::images::Picture;
+use wardian_data::{Artifact, Value};
 use wardian_formats::text::json_text;
 
 const HOST_FAILED: &str =
     "the host failed while handling this call. That is not a fault of the call; tell the user";
 
-/// What a tool says, in no format yet.
-#[derive(Debug, Default)]
-pub(super) struct Content {
-    pub text: String,
-    /// The object that `text` is the JSON of, if it is, in a form that JavaScript reads exactly.
-    pub structured: Option<Value>,
-    pub images: Vec<Picture>,
-    pub is_error: bool,
-    pub is_unknown_tool: bool,
-}
-
-impl Content {
-    pub fn error(why: impl Into<String>) -> Self {
-        Self { text: why.into(), is_error: true, ..Self::default() }
-    }
-
-    pub fn object(object: Value) -> Self {
-        Self { text: json_text(&object), structured: Some(object), ..Self::default() }
-    }
-}
-
-/// Whether JavaScript would read an integer in it as another.
-pub(super) fn would_be_rounded(value: &Value) -> bool {
-    match value {
-        Value::Int(number) => number.unsigned_abs() > 1 << 53,
-        Value::BigInt(_) => true,
-        Value::List(items) => items.iter().any(would_be_rounded),
-        Value::Dict(pairs) => pairs.iter().any(|(_, value)| would_be_rounded(value)),
-        _ => false,
-    }
-}
-
-pub(super) fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
-    fields.into_iter().collect()
-}
-
 /// The answer to a [`ToolCall`](super::ToolCall).
 #[derive(Debug)]
 pub struct Answer {
-    format: Format,
+    shape: Shape,
     id: Value,
     content: Content,
     host_error: Option<Error>,
 }
 
 impl Answer {
-    pub(super) fn new(format: Format, id: Option<Value>, content: Result<Content>) -> Self {
+    pub(super) fn new(shape: Shape, id: Option<Value>, content: Result<Content>) -> Self {
         let (mut content, host_error) = match content {
             Ok(content) => (content, None),
             // Its message may name the host's paths.
             Err(error) => (Content::error(HOST_FAILED), Some(error)),
         };
         // OpenAI's results have no flag, so the text has to say it.
-        if content.is_error && content.structured.is_none() {
+        if content.is_error && content.structured.is_none() && !content.is_verbatim {
             content.text.insert_str(0, "Error: ");
         }
-        Self { format, id: id.unwrap_or_else(|| "".into()), content, host_error }
+        Self { shape, id: id.unwrap_or_else(|| "".into()), content, host_error }
     }
 
     /// What the model reads. It is within the policy's `tools.output`, or nearly so for an error.
@@ -81,6 +46,21 @@ impl Answer {
     /// Whether the call was refused, or what it ran failed.
     pub fn is_error(&self) -> bool {
         self.content.is_error
+    }
+
+    /// The files that the call has made or changed in the working directory, but for those in `.git`.
+    pub fn files(&self) -> &[Artifact] {
+        &self.content.files
+    }
+
+    /// The same, and the answer keeps none.
+    pub fn take_files(&mut self) -> Vec<Artifact> {
+        std::mem::take(&mut self.content.files)
+    }
+
+    /// The name of the call's session, if it had one.
+    pub fn session(&self) -> Option<&str> {
+        self.content.session.as_deref()
     }
 
     /// MCP wants this case as a protocol error.
@@ -111,7 +91,17 @@ impl Answer {
                     .collect(),
             )
         };
-        json_text(&match self.format {
+        let format = match self.shape {
+            Shape::Function(format) => format,
+            Shape::ShellCall { max_output_length } => {
+                let output = as_shell_output(&self.content);
+                let fields =
+                    [("type", "shell_call_output".into()), ("call_id", id), ("output", output)];
+                let length = max_output_length.map(|length| ("max_output_length", length.into()));
+                return json_text(&fields.into_iter().chain(length).collect());
+            }
+        };
+        json_text(&match format {
             Format::OpenAi => {
                 object([("role", "tool".into()), ("tool_call_id", id), ("content", text)])
             }

@@ -8,8 +8,8 @@ use wardian_formats::text::{cut, json_text};
 
 use jsonschema::Validator;
 
-use super::answer::{Content, would_be_rounded};
 use super::call::ToolCall;
+use super::content::{Content, would_be_rounded};
 use crate::sandbox::{Attempt, Sandbox};
 use wardian_base::Result;
 use wardian_data::{Outcome, Status, Value};

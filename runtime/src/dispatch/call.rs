@@ -9,7 +9,7 @@ use wardian_formats::text::brief;
 
 use serde_json::value::RawValue;
 
-use super::format::Format;
+use super::format::{Format, Shape};
 use crate::sandbox::audit::ToolUse;
 use wardian_base::turns::KeptTurn;
 use wardian_base::{Cancel, Result};
@@ -18,12 +18,14 @@ use wardian_data::{Asker, Attachments, Value};
 /// A model's call, read as far as it could be. What is wrong with it becomes its answer.
 #[must_use]
 pub struct ToolCall {
-    pub(super) format: Format,
+    pub(super) shape: Shape,
     pub(super) id: Option<Value>,
     pub(super) name: Result<String, String>,
     pub(super) arguments: Result<Value, String>,
     pub(super) conversation: Option<String>,
     pub(super) earlier_conversation: Option<String>,
+    /// If there are any, the call does not start, but goes on.
+    pub(super) approvals: Vec<(String, bool)>,
     pub(super) attachments: Attachments,
     pub(super) version: Option<String>,
     pub(super) arguments_sha256: Option<String>,
@@ -45,12 +47,13 @@ impl ToolCall {
     /// A call that could not even be received, to be answered and recorded like any other.
     pub fn unreadable(why: impl Into<String>) -> Self {
         Self {
-            format: Format::Mcp,
+            shape: Shape::Function(Format::Mcp),
             id: None,
             name: Err(why.into()),
             arguments: Ok(Value::None),
             conversation: None,
             earlier_conversation: None,
+            approvals: Vec::new(),
             attachments: Attachments::default(),
             version: None,
             arguments_sha256: None,
@@ -65,6 +68,7 @@ impl ToolCall {
         let has = |key| envelope.contains_key(key);
         let (format, id_key, arguments_key) = match kind.as_deref() {
             Some("function_call") => (Format::Responses, "call_id", "arguments"),
+            Some("shell_call") => (Format::Responses, "call_id", "action"),
             Some("tool_use") => (Format::Anthropic, "id", "input"),
             Some("function") => (Format::OpenAi, "id", "arguments"),
             _ if has("function") => (Format::OpenAi, "id", "arguments"),
@@ -81,15 +85,38 @@ impl ToolCall {
         // A call waits with its id parsed, and a container takes many times its text.
         let is_large_container = |id: &str| id.starts_with(['[', '{']) && id.len() > 1024;
         let id = envelope.get(id_key).filter(|raw| !is_large_container(raw.get()));
-        Self {
-            format,
+        let call = Self {
+            shape: Shape::Function(format),
             id: id
                 .and_then(|raw| serde_json::from_str::<Value>(raw.get()).ok())
                 .filter(|id| id.as_json().is_some()),
             name: text(inner, "name").ok_or_else(|| "the tool call has no name".into()),
             arguments: arguments.map_err(|why| format!("the arguments cannot be read: {why}")),
             ..Self::unreadable("")
-        }
+        };
+        if kind.as_deref() == Some("shell_call") { call.into_shell_call() } else { call }
+    }
+
+    fn into_shell_call(self) -> Self {
+        let max_output_length = match self.arguments.as_ref().map(|it| it.get("max_output_length"))
+        {
+            Ok(Some(Value::Int(length))) => Some(*length),
+            _ => None,
+        };
+        Self { shape: Shape::ShellCall { max_output_length }, name: Ok("shell".into()), ..self }
+    }
+
+    /// This call has been made before, and is suspended in its session. With the answers to its
+    /// [approvals](crate::Answers::approval), each by its id, it goes on in place of starting again.
+    pub fn approving(mut self, approvals: Vec<(String, bool)>) -> Self {
+        self.approvals = approvals;
+        self
+    }
+
+    /// So that [`Session::suspended_call`](crate::Session::suspended_call) tells it from any other.
+    pub fn named_if_suspended(mut self, name: Option<String>) -> Self {
+        self.attachments.name_if_suspended = name;
+        self
     }
 
     /// Who is asking. It goes in the audit record, and each caller has sessions of its own.

@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 use super::application::Application;
 use super::builtin::{ALL, Builtin, has_sessions};
 use super::format::Format;
-use super::{describe, render};
+use super::{describe, render, schemas};
 use crate::sandbox::Sandbox;
 use wardian_base::{Error, Result};
 use wardian_data::Value;
@@ -78,6 +78,10 @@ impl Entry {
         })
     }
 
+    pub fn is_listed(&self) -> bool {
+        !matches!(self.body, Body::Builtin(tool) if tool.is_a_vendors())
+    }
+
     pub fn check(&self, given: Value) -> Result<Value, String> {
         self.check_as(given, &self.schema)
     }
@@ -101,7 +105,7 @@ impl Builtin {
         let functions = &sandbox.0.functions.functions;
         let is_granted = |tool: Self| match tool {
             Self::RunPython => true,
-            Self::RunShell => {
+            Self::RunShell | Self::Bash | Self::Shell => {
                 policy.processes.has_unix()
                     || (policy.microvm.enabled && crate::sandbox::microvm::IS_BUILT)
             }
@@ -110,7 +114,7 @@ impl Builtin {
         };
         let entry = |&(tool, name, toolset): &(Self, &str, &str)| {
             let description = describe::description(tool, sandbox);
-            let schema = describe::schema(tool, policy);
+            let schema = schemas::of(tool, policy);
             let mut entry =
                 Entry::new(name.into(), description, toolset, &schema, Body::Builtin(tool))?;
             let reaches_outside = tool == Self::RunPython && !functions.is_empty();

@@ -5,30 +5,58 @@
 
 use std::fmt::Write;
 
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
 use super::builtin::{Builtin, has_sessions};
+use super::delivery::GIT;
 use crate::sandbox::Sandbox;
 use wardian_base::units::{format_duration, format_size};
 use wardian_data::Policy;
+use wardian_formats::text::cut;
+use wardian_vfs::Tree;
 
 pub(super) const NOTHING_LASTS: &str = "Nothing lasts between calls unless you name a session.";
+pub(super) const OUT_FOLDER: &str = "Each file that a call makes or changes in the working directory is saved in the user's folder, so keep scratch files in /tmp.";
 
 pub(super) fn description(tool: Builtin, sandbox: &Sandbox) -> String {
     match tool {
         Builtin::RunPython => python(sandbox),
-        Builtin::RunShell if sandbox.0.unix.is_some() => shell_in_process(sandbox),
-        Builtin::RunShell => shell_in_microvm(sandbox.policy()),
+        Builtin::RunShell if sandbox.0.unix.is_some() => shell_in_process(sandbox) + &first_files(sandbox),
+        Builtin::RunShell => shell_in_microvm(sandbox.policy()) + &first_files(sandbox),
         Builtin::WriteFile => {
             "Writes a file in a session's working directory, starting the session if it is new."
                 .into()
         }
-        Builtin::ReadFile => {
-            "Reads a text file or an image from a session's working directory.".into()
+        Builtin::EditFile => {
+            "Replaces a piece of a text file in a session. That piece must occur exactly once.".into()
         }
-        Builtin::ListFiles => "Lists the files in a session's working directory.".into(),
+        Builtin::ReadFile => {
+            "Reads a text file or an image of a session. If a text goes on, `next_offset` says where.".into()
+        }
+        Builtin::ListFiles => "Lists a session's files, but for those in .git.".into(),
         Builtin::CloseSession => "Ends a session, and discards its variables and files.".into(),
+        Builtin::Bash | Builtin::Editor | Builtin::Shell => String::new(),
     }
+}
+
+/// Those that the operator has given. Their names are the user's text, and so are quoted.
+fn first_files(sandbox: &Sandbox) -> String {
+    const MOST_NAMED: usize = 30;
+    let Some(workspace) = &sandbox.0.first_workspace else { return String::new() };
+    let tree = Tree::new(workspace.clone(), Default::default());
+    let mut listing = tree.files_below(".", Some(GIT)).unwrap_or_default();
+    listing.files.sort_by_key(|file| file.path.matches('/').count());
+    let named = listing.files.iter().take(MOST_NAMED);
+    let named = named.map(|file| format!("{} ({} bytes)", json!(cut(&file.path, 200)), file.size));
+    let more = (listing.truncated || listing.files.len() > MOST_NAMED).then(|| "and more".into());
+    let files: Vec<_> = named.chain(more).collect();
+    let mut text = format!(" The user's files are in the working directory: {}.", files.join(", "));
+    let mounts = workspace.list(|id| workspace.mounted(id).is_some()).files;
+    let mounts: Vec<_> = mounts.iter().map(|(path, _)| json!(path).to_string()).collect();
+    if !mounts.is_empty() {
+        let _ = write!(text, " Read-only, and kept up to date: {}.", mounts.join(", "));
+    }
+    text
 }
 
 fn python(sandbox: &Sandbox) -> String {
@@ -96,7 +124,7 @@ fn python(sandbox: &Sandbox) -> String {
             ));
         }
     }
-    say(&files_and_sessions(policy));
+    say(&(files_and_sessions(policy) + &first_files(sandbox)));
     if !functions.is_empty() {
         say("The code can call these functions without importing them:");
     }
@@ -202,45 +230,4 @@ fn files_and_sessions(policy: &Policy) -> String {
     };
     let state = if has_sessions(policy) { NOTHING_LASTS } else { "Nothing lasts between calls." };
     format!("{files} {state}")
-}
-
-pub(super) fn schema(tool: Builtin, policy: &Policy) -> Json {
-    let text = |description: &str| json!({"type": "string", "description": description});
-    let path = text("Relative to the working directory, like data/sales.csv.");
-    let session = |description: &str| json!({"type": "string", "description": description, "minLength": 1, "maxLength": 128});
-    let named = session("The session's name.");
-    let (mut properties, required) = match tool {
-        Builtin::RunPython => {
-            let inputs = json!({"type": "object", "description": "Global variables for the code, like {\"x\": 20}."});
-            (json!({"code": text("Python source."), "inputs": inputs}), json!(["code"]))
-        }
-        Builtin::RunShell => {
-            (json!({"command": text("A bash command or script.")}), json!(["command"]))
-        }
-        Builtin::WriteFile => (
-            json!({"session": named, "path": path, "content": text("The whole file, if it is text."), "content_base64": text("Or else its bytes, in base64.")}),
-            json!(["session", "path"]),
-        ),
-        Builtin::ReadFile => (json!({"session": named, "path": path}), json!(["session", "path"])),
-        Builtin::ListFiles | Builtin::CloseSession => {
-            (json!({"session": named}), json!(["session"]))
-        }
-    };
-    if tool.runs_code() {
-        let description = format!(
-            "A time limit in seconds, below the usual {}.",
-            policy.limits.timeout.as_secs_f64()
-        );
-        properties["timeout_s"] =
-            json!({"type": "number", "description": description, "exclusiveMinimum": 0});
-        if policy.workspace.enabled {
-            let file = json!({"type": "object", "properties": {"path": path, "content": text("The file's text.")}, "required": ["path", "content"]});
-            properties["files"] = json!({"type": "array", "description": "Files to write before it runs.", "items": file});
-        }
-        if has_sessions(policy) {
-            properties["session"] =
-                session("Any name. Calls with the same name share their variables and files.");
-        }
-    }
-    json!({"type": "object", "properties": properties, "required": required})
 }

@@ -19,6 +19,16 @@ pub enum Format {
     Mcp,
 }
 
+/// What a call has come as, and so its answer goes as.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Shape {
+    Function(Format),
+    /// OpenAI's item for its own tool `shell`. It wants the length back.
+    ShellCall {
+        max_output_length: Option<i64>,
+    },
+}
+
 impl FromStr for Format {
     type Err = String;
 

@@ -22,38 +22,49 @@ mod application;
 mod builtin;
 mod call;
 mod catalog;
+mod content;
 mod conversation;
+mod delivery;
 mod describe;
+mod editor;
 mod ended_names;
+mod file_tools;
 mod format;
 mod mcp_message;
+mod out_folder;
 mod render;
+mod schemas;
 mod search;
 mod sessions;
+mod shell_results;
+mod steps;
 mod tool;
 
 use crate::sandbox::audit::RecordKind;
+use crate::sandbox::session::Answers;
 use crate::sandbox::{Admitted, Attempt, Sandbox, Session};
 use std::future::Future;
 use std::sync::Arc;
 use wardian_base::executor::block_on;
 use wardian_base::in_order::all_in_order;
 use wardian_base::{Error, Result, fork};
-use wardian_data::{Outcome, Value};
+use wardian_data::{Outcome, Request, Value};
 use wardian_formats::text::brief;
 use wardian_run::Work;
 use wardian_run::functions::Nesting;
 
 use crate::sandbox::ServerListing;
 pub use answer::Answer;
-use answer::Content;
-use builtin::Builtin;
+use builtin::{Builtin, USUAL_SESSION, has_sessions};
 pub use call::ToolCall;
 use catalog::{Body, Entry};
+use content::Content;
 pub use format::Format;
 pub use mcp_message::McpMessage;
+pub use out_folder::OutFolder;
 use serde_json::Value as Json;
 use sessions::{NamedPlace, NamedSessions};
+use steps::Steps;
 pub use tool::Tool;
 use wardian_formats::arguments;
 #[cfg(feature = "upstream")]
@@ -72,18 +83,22 @@ struct Desk {
     catalog: Vec<Entry>,
     sessions: Arc<NamedSessions>,
     upstream: Option<ServerListing>,
+    out: Option<Arc<OutFolder>>,
 }
 
 /// A call that has passed its tool's schema, and has its place in line if it names a session.
 struct Accepted {
+    /// Its index in the catalog.
+    tool: usize,
+    arguments: Value,
     task: Task,
     named_place: Option<NamedPlace>,
 }
 
 enum Task {
-    Code(Box<Admitted>),
-    /// With the tool's index in the catalog, and the arguments.
-    Other(Box<Attempt>, usize, Value),
+    /// There is at least one.
+    Runs(Vec<Admitted>),
+    Other(Box<Attempt>),
 }
 
 impl Dispatcher {
@@ -96,25 +111,28 @@ impl Dispatcher {
     /// With the application's own tools too. A name may not be used twice.
     pub fn with_tools(sandbox: Sandbox, tools: impl IntoIterator<Item = Tool>) -> Result<Self> {
         let sessions = NamedSessions::of_all_callers(&sandbox)?;
-        Self::assemble(sandbox, tools, sessions)
+        Self::assemble(sandbox, tools, sessions, None)
     }
 
-    /// For a server's or a command's one caller, whose sessions lie apart in a state folder.
-    pub fn of_one_caller(sandbox: Sandbox, caller: &str) -> Result<Self> {
+    /// For a server's or a command's one caller, whose sessions lie apart in a state folder. The
+    /// files that its calls leave are saved in `out`.
+    pub fn of_one_caller(sandbox: Sandbox, caller: &str, out: Option<OutFolder>) -> Result<Self> {
         let sessions = NamedSessions::open(&sandbox, Some(caller))?;
-        Self::assemble(sandbox, [], sessions)
+        Self::assemble(sandbox, [], sessions, out.map(Arc::new))
     }
 
     fn assemble(
         sandbox: Sandbox,
         tools: impl IntoIterator<Item = Tool>,
         sessions: Arc<NamedSessions>,
+        out: Option<Arc<OutFolder>>,
     ) -> Result<Self> {
         let mut catalog = Builtin::entries(&sandbox)?;
         let upstream = sandbox.0.upstream.clone();
         catalog.extend(upstream.as_ref().map(|_| search::entry()).transpose()?);
         for tool in tools {
             let entry = tool.into_entry()?;
+            catalog.retain(|it| it.name != entry.name || !matches!(it.body, Body::Builtin(_)));
             if Builtin::is_reserved(&entry.name)
                 || catalog.iter().any(|other| other.name == entry.name)
             {
@@ -123,7 +141,7 @@ impl Dispatcher {
             catalog.push(entry);
         }
         catalog.retain(|entry| sandbox.policy().tools.is_on(&entry.toolset));
-        Ok(Self(Arc::new(Desk { sessions, sandbox, catalog, upstream })))
+        Ok(Self(Arc::new(Desk { sessions, sandbox, catalog, upstream, out })))
     }
 
     /// The sandbox that runs the code.
@@ -154,22 +172,24 @@ impl Dispatcher {
             upstream.wait_for_start().await;
             servers = upstream.describe();
         }
+        let out =
+            self.0.out.as_ref().map_or_else(String::new, |_| format!("\n{}", describe::OUT_FOLDER));
         let define = |entry: &Entry| {
-            let more = if matches!(entry.body, Body::Builtin(Builtin::RunPython)) {
-                &*servers
-            } else {
-                ""
+            let more = match entry.body {
+                Body::Builtin(Builtin::RunPython) => [&*out, &servers].concat(),
+                Body::Builtin(Builtin::RunShell) => out.clone(),
+                _ => String::new(),
             };
             write(entry, &format!("{}{more}", entry.description))
         };
-        self.0.catalog.iter().filter_map(define).collect()
+        self.0.catalog.iter().filter(|entry| entry.is_listed()).filter_map(define).collect()
     }
 
     /// Answers one call. Calls on one session run in the order in which this method got them, and
     /// each has an audit record even if its future is never polled.
     pub fn dispatch(&self, mut call: ToolCall) -> impl Future<Output = Answer> + Send + use<> {
         let shared = self.0.clone();
-        let format = call.format;
+        let shape = call.shape;
         let id = call.id.clone();
         let content = fork::guarded(|| {
             let accepted = shared.accept(&mut call);
@@ -180,7 +200,7 @@ impl Dispatcher {
                 }
             }
         });
-        async move { Answer::new(format, id, content.await) }
+        async move { Answer::new(shape, id, content.await) }
     }
 
     /// [`dispatch`](Self::dispatch), on the calling thread.
@@ -199,6 +219,12 @@ impl Dispatcher {
         self.0.sessions.find(caller, name)
     }
 
+    /// The same, but it starts one if there is none, so that files can be put there before the
+    /// model's first call. With a state folder, this blocks until the session is on the disk.
+    pub fn open_session(&self, caller: Option<&str>, name: &str) -> Result<Session> {
+        self.0.sessions.find_or_start(caller, name)
+    }
+
     /// Makes a session available to `caller`'s tool calls as `name`, in place of any other. With a
     /// state folder, it is durable from its next call on.
     pub fn adopt_session(&self, caller: Option<&str>, name: &str, session: Session) {
@@ -213,48 +239,87 @@ impl Desk {
             Ok(checked) => checked,
             Err(refusal) => {
                 self.attempt(call)?.finish(Ok(Outcome::invalid(&refusal.text)))?;
-                return Ok(Err(refusal));
+                return Ok(Err(*refusal));
             }
         };
-        let body = &self.catalog[tool].body;
-        let session = arguments.get("session").and_then(Value::as_str);
-        let named_place = session.filter(|_| matches!(body, Body::Builtin(_))).map(|name| {
+        let builtin = match self.catalog[tool].body {
+            Body::Builtin(builtin) => Some(builtin),
+            _ => None,
+        };
+        let session = builtin.and_then(|builtin| self.session_of(builtin, call, &arguments));
+        let named_place = session.map(|name| {
             let earlier = call.earlier_conversation.as_deref();
             self.sessions.join(call.attachments.caller.as_deref(), name, earlier)
         });
-        let mut task = match body {
-            Body::Builtin(builtin) if builtin.runs_code() => {
-                let mut request = builtin.request(call, arguments);
-                if self.upstream.is_none() || self.sandbox.0.functions.approver.is_some() {
-                    request.attachments.asker = None;
-                }
-                let mut admitted = Admitted::new(&self.sandbox, request, Work::run)?;
-                if let Some(draft) = &mut admitted.attempt.draft {
-                    draft.set_tool(call.for_audit());
-                }
-                Task::Code(Box::new(admitted))
-            }
-            _ => Task::Other(Box::new(self.attempt(call)?), tool, arguments),
-        };
-        let attempt = match &mut task {
-            Task::Code(admitted) => &mut admitted.attempt,
-            Task::Other(attempt, ..) => attempt,
+        let runs = builtin.map(|builtin| self.admit(builtin, call, &arguments)).transpose()?;
+        let mut task = match runs.filter(|runs| !runs.is_empty()) {
+            Some(runs) => Task::Runs(runs),
+            None => Task::Other(Box::new(self.attempt(call)?)),
         };
         if let Some(session) = named_place.as_ref().and_then(NamedPlace::existing) {
-            attempt.set_session(session.id());
+            match &mut task {
+                Task::Runs(runs) => {
+                    runs.iter_mut().for_each(|run| run.attempt.set_session(session.id()))
+                }
+                Task::Other(attempt) => attempt.set_session(session.id()),
+            }
         }
-        Ok(Ok(Accepted { task, named_place }))
+        let arguments = match &task {
+            // The runs have all else, which may be large.
+            Task::Runs(_) if builtin != Some(Builtin::Shell) => Value::None,
+            _ => arguments,
+        };
+        Ok(Ok(Accepted { tool, arguments, task, named_place }))
+    }
+
+    fn session_of<'a>(
+        &self,
+        tool: Builtin,
+        call: &'a ToolCall,
+        arguments: &'a Value,
+    ) -> Option<&'a str> {
+        if !tool.is_a_vendors() {
+            return arguments.get("session")?.as_str();
+        }
+        let name = call.conversation.as_deref().unwrap_or(USUAL_SESSION);
+        has_sessions(self.sandbox.policy()).then_some(name)
+    }
+
+    fn admit(&self, tool: Builtin, call: &ToolCall, arguments: &Value) -> Result<Vec<Admitted>> {
+        let admit = |mut request: Request| {
+            if self.upstream.is_none() || self.sandbox.0.functions.approver.is_some() {
+                request.attachments.asker = None;
+            }
+            Admitted::new(&self.sandbox, request, Work::run)
+        };
+        let mut runs = if tool.runs_code() && !call.approvals.is_empty() {
+            let answers = Answers::new().attach(call.attachments.clone());
+            let answers =
+                call.approvals.iter().fold(answers, |all, (id, yes)| all.approval(id, *yes));
+            vec![Admitted::resuming(&self.sandbox, answers)?]
+        } else {
+            tool.requests(call, arguments).into_iter().map(admit).collect::<Result<_>>()?
+        };
+        for draft in runs.iter_mut().filter_map(|run| run.attempt.draft.as_mut()) {
+            draft.set_tool(call.for_audit());
+        }
+        Ok(runs)
     }
 
     /// Finds the tool, and coerces and validates its arguments.
-    fn check(&self, call: &mut ToolCall) -> Result<(usize, Value), Content> {
+    fn check(&self, call: &mut ToolCall) -> Result<(usize, Value), Box<Content>> {
         let given = std::mem::replace(&mut call.arguments, Ok(Value::None));
         let name = call.name.as_ref().map_err(Content::error)?;
         let Some(tool) = self.catalog.iter().position(|entry| entry.name == *name) else {
-            let known: Vec<_> = self.catalog.iter().map(|entry| entry.name.as_str()).collect();
+            let known: Vec<_> = self
+                .catalog
+                .iter()
+                .filter(|it| it.is_listed())
+                .map(|it| it.name.as_str())
+                .collect();
             let why =
                 format!("there is no tool {:?}; the tools are: {}", brief(name), known.join(", "));
-            return Err(Content { is_unknown_tool: true, ..Content::error(why) });
+            return Err(Content { is_unknown_tool: true, ..Content::error(why) }.into());
         };
         let entry = &self.catalog[tool];
         call.arguments_sha256 =
@@ -269,23 +334,27 @@ impl Desk {
     }
 
     async fn route(&self, call: &ToolCall, accepted: Accepted) -> Result<Content> {
-        let Accepted { task, named_place } = accepted;
-        let (attempt, tool, arguments) = match task {
-            Task::Code(admitted) => {
-                return builtin::run_code(&self.sandbox, *admitted, named_place).await;
+        let Accepted { tool, arguments, task, named_place } = accepted;
+        let sandbox = &self.sandbox;
+        match (&self.catalog[tool].body, task) {
+            (&Body::Builtin(tool), task) => {
+                let session = named_place.as_ref().map(|place| place.name().to_owned());
+                let steps =
+                    Steps { sandbox, out: self.out.as_ref(), tool, call, arguments: &arguments };
+                let content = match task {
+                    Task::Runs(runs) => steps.run(runs, named_place).await?,
+                    Task::Other(attempt) => Box::pin(steps.act(*attempt, named_place)).await?,
+                };
+                Ok(Content { session, ..content })
             }
-            Task::Other(attempt, tool, arguments) => (*attempt, tool, arguments),
-        };
-        match &self.catalog[tool].body {
-            Body::Application(tool) => tool.run(&self.sandbox, call, attempt, arguments).await,
-            Body::Search => {
+            (Body::Application(tool), Task::Other(attempt)) => {
+                tool.run(sandbox, call, *attempt, arguments).await
+            }
+            (Body::Search, Task::Other(attempt)) => {
                 let upstream = self.upstream.as_ref().expect("it is listed only with servers");
-                search::run(&self.sandbox, upstream, attempt, &arguments).await
+                search::run(sandbox, upstream, *attempt, &arguments).await
             }
-            Body::Builtin(builtin) => {
-                let named_place = named_place.expect("their schemas require a session");
-                builtin.on_a_session(&self.sandbox, call, attempt, &arguments, named_place).await
-            }
+            (_, Task::Runs(_)) => unreachable!("only built-in tools run code"),
         }
     }
 

@@ -6,10 +6,10 @@
 use serde_json::{Value as Json, json};
 use wardian_formats::text::{brief, cut, json_text};
 
-use super::answer::{Content, object, would_be_rounded};
+use super::content::{Content, object, would_be_rounded};
 use wardian_base::Result;
-use wardian_data::{Artifact, Outcome, Pending, Status, Value, policy};
-use wardian_formats::images;
+use wardian_data::{Outcome, Pending, Status, Value, policy};
+use wardian_formats::images::{self, Picture};
 
 const MOST_IMAGES: usize = 4;
 /// Those that cannot be shown count too, since each has to be decoded.
@@ -27,33 +27,54 @@ pub(super) fn fit(limit: usize, render: impl Fn(usize) -> Value) -> Content {
     }
 }
 
-pub(super) async fn outcome(
-    mut outcome: Outcome,
-    is_new_session: bool,
-    tools: &policy::Tools,
-) -> Result<Content> {
-    let is_error = match outcome.status {
+pub(super) fn is_error(outcome: &Outcome, tools: &policy::Tools) -> bool {
+    match outcome.status {
         Status::Ok | Status::Suspended => false,
         Status::Exited if outcome.exit_code == Some(0) => false,
         Status::Exception | Status::Exited => tools.exception_is_error,
         _ => true,
-    };
-    // Anthropic refuses an image in an error, and MCP's clients pass both on.
-    let files = outcome.files.iter().filter(|_| !is_error);
-    let candidates: Vec<_> = files
-        .filter_map(|file| Some((file, images::format_of(&file.content)?)))
-        .take(MOST_IMAGES_TRIED)
-        .collect();
+    }
+}
+
+/// Each that is not among them is named in a warning, or counted in one.
+async fn images_of(outcome: &mut Outcome, most: usize) -> Result<Vec<Picture>> {
+    let files = outcome.files.iter();
+    let mut candidates = files.filter_map(|file| Some((file, images::format_of(&file.content)?)));
     let mut images = Vec::new();
-    for (file, format) in candidates {
-        if images.len() == MOST_IMAGES {
+    for _ in 0..MOST_IMAGES_TRIED {
+        let Some((file, format)) = (images.len() < most).then(|| candidates.next()).flatten()
+        else {
             break;
-        }
+        };
         match images::check(file.content.clone(), format).await? {
             Ok(image) => images.push(image),
             Err(why) => outcome.warnings.push(not_shown(&file.path, &why)),
         }
     }
+    if let Some((first, _)) = candidates.next() {
+        let why = match most {
+            0 => "the call failed".into(),
+            _ => format!("a result has at most {most}"),
+        };
+        let which = match candidates.count() {
+            0 => format!("the image {:?} is", brief(&first.path)),
+            more => format!("the image {:?} and {more} more are", brief(&first.path)),
+        };
+        outcome
+            .warnings
+            .push(format!("{which} not shown, because {why}; in a session, read_file shows one"));
+    }
+    Ok(images)
+}
+
+pub(super) async fn outcome(
+    mut outcome: Outcome,
+    is_new_session: bool,
+    tools: &policy::Tools,
+) -> Result<Content> {
+    let is_error = is_error(&outcome, tools);
+    // Anthropic refuses an image in an error, and MCP's clients pass both on.
+    let images = images_of(&mut outcome, if is_error { 0 } else { MOST_IMAGES }).await?;
     let mut content = fit(tools.output as usize, |room| fields(&outcome, is_new_session, room));
     if let Some(Value::Dict(fields)) = &mut content.structured
         && let Some((key, result)) = fields.iter_mut().find(|it| it.0.as_str() == Some("result"))
@@ -62,7 +83,7 @@ pub(super) async fn outcome(
         *key = "result_repr".into();
         *result = json_text(result).into();
     }
-    Ok(Content { images, is_error, ..content })
+    Ok(Content { images, is_error, files: outcome.files, ..content })
 }
 
 pub(super) fn not_shown(path: &str, why: &str) -> String {
@@ -100,9 +121,7 @@ fn fields(outcome: &Outcome, is_new_session: bool, room: usize) -> Value {
     let most_items = room / 64;
     let warnings: Vec<_> =
         outcome.warnings.iter().take(most_items).map(|warning| text(warning)).collect();
-    // Git's own files would crowd out those that the model works on.
-    let is_listed = |file: &&Artifact| !file.path.split('/').any(|part| part == ".git");
-    let mut listed = outcome.files.iter().filter(is_listed);
+    let mut listed = outcome.files.iter();
     let files: Vec<_> =
         listed.by_ref().take(most_items).map(|f| file(&f.path, f.content.len() as u64)).collect();
     let pending = |call: &Pending| {

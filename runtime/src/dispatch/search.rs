@@ -5,8 +5,8 @@
 
 use serde_json::json;
 
-use super::answer::Content;
 use super::catalog::{Body, Entry, Hints};
+use super::content::Content;
 use crate::sandbox::ServerListing;
 use crate::sandbox::{Attempt, Sandbox};
 use wardian_base::Result;

@@ -134,6 +134,15 @@ impl NamedSessions {
         Some(if self.shelf.is_some() { session.keeping_alive(self.clone()) } else { session })
     }
 
+    pub fn find_or_start(self: &Arc<Self>, caller: Option<&str>, name: &str) -> Result<Session> {
+        loop {
+            self.join(caller, name, None).find_or_start(None, IfMissing::Start)?;
+            if let Some(session) = self.find(caller, name) {
+                return session.keep_now().map(|()| session);
+            }
+        }
+    }
+
     pub fn put(&self, caller: Option<&str>, name: &str, session: Session) {
         if let Some(shelf) = &self.shelf {
             session.put_on(shelf, caller, name);
@@ -184,6 +193,10 @@ impl Named {
 }
 
 impl NamedPlace {
+    pub fn name(&self) -> &str {
+        &self.key.1
+    }
+
     pub fn existing(&self) -> Option<Session> {
         lock(&self.named).open()
     }

@@ -90,6 +90,14 @@ impl Halt {
         Outcome::cancelled().into()
     }
 
+    /// What is wrong with a file or a session is the caller's to hear.
+    pub fn refusal_or_failure(error: Error) -> Self {
+        match error.kind().is_about_a_file() || error.kind().is_about_a_session() {
+            true => Outcome::invalid(error.to_string()).into(),
+            false => error.into(),
+        }
+    }
+
     pub fn into_result(self) -> Result<Outcome> {
         match self {
             Self::Outcome(outcome) => Ok(*outcome),

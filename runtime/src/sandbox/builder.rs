@@ -5,6 +5,7 @@
 
 use super::audit::{AuditLog, AuditSink};
 use super::budgets::Budgets;
+use super::given_files::{self, GivenFile};
 use super::interpreter::Interpreter;
 use super::shared::{Sandbox, Shared, StateFolder, WarningListener};
 use super::{ServerListing, packages};
@@ -24,7 +25,7 @@ use wardian_run::functions::{
 };
 use wardian_run::settings_for;
 use wardian_vfs::Packs;
-use wardian_vfs::workspace;
+use wardian_vfs::workspace::{self, SharedDirectory};
 use wardian_wasm::{Computer, Guest, WasmBackend};
 
 const DEFAULT_CONCURRENCY: usize = 64;
@@ -43,6 +44,7 @@ pub struct SandboxBuilder {
     functions: Vec<Function>,
     approver: Option<Callback<Approval>>,
     state: Option<PathBuf>,
+    files: Vec<GivenFile>,
     upstream: Option<ServerListing>,
     /// The policy may pass none of these variables to the guest.
     withheld: Vec<String>,
@@ -74,6 +76,7 @@ impl SandboxBuilder {
             functions: Vec::new(),
             approver: None,
             state: None,
+            files: Vec::new(),
             upstream: None,
             withheld: Vec::new(),
             warnings: Vec::new(),
@@ -199,6 +202,19 @@ impl SandboxBuilder {
         self
     }
 
+    /// Every run and session starts with a copy of this file, as it is when the sandbox is built.
+    pub fn host_file(mut self, name: impl Into<String>, path: impl Into<PathBuf>) -> Self {
+        self.files.push(GivenFile::Copied(name.into(), path.into()));
+        self
+    }
+
+    /// Every run and session sees this file or folder, read-only. It joins the policy's
+    /// `workspace.mount_roots`, or for a file its folder does.
+    pub fn mount(mut self, name: impl Into<String>, path: impl Into<PathBuf>) -> Self {
+        self.files.push(GivenFile::Mounted(name.into(), path.into()));
+        self
+    }
+
     /// Hears each slow step of a first use, in words for a person. Without
     /// [`on_warning`](Self::on_warning) it hears those too, each after `warning: `.
     pub fn on_progress(mut self, listener: impl Fn(&str) + Send + 'static) -> Self {
@@ -217,8 +233,10 @@ impl SandboxBuilder {
         static HAS_SWEPT: AtomicBool = AtomicBool::new(false);
         fork::register_handlers();
         fork::check()?;
-        let Self { policy, guest, concurrency, on_warning, .. } = self;
+        let Self { mut policy, guest, concurrency, on_warning, .. } = self;
         policy.validate()?;
+        let session_files = SharedDirectory::default();
+        let first_workspace = given_files::workspace_of(self.files, &mut policy, &session_files)?;
         if let Some(name) = policy.environment.pass.iter().find(|it| self.withheld.contains(it)) {
             return Err(Error::config(format!(
                 "the policy passes ${name} to the guest, but it is meant for an upstream server"
@@ -273,7 +291,8 @@ impl SandboxBuilder {
             state,
             turns: FairTurns::new(concurrency),
             loading: Default::default(),
-            session_files: Default::default(),
+            session_files,
+            first_workspace,
             settings: settings_for(&policy),
             audit_log: self
                 .audit

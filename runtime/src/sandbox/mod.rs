@@ -11,6 +11,7 @@ mod compiled;
 mod doctor;
 mod driver;
 mod footing;
+mod given_files;
 #[cfg(test)]
 mod guest_tests;
 mod interpreter;

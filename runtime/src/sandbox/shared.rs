@@ -17,9 +17,10 @@ use wardian_base::notices::Notices;
 use wardian_base::per_process::OneAtATime;
 use wardian_base::turns::Turns;
 use wardian_base::{Error, ErrorKind, Result};
-use wardian_data::{Policy, SandboxId};
-use wardian_run::Settings;
+use wardian_data::{Options, Policy, SandboxId};
 use wardian_run::functions::{Bindings, Registry};
+use wardian_run::{OsState, Settings};
+use wardian_vfs::Workspace;
 use wardian_vfs::workspace::SharedDirectory;
 use wardian_wasm::{Computer, WasmBackend};
 
@@ -48,6 +49,8 @@ pub(crate) struct Shared {
     /// For opening what is in the state folder or a blob, which many calls may want at once.
     pub loading: OneAtATime,
     pub session_files: SharedDirectory,
+    /// What every run and session starts with, if it is not empty.
+    pub first_workspace: Option<Workspace>,
     pub turns: FairTurns,
     pub settings: Settings,
     pub audit_log: Option<Arc<AuditLog>>,
@@ -65,6 +68,16 @@ pub(crate) struct Shared {
     /// If it has any servers.
     pub upstream: Option<ServerListing>,
     pub on_warning: Option<WarningListener>,
+}
+
+impl Shared {
+    pub fn new_os(&self, options: &Options) -> OsState {
+        let mut os = OsState::new(&self.policy, options, self.interpreter.packs.clone());
+        if let Some(workspace) = &self.first_workspace {
+            os.tree.workspace = workspace.clone();
+        }
+        os
+    }
 }
 
 impl Sandbox {

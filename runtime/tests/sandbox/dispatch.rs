@@ -160,7 +160,7 @@ fn exported_schemas_are_fit_for_strict_mode() {
         let tools = dispatcher.definitions(format);
         tools.iter().for_each(|tool| check(tool.pointer(at).unwrap(), requires_all));
         assert_eq!(
-            tools[5].pointer(at).unwrap()["properties"]["count"]["description"],
+            tools[6].pointer(at).unwrap()["properties"]["count"]["description"],
             "(at least 1)"
         );
     }
@@ -287,7 +287,7 @@ async fn calls_on_one_session_run_in_turn_and_callers_are_apart() {
         json!([{"path": "a/in.txt", "size": 2}, {"path": "out", "size": 4}])
     );
     for (place, why) in
-        [(3, "NameError"), (6, "no such file"), (8, "no session is named \"s\""), (9, "NameError")]
+        [(3, "NameError"), (6, "could leave"), (8, "no session is named \"s\""), (9, "NameError")]
     {
         assert_contains(answers[place].text(), why);
     }

@@ -8,6 +8,7 @@ mod awaiting;
 #[cfg(feature = "dispatch")]
 mod dispatch;
 mod errors;
+mod file_tools;
 mod files;
 mod fixtures;
 mod freshness;
@@ -21,12 +22,14 @@ mod microvm;
 #[cfg(all(feature = "dispatch", feature = "microvm"))]
 mod mixed;
 #[cfg(all(feature = "dispatch", feature = "microvm"))]
+mod notebook;
 mod order;
 mod policies;
 mod printing;
 mod processes;
 mod saving;
 mod scripts;
+mod session_files;
 mod session_model;
 mod sessions;
 #[cfg(all(feature = "dispatch", feature = "microvm"))]

@@ -29,6 +29,8 @@ pub struct Attachments {
     pub kept_turn: Option<KeptTurn>,
     /// With one, a call that needs an approval, and has no approver, is suspended while it is asked.
     pub asker: Option<Asker>,
+    /// If the call is suspended, this names it in place of a random id.
+    pub name_if_suspended: Option<String>,
 }
 
 /// The application's own value, which only its host functions look at.

@@ -17,7 +17,7 @@ use apt::Apt;
 pub use kernel::initramfs;
 
 /// Change this with what the recipe produces.
-pub const RECIPE_VERSION: u32 = 2;
+pub const RECIPE_VERSION: u32 = 3;
 /// Starts the programs of unpacked packages, whatever libc the machine has.
 pub const LOADER: &str = "lib/x86_64-linux-gnu/ld-linux-x86-64.so.2";
 /// Where their libraries are.

@@ -14,7 +14,7 @@ const FILES: [(&str, &str); 4] = [
         "[user]\nname = Sandbox\nemail = sandbox@localhost\n[gc]\nautoDetach = false\n",
     ),
 ];
-const LINKS: [(&str, &str); 8] = [
+const LINKS: [(&str, &str); 10] = [
     ("usr/bin/awk", "gawk"),
     ("usr/bin/python", "python3"),
     ("usr/bin/which", "which.debianutils"),
@@ -24,11 +24,13 @@ const LINKS: [(&str, &str); 8] = [
     ("usr/bin/cc", "clang"),
     ("usr/bin/cc", "tcc"),
     ("usr/bin/c++", "g++"),
+    ("mnt/data", "../work"),
+    ("workspace", "work"),
 ];
 const LIBRARIES: &str = "usr/lib/x86_64-linux-gnu";
 
 pub(super) fn finish(root: &Path) -> io::Result<()> {
-    for folder in ["dev", "proc", "run", "sys", "tmp", "work"] {
+    for folder in ["dev", "mnt", "proc", "run", "sys", "tmp", "work"] {
         fs::create_dir_all(root.join(folder))?;
     }
     FILES.iter().try_for_each(|(path, content)| fs::write(root.join(path), content))?;

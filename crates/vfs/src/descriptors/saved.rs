@@ -46,6 +46,7 @@ struct SavedFile {
 #[serde(rename_all = "snake_case")]
 enum SavedNode {
     Root,
+    Mnt,
     Devices,
     Descriptors,
     Programs,
@@ -83,6 +84,7 @@ impl Descriptors {
                 file.as_ref()?;
             let node = match &file.as_ref()?.node {
                 Node::Root => SavedNode::Root,
+                Node::Mnt => SavedNode::Mnt,
                 Node::Devices => SavedNode::Devices,
                 Node::Descriptors | Node::Descriptor(_) => SavedNode::Descriptors,
                 Node::Programs => SavedNode::Programs,
@@ -146,6 +148,7 @@ impl Descriptors {
             let SavedFile { readable, writable, append, may_block, offset, lock, .. } = file;
             let node = match file.node {
                 SavedNode::Root => Node::Root,
+                SavedNode::Mnt => Node::Mnt,
                 SavedNode::Devices => Node::Devices,
                 SavedNode::Descriptors => Node::Descriptors,
                 SavedNode::Programs => Node::Programs,

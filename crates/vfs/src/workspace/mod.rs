@@ -29,7 +29,8 @@ pub use mount::Mounted;
 pub use saved::{Content, Contents, SavedWorkspace, mounted_again};
 pub use store::SharedDirectory;
 use store::{Blob, Store};
-pub use transfer::{BYTES_PER_STEP, Refusal};
+pub use transfer::BYTES_PER_STEP;
+pub(crate) use transfer::about;
 
 use super::fault::Errno;
 pub use super::metadata::Timestamp;

@@ -14,8 +14,6 @@ mod body;
 mod helpers;
 mod prices;
 mod survey;
-#[cfg(test)]
-mod tests;
 
 use wasm_encoder::reencode::{Error, Reencode, utils};
 use wasm_encoder::{

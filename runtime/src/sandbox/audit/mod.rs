@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex};
 
 pub use file::AuditFile;
 pub use record::Record;
-pub(crate) use record::{Draft, RecordKind, ToolUse};
+pub(crate) use record::{Draft, FileDigest, RecordKind, ToolUse};
 
 use wardian_base::hash::sha256_hex;
 use wardian_base::lock::lock_while_blocking;

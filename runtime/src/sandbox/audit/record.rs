@@ -64,6 +64,8 @@ pub(crate) enum RecordKind {
     Run,
     Compile,
     Shell,
+    /// The application has written, read or removed a session's file.
+    File,
     /// A tool call that ran no code.
     Tool,
     /// A later part of a call that was suspended.
@@ -122,6 +124,9 @@ impl Record {
     }
 }
 
+/// A longer one is refused, and only its start is recorded.
+const LONGEST_PATH: usize = 4096;
+
 impl HashedFile {
     fn new(path: &str, content: Option<&[u8]>) -> Self {
         let size = content.map(|content| content.len() as u64);
@@ -130,14 +135,31 @@ impl HashedFile {
 
     /// Lets other tasks run in between.
     async fn in_steps(path: &str, content: &[u8]) -> Self {
-        let mut hasher = Sha256::new();
+        let mut digest = FileDigest::default();
         for step in content.chunks(BYTES_PER_STEP) {
-            hasher.update(step);
+            digest.add(step);
             yield_now().await;
         }
-        let size = Some(content.len() as u64);
-        let sha256 = Some(hex(&hasher.finalize()));
-        Self { size, sha256, ..Self::new(path, None) }
+        digest.of(path)
+    }
+}
+
+/// Of a file that passes in pieces.
+#[derive(Default)]
+pub(crate) struct FileDigest {
+    hasher: Sha256,
+    size: u64,
+}
+
+impl FileDigest {
+    pub fn add(&mut self, bytes: &[u8]) {
+        self.hasher.update(bytes);
+        self.size += bytes.len() as u64;
+    }
+
+    fn of(self, path: &str) -> HashedFile {
+        let sha256 = Some(hex(&self.hasher.finalize()));
+        HashedFile { size: Some(self.size), sha256, ..HashedFile::new(path, None) }
     }
 }
 
@@ -258,6 +280,12 @@ impl Draft {
             }
         }
         Ok(())
+    }
+
+    pub fn describe_file(&mut self, path: &str, digest: Option<FileDigest>) {
+        let Some(record) = &mut self.record else { return };
+        let path = &path[..path.floor_char_boundary(LONGEST_PATH)];
+        record.files.push(digest.map_or_else(|| HashedFile::new(path, None), |it| it.of(path)));
     }
 
     pub async fn describe_artifacts(&mut self, artifacts: &[Artifact]) {

@@ -12,7 +12,7 @@ use crate::sandbox::shared::Sandbox;
 use wardian_base::Result;
 use wardian_base::budget::Share;
 use wardian_data::Outcome;
-use wardian_run::{Awaited, End, Journaling, Order, OsState, Start, Suspension};
+use wardian_run::{Awaited, End, Journaling, Order, Start, Suspension};
 
 /// It holds the call while that is suspended, with its share of `sessions.memory`.
 #[derive(Default)]
@@ -27,7 +27,7 @@ impl Alone {
         let shared = &sandbox.0;
         let os = match order.work.resumed() {
             Some(suspension) => suspension.os.clone(),
-            None => OsState::new(&shared.policy, &order.options, shared.interpreter.packs.clone()),
+            None => shared.new_os(&order.options),
         };
         let journaling =
             Journaling { limit: shared.policy.sessions.journal, waits_for: Awaited::Approvals };

@@ -13,10 +13,9 @@ use crate::sandbox::interpreter::{Interpreter, Provenance};
 use crate::sandbox::shared::{NO_SHELL, Shared};
 use wardian_base::executor::yield_now;
 use wardian_base::workers::sized_step;
-use wardian_base::{Cancel, Error, Result};
+use wardian_base::{Cancel, Result};
 use wardian_data::{InputFile, Outcome, ResultFormat, Stdin};
 use wardian_run::{Ended, Job, Order, OsState, Script, Settings, settings_of_children};
-use wardian_vfs::workspace::Refusal;
 
 /// A request may name a file twice, so it may have this many more than fit.
 const SPARE_FILES: usize = 1000;
@@ -114,11 +113,7 @@ async fn add_files(
         if index > 0 {
             yield_now().await;
         }
-        match os.add_file(attempt.sandbox.policy(), name, file) {
-            Ok(()) => {}
-            Err(Refusal::Request(why)) => return Err(Outcome::invalid(why).into()),
-            Err(Refusal::Host(cause)) => return Err(Error::io("fill the workspace")(cause).into()),
-        }
+        os.add_file(attempt.sandbox.policy(), name, file).map_err(Halt::refusal_or_failure)?;
     }
     os.workspace().start_run();
     if let Some(draft) = &mut attempt.draft {

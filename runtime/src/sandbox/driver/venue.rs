@@ -27,7 +27,7 @@ impl Venue {
     }
 
     /// Runs a call until it ends or is suspended, and records that.
-    pub(super) async fn run_part(&mut self, call: Admitted) -> Result<Outcome> {
+    pub async fn run_part(&mut self, call: Admitted) -> Result<Outcome> {
         let Admitted { mut attempt, asked } = call;
         let outcome = match self {
             Self::Alone(alone) => run_alone(alone, &mut attempt, asked).await,

@@ -26,7 +26,7 @@ const ROLLED_BACK: &str =
     "the session was rolled back: its variables and files are as they were before this call";
 const SEND_AGAIN: &str = "the files that came with this call are gone too, and must be sent again";
 const ENDED: &str = "the session has ended, because a call was stopped midway and the policy's sessions.rollback is off";
-const CALLS_ITSELF: &str =
+pub(super) const CALLS_ITSELF: &str =
     "a host function cannot use the session whose call is waiting for it; fork the session";
 pub(crate) const IS_SUSPENDED: &str =
     "an earlier call of this session is suspended; the application must resume or cancel it first";

@@ -127,7 +127,7 @@ impl Session {
     }
 
     /// The same, on this thread.
-    pub(super) fn keep_now(&self) -> Result<()> {
+    pub(crate) fn keep_now(&self) -> Result<()> {
         let Some(log) = self.log() else { return Ok(()) };
         log.check()?;
         let mut turn = log.turn();

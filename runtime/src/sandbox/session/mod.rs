@@ -7,6 +7,7 @@
 //! - Assumes: a state never changes once it is shared.
 //! - Does not trust: the state's contents, which a guest made.
 
+mod between_calls;
 mod call;
 mod durable;
 mod files;
@@ -19,6 +20,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use call::{IS_SUSPENDED, wait_for};
+pub use files::Upload;
 use lifetime::{InMemory, Lifetime, Open, Times};
 pub use resume::Answers;
 
@@ -32,7 +34,7 @@ use wardian_base::workers::blocking_step;
 use wardian_base::{Error, ErrorKind, Result, fork};
 use wardian_data::{Options, sessions_full};
 use wardian_run::functions::{Bindings, Function};
-use wardian_run::{OsState, random_id};
+use wardian_run::random_id;
 
 /// Variables, imports and files that last from one call to the next. Clones are the same session.
 ///
@@ -53,6 +55,8 @@ pub struct Session {
     id: Arc<str>,
     lifetime: Arc<Lifetime>,
     pub(crate) line: Line,
+    /// For the audit records of what this handle does with files.
+    caller: Option<Arc<str>>,
     /// What must not be dropped before this handle is.
     _kept_alive: Option<Arc<dyn Send + Sync>>,
 }
@@ -83,8 +87,7 @@ impl Sandbox {
     }
 
     fn empty_state(&self, functions: Arc<Bindings>) -> State {
-        let mut os =
-            OsState::new(self.policy(), &Options::default(), self.0.interpreter.packs.clone());
+        let mut os = self.0.new_os(&Options::default());
         os.workspace().keep_files_in(&self.0.session_files);
         State::new(self.0.interpreter.clone(), os, functions)
     }
@@ -116,7 +119,7 @@ impl Session {
     fn assemble(sandbox: &Sandbox, id: String, open: Open, line: Line) -> Result<Self> {
         let sandbox = sandbox.clone();
         let lifetime = Lifetime::start(open)?;
-        Ok(Self { sandbox, id: id.into(), lifetime, line, _kept_alive: None })
+        Ok(Self { sandbox, id: id.into(), lifetime, line, caller: None, _kept_alive: None })
     }
 
     /// For one that nobody may ever close.

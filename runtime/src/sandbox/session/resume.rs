@@ -122,6 +122,11 @@ impl Session {
         Ok(call.calls.pending(&self.sandbox.policy().functions))
     }
 
+    /// The id that links the audit records of its suspended call, if it has one.
+    pub fn suspended_call(&self) -> Result<Option<String>> {
+        Ok(self.state()?.suspension.as_ref().map(|call| call.place.id.clone()))
+    }
+
     /// Undoes the suspended call, as if it had hit a limit. False if there is none, and an error of
     /// the kind `Resume` while it is being resumed.
     pub fn cancel(&self) -> Result<bool> {
