@@ -8,14 +8,14 @@
 
 enum { TWISTER_BYTES = 624 * 4 };
 
-static PyObject *hooks, *open_figures, *last_shown;
+static PyObject *hooks, *open_figures, *has_drawn;
 /* The state of `np.random`'s own generator, until a run has given it new entropy. */
 static void *frozen_twister;
 
 static PyObject *attach(PyObject *module, PyObject *args) {
     PyObject *generator;
     if (!PyArg_ParseTuple(args, "OO!O!O", &hooks, &PyDict_Type, &open_figures, &PyList_Type,
-                          &last_shown, &generator))
+                          &has_drawn, &generator))
         return NULL;
     Py_INCREF(args);
     /* A pointer to the state is the first thing in a `bitgen_t`, and the key is the first there. */
@@ -47,16 +47,21 @@ int extension_before_call(bool has_new_entropy) {
     return done ? 0 : -1;
 }
 
-void extension_after_call(void) {
-    if (!hooks || !(PyDict_GET_SIZE(open_figures) || PyList_GET_SIZE(last_shown))) return;
+static bool is_of_a_class(PyObject *value) {
+    return value && PyType_HasFeature(Py_TYPE(value), Py_TPFLAGS_HEAPTYPE);
+}
+
+void extension_after_call(PyObject *value) {
+    if (!hooks) return;
+    if (!PyDict_GET_SIZE(open_figures) && !PyList_GET_SIZE(has_drawn) && !is_of_a_class(value)) return;
     PyObject *raised = PyErr_GetRaisedException();
-    PyObject *done = PyObject_CallMethod(hooks, "save_open_figures", NULL);
+    PyObject *done = PyObject_CallMethod(hooks, "end_call", "(O)", value ?: Py_None);
     if (!done) PyErr_WriteUnraisable(NULL);
     Py_XDECREF(done);
     PyErr_SetRaisedException(raised);
 }
 
 PyObject *extension_repr(PyObject *value) {
-    bool may_be_a_frame = hooks && PyType_HasFeature(Py_TYPE(value), Py_TPFLAGS_HEAPTYPE);
+    bool may_be_a_frame = hooks && is_of_a_class(value);
     return may_be_a_frame ? PyObject_CallMethod(hooks, "preview", "(O)", value) : PyObject_Repr(value);
 }

@@ -20,6 +20,17 @@ START = "import matplotlib, matplotlib.pyplot as plt\n"
         ("plt.plot([1]); plt.gcf().show()", ["figure-1.png"]),
         ("plt.plot([1]); plt.close()", []),
         ("plt.figure()", []),
+        ("plt.plot([1]); plt.savefig('/tmp/a.png')", ["figure-1.png"]),
+        ("plt.plot([1]); plt.savefig('/tmp/a'); plt.close()", ["figure-1.png"]),
+        ("plt.plot([1]); plt.savefig('/tmp/a.png'); plt.show()", ["figure-1.png"]),
+        ("plt.plot([1]); plt.savefig('/mnt/data/mine.png')", ["mine.png"]),
+        ("plt.plot([1]); plt.show(); plt.show()", ["figure-1.png"]),
+        ("fig, ax = plt.subplots(); ax.plot([1]); fig", ["figure-1.png"]),
+        ("fig, ax = plt.subplots(); ax.plot([1]); plt.close(); fig", ["figure-1.png"]),
+        ("fig, ax = plt.subplots(); ax.plot([1]); display(fig)", ["figure-1.png"]),
+        ("fig = matplotlib.figure.Figure(); fig.add_subplot().plot([1]); fig", ["figure-1.png"]),
+        ("from PIL import Image; Image.effect_noise((99, 99), 50).show()", ["figure-1.png"]),
+        ("from PIL import Image; Image.effect_noise((99, 99), 50)", ["figure-1.png"]),
         ("plt.plot([1]); 1 / 0", ["figure-1.png"]),
         ("import seaborn; seaborn.heatmap([[1, 2]]); plt.title('שלום (1)')", ["figure-1.png"]),
     ],
@@ -69,3 +80,44 @@ def test_a_model_is_told_of_the_packages_and_gets_the_image(box):
         "input": {"code": START + "plt.plot([1])"},
     }
     assert [block["type"] for block in dispatcher.dispatch(call)["content"]] == ["text", "image"]
+
+
+@pytest.mark.parametrize("first", ["plt.show()", "pass"])
+@pytest.mark.parametrize(
+    ("later", "name"),
+    [
+        ("plt.savefig('mine.png')", "mine.png"),
+        ("ax.set_title('T'); plt.show()", "figure-2.png"),
+        ("fig", "figure-2.png"),
+        ("display(fig)", "figure-2.png"),
+    ],
+)
+def test_a_later_call_still_has_the_figure(box, first, later, name):
+    with box.session() as session:
+        session.run(START + f"fig, ax = plt.subplots(); ax.bar([1], [1], color='r'); {first}")
+        outcome = session.run(later)
+        assert ([file.path for file in outcome.files], outcome.warnings) == ([name], [])
+        assert session.eval(f"(plt.imread({name!r}) == (1, 0, 0, 1)).all(2).mean().item()") > 0.3
+
+
+def test_changed_axes_are_shown_again_in_the_same_call(box):
+    code = "fig, ax = plt.subplots(); ax.plot([1]); plt.show(); ax.set_title('T'); plt.show()"
+    first, second = box.run(START + code).files
+    assert first.content != second.content
+
+
+@pytest.mark.parametrize(
+    ("code", "warning"),
+    [
+        ("plt.plot([1]); plt.close(); plt.savefig('a.png')", "wrote an empty figure"),
+        ("plt.show()", "found no figure"),
+        ("plt.plot([1])\nfor n in range(9): plt.savefig(f'/tmp/{n}.png', dpi=9)", "1 more figures"),
+    ],
+)
+def test_a_figure_is_never_blank_or_lost_without_a_word(box, code, warning):
+    [said] = box.run(START + code).warnings
+    assert warning in said
+
+
+def test_a_frame_is_displayed_with_all_its_columns(box):
+    assert "29" in box.run("import pandas; display(pandas.DataFrame([range(30)]))").stdout.split()

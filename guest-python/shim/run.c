@@ -5,7 +5,8 @@
 #include <marshal.h>
 
 enum Field { FLAGS, VALUE_LIMIT, SOURCE, FILENAME, INPUTS, BYTECODE, FUNCTIONS, SETTINGS };
-enum Flag { WANT_RESULT = 1, STAY_ALIVE = 2, ONLY_COMPILE = 4, NEW_ENTROPY = 8, MAP_ROWS = 16 };
+enum Flag { WANT_RESULT = 1, STAY_ALIVE = 2, ONLY_COMPILE = 4, NEW_ENTROPY = 8, MAP_ROWS = 16,
+            LIKE_A_NOTEBOOK = 32 };
 
 bool awaits(PyObject *code) {
     return code != Py_None && ((PyCodeObject *)code)->co_flags & CO_COROUTINE;
@@ -62,7 +63,7 @@ static int report(PyObject *value) {
     }
     if (call.flags & STAY_ALIVE) end_children();
     wardian_steps_left = 0;
-    if (extension_after_call) extension_after_call();
+    if (extension_after_call) extension_after_call(value);
     /* A final `print(result)` is an expression too, but its None is not what the author meant. */
     if (value == Py_None && call.follow_up == Py_None) {
         value = own_result(main_globals, call.earlier, statements, call.limit) ?: Py_None;
@@ -90,6 +91,11 @@ static int serve(void) {
     if (extension_before_call && extension_before_call(flags & NEW_ENTROPY) < 0) return -1;
     if (remember_source(FIELD(FILENAME), FIELD(SOURCE), flags & STAY_ALIVE) < 0) return -1;
     if (FIELD(FUNCTIONS) != Py_None && define_functions(FIELD(FUNCTIONS)) < 0) return -1;
+    if (flags & LIKE_A_NOTEBOOK) {
+        PyObject *plain = call_prelude("as_plain_python", "(O)", FIELD(SOURCE));
+        if (!plain) return -1;
+        Py_SETREF(((PyTupleObject *)call.request)->ob_item[SOURCE], plain);
+    }
     call.follow_up = FIELD(SETTINGS) == Py_None
                          ? Py_None
                          : call_prelude("configure", "OOOO", FIELD(SETTINGS), FIELD(SOURCE),

@@ -28,7 +28,7 @@ IMPORT("descriptor_limit") uint32_t host_descriptor_limit(void);
 /* An optional guest defines these, in guest-bundles/native/. In the default one they are null. */
 __attribute__((weak)) void extension_add_modules(void);
 __attribute__((weak)) int extension_before_call(bool has_new_entropy);
-__attribute__((weak)) void extension_after_call(void);
+__attribute__((weak)) void extension_after_call(PyObject *value_or_null);
 __attribute__((weak)) PyObject *extension_repr(PyObject *value);
 
 /* wire.c: the value encoding that crates/data/src/value/wire.rs describes. */

@@ -9,29 +9,31 @@ import numpy
 import pandas
 from matplotlib._pylab_helpers import Gcf
 
-from _wardian import absent
+from _wardian import absent, magics
 from _wardian_data_native import attach
 
 from . import entropy, figures
 from .entropy import reseed
-from .figures import save_open_figures
+from .figures import end_call
 from .warm_up import warm_up
 
-__all__ = ["preview", "reseed", "save_open_figures"]
+__all__ = ["end_call", "preview", "reseed"]
 
 
 def prepare() -> None:
     """Once, for the snapshot."""
     absent.packages += Path(__file__).with_name("packages.txt").read_text().splitlines()
     figures.install()
+    magics.keep_as_figure, magics.preview = figures.keep, preview
     warm_up()
     if find_spec("scipy"):
         from . import science
 
         science.warm_up()
+    figures.forget_all()
     entropy.install()
     generator = numpy.random.get_bit_generator().capsule
-    attach(sys.modules[__name__], Gcf.figs, figures.last_shown, generator)
+    attach(sys.modules[__name__], Gcf.figs, figures.has_drawn, generator)
 
 
 def preview(value: Any) -> str:

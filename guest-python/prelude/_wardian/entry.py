@@ -11,6 +11,7 @@ from .cases import prepare_call
 from .checks import check
 from .databases import wait_for_database
 from .host_errors import raise_host_error
+from .notebook import as_plain_python
 from .pipes import wait_to_read, wait_to_write
 from .processes.children import end_children
 from .processes.python import exit_child, run_python
@@ -28,6 +29,7 @@ from .timers import cancel_timers
 from .values import flatten, rebuild
 
 __all__ = [
+    "as_plain_python",
     "awaitable_function",
     "bounded_repr",
     "cancel_timers",
