@@ -21,7 +21,8 @@ from wardian.adapters import pydantic_ai as for_pydantic
 
 
 class Driver:
-    """`run` gives the text and the images of each result. `offered` has each tool's definition."""
+    """`run` gives the text and the images of each result. `offered` has each tool's definition,
+    and `files` what the application is handed."""
 
     def __init__(self, source, **options):
         self.tools = self.adapter.tools(source, **options)
@@ -37,9 +38,11 @@ class OpenAiAgents(Driver):
         config = agents.RunConfig(group_id=conversation, tracing_disabled=True)
         agent = agents.Agent(name="a", model=model, tools=self.tools)
         given = [*(history or ()), {"role": "user", "content": "go"}]
-        self.history = asyncio.run(
-            agents.Runner.run(agent, given, run_config=config)
-        ).to_input_list()
+        ran = asyncio.run(agents.Runner.run(agent, given, run_config=config))
+        self.history = ran.to_input_list()
+        data = [getattr(item, "custom_data", None) or {} for item in ran.new_items]
+        files = [file for each in data for file in each.get("files", [])]
+        self.files = {it["path"]: base64.b64decode(it["content_base64"]) for it in files}
         last = model.last_call
         self.offered = {it.name: (it.description, it.params_json_schema) for it in last.tools}
         outputs = [
@@ -70,6 +73,8 @@ class PydanticAi(Driver):
         ran = asyncio.run(agent.run("go", conversation_id=conversation, message_history=history))
         self.history = ran.all_messages()
         parts = [part for message in ran.new_messages() for part in message.parts]
+        data = [getattr(part, "metadata", None) or {} for part in parts]
+        self.files = {it.identifier: it.data for each in data for it in each.get("files", [])}
         return [
             (it.model_response_str(), [base64.b64encode(file.data).decode() for file in it.files])
             for it in parts
@@ -106,6 +111,8 @@ class LangChain(Driver):
         config = {"configurable": {"thread_id": conversation}} if conversation else None
         agent = create_agent(Model(), self.tools, middleware=middleware)
         ran = self.invoke(agent, {"messages": list(messages)}, config)
+        artifacts = [getattr(message, "artifact", None) or [] for message in ran["messages"]]
+        self.files = {it["path"]: it["content"] for each in artifacts for it in each}
         return [
             (it.text, [part["base64"] for part in it.content_blocks if part["type"] == "image"])
             for it in ran["messages"]

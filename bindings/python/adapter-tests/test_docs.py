@@ -29,14 +29,25 @@ def model_for(framework):
     if framework == "pydantic_ai":
         parts = [TextPart("42"), ToolCallPart(*CALL)]
         return FunctionModel(lambda messages, info: ModelResponse([parts.pop()]))
-    if framework == "langchain":
-        call = {"name": CALL[0], "args": CALL[1], "id": "c"}
+    if framework in ("langchain", "deepagents"):
+        name, args = CALL if framework == "langchain" else ("execute", {"command": "echo 42"})
+        call = {"name": name, "args": args, "id": "c"}
         return FakeWithTools(messages=iter([AIMessage("", tool_calls=[call]), "42"]))
     return Scripted("final_answer(6 * 7)")
 
 
-@pytest.mark.parametrize("framework", ["openai_agents", "pydantic_ai", "langchain", "smolagents"])
+@pytest.mark.parametrize(
+    "framework", ["openai_agents", "pydantic_ai", "langchain", "smolagents", "deepagents"]
+)
 def test_an_example_runs(framework):
-    [code] = [code for code in EXAMPLES if f"wardian.adapters.{framework}" in code]
+    code = next(code for code in EXAMPLES if f"wardian.adapters.{framework}" in code)
     exec(code, names := {"model": model_for(framework)})
     assert str(names["answer"]) == "42"
+
+
+def test_the_example_of_a_sandbox_agent_runs():
+    [code] = [code for code in EXAMPLES if "SandboxClient" in code]
+    set_tracing_disabled(True)
+    run = function_call("exec_command", {"cmd": "echo 42"}, call_id="c")
+    exec(code, names := {"model": ScriptedModel([[run], [assistant_message("42")]])})
+    assert names["answer"] == "42"

@@ -49,7 +49,13 @@ def test_a_model_cannot_choose_another_conversations_session(Driver, sandbox):
     Driver(sandbox, conversation="victim").run(python("secret = 1"))
     calls = [("run_python", {"code": "secret", "session": "victim"})]
     assert results(driver.run(calls, "other")) == ["NameError"]
-    assert set(driver.offered) == {"run_python", "write_file", "read_file", "list_files"}
+    assert set(driver.offered) == {
+        "run_python",
+        "write_file",
+        "edit_file",
+        "read_file",
+        "list_files",
+    }
     assert "All calls share one session" in driver.offered["run_python"][0]
     assert all("session" not in json.dumps(schema) for _, schema in driver.offered.values())
 

@@ -19,8 +19,10 @@ from dataclasses import replace
 from .._dispatcher import Turn
 from ._toolbox import Result
 
-# No other tool can have these names, and no code can choose how their results begin.
-_CARRIERS = frozenset({"run_python", "run_shell", "write_file", "read_file", "list_files"})
+# No code can choose how their results begin.
+_CARRIERS = frozenset(
+    {"run_python", "run_shell", "write_file", "edit_file", "read_file", "list_files"}
+)
 PATTERN = "[0-9a-f]{32}"
 _CARRIED = re.compile(rf'\{{\s*"conversation":\s*"({PATTERN})"')
 _MOST_RUNS = 100_000

@@ -4,11 +4,14 @@
 
 import weakref
 from collections.abc import Awaitable, Callable
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from langchain.tools import ToolRuntime
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool, StructuredTool
+from langgraph.func import task
+from langgraph.types import interrupt
 
 from .._dispatcher import Json, Turn
 from . import _tokens
@@ -66,11 +69,18 @@ def tools(
 
     def adapt(tool: Json) -> BaseTool:
         def run(wardian_runtime: ToolRuntime = None, **arguments: Any) -> object:  # type: ignore[assignment]
-            return _content(toolbox.call(tool["name"], arguments, turn_of(wardian_runtime)))
+            call = _Call(
+                toolbox, tool["name"], arguments, turn_of(wardian_runtime), wardian_runtime
+            )
+            return call.with_approvals() if call.can_wait() else _reply(call.start())
 
         async def run_async(wardian_runtime: ToolRuntime = None, **arguments: Any) -> object:  # type: ignore[assignment]
-            turn = turn_of(wardian_runtime)
-            return _content(await toolbox.call_async(tool["name"], arguments, turn))
+            call = _Call(
+                toolbox, tool["name"], arguments, turn_of(wardian_runtime), wardian_runtime
+            )
+            if call.can_wait():
+                return await call.with_approvals_async()
+            return _reply(await call.start_async())
 
         return _Tool(
             name=tool["name"],
@@ -78,6 +88,7 @@ def tools(
             args_schema=tool["inputSchema"],
             func=run,
             coroutine=run_async,
+            response_format="content_and_artifact",
         )
 
     return [adapt(tool) for tool in toolbox.definitions("mcp")]
@@ -88,9 +99,78 @@ def _is_made_for_its_run(writer: object) -> bool:
     return "<locals>" in getattr(writer, "__qualname__", "")
 
 
-def _content(result: Result) -> object:
+def _as_json(result: Result) -> Json:
+    """In a form that a checkpoint can hold."""
     images = [
         {"type": "image", "base64": image.base64, "mime_type": image.media_type}
         for image in result.images
     ]
-    return [{"type": "text", "text": result.text}, *images] if images else result.text
+    content = [{"type": "text", "text": result.text}, *images] if images else result.text
+    return {
+        "content": content,
+        "files": list(map(asdict, result.files)),
+        "pending": result.approvals,
+    }
+
+
+def _reply(result: Json) -> tuple[object, object]:
+    return result["content"], result["files"] or None
+
+
+@dataclass
+class _Call:
+    toolbox: Toolbox
+    tool: str
+    arguments: Json
+    turn: Turn
+    runtime: ToolRuntime | None
+
+    def can_wait(self) -> bool:
+        """An interrupt needs a checkpoint to go on from."""
+        settings = ensure_config().get("configurable", {})
+        return bool(
+            self.toolbox.may_wait and self.runtime and settings.get("__pregel_checkpointer")
+        )
+
+    def start(self) -> Json:
+        return _as_json(self.toolbox.call(self.tool, self.arguments, self.turn))
+
+    async def start_async(self) -> Json:
+        return _as_json(await self.toolbox.call_async(self.tool, self.arguments, self.turn))
+
+    def with_approvals(self) -> object:
+        """The graph runs a tool again after each interrupt, but not the tasks that have ended."""
+
+        @task
+        def wardian_call(is_approved: bool | None) -> Json:
+            return self._with(is_approved).start()
+
+        result = wardian_call(None).result()
+        while result["pending"]:
+            result = wardian_call(_ask(result)).result()
+        return _reply(result)
+
+    async def with_approvals_async(self) -> object:
+        @task
+        async def wardian_call(is_approved: bool | None) -> Json:
+            return await self._with(is_approved).start_async()
+
+        result = await wardian_call(None)
+        while result["pending"]:
+            result = await wardian_call(_ask(result))
+        return _reply(result)
+
+    def _with(self, is_approved: bool | None) -> "_Call":
+        assert self.runtime
+        state = self.runtime.state
+        messages = state.get("messages", []) if isinstance(state, dict) else []
+        step = [call["id"] for it in messages[-1:] for call in getattr(it, "tool_calls", [])]
+        turn = self.toolbox.asking(self.turn, step, (self.runtime.tool_call_id, self.arguments))
+        if is_approved is not None:
+            turn = self.toolbox.deciding(turn, is_approved)
+        return replace(self, turn=turn)
+
+
+def _ask(result: Json) -> bool:
+    """Only `True` approves, since any other answer may be a refusal in words."""
+    return interrupt({"pending": result["pending"]}) is True

@@ -13,6 +13,7 @@ from typing import Any
 from PIL import Image
 from smolagents.local_python_executor import CodeOutput, InterpreterError, PythonExecutor
 
+from .._dispatcher import Dispatcher
 from .._errors import SandboxError
 from .._outcome import Opaque, Outcome
 from .._sandbox import Sandbox, Session
@@ -36,12 +37,21 @@ _MOST_FIGURES, _MOST_PIXELS_A_SIDE = 4, 2000
 class Executor(PythonExecutor):  # type: ignore[misc]
     """For `CodeAgent(executor=...)`. It takes the arguments of `Sandbox`.
 
-    The agent has one session, until `cleanup`. Its tools run on the host, as host functions.
+    The agent has one session, until `cleanup`. With `conversation` and `state`, that outlives the
+    process and `cleanup`. Its tools run on the host, as host functions.
     """
 
-    def __init__(self, policy: str | os.PathLike[str] = "default", **options: Any) -> None:
+    def __init__(
+        self,
+        policy: str | os.PathLike[str] = "default",
+        *,
+        conversation: str | None = None,
+        **options: Any,
+    ) -> None:
         functions = {**(options.pop("functions", None) or {}), "agent_tool": self._call_tool}
         self._sandbox = Sandbox(policy, functions=functions, **options)
+        self._conversation = conversation
+        self._dispatcher = Dispatcher(self._sandbox) if conversation else None
         self._session: Session | None = None
         self._tools: dict[str, Any] = {}
         self._variables: dict[str, Any] = {}
@@ -85,21 +95,32 @@ class Executor(PythonExecutor):  # type: ignore[misc]
             step.observations_images = [*(step.observations_images or ()), *shown]
 
     def cleanup(self) -> None:
-        """Ends the session. The next step starts another."""
-        if self._session:
+        """Ends the session, unless it is a named conversation's. The next step starts another."""
+        if self._session and not self._conversation:
             self._session.close()
         self._session, self._variables, self.outcome = None, {}, None
 
-    def _ready_session(self) -> Session:
+    @property
+    def session(self) -> Session:
+        """The agent's, for its files. It is started if need be."""
         if not self._session or self._session.closed:
-            self._session, self._is_set_up = self._sandbox.session(), False
+            self._session, self._is_set_up = self._start_session(), False
+        return self._session
+
+    def _start_session(self) -> Session:
+        if self._dispatcher and self._conversation:
+            return self._dispatcher.session(self._conversation, create=True)
+        return self._sandbox.session()
+
+    def _ready_session(self) -> Session:
+        session = self.session
         if not self._is_set_up:
             stubs = [_STUB.format(name=name) for name in self._tools if name != "final_answer"]
-            outcome = self._session.run("".join([*stubs, _FINAL_ANSWER]), inputs=self._variables)
+            outcome = session.run("".join([*stubs, _FINAL_ANSWER]), inputs=self._variables)
             if not outcome.ok:
                 raise SandboxError(outcome)
             self._is_set_up = True
-        return self._session
+        return session
 
     def _call_tool(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         # A tool that outlives its step must not answer for a later one.
