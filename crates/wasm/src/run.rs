@@ -154,10 +154,11 @@ impl WasmBackend {
         let deadline = host.deadline.clone();
         let mut running = Running { store: None, mappings: None, progress: job.progress.clone() };
         let call = running.store.insert(self.store_of(host)).data().call.clone();
-        let driving = async move {
-            processes::take_turns(&call, command::run(&call, job, arguments)).await?;
+        // Each layer that takes a future by value would hold another copy of it.
+        let driving = Box::pin(async move {
+            processes::take_turns(&call, Box::pin(command::run(&call, job, arguments))).await?;
             processes::check_fuel(&*call.lock()?, 0).map(|()| None)
-        };
+        });
         let ran = traps::supervise(deadline, driving).await;
         conclude(running.into_store()?, false, ran, job)
     }

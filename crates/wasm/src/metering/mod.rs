@@ -46,6 +46,7 @@ pub(super) const GAUGE: &str = "metering fuel";
 const FEATURES: WasmFeatures = WasmFeatures::WASM2
     .union(WasmFeatures::EXTENDED_CONST)
     .union(WasmFeatures::TAIL_CALL)
+    .union(WasmFeatures::WIDE_ARITHMETIC)
     .union(WasmFeatures::EXCEPTIONS);
 
 pub(super) fn add_fuel_charges(wasm: &[u8]) -> wasmtime::Result<Vec<u8>> {
