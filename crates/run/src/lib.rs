@@ -54,4 +54,4 @@ pub use shell::{
 };
 pub use stop::Stop;
 pub use suspension::{Replays, RestartPoint, StoppingPlace, Suspension, Used};
-pub use work::{Order, Resumption, Script, Work};
+pub use work::{Dialect, Order, Resumption, Script, Work};

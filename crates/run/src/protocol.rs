@@ -5,7 +5,7 @@
 
 use super::functions::Bindings;
 use super::job::{End, Job, Settings};
-use super::work::{Script, Work};
+use super::work::{Dialect, Script, Work};
 use wardian_base::headroom;
 use wardian_data::policy::Limits;
 use wardian_data::value::check_objects;
@@ -121,11 +121,9 @@ impl Job {
     }
 }
 
-/// A wrong yes costs only time. A script from a file, a formula and a judge's case are plain Python.
+/// A wrong yes costs only time.
 fn may_be_for_a_notebook(script: &Script) -> bool {
-    let (Source::Text(text), None, None) =
-        (&script.code.source, &script.code.script_name, &script.code.bytecode)
-    else {
+    let (Source::Text(text), Dialect::Notebook) = (&script.code.source, script.dialect) else {
         return false;
     };
     let is_magic = |line: &str| line.trim_start().starts_with(['%', '!']) || line.contains("= !");

@@ -42,8 +42,16 @@ pub struct Script {
     pub code: Code,
     pub files: Vec<(String, InputFile)>,
     pub has_inputs: bool,
+    pub dialect: Dialect,
     /// Encoded, which takes a sixth of the memory. The error says why they cannot be sent.
     pub(super) inputs: Result<Vec<u8>, String>,
+}
+
+/// Whether a run may use the habits of a notebook, such as `%time` and `display`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dialect {
+    Notebook,
+    Plain,
 }
 
 impl Script {
@@ -114,7 +122,9 @@ impl Script {
         let Program { code, inputs, files, stdin } = program;
         let has_inputs = !inputs.is_empty();
         let inputs = encode_inputs(&inputs, limits.value);
-        (Self { code, files, has_inputs, inputs }, stdin)
+        let is_a_cell = code.script_name.is_none() && code.bytecode.is_none();
+        let dialect = if is_a_cell { Dialect::Notebook } else { Dialect::Plain };
+        (Self { code, files, has_inputs, dialect, inputs }, stdin)
     }
 }
 

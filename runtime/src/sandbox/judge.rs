@@ -8,7 +8,7 @@ use wardian_base::executor::block_on;
 use wardian_base::{Error, Result};
 use wardian_data::judging::{Call, Case, Report, Rules, Verdict};
 use wardian_data::{Language, Outcome, Request, ResultFormat, Status, Value};
-use wardian_run::Work;
+use wardian_run::{Dialect, Work};
 
 impl Sandbox {
     /// Runs each case in a fresh instance, and compares on the host.
@@ -62,9 +62,12 @@ impl Sandbox {
         let call = case.call.clone().map(|Call { expression, args, kwargs }| {
             Value::Tuple(vec![expression.into(), Value::Tuple(args), kwargs.into_iter().collect()])
         });
-        self.start_work(request, |script| match call {
-            Some(call) if script.code.language == Language::Python => Work::Case(script, call),
-            _ => Work::run(script),
+        self.start_work(request, |mut script| {
+            script.dialect = Dialect::Plain;
+            match call {
+                Some(call) if script.code.language == Language::Python => Work::Case(script, call),
+                _ => Work::run(script),
+            }
         })
     }
 }

@@ -24,6 +24,16 @@ fn prints(stdout: &str) -> Case {
 }
 
 #[test]
+fn a_solution_that_needs_a_notebook_fails_as_it_does_natively() {
+    for (code, error) in
+        [("%matplotlib inline\nprint(3)", "SyntaxError"), ("display(3)", "NameError")]
+    {
+        let report = judge_in(sandbox(), code, prints("3\n"), &Rules::default());
+        assert_eq!(report.error.map(|it| it.type_name).as_deref(), Some(error), "{code}");
+    }
+}
+
+#[test]
 fn honest_solutions_pass() {
     let method = Case::call("Solution().add", [1.into()]).kwarg("b", 2).expect_result(3);
     assert_eq!(
