@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-import itertools
 import os
 import shutil
-import subprocess
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from recipe.commands import JOBS, BuildError, run
+from recipe.commands import run
 
-from . import tools
+from . import ninja, tools
 from .cross import Cross
 from .workspace import say
-
-_SECONDS_BETWEEN_REPORTS = 20
-_SHOWN_LINES = 60
 
 _CROSS_FILE = """\
 [binaries]
@@ -76,22 +70,5 @@ def install(
         (file := source.with_name("cross.ini")).write_text(settings)
         run(*meson, "setup", build, source, f"--cross-file={file}", *options, env=env)
         configured.write_text(wanted)
-    _ninja(programs / "ninja", build, env)
+    ninja.run(build / "build.ninja", build, env)
     run(*meson, "install", "-C", build, "--no-rebuild", "--quiet", f"--destdir={out}", env=env)
-
-
-def _ninja(ninja: Path, build: Path, env: dict[str, str]) -> None:
-    command = [str(ninja), "-C", str(build), f"-j{JOBS}"]
-    lines: list[str] = []
-    reported = 0.0
-    with subprocess.Popen(command, env=os.environ | env, stdout=subprocess.PIPE, text=True) as job:
-        for line in job.stdout or ():
-            lines.append(line)
-            if line.startswith("[") and time.monotonic() > reported + _SECONDS_BETWEEN_REPORTS:
-                reported = time.monotonic()
-                say(f"compiling {build.parent.name} {line.split()[0]}")
-    (build / "output.log").write_text("".join(lines))
-    if job.returncode:
-        start = next((at for at, line in enumerate(lines) if line.startswith("FAILED")), 0)
-        failed = itertools.takewhile(lambda line: not line.startswith("["), lines[start:])
-        raise BuildError("".join(itertools.islice(failed, _SHOWN_LINES)) or "ninja failed")

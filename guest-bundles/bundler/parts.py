@@ -43,6 +43,8 @@ class Library:
     """Files that its own build would generate."""
     needs: tuple[Library, ...] = ()
     make: Make | None = None
+    precompiled: str | None = None
+    """A header that the first of its `sources` all start with."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,12 @@ class Package:
     folders: tuple[str, ...] = ()
     """Without meson: the folders of Python to take from its source, and the modules to compile."""
     modules: Mapping[str, Sources] = field(default_factory=dict)
+    cython: tuple[str, ...] = ()
+    """The options for the modules' `.pyx` and `.py` files."""
+    written: Mapping[str, str] = field(default_factory=dict)
+    """Files that its own build would generate."""
+    left_out: tuple[str, ...] = ()
+    """Patterns of names that the guest has no use for."""
     libraries: tuple[Library, ...] = ()
     compiled_against: tuple[Package, ...] = ()
     flags: tuple[str, ...] = ()
@@ -67,3 +75,8 @@ class Package:
 def one_more_parameter(file: str, up_to_the_last: str, times: int = 1) -> Edit:
     """WebAssembly traps where a function is called with more arguments than it takes."""
     return Edit(file, f"{up_to_the_last})", f"{up_to_the_last}, void *unused)", times)
+
+
+def defines(pattern: str, names: str) -> str:
+    """For a header that says what a library was configured with."""
+    return "".join(f"#define {pattern.format(name)} 1\n" for name in names.split())

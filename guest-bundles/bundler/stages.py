@@ -10,12 +10,12 @@ from pathlib import Path
 
 from recipe import cache
 
-from . import make, meson, tools
+from . import make, meson, ninja, tools
 from .cross import Cross
 from .parts import Library, Package
 from .workspace import below, by_content, edited, say
 
-_HEADERS = ("**/*.h", "**/*.hpp", "**/*.hh")
+_HEADERS = ("**/*.h", "**/*.hpp", "**/*.hh", "**/*.tcc")
 # What a package's build asks of the numpy that it is compiled against.
 _GET_INCLUDE = "def get_include(): return __path__[0] + '/_core/include'\n"
 
@@ -35,46 +35,44 @@ def include_flags(libraries: tuple[Library, ...]) -> list[str]:
 def library(cross: Cross, part: Library) -> Path:
     def compile_all(out: Path) -> None:
         say(f"compiling {part.name}")
-        source, objects = edited(part.pin, part.edits, part.written), []
+        source = edited(part.pin, part.edits, part.written)
         if part.make:
             shutil.copy(make.archive(cross, part, part.make, source), out / "library.a")
-        for number, sources in enumerate(part.sources):
-            compiled = cross.compile(sources, flags, source, out / "objects")
-            # An archive knows its members by name, and one file may be compiled twice.
-            objects += [file.rename(file.with_suffix(f".{number}.o")) for file in compiled]
-        cross.archive(objects, out / "library.a")
-        shutil.rmtree(out / "objects", ignore_errors=True)
+        own_headers = [f"-I{source / folder}" for folder in part.includes]
+        plan = ninja.Plan(cross, source, [*own_headers, *include_flags(part.needs)])
+        if part.precompiled:
+            plan.precompile(part.precompiled, part.sources[0].flags)
+        groups = [plan.add(str(number), sources) for number, sources in enumerate(part.sources)]
+        plan.run()
+        cross.archive([file for objects in groups for file in objects], out / "library.a")
 
-    flags = include_flags((part, *part.needs))
-    return cache.stage(f"lib-{part.name}", compile_all, cross.folder, repr(part)) / "library.a"
+    inputs = (cross.folder, repr(part), cache.code_of(ninja))
+    return cache.stage(f"lib-{part.name}", compile_all, *inputs) / "library.a"
 
 
 def package(cross: Cross, part: Package) -> Path:
     def install(out: Path) -> None:
-        source, site = edited(part.pin, part.edits), out / "site"
+        source, site = edited(part.pin, part.edits, part.written), out / "site"
+        left_out = shutil.ignore_patterns(*part.left_out)
         if part.pin.origin == "pypi":
-            shutil.copytree(source, site)
+            shutil.copytree(source, site, ignore=left_out)
             return
         if part.meson is not None:
             meson.install(cross, source, part.meson, flags, importable, out)
         for folder in part.folders:
-            shutil.copytree(source / folder, site / Path(folder).name)
-        for name, sources in part.modules.items():
-            say(f"compiling {name}")
-            objects = cross.compile(sources, flags, source, out / "objects")
+            shutil.copytree(source / folder, site / Path(folder).name, ignore=left_out)
+        plan = ninja.Plan(cross, source, flags)
+        modules = {name: plan.add(name, each, part.cython) for name, each in part.modules.items()}
+        plan.run(importable)
+        for name, objects in modules.items():
             cross.link("--relocatable", *objects, "-o", site / f"{name.replace('.', '/')}.so")
-            shutil.rmtree(out / "objects")
         _describe(part, source, site / f"{part.pin.name}-{part.pin.version}.dist-info")
 
     flags = [*part.flags, *include_flags(part.libraries)]
     importable = [interface(cross, other) for other in part.compiled_against]
-    inputs = (
-        cross.folder,
-        repr(part),
-        *flags,
-        *importable,
-        *([tools.build()] if part.meson else []),
-    )
+    if part.modules:
+        flags += [f"-I{found}" for folder in importable for found in folder.glob("*/_core/include")]
+    inputs = (cross.folder, repr(part), *flags, *importable, tools.build(), cache.code_of(ninja))
     return cache.stage(f"package-{part.pin.name}", install, *inputs) / "site"
 
 

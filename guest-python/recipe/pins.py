@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 class Pin(NamedTuple):
     """A file to fetch. It has several hashes when each platform has its own file."""
 
-    origin: Literal["cpython", "debian", "pypi", "sdist", "crates"]
+    origin: Literal["cpython", "debian", "upstream", "pypi", "sdist", "crates"]
     name: str
     version: str
     hashes: tuple[str, ...]
@@ -23,6 +23,15 @@ CPYTHON = Pin(
 PYTHON_SERIES = CPYTHON.version.rpartition(".")[0]
 # The Debian release whose source packages hold the tarballs of CPython and of the Unix programs.
 DEBIAN_SUITE = "trixie"
+# A pin from "upstream" is only in Debian's testing, and only for a while.
+TESTING_SUITE = "forky"
+# Where the makers keep what Debian may drop.
+MAKERS = {
+    "Python": "https://www.python.org/ftp/python/{version}",
+    "apache-arrow": "https://archive.apache.org/dist/arrow/arrow-{version}",
+    "libxml2": "https://download.gnome.org/sources/libxml2/{series}",
+    "libxslt": "https://download.gnome.org/sources/libxslt/{series}",
+}
 
 ZIG = Pin(
     "pypi",

@@ -30,7 +30,8 @@ def fetch(pin: Pin) -> Path:
     downloads.mkdir(exist_ok=True)
     if not _candidates(pin, downloads):
         download = {
-            "cpython": _download_cpython,
+            "cpython": _download_from_debian_or_makers,
+            "upstream": _download_from_debian_or_makers,
             "debian": _download_from_debian,
             "pypi": _download_wheel,
             "sdist": _download_sdist,
@@ -45,13 +46,20 @@ def fetch(pin: Pin) -> Path:
 
 def _patterns(pin: Pin) -> list[str]:
     stem = f"{pin.name}-{pin.version}"
+    in_debian = f"{_debian_name(pin)}_{pin.version.removeprefix('v')}*.orig.tar.*[z2]"
     return {
-        "cpython": [f"{stem}.tar.xz", f"python{pins.PYTHON_SERIES}_{pin.version}.orig.tar.xz"],
-        "debian": [f"{pin.name}_{pin.version}.orig.tar.?z"],
+        "cpython": [f"{stem}.tar.xz", in_debian],
+        "upstream": [f"{stem}.tar.{'gz' if pin.name.startswith('apache-') else 'xz'}", in_debian],
+        "debian": [in_debian],
         "pypi": [f"{stem}-*.whl"],
         "sdist": [f"{stem}.tar.gz"],
         "crates": [f"{stem}.crate"],
     }[pin.origin]
+
+
+def _debian_name(pin: Pin) -> str:
+    """A pin is named after the folder in its archive."""
+    return {"Python": f"python{pins.PYTHON_SERIES}", "libtiff": "tiff"}.get(pin.name, pin.name)
 
 
 def _candidates(pin: Pin, folder: Path) -> list[Path]:
@@ -69,13 +77,16 @@ def _find(pin: Pin, folder: Path) -> Path:
     return found[0]
 
 
-def _download_cpython(pin: Pin, into: Path) -> None:
+def _download_from_debian_or_makers(pin: Pin, into: Path) -> None:
     try:
         return _download_from_debian(pin, into)
     except BuildError as error:
         failure = error
     name = _patterns(pin)[0]
-    url = f"https://www.python.org/ftp/python/{pin.version}/{name}"
+    folder = pins.MAKERS[pin.name].format(
+        version=pin.version, series=pin.version.rpartition(".")[0]
+    )
+    url = f"{folder}/{name}"
     try:
         with urllib.request.urlopen(url, timeout=60) as response:
             (into / name).write_bytes(response.read())
@@ -84,18 +95,19 @@ def _download_cpython(pin: Pin, into: Path) -> None:
 
 
 def _download_from_debian(pin: Pin, into: Path) -> None:
-    package = f"python{pins.PYTHON_SERIES}" if pin.origin == "cpython" else pin.name
+    suite = pins.TESTING_SUITE if pin.origin == "upstream" else pins.DEBIAN_SUITE
+    package = f"{_debian_name(pin)}/{suite}"
     failures = []
     for mirror in _debian_mirrors():
         try:
-            apt = _apt_for(mirror, cache.root())
-            run(*apt, "source", "--download-only", f"{package}/{pins.DEBIAN_SUITE}", cwd=into)
+            apt = _apt_for(mirror, suite, cache.root())
+            run(*apt, "source", "--download-only", package, cwd=into)
         except BuildError as error:
             failures.append(str(error))
             continue
         if _candidates(pin, into):
             return
-        failures.append(f"{package}/{pins.DEBIAN_SUITE} no longer holds version {pin.version}")
+        failures.append(f"{package} no longer holds version {pin.version}")
     name = _patterns(pin)[0]
     advice = f"cannot fetch {name}; put it in a folder and name that in WARDIAN_SOURCES"
     raise BuildError("\n".join([advice, *failures]))
@@ -119,16 +131,15 @@ def _debian_mirrors() -> list[str]:
 
 
 @functools.cache
-def _apt_for(mirror: str, root: Path) -> list[str]:
+def _apt_for(mirror: str, suite: str, root: Path) -> list[str]:
     """An apt with private state, so it needs no root and changes nothing on the machine."""
     state = Path(tempfile.mkdtemp(dir=root))
     atexit.register(shutil.rmtree, state, ignore_errors=True)
     for folder in ("lists/partial", "cache/archives/partial", "parts"):
         (state / folder).mkdir(parents=True)
     (state / "status").touch()
-    (state / "sources.list").write_text(
-        f"deb-src [signed-by={_DEBIAN_KEYRING}] {mirror} {pins.DEBIAN_SUITE} main\n"
-    )
+    source = f"deb-src [signed-by={_DEBIAN_KEYRING}] {mirror} {suite} main\n"
+    (state / "sources.list").write_text(source)
     # The machine's own hooks would act on the machine's own files.
     hooks = ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success")
     (state / "apt.conf").write_text("".join(f"#clear APT::Update::{hook};\n" for hook in hooks))
@@ -157,7 +168,7 @@ def _download_sdist(pin: Pin, into: Path) -> None:
     settings = re.findall(r"\.index-url='([^']+)'", _pip("config", "list"))
     default = re.findall(r"\(default\s+(http[^)]+)\)", _pip("download", "--help"))
     index = "".join([*default, *settings][-1].split())
-    page, name = f"{index.rstrip('/')}/{pin.name}/", _patterns(pin)[0]
+    page, name = f"{index.rstrip('/')}/{pin.name.replace('_', '-')}/", _patterns(pin)[0]
     try:
         with urllib.request.urlopen(page, timeout=60) as response:
             links = re.findall(rf'href="([^"#]*{re.escape(name)})[#"]', response.read().decode())

@@ -9,9 +9,9 @@ from pathlib import Path
 from recipe import cache
 from recipe.commands import run
 
+from ..sources import source_of
 from .compiler import OURS, Compiler
 from .parts import Project
-from .sources import source_of
 
 _SITE = OURS / "config.site"
 _OPTIONS = """

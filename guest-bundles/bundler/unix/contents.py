@@ -13,12 +13,12 @@ from recipe.commands import JOBS, run
 from recipe.unpack import unpacked
 
 from ..bundle import ROOT, Contents
+from ..sources import source_of
 from ..workspace import below, say
 from . import link, stages, system
 from .compiler import OURS, Compiler
 from .parts import Project
 from .programs import projects
-from .sources import source_of
 
 _PACK = ROOT / "guest-python/prelude/_wardian/pack.py"
 # The host runs a file that holds this, and then a name, as that program.

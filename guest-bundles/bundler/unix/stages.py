@@ -15,12 +15,12 @@ from pathlib import Path
 from recipe import cache
 from recipe.commands import JOBS, run
 
+from ..sources import source_of
 from ..workspace import below, say
 from . import resumable
 from .compiler import Compiler
 from .configure import configured
 from .parts import Project
-from .sources import source_of
 
 
 def built(compiler: Compiler, project: Project, system: Sequence[Path]) -> Path:
