@@ -26,6 +26,14 @@ CORE = {
         tests/groupby/test_groupby.py tests/reshape tests/indexing tests/io/json tests/tslibs
         tests/io/parser/common tests/resample tests/window/test_rolling.py
     """,
+    "lxml": "tests html/tests",
+    "pyarrow": """
+        tests/parquet tests/interchange tests/test_acero.py tests/test_array.py
+        tests/test_builder.py tests/test_compute.py tests/test_convert_builtin.py tests/test_csv.py
+        tests/test_dataset.py tests/test_extension_type.py tests/test_feather.py tests/test_io.py
+        tests/test_ipc.py tests/test_json.py tests/test_pandas.py tests/test_scalars.py
+        tests/test_schema.py tests/test_table.py tests/test_tensor.py tests/test_types.py
+    """,
     "scipy": """
         cluster fft/tests integrate/tests interpolate/tests io/tests io/matlab/tests
         linalg/tests ndimage/tests optimize/tests signal/tests sparse/tests sparse/csgraph/tests
@@ -62,7 +70,9 @@ def main() -> None:
     args = parser.parse_args()
 
     source = find_source(RECIPES.get(args.package, args.package))
-    guest = "analysis" if args.package in ("numpy", "pandas") else "science"
+    if (source / "src" / args.package).is_dir():
+        source /= "src"
+    guest = "science" if args.package in ("scipy", "sklearn", "statsmodels") else "analysis"
     parts = [source / args.package / part for part in args.parts or CORE[args.package].split()]
     files = [file for part in parts for file in sorted(part.rglob("test_*.py")) or [part]]
     names = [str(file.relative_to(source)) for file in files]

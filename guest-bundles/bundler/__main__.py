@@ -15,10 +15,11 @@ from recipe.link import STACK_BYTES
 from recipe.stages import interpreter as build_interpreter
 from recipe.unpack import unpacked
 
-from . import bundle, cxx, files, link, stages
+from . import bundle, cxx, files, fonts, link, stages, time_zones
 from .cross import Cross
 from .guests import GUESTS
-from .packages import fonts, numpy, openblas
+from .packages import numpy, openblas
+from .packages.fonts import RAQM
 from .parts import Library
 from .unix.contents import collect_sources
 from .unix.contents import contents as unix_contents
@@ -80,14 +81,15 @@ def _python_contents(name: str) -> bundle.Contents:
         for file, path in sorted(below(site, "**/*.so").items())
     }
     includes = [f"-I{stages.interface(cross, numpy.PACKAGE)}/numpy/_core/include"]
-    includes += stages.include_flags((fonts.RAQM,))
+    includes += stages.include_flags((RAQM,))
     module = link.build(interpreter, cross, modules, blas, [*archives, cxx.build(cross)], includes)
 
     python = native.interpreter(interpreter.build_python)
     named = [f"{package.pin.name} {package.pin.version}" for package in packages]
-    licences = _licences(cross, sites, list(libraries.values()))
+    licences = _licences(cross, sites, list(libraries.values())) | fonts.licences()
     with ThreadPoolExecutor(JOBS) as pool:
         parts = list(pool.map(lambda site: files.of_package(python, *site), sites.items()))
+    parts += fonts.build(sites["fonttools"]), time_zones.build()
     parts.append(files.our_own(python, named, licences))
     with cache.locked():
         library = stdlib.build(interpreter.build_python, interpreter.tree, *parts) / "library.pack"

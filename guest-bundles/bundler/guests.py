@@ -2,13 +2,33 @@
 
 from __future__ import annotations
 
-from .packages import matplotlib, numpy, pandas, pillow, pure, scikit_learn, scipy, statsmodels
+from .packages import (
+    lxml,
+    matplotlib,
+    numpy,
+    pandas,
+    pdf,
+    pillow,
+    plotly,
+    pure,
+    pyarrow,
+    regex,
+    scikit_learn,
+    scipy,
+    statsmodels,
+)
 
 _ANALYSIS = (
     numpy.PACKAGE,
     pandas.PACKAGE,
     matplotlib.PACKAGE,
     pillow.PACKAGE,
+    pyarrow.PACKAGE,
+    lxml.PACKAGE,
+    regex.PACKAGE,
+    plotly.PACKAGE,
+    pdf.PYPDF,
+    pdf.PDFMINER,
     matplotlib.CONTOURPY,
     matplotlib.KIWISOLVER,
     *pure.FOR_ANALYSIS,

@@ -15,6 +15,8 @@ from .parts import Sources
 from .workspace import say
 
 _SHIM = NATIVE.parent.parent / "guest-python/shim"
+# Their modules call each other's C++, and must agree on its types.
+_SHARING = ("pyarrow.",)
 
 
 def build(
@@ -41,6 +43,8 @@ def build(
         flags = ["-O3", "-Wall", "-Werror", f"-I{scratch}", f"-I{_SHIM}", *include_flags]
         cross.link(
             *("--entry=_initialize", "--export-memory", "--strip-debug", "--error-limit=0"),
+            # Spelled out, the names of Arrow's templates would take 20 MB.
+            *("--no-demangle", "--compress-relocations"),
             *("--stack-first", "-z", f"stack-size={link.STACK_BYTES}"),
             # A call whose signature differs from its function's would trap.
             "--fatal-warnings",
@@ -77,7 +81,9 @@ def _prepare(module: str, file: Path, adapters: fortran.Adapters, into: Path) ->
     """Gives the C of a function that starts it, as loading a shared library would."""
     prefix, start = f"{_identifier(module)}_step_", f"PyInit_{module.rpartition('.')[2]}"
     adapters.apply_to(code := wasm.Object(file.read_bytes()))
-    count = objects.make_private(code, start, prefix)
+    if not module.startswith(_SHARING):
+        objects.make_private(code)
+    count = objects.name_steps(code, start, prefix)
     (into / f"{module}.o").write_bytes(bytes(code))
     *constructors, last = (f"{prefix}{number}" for number in range(count))
     calls = "".join(f"void {name}(void); {name}(); " for name in constructors)

@@ -7,6 +7,14 @@ int pthread_cond_broadcast(pthread_cond_t *condition) { return 0; }
 int pthread_mutexattr_init(pthread_mutexattr_t *attributes) { return 0; }
 int pthread_mutexattr_destroy(pthread_mutexattr_t *attributes) { return 0; }
 int pthread_mutexattr_settype(pthread_mutexattr_t *attributes, int type) { return 0; }
+int pthread_rwlock_init(pthread_rwlock_t *lock, const pthread_rwlockattr_t *attributes) { return 0; }
+int pthread_rwlock_destroy(pthread_rwlock_t *lock) { return 0; }
+int pthread_rwlock_rdlock(pthread_rwlock_t *lock) { return 0; }
+int pthread_rwlock_wrlock(pthread_rwlock_t *lock) { return 0; }
+int pthread_rwlock_unlock(pthread_rwlock_t *lock) { return 0; }
+/* Arrow would only repair its threads and their locks. */
+int pthread_atfork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void)) { return 0; }
+int posix_madvise(void *address, size_t length, int advice) { return 0; }
 
 int pthread_once(pthread_once_t *is_done, void (*function)(void)) {
     if (!*is_done) *is_done = 1, function();

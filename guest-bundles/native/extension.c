@@ -3,6 +3,7 @@
 #include <shim.h>
 #include <wasi/api.h>
 
+#include "aes.h"
 /* bundler/link.py writes it. */
 #include "modules.h"
 
@@ -26,7 +27,12 @@ static PyObject *attach(PyObject *module, PyObject *args) {
 }
 
 static PyObject *start_own_module(void) {
-    static PyMethodDef methods[] = {{"attach", attach, METH_VARARGS}, {NULL}};
+    static PyMethodDef methods[] = {
+        {"attach", attach, METH_VARARGS},
+        {"aes_encrypt", aes_encrypt, METH_VARARGS},
+        {"aes_decrypt", aes_decrypt, METH_VARARGS},
+        {NULL},
+    };
     static PyModuleDef module = {PyModuleDef_HEAD_INIT, "_wardian_data_native", NULL, -1, methods};
     return PyModule_Create(&module);
 }

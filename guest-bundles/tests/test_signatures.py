@@ -58,4 +58,5 @@ def test_every_method_and_attribute_takes_the_arguments_that_python_passes(box, 
     counts = {at: len(one.parameters) for at, one in module.signatures_by_pointer().items()}
     listed = box.eval(LIST_FUNCTIONS)
     assert len(listed) > 5000
-    assert sorted(name for name, function, count in listed if counts[function] != count) == []
+    wrong = sorted(name for name, function, count in listed if counts[function] != count)
+    assert not wrong, " ".join(wrong)

@@ -32,6 +32,11 @@ _EDITS = (
     ),
     # An array of `np.intp` has 64 bits; see numpy/integers.py.
     Edit("pandas/_libs/groupby.pyx", "Py_ssize_t[::1] out", "intp_t[::1] out"),
+    Edit(
+        "pandas/compat/_optional.py",
+        "raise ImportError(msg) from err",
+        'raise __import__("_wardian.absent").absent.missing(name, extra) from err',
+    ),
     # `read_csv` spends half its time there without SIMD.
     Edit(_TOKENIZER, '#include "pandas_simd_config.h"', "#define PANDAS_HAVE_SSE2 1"),
     Edit(_TOKENIZER, "#  include <emmintrin.h>\n", _SSE2),

@@ -1,14 +1,14 @@
-"""Pillow, with PNG, JPEG, GIF, WebP, and TIFF without compression."""
+"""Pillow, with PNG, JPEG, GIF, WebP and TIFF."""
 
 from __future__ import annotations
 
-from recipe import pins
 from recipe.pins import Pin
 
-from ..parts import Library, Package, Sources, one_more_parameter
-from . import fonts
+from ..parts import Library, Package, Sources, defines, one_more_parameter
+from . import compression, fonts
 
 _JPEG_SHA256 = "49b5a974bc59382d35927e3a07eef2ba9a24fe7227cefe52ec44b508e1b90f86"
+_TIFF_SHA256 = "2b8b5c4e79cb2a4651796602e45d6179b7f18bc283feab417b8e881ef7e81862"
 _WEBP_SHA256 = "e9f5fb44f18054c7f3ceaab5c75ee33077edc79a25de3420eb8d7efda7b3de0e"
 
 
@@ -72,11 +72,45 @@ _WEBP = Library(
     sources=(Sources(("vendor/src/*/*.c", "vendor/sharpyuv/*.c"), ("-Ivendor",)),),
 )
 
-# The interpreter has the code.
-_ZLIB = Library("zlib", pins.ZLIB, licences=(), includes=("src/zlib",))
+_TIFF_FEATURES = """
+    CCITT JPEG LOGLUV LZMA LZW MDI NEXT OJPEG PACKBITS PIXARLOG SUBIFD THUNDER WEBP ZIP ZSTD
+"""
+_TIFF = Library(
+    "tiff",
+    Pin("debian", "libtiff", "v4.7.0", (_TIFF_SHA256,)),
+    licences=("LICENSE.md",),
+    includes=("libtiff",),
+    sources=(Sources(("libtiff/tif_*.c",), without=("tif_win32.c",)),),
+    written={
+        "libtiff/tiffconf.h": """#pragma once
+#include <inttypes.h>
+#include <stddef.h>
+#define TIFF_SSIZE_T int32_t
+#define HAVE_IEEEFP 1
+#define HOST_FILLORDER FILLORDER_LSB2MSB
+#define HOST_BIGENDIAN 0
+#define STRIPCHOP_DEFAULT TIFF_STRIPCHOP
+#define DEFAULT_EXTRASAMPLE_AS_ALPHA 1
+#define CHECK_JPEG_YCBCR_SUBSAMPLING 1
+"""
+        + defines("{}_SUPPORT", _TIFF_FEATURES),
+        "libtiff/tif_config.h": """#include "tiffconf.h"
+#define SIZEOF_SIZE_T 4
+#define STRIP_SIZE_DEFAULT 8192
+#define TIFF_MAX_DIR_COUNT 1048576
+#define TIFF_SIZE_FORMAT "zu"
+#define TIFF_SSIZE_FORMAT PRId32
+"""
+        + defines("HAVE_{}", "ASSERT_H FCNTL_H FSEEKO STRINGS_H SYS_TYPES_H UNISTD_H"),
+        "libtiff/tiffvers.h": """#define TIFFLIB_VERSION_STR "LIBTIFF, Version 4.7.0\\n"
+#define TIFFLIB_VERSION 20240911
+""",
+    },
+    needs=(_JPEG, _WEBP, compression.XZ, compression.ZLIB, compression.ZSTD),
+)
 
 _CORE = ("_imaging", "decode", "encode", "map", "display", "outline", "path", "libImaging/*")
-_FEATURES = ("-DHAVE_LIBJPEG", "-DHAVE_LIBZ", f'-DPILLOW_VERSION="{fonts.PILLOW.version}"')
+_FEATURES = [f"-DHAVE_{name}" for name in ("LIBJPEG", "LIBTIFF", "LIBZ")]
 
 PACKAGE = Package(
     fonts.PILLOW,
@@ -89,6 +123,6 @@ PACKAGE = Package(
         "PIL._imagingmath": Sources(("src/_imagingmath.c",)),
         "PIL._imagingmorph": Sources(("src/_imagingmorph.c",)),
     },
-    libraries=(_JPEG, _WEBP, _ZLIB, fonts.FREETYPE),
-    flags=_FEATURES,
+    libraries=(_TIFF, *_TIFF.needs, fonts.FREETYPE),
+    flags=(*_FEATURES, f'-DPILLOW_VERSION="{fonts.PILLOW.version}"'),
 )

@@ -12,7 +12,7 @@ from matplotlib._pylab_helpers import Gcf
 from _wardian import absent, magics
 from _wardian_data_native import attach
 
-from . import entropy, figures
+from . import blank_document, entropy, figures, fonts
 from .entropy import reseed
 from .figures import end_call
 from .warm_up import warm_up
@@ -24,6 +24,8 @@ def prepare() -> None:
     """Once, for the snapshot."""
     absent.packages += Path(__file__).with_name("packages.txt").read_text().splitlines()
     figures.install()
+    fonts.install()
+    blank_document.install()
     magics.keep_as_figure, magics.preview = figures.keep, preview
     warm_up()
     if find_spec("scipy"):
@@ -31,6 +33,7 @@ def prepare() -> None:
 
         science.warm_up()
     figures.forget_all()
+    blank_document.open_one_ahead()
     entropy.install()
     generator = numpy.random.get_bit_generator().capsule
     attach(sys.modules[__name__], Gcf.figs, figures.has_drawn, generator)

@@ -1,6 +1,7 @@
 """Turns figures into files as a notebook shows them: when asked to, or at the end of the call."""
 
 import functools
+import importlib
 import itertools
 import os
 import shutil
@@ -35,6 +36,8 @@ class _Call:
     # The files of figures that have only been saved outside the working directory.
     elsewhere: dict[Path, int] = field(default_factory=dict)
     has_shown: bool = False
+    # The figures of plotly that were shown. They cannot be hashed.
+    plotly: list[Any] = field(default_factory=list)
 
 
 @dataclass
@@ -129,6 +132,8 @@ def keep(value: Any) -> bool:
     """Writes `value` if it is a picture, and says whether it is."""
     if figure := _figure_of(value):
         _show(figure)
+    elif _is_plotly(value):
+        value.show()
     elif isinstance(value, Image.Image):
         _write_image(value)
     elif as_png := getattr(type(value), "_repr_png_", None):
@@ -136,6 +141,19 @@ def keep(value: Any) -> bool:
     else:
         return False
     return True
+
+
+def _is_plotly(value: Any) -> bool:
+    types = sys.modules.get("plotly.basedatatypes")
+    return types is not None and isinstance(value, types.BaseFigure)
+
+
+def show_plotly(figure: Any, described: Any, config: Any) -> None:
+    """Takes the place of plotly's `show`. The file has plotly.js in it, and needs no network."""
+    has_drawn[:] = [True]
+    _call.plotly.append(figure)
+    write_html = importlib.import_module("plotly.io").write_html
+    write_html(described, _free_name(".html"), config, auto_play=False, validate=False)
 
 
 def _figure_of(value: Any) -> Any:
@@ -154,7 +172,7 @@ def end_call(value: Any) -> None:
                 _show(figure)
         _note_shown(figure)
     with _or_warning():
-        if last not in _call.given:
+        if last not in _call.given and not any(value is shown for shown in _call.plotly):
             keep(value)
     with _or_warning():
         _copy_from_tmp()

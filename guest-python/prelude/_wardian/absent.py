@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeGuard
 
 NO_NETWORK = (
     "the sandbox has no network and no sockets; "
@@ -21,10 +21,30 @@ _NO_SCREEN = "the sandbox has no screen or terminal; print text or write a file"
 
 _WHY_MISSING = dict.fromkeys(("tkinter", "turtle", "curses", "termios", "readline"), _NO_SCREEN)
 
+# The guests have these, which `wardian policy add` can also add to any other.
+_PURE = """
+    bs4 dateutil html5lib jinja2 joblib mpmath networkx openpyxl plotly pypdf pytz sympy tabulate
+    threadpoolctl tqdm xlrd xlsxwriter yaml
+"""
 _IN_POLICIES = {
-    "analysis": "numpy pandas matplotlib mpl_toolkits pylab PIL seaborn openpyxl yaml dateutil",
     "science": "scipy sklearn statsmodels joblib threadpoolctl patsy formulaic",
+    "analysis": f"""{_PURE}
+        PIL contourpy docx kiwisolver lxml matplotlib mpl_toolkits numpy pandas pdfminer pdfplumber
+        pptx pyarrow pylab regex reportlab seaborn
+    """,
 }
+_ADD_IT = "add it to python.packages in the policy, with `wardian policy add`"
+# These have native code or need a package that has, so that `wardian policy add` refuses them.
+_NATIVE = """
+    Bio Crypto Cryptodome OpenSSL PyQt5 PyQt6 PySide6 astropy bcrypt bottleneck cairo cairosvg
+    camelot cartopy catboost cffi cryptography cv2 cvxpy datasets duckdb faiss fastapi fastparquet
+    fiona fitz gensim geopandas gmpy2 grpc h5py igraph jax kaleido keras librosa lightgbm netCDF4
+    numba numexpr ocrmypdf onnx onnxruntime opencv orjson ortools paramiko pdf2image pikepdf polars
+    prophet psutil psycopg2 pycurl pydantic pygame pymupdf pypdfium2 pyproj pyreadstat
+    python_calamine rapidfuzz rasterio rdkit sentence_transformers sentencepiece shap shapely
+    skimage soundfile spacy tables tensorflow tiktoken tokenizers torch torchvision transformers
+    ujson umap weasyprint wordcloud xgboost zmq zstandard
+"""
 
 # The guest's own and the approved packages, by name and version.
 packages: list[str] = []
@@ -39,15 +59,53 @@ def explain_missing_module(name: str) -> str:
     here = f"the sandbox has the standard library and {', '.join(packages) or 'no other packages'}"
     for policy, modules in _IN_POLICIES.items():
         if top in modules.split():
-            return (
-                f"{here}. "
-                f"Use what is here, or ask the operator for the policy `{policy}`, which has it"
-            )
+            ask = f"ask the operator for the policy `{policy}`, which has it"
+            or_else = f", or to {_ADD_IT}" if top in _PURE.split() else ""
+            return f"{here}. Use what is here, or {ask}{or_else}"
+    if top in _NATIVE.split():
+        return f"{here}. Use what is here: {top} needs native code, which only a Linux VM can run"
     return (
-        f"{here}. "
-        "Code cannot install anything: use what is here, or ask the operator to add a "
-        "pure-Python wheel to python.packages in the policy, with `wardian policy add`"
+        f"{here}. Code cannot install anything, so use what is here. If a package and all that it "
+        f"needs are pure Python, the operator can {_ADD_IT}"
     )
+
+
+def missing(name: str, purpose: str = "") -> ImportError:
+    """For a package that reports a missing one in its own words."""
+    start = f"{purpose} No module named {name!r}".lstrip()
+    return ImportError(f"{start}: {explain_missing_module(name)}", name=name)
+
+
+def add_hint(error: BaseException) -> None:
+    """Changes the message of an error that is about a missing package."""
+    if _is_missing_package(error):
+        error.msg = f"{error.msg}: {explain_missing_module(error.name or '')}"
+        return
+    text = error.args[0] if len(error.args) == 1 else None
+    if type(text) is not str or "the sandbox has " in text:
+        return
+    # Packages catch that error, and raise one that advises pip.
+    cause = error.__cause__ or error.__context__
+    if _is_missing_package(cause) and (isinstance(error, ImportError) or _advises_pip(text)):
+        hint = explain_missing_module(cause.name or "")
+    elif _advises_pip(text):
+        hint = NO_INSTALLING
+    else:
+        return
+    error.args = (f"{text.rstrip()}\nBut {hint}",)
+    if isinstance(error, ImportError):
+        error.msg = error.args[0]
+
+
+def _advises_pip(text: str) -> bool:
+    return "pip install " in text
+
+
+def _is_missing_package(error: object) -> TypeGuard[ModuleNotFoundError]:
+    """A missing part of a package that is here is only a mistake in its name."""
+    if type(error) is not ModuleNotFoundError or not error.name:
+        return False
+    return error.name.partition(".")[0] not in sys.modules
 
 
 def refusing(why: str) -> Callable[..., NoReturn]:

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from _wardian_native import sources, warnings
 
-from .absent import explain_missing_module
+from .absent import add_hint
 from .positions import Position, position_of
 from .values import Opaque, safe_repr, valid_text
 
@@ -50,8 +50,7 @@ def describe_exception(error: BaseException) -> Description:
         traceback.clear_frames(error.__traceback__)
     if isinstance(error, SyntaxError) and error.text is None and error.filename and error.lineno:
         error.text = linecache.getline(error.filename, error.lineno) or None
-    if type(error) is ModuleNotFoundError and error.name and _is_whole_module(error.name):
-        error.msg = f"{error.msg}: {explain_missing_module(error.name)}"
+    add_hint(error)
     summary = traceback.TracebackException.from_exception(error, compact=True)
     _hide_our_frames(summary)
     text = "".join(summary.format())
@@ -118,15 +117,10 @@ def _exit_code(code: object) -> int:
     return 1
 
 
-def _is_whole_module(name: str) -> bool:
-    """A missing part of a package that is here is only a mistake in its name."""
-    return name.partition(".")[0] not in sys.modules
-
-
 def _lacked_memory(error: BaseException) -> bool:
     """Tells the interpreter's own errors from a `raise MemoryError`."""
     too_large = isinstance(error, OverflowError) and str(error).startswith(_TOO_LARGE)
-    too_large |= type(error).__qualname__ == "_ArrayMemoryError"
+    too_large |= type(error).__qualname__ in ("_ArrayMemoryError", "ArrowMemoryError")
     # A MemoryError with a message has another cause, such as the parser's depth.
     if not (too_large or (isinstance(error, MemoryError) and not error.args)):
         return False

@@ -65,7 +65,18 @@ def use_packages(packages: list[str]) -> None:
     """Once for the snapshot, or else once for each run or session. It follows `.pth` files."""
     if packages and "/opt" not in sys.path:
         absent.packages += packages
-        site.addsitedir("/opt", set())
+        # A pin holds even where the guest has another version.
+        own = [path for path in sys.path if path.endswith("/site-packages")]
+        sys.path.insert(sys.path.index(own[0]) if own else len(sys.path), "/opt")
+        site.addsitedir("/opt", {"/opt"})
+        if own:
+            _forget_modules({name.removesuffix(".py") for name in os.listdir("/opt")})
+
+
+def _forget_modules(tops: set[str]) -> None:
+    if replaced := tops.intersection(sys.modules) - sys.stdlib_module_names:
+        for name in [name for name in sys.modules if name.partition(".")[0] in replaced]:
+            del sys.modules[name]
 
 
 def define_names(paths: str) -> None:

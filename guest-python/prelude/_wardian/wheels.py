@@ -1,7 +1,8 @@
-"""Turns approved wheels into one pack. It runs in a sandbox, since wheels are foreign data."""
+"""Turns approved wheels and fonts into one pack. It runs in a sandbox, since they are foreign."""
 
 import importlib.util
 import marshal
+import os
 import sys
 import warnings
 import zipfile
@@ -21,7 +22,11 @@ class NativeCodeError(Exception):
     pass
 
 
-def build(wheels: list[str], output: str) -> None:
+class FontError(Exception):
+    pass
+
+
+def build(wheels: list[str], fonts: list[str], output: str) -> None:
     warnings.simplefilter("ignore")
     unpacked = {wheel: dict(_unpack(wheel)) for wheel in wheels}
     files = {
@@ -31,9 +36,21 @@ def build(wheels: list[str], output: str) -> None:
         if not _is_native(path)
     }
     with open(output, "wb") as file:
-        file.write(pack(files | dict(_compile(files))))
+        file.write(pack(files | dict(_compile(files)) | dict(map(_read_font, fonts))))
     # Only now, since this runs the packages' own code.
     _refuse_needed_native_code(unpacked, files)
+
+
+def _read_font(path: str) -> tuple[str, bytes]:
+    name = os.path.basename(path)
+    if not importlib.util.find_spec("matplotlib"):
+        raise FontError("only the guests `analysis` and `science` draw text")
+    try:
+        importlib.import_module("matplotlib.font_manager").fontManager.addfont(path)
+    except Exception as error:
+        raise FontError(f"{name} is not a font that can be scaled: {error}") from error
+    with open(path, "rb") as file:
+        return f"share/fonts/{name}", file.read()
 
 
 def _is_native(path: str) -> bool:

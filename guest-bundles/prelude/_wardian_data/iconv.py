@@ -1,0 +1,67 @@
+"""The work of `native/iconv.c`."""
+
+import codecs
+
+_UNFINISHED, _INVALID, _NO_ROOM = range(3)
+
+# Names that GNU's iconv or the web knows, and Python does not.
+_ALIASES = {
+    "ucs-2": "utf-16-be",
+    "ucs-2be": "utf-16-be",
+    "ucs-2le": "utf-16-le",
+    "ucs-4": "utf-32-be",
+    "ucs-4be": "utf-32-be",
+    "ucs-4le": "utf-32-le",
+    "iso-10646-ucs-2": "utf-16-be",
+    "iso-10646-ucs-4": "utf-32-be",
+    "big-5": "big5",
+    "windows-874": "cp874",
+    "windows-936": "gbk",
+    "windows-949": "cp949",
+    "x-euc-jp": "euc-jp",
+    "x-gbk": "gbk",
+    "x-sjis": "cp932",
+}
+# Python's own, which a document must not be able to choose.
+_NO_CHARACTER_SETS = ("idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape")
+
+
+def _codec(name: str) -> codecs.CodecInfo:
+    codec = codecs.lookup(_ALIASES.get(name.lower(), name))
+    if not codec._is_text_encoding or codec.name in _NO_CHARACTER_SETS:
+        raise LookupError(name)
+    return codec
+
+
+class Converter:
+    def __init__(self, source: str, target: str) -> None:
+        self._source = _codec(source).name
+        self._decoder = _codec(source).incrementaldecoder()
+        self._encoder = _codec(target).incrementalencoder()
+
+    def convert(self, data: bytes, room: int) -> tuple[int, bytes, int]:
+        """Gives how much of `data` it used, what that became, and why it would go no further."""
+        states = self._decoder.getstate(), self._encoder.getstate()
+        obstacle = _UNFINISHED
+        while data:
+            try:
+                text = self._decoder.decode(data)
+                output = self._encoder.encode(text, final=True)
+            except UnicodeDecodeError as error:
+                fitting, obstacle = error.start, _INVALID
+            except UnicodeEncodeError as error:
+                fitting, obstacle = len(text[: error.start].encode(self._source)), _INVALID
+            else:
+                if len(output) <= room:
+                    return len(data) - self._drop_unfinished(), output, obstacle
+                fitting, obstacle = len(data) // 2, _NO_ROOM
+            data = data[: min(fitting, len(data) - 1)]
+            self._decoder.setstate(states[0])
+            self._encoder.setstate(states[1])
+        return 0, b"", obstacle
+
+    def _drop_unfinished(self) -> int:
+        """The caller offers those bytes again."""
+        unfinished, mode = self._decoder.getstate()
+        self._decoder.setstate((b"", mode))
+        return len(unfinished)
