@@ -1,8 +1,10 @@
 """What is published holds all that building it reads, and the licence."""
 
 import json
+import os
 import subprocess
 import tarfile
+import zlib
 from pathlib import Path
 
 import pytest
@@ -50,3 +52,16 @@ def test_the_sdist(tmp_path):
 def test_the_npm_package_has_the_crates_version():
     package = json.loads((ROOT / "bindings/node/package.json").read_text())
     assert output("cargo", "pkgid", "wardian").strip().endswith(f"@{package['version']}")
+
+
+def test_a_file_is_cut_into_whole_pages_that_each_pack_small_enough(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    from releasing.pieces import cut
+
+    content = os.urandom(3 << 20) + bytes(20 << 20) + os.urandom(2 << 20) + b"end"
+    (file := tmp_path / "a.guest").write_bytes(content)
+    pieces = [piece.read_bytes() for piece in cut(file, largest_packed=5 << 19)]
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["a.guest", "a.guest.2", "a.guest.3"]
+    assert b"".join(pieces) == content
+    assert max(len(zlib.compress(piece)) for piece in pieces) <= 5 << 19
+    assert all(len(piece) % (64 << 10) == 0 for piece in pieces[:-1])

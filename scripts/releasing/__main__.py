@@ -12,7 +12,7 @@ import sys
 import tarfile
 from pathlib import Path
 
-from . import licences, wheels
+from . import guests, licences, wheels
 from .tools import DIST, ROOT, Machine, empty_folder, run, version
 
 _ARCHITECTURES = "x86_64", "aarch64"
@@ -79,7 +79,7 @@ def build(machines: list[Machine]) -> list[Path]:
     for machine, code in compiled.items():
         files += archive(machine, code, notices), wheels.library(machine, code, notices)
     run("scripts/build-guest", "unix", "--no-wheel")
-    files += [wheel for name in _GUESTS for wheel in wheels.guest(name, machines)]
+    files += [package for name in _GUESTS for package in guests.packages(name, machines)]
     files.append(sources_of_unix())
     return [*sorted(files), checksums(sorted(files))]
 

@@ -14,8 +14,7 @@ import pytest
 
 DIST = Path(__file__).parents[2] / "dist"
 NOBODY = 65534
-ANALYSIS = "wardian_analysis-*_x86_64.whl"
-UNIX = "wardian_unix-*_x86_64.whl"
+GUESTS = "analysis", "science", "unix"
 
 IN_PYTHON = """
 import wardian
@@ -44,18 +43,28 @@ def released(pattern):
     return [DIST / name for name in names if Path(name).match(pattern)]
 
 
+def is_released(guest):
+    return bool(released(f"wardian_{guest}-*.whl"))
+
+
+def needs(guest):
+    return pytest.mark.skipif(not is_released(guest), reason=f"the release has no guest `{guest}`")
+
+
 @pytest.fixture(scope="module")
 def place():
     assert os.geteuid() == 0, "only root can become another user"
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         folder.chmod(0o755)
-        [archive], [package] = released("*-x86_64-linux.tar.gz"), released("*.tgz")
-        wheels = released("wardian-*_x86_64.whl") + released(ANALYSIS) + released(UNIX)
+        [archive], [package] = released("*-x86_64-linux.tar.gz"), released("wardian-[0-9]*.tgz")
+        guests = [f"wardian-{name}" for name in GUESTS if is_released(name)]
+        pip = [sys.executable, "-m", "pip", "-q", "install", "--no-index", "--find-links", DIST]
+        for_node = [file for file in released("wardian-[a-z]*.tgz") if "arm64" not in file.name]
         (folder / "package.json").write_text("{}")
         for command in (
-            [sys.executable, "-m", "pip", "-q", "install", "--no-index", "-t", "site", *wheels],
-            ["npm", "install", "--offline", "--silent", package],
+            [*pip, "-t", "site", "wardian", *guests],
+            ["npm", "install", "--offline", "--silent", package, *for_node],
             ["tar", "xf", archive],
         ):
             subprocess.run(command, cwd=folder, check=True)
@@ -125,22 +134,24 @@ def test_each_package_has_the_licences(place):
         assert "wasmtime 48" in (package / "licenses/crates.txt").read_text()
 
 
-needs_analysis = pytest.mark.skipif(
-    not released(ANALYSIS), reason="the release has no compiled guest `analysis`"
-)
+def test_every_wheel_fits_on_pypi():
+    assert max(wheel.stat().st_size for wheel in released("*.whl")) <= 100 * 2**20
 
 
-@needs_analysis
-def test_the_data_stack_starts_without_compiling(place, home):
+@pytest.mark.parametrize("mode", [0o700, 0o500], ids=["empty", "read-only"])
+@pytest.mark.parametrize("guest", [pytest.param(name, marks=needs(name)) for name in GUESTS[:2]])
+def test_a_guest_starts_without_compiling(place, home, guest, mode):
+    home.chmod(mode)
     total = "import pandas; pandas.Series([40, 2]).sum()"
-    code = f"import wardian; print(wardian.Sandbox('analysis').eval({total!r}))"
-    started = time.monotonic()
-    ended = as_nobody(place, home, "python3", "-c", code)
-    print(f"\nanalysis: {time.monotonic() - started:.2f} s")
-    assert (ended.stdout, ended.stderr, list(home.rglob("*.cwasm"))) == ("42\n", "", [])
+    code = f"import wardian; print(wardian.Sandbox({guest!r}).eval({total!r}))"
+    for use in ("first", "second"):
+        started = time.monotonic()
+        ended = as_nobody(place, home, "python3", "-c", code)
+        print(f"\n{guest}, home {mode:o}, {use} use: {time.monotonic() - started:.2f} s")
+        assert (ended.stdout, ended.stderr, list(home.rglob("*.cwasm"))) == ("42\n", "", [])
 
 
-@needs_analysis
+@needs("analysis")
 def test_a_pipeline_runs_through_pandas_with_no_qemu(place, home):
     total = "import pandas, sys; print(pandas.read_csv(sys.stdin).n.sum())"
     command = f"(echo n; seq 8; echo 6) | python3 -c '{total}' | tr -d ' '"
@@ -158,7 +169,7 @@ def test_only_the_unix_wheel_has_gpl_code_and_it_says_where_the_sources_are(plac
     assert not list(place.glob("site/wardian/**/*.guest"))
 
 
-@needs_analysis
+@needs("analysis")
 def test_node_gets_the_data_stacks_tables_and_arrays(place, home):
     code = "import numpy, pandas; pandas.DataFrame({'a': [1, 2], 'b': ['x', None]}), numpy.eye(2)"
     source = f"""
@@ -167,6 +178,7 @@ def test_node_gets_the_data_stacks_tables_and_arrays(place, home):
         console.log(JSON.stringify(await sandbox.eval({json.dumps(code)})));"""
     command = "node", "--input-type=module", "--eval", source
     started = time.monotonic()
-    ended = as_nobody(place, home, *command, WARDIAN_GUESTS="site/wardian_analysis")
+    ended = as_nobody(place, home, *command)
     print(f"\nanalysis from Node: {time.monotonic() - started:.2f} s")
     assert json.loads(ended.stdout) == [{"a": [1, 2], "b": ["x", None]}, [[1, 0], [0, 1]]]
+    assert not list(home.rglob("*.cwasm"))

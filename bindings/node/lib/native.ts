@@ -5,6 +5,7 @@ import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Encoded } from "./encode.js";
+import { foldersOfGuests } from "./guests.js";
 import { WardianError } from "./errors.js";
 
 /** Something of the library's. It is freed when JavaScript lets go of it. */
@@ -22,7 +23,7 @@ export type FileTask = {
 type Maybe<T> = T | undefined;
 
 interface Native {
-  registerShipped(folder: string, library: string): void;
+  registerPackage(folder: string, library: string): void;
   optionNames(): string[];
   openSandbox(options: Encoded, warn: (warning: string) => void, listener: Listener): undefined;
   /** Gives what stops the run, or its outcome if it has ended already. */
@@ -76,7 +77,9 @@ function load(): Native {
     throw new WardianError("config", `this package of Wardian has no build for ${platform}`);
   }
   const loaded: Native = createRequire(import.meta.url)(library);
-  loaded.registerShipped(dirname(library), library);
+  for (const folder of [dirname(library), ...foldersOfGuests()]) {
+    loaded.registerPackage(folder, library);
+  }
   return loaded;
 }
 

@@ -31,7 +31,8 @@ type Running = Pin<Box<dyn Future<Output = wardian::Result<Outcome>> + Send>>;
 type Warn = ThreadsafeFunction<String, UnknownReturnValue, String, Status, false, true>;
 
 #[napi(catch_unwind)]
-pub fn register_shipped(package: String, library: String) {
+pub fn register_package(package: String, library: String) {
+    wardian::packaging::register_guests(package.clone().into());
     wardian::packaging::register_shipped(Path::new(&package), Path::new(&library));
 }
 

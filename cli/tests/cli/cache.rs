@@ -67,8 +67,24 @@ fn code_that_is_shipped_beside_the_command_spares_the_first_use() {
     fs::hard_link(env!("CARGO_BIN_EXE_wardian"), &program).unwrap();
     wardian(&["prepare", "--ship"]).arg(package.path()).finish().success();
 
-    let doctor = Command::new(program).arg("doctor").env("WARDIAN_CACHE_DIR", &cache).output();
-    let report = String::from_utf8(doctor.unwrap().stdout).unwrap();
-    assert!(report.contains("runs on WebAssembly, compiled for any CPU"), "{report}");
+    let starts_compiled = |cache: &Path| {
+        let mut doctor = Command::new(&program);
+        doctor.arg("doctor").env("WARDIAN_CACHE_DIR", cache).env("XDG_CACHE_HOME", cache);
+        let report = String::from_utf8(doctor.output().unwrap().stdout).unwrap();
+        assert!(report.contains("runs on WebAssembly, compiled for any CPU"), "{report}");
+    };
+    starts_compiled(&cache);
     assert!(compiled(&cache).is_empty());
+
+    let [first] = &compiled(&package.path().join("compiled"))[..] else { panic!() };
+    let code = fs::read(first).unwrap();
+    fs::write(first, &code[..1 << 20]).unwrap();
+    fs::write(first.with_extension("cwasm.2"), &code[1 << 20..]).unwrap();
+    // No folder can be made below a file.
+    for cache in [&cache, &cache, &program.join("cache")] {
+        starts_compiled(cache);
+    }
+    assert!(compiled(&cache).is_empty());
+    let joined = cache.join(first.with_extension("cwasm.joined").file_name().unwrap());
+    assert!(fs::read(joined).unwrap() == code);
 }

@@ -23,6 +23,7 @@ pub mod mapped;
 pub mod notices;
 pub mod own_process;
 pub mod per_process;
+pub mod pieces;
 pub mod pip;
 pub mod system;
 pub mod turns;

@@ -4,6 +4,7 @@
 //! - Does not trust: anything in it. Its digest is checked before its code is compiled.
 
 use std::fs::{self, File};
+use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -13,7 +14,7 @@ use wasmtime::WasmFeatures;
 
 use super::guest::{EngineSettings, Guest, GuestKind, MOST_TABLE_ELEMENTS};
 use wardian_base::lock::lock;
-use wardian_base::{Error, Result};
+use wardian_base::{Error, Result, pieces};
 use wardian_data::policy::{OPTIONAL_GUESTS, UNIX};
 use wardian_vfs::SharedBytes;
 
@@ -48,12 +49,12 @@ pub fn register_guests(folder: PathBuf) {
 impl Guest {
     /// By the policy's `python.guest`.
     pub fn find(name_or_path: Option<&Path>) -> Result<Arc<Self>> {
-        let path = match name_or_path.map(|given| (given, given.to_str().unwrap_or_default())) {
+        let pieces = match name_or_path.map(|given| (given, given.to_str().unwrap_or_default())) {
             None | Some((_, "default")) => return Ok(Self::built_in()),
             Some((_, name)) if OPTIONAL_GUESTS.contains(&name) => installed(name)?,
-            Some((path, _)) => path.to_owned(),
+            Some((path, _)) => vec![path.to_owned()],
         };
-        Self::open(&path, GuestKind::Python)
+        Self::open(&pieces, GuestKind::Python)
     }
 
     /// The bundle that has bash and the GNU tools.
@@ -61,9 +62,10 @@ impl Guest {
         Self::open(&installed(UNIX)?, GuestKind::Programs)
     }
 
-    fn open(path: &Path, kind: GuestKind) -> Result<Arc<Self>> {
-        let refuse = |why| Error::config(format!("cannot use the guest {}: {why}", path.display()));
-        let guest = map(path).and_then(Self::from_bundle).map_err(refuse)?;
+    fn open(pieces: &[PathBuf], kind: GuestKind) -> Result<Arc<Self>> {
+        let path = pieces[0].display();
+        let refuse = |why| Error::config(format!("cannot use the guest {path}: {why}"));
+        let guest = map(pieces).and_then(Self::from_bundle).map_err(refuse)?;
         match (kind, guest.kind) {
             (GuestKind::Python, GuestKind::Programs) => Err(refuse("it has no Python".into())),
             (GuestKind::Programs, GuestKind::Python) => Err(refuse("it has no programs".into())),
@@ -76,7 +78,7 @@ impl Guest {
         let Manifest { module_bytes, library_bytes, stack_bytes, table_elements, .. } = manifest;
         let total = (*bundle).as_ref().len();
         if module_bytes.checked_add(library_bytes) != Some(total - start) {
-            return Err("it is cut short, or has more than its manifest says".into());
+            return Err("it is cut short, lacks a piece, or has more than its manifest says".into());
         }
         if table_elements > MOST_TABLE_ELEMENTS || stack_bytes > LARGEST_STACK {
             return Err("its table or its stack is too large".into());
@@ -134,19 +136,21 @@ fn read_manifest(bundle: &[u8]) -> Result<(Manifest, usize), String> {
     Ok((manifest, bundle.len() - rest.len() + text.len()))
 }
 
-fn map(path: &Path) -> Result<SharedBytes, String> {
-    // Opening a pipe would wait for its writer.
-    if !fs::metadata(path).map_err(|error| error.to_string())?.is_file() {
-        return Err("it is not a file".into());
-    }
+fn map(pieces: &[PathBuf]) -> Result<SharedBytes, String> {
+    let open = |path: &PathBuf| match fs::metadata(path)?.is_file() {
+        true => File::open(path),
+        // Opening a pipe would wait for its writer.
+        false => Err(io::Error::other("it is not a file")),
+    };
+    let files: io::Result<Vec<_>> = pieces.iter().map(open).collect();
     // SAFETY: The build and pip replace a bundle and never change one. Its bytes are checked where
     // they are used, as a guest's are.
-    let mapped = File::open(path).and_then(|file| unsafe { memmap2::Mmap::map(&file) });
+    let mapped = files.and_then(|files| unsafe { pieces::map(&files) });
     Ok(Arc::new(mapped.map_err(|error| error.to_string())?))
 }
 
-/// The newest `NAME/DIGEST.guest` in the first folder that has one.
-fn installed(name: &str) -> Result<PathBuf> {
+/// The newest `NAME/DIGEST.guest` in the first folder that has one, and its further pieces.
+fn installed(name: &str) -> Result<Vec<PathBuf>> {
     let variable =
         |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let data = variable("XDG_DATA_HOME").or_else(|| Some(variable("HOME")?.join(".local/share")));
@@ -163,12 +167,20 @@ fn installed(name: &str) -> Result<PathBuf> {
         let bundles = files.filter(|file| file.extension().is_some_and(|suffix| suffix == "guest"));
         bundles.max_by_key(|file| fs::metadata(file).and_then(|found| found.modified()).ok())
     };
-    folders.iter().find_map(newest).ok_or_else(|| {
+    let first = folders.iter().find_map(newest).ok_or_else(|| {
         Error::config(format!(
-            "the guest `{name}` is not installed. Get it with `pip install wardian-{name}`, or build \
-             it from a checkout with `scripts/build-guest {name}`"
+            "the guest `{name}` is not installed. Get it with `pip install wardian-{name}` or \
+             `npm install wardian-{name}`, or build it from a checkout with `scripts/build-guest {name}`"
         ))
-    })
+    })?;
+    let find_piece = |file: &str| {
+        let beside = std::iter::once(first.with_file_name(file));
+        let elsewhere = folders.iter().map(|folder| folder.join(name).join(file));
+        beside.chain(elsewhere).find(|path| path.exists())
+    };
+    let file = first.file_name().unwrap_or_default().to_string_lossy();
+    let later = pieces::gather(&file, find_piece).into_iter().skip(1);
+    Ok(std::iter::once(first.clone()).chain(later).collect())
 }
 
 struct Part {

@@ -139,7 +139,7 @@ impl Cache {
             return Ok(entry);
         }
         let built = build()?;
-        let written = cache.as_ref().map(|cache| cache.write(name, &built));
+        let written = cache.as_ref().map(|cache| cache.write(name, |file| file.write_all(&built)));
         if let Err(error) | Ok(Err(error)) = written.as_ref().map(Result::as_ref).map_err(|e| *e) {
             notices.warn(&format!(
                 "cannot write to the cache ({error}), so every start will be this slow; \
@@ -173,13 +173,13 @@ impl Cache {
     }
 
     /// Replaces an entry all at once. The caller holds its [`lock`](Self::lock).
-    fn write(&self, name: &str, content: &[u8]) -> io::Result<()> {
+    fn write(&self, name: &str, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
         let target = self.folder.join(name);
         let kind = target.extension().unwrap_or_default();
         let partial_prefix = format!("partial-{}-", kind.display());
         self.make_room(kind, &partial_prefix)?;
         let mut partial = tempfile::NamedTempFile::with_prefix_in(partial_prefix, &self.folder)?;
-        partial.write_all(content)?;
+        fill(partial.as_file_mut())?;
         add_mode(partial.path(), fs::metadata(&self.folder)?.mode() & 0o044)?;
         partial.as_file().sync_all()?;
         partial.persist(target)?;
@@ -233,7 +233,7 @@ mod tests {
             file.set_modified(SystemTime::now() - 2 * LONG_UNUSED).unwrap();
         }
         cache.read("wardian-used.pack").unwrap();
-        cache.write("wardian-new.cwasm", b"").unwrap();
+        cache.write("wardian-new.cwasm", |_| Ok(())).unwrap();
         assert_eq!(names.map(|name| cache.folder.join(name).exists()), [false, true, true]);
     }
 }

@@ -6,13 +6,17 @@
 //! - Does not trust: a folder or a file that anyone else could have written to.
 
 use std::fs::{self, File, Metadata};
+use std::io::{self, Seek};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use rustix::fs::{Mode, OFlags, open, openat};
 
+use super::Cache;
 use crate::lock::lock;
+use crate::notices::Notices;
+use crate::pieces;
 
 const FOLDER_NAME: &str = "compiled";
 
@@ -28,14 +32,42 @@ pub fn register_shipped(package: &Path, library: &Path) {
     lock(&FOLDERS).extend(Shipped::new(package, library));
 }
 
-/// The first entry of this name that `load` can use.
+/// The entry of this name, if `load` can use it.
 pub fn find<T>(name: &str, load: impl Fn(File) -> Option<T>) -> Option<T> {
-    let files: Vec<File> = lock(&FOLDERS).iter().filter_map(|each| each.read(name)).collect();
-    files.into_iter().find_map(load)
+    let read = |name: &str| lock(&FOLDERS).iter().find_map(|folder| folder.read(name));
+    let mut pieces = pieces::gather(name, read);
+    if pieces.len() <= 1 {
+        return load(pieces.pop()?);
+    }
+    // Wasmtime maps its code from one file, which processes then share.
+    let name = format!("{name}.joined");
+    let cached = || Cache::find(&name, &load).ok().flatten();
+    let added = || {
+        let cache = Cache::for_writing(false).ok()?;
+        let _lock = cache.lock(&name, Notices::TRACED);
+        cached().or_else(|| {
+            cache.write(&name, |whole| join(&pieces, whole)).ok()?;
+            cached()
+        })
+    };
+    let temporary = || {
+        let mut whole = tempfile::tempfile().ok()?;
+        join(&pieces, &mut whole).and_then(|()| whole.rewind()).ok()?;
+        load(whole)
+    };
+    cached().or_else(added).or_else(temporary)
+}
+
+fn join(pieces: &[File], whole: &mut File) -> io::Result<()> {
+    for mut piece in pieces {
+        piece.rewind()?;
+        io::copy(&mut piece, whole)?;
+    }
+    Ok(())
 }
 
 /// Adds an entry to a package that is being made.
-pub fn write(package: &Path, name: &str, content: &[u8]) -> std::io::Result<()> {
+pub fn write(package: &Path, name: &str, content: &[u8]) -> io::Result<()> {
     let folder = package.join(FOLDER_NAME);
     fs::create_dir_all(&folder)?;
     fs::write(folder.join(name), content)
