@@ -39,6 +39,7 @@ pub fn add(path: &Path, wanted: &[String], is_for_vm: bool) -> Result<u8> {
         (["microvm", "wheels"], &before.microvm.wheels, resolve_wheels(&before, wanted)?)
     } else {
         let mut trial = Policy::default();
+        trial.python.guest = before.python.guest.clone();
         trial.python.packages = resolve_packages(&before, wanted)?;
         let sandbox = Sandbox::builder(trial).on_progress(progress).build()?;
         (["python", "packages"], &before.python.packages, sandbox.policy().python.packages.clone())
@@ -54,6 +55,9 @@ pub fn add(path: &Path, wanted: &[String], is_for_vm: bool) -> Result<u8> {
     replace(path, &edited).with_context(|| format!("cannot write {}", path.display()))?;
     for pin in pins.iter().filter(|pin| !earlier.contains(pin)) {
         writeln!(terminal::stdout(), "{pin}")?;
+    }
+    if pins == *earlier {
+        terminal::note("nothing was added: the guest or the policy has that already");
     }
     if is_for_vm && !before.microvm.enabled {
         terminal::note(

@@ -156,8 +156,19 @@ fn what_cannot_work_is_refused_and_changes_nothing() {
     index.write("source/setup.py", &format!("open({mark:?}, 'w')"));
     index.module("sly", "1.0", &[&format!("source @ file://{}", source.display())]);
 
+    for name in ["lxml", "scipy"] {
+        let files = json!({format!("{name}.py"): "import _c", "_c.so": ""});
+        index.publish(name, "1.0", NATIVE, &[], files);
+    }
+    index.module("memos", "1.0", &["lxml"]);
+    index.module("fits", "1.0", &["lxml", "scipy"]);
+
     index.write("p.toml", "version = 1\n");
     for (name, why) in [
+        ("memos", "extends = \"analysis\""),
+        ("fits", "extends = \"science\""),
+        ("later", "wardian policy add --vm"),
+        ("absent", "Check the name"),
         ("at_once", "at-once 1.0 has native code"),
         ("later", "later 1.0 has native code"),
         ("sly", "is not a wheel"),

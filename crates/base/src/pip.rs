@@ -26,6 +26,18 @@ SourceDistribution.__init__ = lambda self, wanted: sys.exit(f"{wanted} is not a 
 runpy.run_module("pip", run_name="__main__")
 "#;
 
+/// Each argument is a name and a version.
+const WRITE_EMPTY_WHEELS: &str = r#"
+import sys, zipfile
+for name, version in map(str.split, sys.argv[1:]):
+    with zipfile.ZipFile(f"{name}-{version}-py3-none-any.whl", "w") as wheel:
+        info = f"{name}-{version}.dist-info"
+        wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nTag: py3-none-any\n")
+"#;
+
+pub const TRY_THE_VM: &str = "The microVM can run it: add it with `wardian policy add --vm` to a policy that extends `coding`";
+
 #[derive(Clone, Copy)]
 pub enum Wheels {
     Pure,
@@ -68,7 +80,8 @@ impl Pip<'_> {
         match one(Wheels::Pure).or_else(|why| one(Wheels::AlsoNative).or(Err(why))) {
             Ok(wheel) => Ok(wheel),
             Err(_) if one(Wheels::ForThisMachine).is_ok() => Err(Error::config(format!(
-                "cannot use python.packages: {name} {version} has native code, which cannot run here"
+                "cannot use python.packages: {name} {version} has native code, which cannot run here. \
+                 {TRY_THE_VM}"
             ))),
             Err(cause) => Err(failed()(cause)),
         }
@@ -81,9 +94,7 @@ impl Pip<'_> {
         arguments: &[String],
         into: &Path,
     ) -> io::Result<Vec<PathBuf>> {
-        let python = std::env::var_os("WARDIAN_PYTHON").unwrap_or_else(|| "python3".into());
-        let mut pip = Command::new(&python);
-        pip.current_dir(into).stdin(Stdio::null());
+        let mut pip = python();
         let system = if self.glibc.is_some() { "linux Linux x86_64" } else { "wasi wasi wasm32" };
         pip.args(["-c", PIP_FOR_THE_GUEST, &format!("{} {system}", self.python_version)]);
         pip.args(["download", "--quiet", "--only-binary=:all:"]);
@@ -102,17 +113,29 @@ impl Pip<'_> {
             ]),
             Wheels::ForThisMachine => &mut pip,
         };
-        let output = pip.args(arguments).output().map_err(|error| {
-            let python = python.display();
-            io::Error::other(format!(
-                "`{python}` did not start ({error}); WARDIAN_PYTHON names another Python"
-            ))
-        })?;
-        if !output.status.success() {
-            return Err(io::Error::other(
-                String::from_utf8_lossy(&output.stderr).trim().to_owned(),
-            ));
-        }
-        fs::read_dir(into)?.map(|entry| Ok(entry?.path())).collect()
+        fill(pip.args(arguments), into)
     }
+}
+
+/// Wheels that have and need nothing, to stand for packages that are there already.
+pub fn stand_ins(packages: &[&String], into: &Path) -> io::Result<Vec<PathBuf>> {
+    fill(python().args(["-c", WRITE_EMPTY_WHEELS]).args(packages), into)
+}
+
+fn python() -> Command {
+    Command::new(std::env::var_os("WARDIAN_PYTHON").unwrap_or_else(|| "python3".into()))
+}
+
+/// Runs it in the folder, and gives the files that are there afterwards.
+fn fill(python: &mut Command, folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let output = python.current_dir(folder).stdin(Stdio::null()).output().map_err(|error| {
+        let python = python.get_program().display();
+        io::Error::other(format!(
+            "`{python}` did not start ({error}); WARDIAN_PYTHON names another Python"
+        ))
+    })?;
+    if !output.status.success() {
+        return Err(io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned()));
+    }
+    fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect()
 }

@@ -88,8 +88,7 @@ fn python(sandbox: &Sandbox) -> String {
         }
     });
     let built_in = &sandbox.0.interpreter.wasm.guest.packages;
-    let approved = policy.python.packages.iter().map(ToString::to_string);
-    let packages: Vec<_> = built_in.iter().cloned().chain(approved).collect();
+    let packages = importable(sandbox);
     match &checks.allow_imports {
         Some(allowed) if allowed.is_empty() => say("Imports are not allowed."),
         Some(allowed) => say(&format!("Only these may be imported: {}.", allowed.join(", "))),
@@ -155,13 +154,20 @@ fn python(sandbox: &Sandbox) -> String {
     text
 }
 
+/// Each as a name and a version. A pin takes the place of the guest's own.
+fn importable(sandbox: &Sandbox) -> Vec<String> {
+    let pins = &sandbox.policy().python.packages;
+    let mut packages = sandbox.0.interpreter.wasm.guest.packages.clone();
+    packages.retain(|it| !pins.iter().any(|pin| it.split(' ').any(|word| pin.is_named(word))));
+    packages.extend(pins.iter().map(ToString::to_string));
+    packages
+}
+
 fn shell_in_process(sandbox: &Sandbox) -> String {
     let policy = sandbox.policy();
     let projects = sandbox.0.unix.iter().flat_map(|unix| &unix.guest.packages);
     let python = &sandbox.0.interpreter.wasm.guest;
-    let approved = policy.python.packages.iter().map(ToString::to_string);
-    let packages: String =
-        python.packages.iter().cloned().chain(approved).map(|it| format!(", {it}")).collect();
+    let packages: String = importable(sandbox).iter().map(|it| format!(", {it}")).collect();
     let microvm = match policy.microvm.enabled {
         true => format!(
             " Other programs run in a Linux VM with the same files, more slowly: those of Debian{}.",

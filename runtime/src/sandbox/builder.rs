@@ -261,14 +261,15 @@ impl SandboxBuilder {
             notices.warn(warning);
         }
         let plain = |policy| Sandbox::builder(policy).guest(guest.clone()).build();
-        let packages = || packages::load(&policy.python.packages, &guest, plain, notices);
+        let python = &policy.python;
+        let pack = |fonts| packages::load(&python.packages, fonts, &guest, plain, notices);
+        let packs = Packs { library: Some(guest.library.clone()), packages: pack(&python.fonts)? };
+        let packs = Arc::new(packs);
         // With nothing to preload, the packages have no part in the snapshot, which is then shared.
-        let (wasm, packs) = if policy.python.preload.is_empty() {
-            let packs = Packs { library: Some(guest.library.clone()), packages: packages()? };
-            (WasmBackend::get(&guest, &Python::default(), || Ok(None), notices)?, Arc::new(packs))
+        let wasm = if python.preload.is_empty() {
+            WasmBackend::get(&guest, &Python::default(), || Ok(None), notices)?
         } else {
-            let wasm = WasmBackend::get(&guest, &policy.python, packages, notices)?;
-            (wasm.clone(), wasm.packs.clone())
+            WasmBackend::get(&guest, python, || pack(&[]), notices)?
         };
         let load_unix =
             || WasmBackend::get(&Guest::find_unix()?, &Python::default(), || Ok(None), notices);

@@ -133,7 +133,7 @@ impl Document {
     /// Makes relative paths start at this file's folder.
     fn anchor_paths(&self, table: &mut Table) -> Result<()> {
         for (dotted_key, (section, key)) in
-            ["workspace.mount_roots", "microvm.image", "python.guest"]
+            ["workspace.mount_roots", "microvm.image", "python.guest", "python.fonts"]
                 .map(|key| (key, key.split_once('.').unwrap_or_default()))
         {
             let paths = match table.get_mut(section).and_then(|section| section.get_mut(key)) {
@@ -153,7 +153,7 @@ impl Document {
             let refuse = |why: &str| self.error(self.span_of(key), why);
             if written.is_empty() || written.starts_with('~') {
                 return Err(refuse(&format!(
-                    "{written:?} is not a folder; write it like \"/srv/data\""
+                    "{written:?} is not a folder or a file; write it like \"/srv/data\""
                 )));
             }
             let path = std::path::absolute(self.folder.join(written))

@@ -123,6 +123,9 @@ pub struct Python {
     pub define: Vec<String>,
     /// Wheels that code may import. `wardian policy add` finds them and their dependencies.
     pub packages: Vec<Package>,
+    /// Files of fonts, which charts use by name, and for the characters that others lack.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fonts: Vec<PathBuf>,
 }
 
 /// A wheel, which the host fetches with pip when it is not in the cache.

@@ -1,21 +1,25 @@
-//! A policy's approved wheels: fetched by the host, then unpacked and compiled in a sandbox.
+//! A policy's approved wheels and its fonts: fetched by the host, then packed in a sandbox.
 //!
 //! - Assumes: the policy's hashes are the operator's word for the wheels.
 //! - Does not trust: what pip fetches, and all code in a wheel.
 
+mod fonts;
+mod refusal;
 mod resolve;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use resolve::{resolve_packages, resolve_wheels};
 
 use super::shared::Sandbox;
+use fonts::Font;
+use wardian_base::Result;
 use wardian_base::cache::Cache;
 use wardian_base::hash::sha256_hex;
 use wardian_base::notices::Notices;
 use wardian_base::pip::Pip;
-use wardian_base::{Error, Result};
 use wardian_data::policy::Package;
 use wardian_data::{Policy, Request, Status};
 use wardian_vfs::SharedBytes;
@@ -30,31 +34,36 @@ const OUTPUT: &str = "packages.pack";
 /// The pack that `guest` sees as `/opt`. `make_sandbox` gives one of that guest.
 pub(super) fn load(
     packages: &[Package],
+    fonts: &[PathBuf],
     guest: &Guest,
     make_sandbox: impl FnOnce(Policy) -> Result<Sandbox>,
     notices: Notices<'_>,
 ) -> Result<Option<SharedBytes>> {
-    if packages.is_empty() {
+    if packages.is_empty() && fonts.is_empty() {
         return Ok(None);
     }
-    let key = format!("{PACK_VERSION} {} {:?} {packages:?}", guest.python_version, guest.packages);
+    let fonts = fonts::read_all(fonts)?;
+    let contents = (packages, fonts.iter().map(Font::digest).collect::<Vec<_>>());
+    let key = format!("{PACK_VERSION} {} {:?} {contents:?}", guest.python_version, guest.packages);
     let name = format!("wardian-{}.pack", &sha256_hex(key)[..32]);
     let map = |file| {
         let mapped = wardian_base::mapped::map_own_file(&file).ok()?;
         mapped.ends_with(TRAILER).then(|| Arc::new(mapped) as SharedBytes)
     };
     let pip = Pip { python_version: &guest.python_version, glibc: None };
-    let build = || Ok([&build(packages, &pip, make_sandbox, notices)?, TRAILER].concat());
+    let build = || Ok([&build(packages, fonts, &pip, make_sandbox, notices)?, TRAILER].concat());
     Cache::get_or_build(&name, notices, map, build, |bytes| Ok(Arc::new(bytes))).map(Some)
 }
 
 fn build(
     packages: &[Package],
+    fonts: Vec<Font>,
     pip: &Pip<'_>,
     make_sandbox: impl FnOnce(Policy) -> Result<Sandbox>,
     notices: Notices<'_>,
 ) -> Result<Vec<u8>> {
-    let mut request = Request::new("import _wardian.wheels; _wardian.wheels.build(wheels, output)");
+    let mut request =
+        Request::new("from _wardian.wheels import build; build(wheels, fonts, output)");
     let mut names = Vec::new();
     for package in packages {
         notices.step(&format!("Fetching {package}"));
@@ -63,11 +72,16 @@ fn build(
         names.push(package.to_string());
     }
 
+    let font_paths: Vec<_> = fonts.iter().map(|font| font.path.clone()).collect();
+    for font in fonts {
+        request = request.file(font.path, font.content);
+    }
+
     notices.step("Compiling the packages");
     let mut policy = Policy::load("data")?;
     policy.limits.timeout = Duration::from_secs(3600);
     policy.limits.fuel = 1 << 50;
-    let request = request.input("wheels", names).input("output", OUTPUT);
+    let request = request.input("wheels", names).input("fonts", font_paths).input("output", OUTPUT);
     let mut outcome = make_sandbox(policy)?.run_blocking(request)?;
     let pack = outcome
         .files
@@ -76,9 +90,7 @@ fn build(
         .filter(|_| outcome.status == Status::Ok);
     match (outcome.error, pack) {
         (None, Some(pack)) => Ok(pack.content),
-        (error, _) => {
-            let why = error.map_or_else(|| outcome.status.to_string(), |error| error.message);
-            Err(Error::config(format!("cannot use python.packages: {why}")))
-        }
+        (Some(error), _) => Err(refusal::explain(&error.type_name, &error.message, packages)),
+        (None, None) => Err(refusal::explain("", &outcome.status.to_string(), packages)),
     }
 }

@@ -6,11 +6,14 @@
 use std::path::Path;
 
 use wardian_base::hash::sha256_hex;
-use wardian_base::pip::{Pip, Wheels};
+use wardian_base::pip::{Pip, Wheels, stand_ins};
 use wardian_base::{Error, Result};
 use wardian_data::Policy;
 use wardian_data::policy::Package;
 use wardian_wasm::Guest;
+
+const WHAT_RESOLVES: &str = "Check the name, or ask for another version, like \"sympy<1.14\". It must \
+    have a wheel on the index, and work with the versions that the guest and the policy have";
 
 /// The policy's pins, with those for `wanted` and its dependencies. A pin stays as it is unless
 /// `wanted` names it. Each of `wanted` is like `sympy` or `sympy<1.14`.
@@ -39,17 +42,23 @@ fn resolve(
     let kept = kept.map(|pin| format!("{}=={}", pin.name, pin.version));
     let mut requirements: Vec<_> = kept.chain(wanted.iter().cloned()).collect();
 
-    let built_in: Vec<_> = built_in.iter().filter_map(|one| one.split_once(' ')).collect();
-    // So that the resolver picks versions that work with those.
-    requirements.extend(built_in.iter().map(|(name, version)| format!("{name}=={version}")));
-    let unresolved = |why| Error::config(format!("cannot resolve {}: {why}", wanted.join(", ")));
-    let folder = tempfile::tempdir().map_err(Error::io("make a temp folder"))?;
+    // A pin comes before the guest's own version.
+    let is_pinned = |one: &String| pins.iter().any(|pin| pin.is_named(name_of(one)));
+    let built_in: Vec<_> = built_in.iter().filter(|one| !is_pinned(one)).collect();
+    let unresolved = |why| {
+        Error::config(format!("cannot resolve {}: {why}\n{WHAT_RESOLVES}", wanted.join(", ")))
+    };
+    let make_folder = || tempfile::tempdir().map_err(Error::io("make a temp folder"));
+    let (folder, folder_of_stand_ins) = (make_folder()?, make_folder()?);
+    // So that the resolver picks versions that work with those, and looks no further.
+    let stand_ins = stand_ins(&built_in, folder_of_stand_ins.path()).map_err(unresolved)?;
+    requirements.extend(stand_ins.iter().map(|wheel| wheel.display().to_string()));
     let mut wheels =
         pip.download(Wheels::AlsoNative, &requirements, folder.path()).map_err(unresolved)?;
     wheels.sort();
     for wheel in wheels {
         let (name, version) = identify(&wheel)?;
-        if built_in.iter().any(|(known, _)| Package::new(*known, "", "").is_named(name)) {
+        if built_in.iter().any(|one| Package::new(name_of(one), "", "").is_named(name)) {
             continue;
         }
         let earlier = pins.iter().position(|pin| pin.is_named(name));
@@ -70,6 +79,10 @@ fn resolve(
         }
     }
     Ok(pins)
+}
+
+fn name_of(name_and_version: &str) -> &str {
+    name_and_version.split(' ').next().unwrap_or_default()
 }
 
 fn name_in(requirement: &str) -> Result<&str> {
