@@ -91,6 +91,10 @@ def _prepare(module: str, file: Path, adapters: fortran.Adapters, into: Path) ->
     static bool is_loaded;
     if (!is_loaded) {{ is_loaded = true; {calls}}}
     PyObject *{last}(void);
-    return {last}();
+    const char *_PyImport_SwapPackageContext(const char *);
+    const char *outer = _PyImport_SwapPackageContext("{module}");
+    PyObject *started = {last}();
+    _PyImport_SwapPackageContext(outer);
+    return started;
 }}
 """

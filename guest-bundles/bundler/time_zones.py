@@ -1,4 +1,4 @@
-"""The stage that writes time zones for Arrow, which reads a zone's list of changes and not its rule.
+"""The stage that writes time zones for Arrow, which reads their lists of changes and no rules.
 
 The guest's own lists end where their rules take over, as New York's does in 2007. RFC 9636 has
 the format.

@@ -122,12 +122,12 @@ again.info["compression"], again.tobytes() == image.tobytes()
 
 def test_the_packages_that_are_imported_when_asked_work(box):
     code = r"""
-import bs4, jinja2, networkx, pytz, regex, sympy, tqdm, xlrd
+import bs4, jinja2, networkx, pickle, pytz, regex, sympy, tqdm, xlrd
 x = sympy.Symbol("x")
 [
     str(sympy.integrate(x * sympy.exp(x))),
     networkx.shortest_path(networkx.cycle_graph(5), 0, 3),
-    regex.findall(r"\p{Han}+", "a売上b"),
+    pickle.loads(pickle.dumps(regex.compile(r"\p{Han}+"))).findall("a売上b"),
     bs4.BeautifulSoup("<p>a<p>b", "html5lib").select("p")[1].text,
     jinja2.Template("{{ '<' | e }}").render(),
     str(pytz.timezone("Asia/Tokyo")),
