@@ -20,8 +20,8 @@ from typing import Any, NamedTuple
 ROOT = Path(__file__).resolve().parent.parent
 sys.path[:0] = [str(ROOT / "guest-python"), str(ROOT / "guest-bundles")]
 
+from bundler.sources import source_of  # noqa: E402
 from bundler.unix.programs import projects  # noqa: E402
-from bundler.unix.sources import source_of  # noqa: E402
 
 SKIPPED = 77
 POLICY = """

@@ -61,7 +61,8 @@ def _prepare(file: Path, number: int, into: Path) -> str:
         name: it for name, symbol, it in code.functions() if not symbol.flags & wasm.UNDEFINED
     }
     main = next(name for name in _NAMES_OF_MAIN if name in defined)
-    count = objects.make_private(code, main, prefix)
+    objects.make_private(code)
+    count = objects.name_steps(code, main, prefix)
     (into / f"program-{number}.o").write_bytes(bytes(code))
     *constructors, last = (f"{prefix}{step}" for step in range(count))
     taken = len(defined[main].parameters)

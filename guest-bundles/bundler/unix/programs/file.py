@@ -7,8 +7,8 @@ from pathlib import Path
 
 from recipe.commands import run
 
+from ...sources import source_of
 from ..parts import Project, debian
-from ..sources import source_of
 
 _WITHOUT = "zlib bzlib xzlib zstdlib lzlib lrziplib libseccomp shared"
 _OPTIONS = ("--datadir=/etc", *(f"--disable-{part}" for part in _WITHOUT.split()))
