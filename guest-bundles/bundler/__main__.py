@@ -89,7 +89,7 @@ def _python_contents(name: str) -> bundle.Contents:
     licences = _licences(cross, sites, list(libraries.values())) | fonts.licences()
     with ThreadPoolExecutor(JOBS) as pool:
         parts = list(pool.map(lambda site: files.of_package(python, *site), sites.items()))
-    parts += fonts.build(sites["fonttools"]), time_zones.build()
+    parts += fonts.build(sites["fonttools"], sites["matplotlib"]), time_zones.build()
     parts.append(files.our_own(python, named, licences))
     with cache.locked():
         library = stdlib.build(interpreter.build_python, interpreter.tree, *parts) / "library.pack"

@@ -92,6 +92,31 @@ written = etree.tostring(trees[1], encoding=name).decode(name).partition("<a>")[
 
 
 @pytest.mark.parametrize(
+    ("encoding", "data", "text"),
+    [
+        ("shift_jis", b"\x87\x40\xf0\x40", "①\ue000"),
+        ("cp936", b"\x80", "€"),
+        ("gb2312", b"\x86\xb4", "喆"),
+        ("euc-jp", b"\xad\xa1", "①"),
+        ("euc-kr", b"\x8c\x63", "똠"),
+        ("big5", b"\xf9\xd6", "碁"),
+        ("cp949", b"\xc9\xa1", "\ufffd"),
+        ("euc-jp", b"\xa4", "\ufffd"),
+        ("windows-1255", b"\xca\xe0", "\ufffdא"),
+    ],
+)
+def test_a_page_is_not_cut_at_bytes_that_its_encoding_lacks(box, encoding, data, text):
+    page = b"<meta charset=%s>" % encoding.encode() + b"<p>a%s b</p>" % data * 2000
+    code = "import lxml.html; [p.text for p in lxml.html.fromstring(page).iter('p')]"
+    assert box.eval(code, page=page) == [f"a{text} b"] * 2000
+
+
+def test_a_value_that_declines_to_be_a_picture_is_shown_as_text(box):
+    outcome = box.run("import sympy; x = sympy.Symbol('x'); display(x + 1); x**2")
+    assert (outcome.stdout, outcome.files, outcome.warnings) == ("x + 1\n", [], [])
+
+
+@pytest.mark.parametrize(
     "xml",
     [
         b'<?xml version="1.0" encoding="euc-jp"?><a>\xa4\x20</a>',

@@ -82,3 +82,9 @@ def test_a_file_that_is_no_font_is_refused_by_name(guest, tmp_path):
     (font := tmp_path / "notes.ttf").write_text("not a font")
     with pytest.raises(wardian.ConfigError, match=r"python\.fonts: .*notes\.ttf is not a font"):
         wardian.Sandbox(policy_with(font, guest))
+
+
+def test_dejavu_is_where_debian_has_it(box):
+    code = "from PIL import ImageFont; ImageFont.truetype(path).getname()"
+    path = "/usr/share/fonts/truetype/dejavu/DejaVuSans-Bold.ttf"
+    assert box.eval(code, path=path) == ("DejaVu Sans", "Bold")

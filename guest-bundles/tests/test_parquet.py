@@ -110,3 +110,30 @@ list(filter(differs, zoneinfo.available_timezones() - {"Factory"}))
 def test_an_error_of_the_system_has_the_class_and_the_number_of_linux(box):
     error = box.run(START + "pa.OSFile('absent')").error
     assert error.type == "FileNotFoundError" and error.message.count("rrno 2]") == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "form", "expected"),
+    [
+        ("2024 060", "%Y %j", "2024-02-29 00:00:00"),
+        ("2024-03-05 10:00 -05:30", "%F %R %z", "2024-03-05 15:30:00"),
+        ("2024-03-05 10:00:01 UTC", "%F %T %Z", "2024-03-05 10:00:01"),
+        ("1700000000", "%s", "2023-11-14 22:13:20"),
+        ("PM 12:05, 3 sep 68", "%p %I:%M, %d %b %y", "2068-09-03 12:05:00"),
+        ("2023 10 Monday", "%Y %W %A", "2023-03-06 00:00:00"),
+        ("20240131", "%Y%m%d", "2024-01-31 00:00:00"),
+        ("2024-13-01", "%F", "None"),
+    ],
+)
+def test_arrow_reads_times_as_on_linux(box, text, form, expected):
+    code = """
+import pyarrow.compute as pc
+str(pc.strptime(text, form, "s", error_is_null=True).as_py())[:19]
+"""
+    assert box.eval(code, text=text, form=form) == expected
+
+
+def test_a_second_csv_is_read_without_a_warning(box):
+    code = "import io, pyarrow.csv as c\nfor _ in 'ab': c.read_csv(io.BytesIO(b'a\\n1\\n'))"
+    outcome = box.run(code)
+    assert (outcome.status, outcome.stderr) == ("ok", "")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from recipe.edits import Edit
 from recipe.pins import Pin
 
 from ..parts import Library, Package, Sources, defines
@@ -35,6 +36,13 @@ _LIBXML2 = Library(
     licences=("Copyright",),
     includes=("include",),
     sources=(Sources(("*.c",), ("-I.",), without=tuple(_XML_PROGRAMS.split())),),
+    edits=(
+        Edit(
+            "encoding.c",
+            'iconv_open("UTF-8", name)',
+            'iconv_open(flags & XML_ENC_HTML ? "UTF-8//REPLACE" : "UTF-8", name)',
+        ),
+    ),
     written={
         # The shim has `dup`, which WASI's headers lack.
         "config.h": '#define XML_SYSCONFDIR "/etc"\nint dup(int);\n',

@@ -136,11 +136,18 @@ def keep(value: Any) -> bool:
         value.show()
     elif isinstance(value, Image.Image):
         _write_image(value)
-    elif as_png := getattr(type(value), "_repr_png_", None):
-        _free_name(".png").write_bytes(as_png(value))
+    elif png := _as_png(value):
+        _free_name(".png").write_bytes(png)
     else:
         return False
     return True
+
+
+def _as_png(value: Any) -> bytes | None:
+    """As in a notebook, `_repr_png_` may decline with `None`, or add a dict to its bytes."""
+    method = getattr(type(value), "_repr_png_", None)
+    png = method and method(value)
+    return png[0] if isinstance(png, tuple) else png
 
 
 def _is_plotly(value: Any) -> bool:

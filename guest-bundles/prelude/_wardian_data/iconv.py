@@ -1,6 +1,8 @@
 """The work of `native/iconv.c`."""
 
 import codecs
+from contextlib import suppress
+from typing import Any
 
 _UNFINISHED, _INVALID, _NO_ROOM = range(3)
 
@@ -25,6 +27,41 @@ _ALIASES = {
 # Python's own, which a document must not be able to choose.
 _NO_CHARACTER_SETS = ("idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape")
 
+# Real files have characters of these larger sets under the name of the smaller one.
+_READ_AS = {"gb2312": "gb18030", "gbk": "gb18030"}
+_EXTENSIONS = {
+    "big5": ("cp950", "big5hkscs"),
+    "big5hkscs": ("cp950",),
+    "cp950": ("big5hkscs",),
+    "euc_jp": ("euc_jis_2004",),
+    "euc_kr": ("cp949",),
+    "shift_jis": ("cp932",),
+}
+# `packages/lxml.py` adds it to the target's name for HTML, whose parser would end at an error.
+_REPLACING = "//REPLACE"
+
+
+def _extend(error: Any) -> tuple[str, int]:
+    pair = error.object[error.start : error.start + 2]
+    if error.encoding == "gb18030" and pair[0] == 0x80:
+        return "\N{EURO SIGN}", error.start + 1
+    for name in _EXTENSIONS.get(error.encoding, ()):
+        with suppress(UnicodeDecodeError):
+            return pair.decode(name), error.start + len(pair)
+    raise error
+
+
+def _extend_or_replace(error: Any) -> tuple[str, int]:
+    with suppress(UnicodeDecodeError):
+        return _extend(error)
+    # A second byte that is not ASCII belongs to the same lost character.
+    has_second = error.encoding != "charmap" and error.object[error.end : error.end + 1] >= b"\x80"
+    return "\N{REPLACEMENT CHARACTER}", error.end + has_second
+
+
+codecs.register_error("wardian.extend", _extend)
+codecs.register_error("wardian.extend_or_replace", _extend_or_replace)
+
 
 def _codec(name: str) -> codecs.CodecInfo:
     codec = codecs.lookup(_ALIASES.get(name.lower(), name))
@@ -36,8 +73,9 @@ def _codec(name: str) -> codecs.CodecInfo:
 class Converter:
     def __init__(self, source: str, target: str) -> None:
         self._source = _codec(source).name
-        self._decoder = _codec(source).incrementaldecoder()
-        self._encoder = _codec(target).incrementalencoder()
+        errors = "wardian.extend_or_replace" if target.endswith(_REPLACING) else "wardian.extend"
+        self._decoder = _codec(_READ_AS.get(self._source, source)).incrementaldecoder(errors)
+        self._encoder = _codec(target.removesuffix(_REPLACING)).incrementalencoder()
 
     def convert(self, data: bytes, room: int) -> tuple[int, bytes, int]:
         """Gives how much of `data` it used, what that became, and why it would go no further."""

@@ -20,6 +20,8 @@ NO_SHARED_MEMORY = (
 _NO_SCREEN = "the sandbox has no screen or terminal; print text or write a file"
 
 _WHY_MISSING = dict.fromkeys(("tkinter", "turtle", "curses", "termios", "readline"), _NO_SCREEN)
+_WHY_MISSING["kaleido"] = "it needs a browser; use fig.show() or fig.write_html, or matplotlib"
+_WHY_MISSING["odf"] = "odf has no wheel, so it cannot be added; ask for the file in another format"
 
 # The guests have these, which `wardian policy add` can also add to any other.
 _PURE = """
@@ -38,13 +40,15 @@ _ADD_IT = "add it to python.packages in the policy, with `wardian policy add`"
 _NATIVE = """
     Bio Crypto Cryptodome OpenSSL PyQt5 PyQt6 PySide6 astropy bcrypt bottleneck cairo cairosvg
     camelot cartopy catboost cffi cryptography cv2 cvxpy datasets duckdb faiss fastapi fastparquet
-    fiona fitz gensim geopandas gmpy2 grpc h5py igraph jax kaleido keras librosa lightgbm netCDF4
+    fiona fitz gensim geopandas gmpy2 grpc h5py igraph jax keras librosa lightgbm netCDF4
     numba numexpr ocrmypdf onnx onnxruntime opencv orjson ortools paramiko pdf2image pikepdf polars
     prophet psutil psycopg2 pycurl pydantic pygame pymupdf pypdfium2 pyproj pyreadstat
-    python_calamine rapidfuzz rasterio rdkit sentence_transformers sentencepiece shap shapely
-    skimage soundfile spacy tables tensorflow tiktoken tokenizers torch torchvision transformers
-    ujson umap weasyprint wordcloud xgboost zmq zstandard
+    python_calamine rapidfuzz rasterio rdkit rlPyCairo sentence_transformers sentencepiece shap
+    shapely skimage soundfile spacy tables tensorflow tiktoken tokenizers torch torchvision
+    transformers ujson umap weasyprint wordcloud xgboost zmq zstandard
 """
+# Packages say that they lack one of these, in an error that has no cause.
+_NAMED_IN_ERRORS = "kaleido", "scipy", "shapely", "sklearn", "sqlalchemy", "statsmodels"
 
 # The guest's own and the approved packages, by name and version.
 packages: list[str] = []
@@ -56,6 +60,8 @@ def explain_missing_module(name: str) -> str:
         return _WHY_MISSING[top]
     if top in sys.stdlib_module_names:
         return "it needs parts of an operating system that the sandbox does not have"
+    if top in sys.modules:
+        return f"this build of {top} lacks it"
     here = f"the sandbox has the standard library and {', '.join(packages) or 'no other packages'}"
     for policy, modules in _IN_POLICIES.items():
         if top in modules.split():
@@ -66,7 +72,7 @@ def explain_missing_module(name: str) -> str:
         return f"{here}. Use what is here: {top} needs native code, which only a Linux VM can run"
     return (
         f"{here}. Code cannot install anything, so use what is here. If a package and all that it "
-        f"needs are pure Python, the operator can {_ADD_IT}"
+        f"needs have pure wheels, the operator can {_ADD_IT}"
     )
 
 
@@ -82,23 +88,35 @@ def add_hint(error: BaseException) -> None:
         error.msg = f"{error.msg}: {explain_missing_module(error.name or '')}"
         return
     text = error.args[0] if len(error.args) == 1 else None
-    if type(text) is not str or "the sandbox has " in text:
+    if type(text) is not str or "No module named " in text or "\nBut " in text:
         return
-    # Packages catch that error, and raise one that advises pip.
-    cause = error.__cause__ or error.__context__
-    if _is_missing_package(cause) and (isinstance(error, ImportError) or _advises_pip(text)):
-        hint = explain_missing_module(cause.name or "")
-    elif _advises_pip(text):
-        hint = NO_INSTALLING
-    else:
+    if not (hint := _comes_from_a_package(error) and _hint_for_rewording(error, text)):
         return
     error.args = (f"{text.rstrip()}\nBut {hint}",)
     if isinstance(error, ImportError):
         error.msg = error.args[0]
 
 
-def _advises_pip(text: str) -> bool:
-    return "pip install " in text
+def _hint_for_rewording(error: BaseException, text: str) -> str | None:
+    """Packages catch the error of an import, and raise one that often advises pip."""
+    advises_pip = "pip install " in text
+    cause = error.__cause__ or error.__context__
+    if _is_missing_package(cause):
+        name = cause.name or ""
+        if advises_pip or cause is error.__cause__ or name.lower() in text.lower():
+            return explain_missing_module(name)
+    if advises_pip or type(error) is ImportError:
+        for name in _NAMED_IN_ERRORS:
+            if name in text.lower() and name not in sys.modules:
+                return explain_missing_module(name)
+    return NO_INSTALLING if advises_pip else None
+
+
+def _comes_from_a_package(error: BaseException) -> bool:
+    step = error.__traceback__
+    while step and step.tb_next:
+        step = step.tb_next
+    return step is not None and step.tb_frame.f_code.co_filename.startswith(("/usr/", "/opt/"))
 
 
 def _is_missing_package(error: object) -> TypeGuard[ModuleNotFoundError]:

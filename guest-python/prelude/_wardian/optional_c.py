@@ -13,7 +13,8 @@ class _Absent:
         self.was_asked = False
 
     def find_spec(self, name: str, path: object, target: object = None) -> None:
-        self.was_asked |= name in self.modules
+        # With ctypes, a package loads a library that is no module.
+        self.was_asked |= name in self.modules or name == "_ctypes"
 
     def breaks(self, module: str) -> bool:
         self.was_asked = False

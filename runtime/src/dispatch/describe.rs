@@ -103,6 +103,7 @@ fn python(sandbox: &Sandbox) -> String {
     }
     if built_in.iter().any(|package| package.starts_with("matplotlib ")) {
         say("A figure that is shown or left open comes back as an image.");
+        say("Fonts are in /usr/share/fonts/truetype; wqy/wqy-microhei.ttc has CJK.");
     }
     for (what, denied) in [("imports", &checks.deny_imports), ("names", &checks.deny_names)] {
         if !denied.is_empty() {

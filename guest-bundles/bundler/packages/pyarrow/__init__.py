@@ -21,6 +21,8 @@ _EDITS = (
         '#include "arrow/python/pyarrow.h"\n',
         'namespace arrow::io { Status HaveLibHdfs() { return Status::NotImplemented("HDFS"); } }\n',
     ),
+    # Without threads it would keep its source of signals, and warn at the next read.
+    Edit("pyarrow/error.pxi", "signal_handlers_enabled = True", "signal_handlers_enabled = False"),
     # Our numpy's `int32` is C's `int`, although `long` has 32 bits too; see numpy/integers.py.
     Edit(_INTEROP, "NPY_BITSOF_INT == 32 && NPY_BITSOF_LONG == 64", "1"),
     after(

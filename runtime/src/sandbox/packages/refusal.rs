@@ -9,9 +9,15 @@ use wardian_data::policy::Package;
 
 /// What each guest has of native packages, beyond those of the guest before it.
 const NATIVE_IN_GUESTS: [(&str, &str); 2] = [
-    ("analysis", "contourpy kiwisolver lxml matplotlib numpy pandas pillow pyarrow regex"),
+    (
+        "analysis",
+        "contourpy kiwisolver lxml matplotlib numpy pandas pdfminer.six pillow pyarrow regex",
+    ),
     ("science", "scikit-learn scipy statsmodels"),
 ];
+
+/// The guests have it without the native packages that it asks for.
+const ADAPTED: &str = "pdfminer.six";
 
 pub(super) fn explain(type_name: &str, message: &str, packages: &[Package]) -> Error {
     Error::config(match type_name {
@@ -28,6 +34,7 @@ fn next_step(culprit: &str, packages: &[Package]) -> String {
     let has = |names: &str, package: &Package| names.split(' ').any(|name| package.is_named(name));
     let refused = Package::new(culprit, "", "");
     let is_in_a_guest = NATIVE_IN_GUESTS.iter().any(|(_, names)| has(names, &refused));
+    let is_in_a_guest = is_in_a_guest || packages.iter().any(|it| it.is_named(ADAPTED));
     let largest_needed =
         NATIVE_IN_GUESTS.iter().rfind(|(_, names)| packages.iter().any(|it| has(names, it)));
     match largest_needed.filter(|_| is_in_a_guest) {
