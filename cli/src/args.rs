@@ -231,6 +231,15 @@ pub struct JudgeArgs {
     /// Output must be the same text, and not only the same tokens
     #[arg(long)]
     pub exact: bool,
+    /// Compare output line by line, each by its tokens
+    #[arg(long)]
+    pub by_lines: bool,
+    /// Python that runs before each solution, and before each test
+    #[arg(long, value_name = "FILE")]
+    pub prelude: Option<PathBuf>,
+    /// The name by which tests import the solution
+    #[arg(long, value_name = "NAME", default_value = "solution")]
+    pub module: String,
     /// How far a float may be off, such as 1e-6
     #[arg(long, value_name = "NUMBER", default_value = "0", value_parser = parse_tolerance)]
     pub tolerance: f64,
@@ -325,9 +334,13 @@ pub struct ServeArgs {
     /// Calls that each caller may have running
     #[arg(long, value_name = "N", default_value_t = 32)]
     pub concurrency: u16,
-    /// Calls that each caller may have waiting; more get a 429
-    #[arg(long, value_name = "N", default_value_t = 128)]
-    pub queue: u16,
+    /// Calls that each caller may have waiting; more get a 429 [default: 128, or 4096 with
+    /// --sandbox-fusion]
+    #[arg(long, value_name = "N")]
+    pub queue: Option<u16>,
+    /// Also answer POST /run_code as SandboxFusion does, for trainers such as verl
+    #[arg(long)]
+    pub sandbox_fusion: bool,
     /// The largest request
     #[arg(long, value_name = "SIZE", default_value = "16MiB", value_parser = units::parse_size)]
     pub max_body: u64,

@@ -20,6 +20,8 @@ FOR_PYTHON = {"PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE"}
 # No code can spell this name.
 LAST_VALUE = "<last value>"
 
+warnings: list[str] = []
+
 
 def rare() -> Any:
     """The prelude's `values.py`. Its imports are slow under emulation, and most runs need none."""
@@ -114,12 +116,23 @@ def execute(source: str | bytes, filename: str, namespace: dict[str, Any]) -> li
     return [value] if isinstance(last, ast.Expr) else []
 
 
-def call_after(code: str | bytes, filename: str, case: Any, script: types.ModuleType) -> object:
-    """As the prelude's `cases.py` has it."""
-    expression, args, kwargs = case
-    script.__name__, sys.modules["solution"] = "solution", script
-    execute(code, filename, vars(script))
-    return eval(expression, vars(script))(*args, **kwargs)
+def run_case(code: str | bytes, filename: str, settings: Any, script: types.ModuleType) -> Any:
+    """As the prelude's `judging/steps.py` has it."""
+    if "module" in settings:
+        script.__name__, sys.modules[settings["module"]] = settings["module"], script
+    exec(compile(settings.get("prelude", ""), "<prelude>", "exec", dont_inherit=True), vars(script))
+    results = execute(code, filename, vars(script))
+    if "call" not in settings:
+        return results
+    expression, args, kwargs = settings["call"]
+    function = eval(expression, vars(script))
+    rare().is_judged = True
+    try:
+        return [function(*args, **kwargs)]
+    except Exception as error:
+        kinds = (kind.__name__ for kind in type(error).__mro__)
+        warnings.append(" ".join(["the call raised:", *kinds]))
+        raise
 
 
 def define_names(paths: str, namespace: dict[str, Any]) -> None:
@@ -150,7 +163,7 @@ def describe(error: BaseException, filename: str) -> tuple[object, ...]:
     summary.stack[:] = [frame for frame in summary.stack if frame.filename != __file__]
     texts = (type(error).__name__, str(summary), "".join(summary.format()))
     position = position_of(error, summary.stack, filename)
-    return RAISED, *(valid(text[-LONGEST_TEXT:]) for text in texts), [], position
+    return RAISED, *(valid(text[-LONGEST_TEXT:]) for text in texts), warnings, position
 
 
 def describe_result(value: object, limit: int) -> tuple[object, ...]:
@@ -203,10 +216,7 @@ def main() -> None:
         variables = take_over()
         define_names(settings.get("define", ""), vars(script))
         variables = [name for name in variables if name not in vars(script)]
-        if "call" in settings:
-            results = [call_after(source, filename, settings["call"], script)]
-        else:
-            results = execute(source, filename, vars(script))
+        results = run_case(source, filename, settings, script)
         require_unchanged(variables, vars(script))
         for result in results:
             reply = describe_result(result, limit) if flags & WANT_RESULT else reply

@@ -103,3 +103,19 @@ def is_sorted(a): return np.array_equal(a[a.argsort()], a[a.argsort(kind="stable
 [is_sorted(a) and len(set(a.argsort())) == len(a) for a in arrays]
 """
     assert box.eval(code) == [True] * 7
+
+
+def test_arrays_and_frames_cross_between_a_solution_and_its_test(box):
+    code = """
+import numpy as np, pandas as pd
+def double(array): array *= 2; return array.sum()
+def totals(frame): return frame.groupby("k", as_index=False).sum()
+"""
+    test = """
+array = np.arange(6).reshape(2, 3)
+assert double(array) == 30 and array[1, 2] == 10
+frame = pd.DataFrame({"k": ["a", "b", "a"], "n": [1.5, 2, 3]})
+pd.testing.assert_frame_equal(totals(frame), pd.DataFrame({"k": ["a", "b"], "n": [4.5, 2]}))
+"""
+    right, wrong = box.judge(code, [{"test": test}, {"test": test.replace("4.5", "4")}]).cases
+    assert (right.verdict, wrong.verdict) == ("accepted", "wrong_answer"), right

@@ -77,4 +77,17 @@ SQLITE = Pin(
     ("7afda52a0fe64b054cb7027592478e1121f85e3a81cb767e9920eeb4578572aa",),
 )
 
-ALL = (CPYTHON, ZIG, TZDATA, ZLIB, BZIP2, XZ, SQLITE)
+# pytest and what it needs, for the tests of a judged case.
+_TESTING = """
+    iniconfig 2.3.1 9121e2c1fdb355232495be3194c8dfe87ccc2d5dee45947b78e68f499790d7a7
+    packaging 26.4 81383611a09c1bc0b08b76e0fd5829d7c6824c65b27a6aee339da133f4233ea2
+    pluggy 1.7.0 7dd7b0d8832ba3cb632c306926ded123429211b83641b35dc5c41ad2d34f9bec
+    pygments 2.21.1 25abec17e464ad42ce80606a0f2f9d9097c59868e168ec41f28620c1d74f15e6
+    pytest 9.2.0 07acdcf88ec174f907dc01af70bf52d49b014bbab03faeeade31c96b18c2e588
+"""
+TESTING = tuple(
+    Pin("pypi", name, version, (sha256,))
+    for name, version, sha256 in map(str.split, _TESTING.strip().splitlines())
+)
+
+ALL = (CPYTHON, ZIG, TZDATA, ZLIB, BZIP2, XZ, SQLITE, *TESTING)

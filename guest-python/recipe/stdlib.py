@@ -45,7 +45,11 @@ _LICENSES = {
     "bzip2": (pins.BZIP2, "bzip2-*/LICENSE"),
     "xz": (pins.XZ, "xz/COPYING.0BSD"),
     "tzdata": (pins.TZDATA, "*.dist-info/licenses/LICENSE"),
+    **{pin.name: (pin, "*.dist-info/licenses/LICENSE") for pin in pins.TESTING},
+    "packaging": (pins.TESTING[1], "*.dist-info/licenses/LICENSE.BSD"),
 }
+# Of Pygments' hundreds of languages, pytest shows two.
+_LEXERS = ("__init__.py", "_mapping.py", "diff.py", "python.py", "special.py")
 
 
 def licences() -> dict[str, Path]:
@@ -64,6 +68,7 @@ def build(build_python: Path, tree: Path, *more: Path) -> Path:
             (out / _LIB / generated.name).write_text(text, encoding="utf-8")
         code = shutil.ignore_patterns("*.py")
         shutil.copytree(tzdata / "tzdata/zoneinfo", out / "share/zoneinfo", ignore=code)
+        _add_pytest(out / "lib/wardian/testing")
         (out / "share/licenses").mkdir()
         for name, notice in licences().items():
             shutil.copy(notice, out / "share/licenses" / name)
@@ -83,10 +88,18 @@ def build(build_python: Path, tree: Path, *more: Path) -> Path:
         shutil.rmtree(overlay)
 
     tzdata = unpacked(pins.TZDATA)
-    standard = cache.stage("stdlib", compile_standard_library, tree, tzdata)
+    standard = cache.stage("stdlib", compile_standard_library, tree, tzdata, pins.TESTING)
     return cache.stage(
         "large-pack" if more else "pack", pack, standard, cache.contents(_PRELUDE), *more
     )
+
+
+def _add_pytest(folder: Path) -> None:
+    for pin in pins.TESTING:
+        shutil.copytree(unpacked(pin), folder, dirs_exist_ok=True)
+    for lexer in (folder / "pygments/lexers").iterdir():
+        if lexer.name not in _LEXERS:
+            lexer.unlink()
 
 
 def _attach(adapter: str, library: Path, overlay: Path) -> None:

@@ -11,6 +11,7 @@ IMPORT("start_call") int host_start_call(uint32_t ticket, uint32_t index, const 
 /* Gives the length of an answer, or one of the two below. */
 IMPORT("next_answer") int32_t host_next_answer(uint64_t nanoseconds, int may_suspend, uint32_t *ticket);
 IMPORT("cancel_call") void host_cancel_call(uint32_t ticket);
+IMPORT("exchange") size_t host_exchange(const void *message, size_t length);
 enum { NONE_IS_OPEN = -1, TIMED_OUT = 0 };
 
 static size_t size_limit;
@@ -114,7 +115,18 @@ static PyObject *cancel_call(PyObject *module, PyObject *ticket) {
     return PyErr_Occurred() ? NULL : Py_None;
 }
 
+static PyObject *exchange(PyObject *module, PyObject *message) {
+    char *bytes;
+    Py_ssize_t length;
+    if (PyBytes_AsStringAndSize(message, &bytes, &length) < 0) return NULL;
+    length = host_exchange(bytes, length);
+    PyObject *answer = PyBytes_FromStringAndSize(NULL, length);
+    if (answer && length) host_receive(PyBytes_AS_STRING(answer), length);
+    return answer;
+}
+
 PyMethodDef call_methods[] = {
+    {"exchange", exchange, METH_O},
     {"call_and_wait", call_and_wait, METH_NOARGS},
     {"cancel_call", cancel_call, METH_O},
     {"next_answer", next_answer, METH_NOARGS},

@@ -36,6 +36,8 @@ pub mod packaging {
 #[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
 struct ReadmeExamples;
 
+#[doc(hidden)]
+pub use sandbox::Judging;
 pub use sandbox::saved::StoredGuest;
 pub use sandbox::session::{Answers, Checkpoint, Session, Upload};
 pub use sandbox::{Compiled, Mapper, Pace, Sandbox, SandboxBuilder, StateFolder, audit, diagnose};

@@ -10,7 +10,8 @@ export {
   DEFER,
   type HostFunction,
 } from "./functions.js";
+export type { Case, CaseReport, JudgeOptions, Report } from "./judge.js";
 export type { Artifact, Failure, Outcome, Pending, Usage } from "./outcome.js";
 export type { EvalOptions, Inputs, ResumeOptions, RunOptions } from "./runner.js";
-export { type Compiled, Sandbox, type SandboxOptions, type Upstream } from "./sandbox.js";
+export { type Compiled, type MapOptions, Sandbox, type SandboxOptions, type Upstream } from "./sandbox.js";
 export { Checkpoint, type FileInfo, Session } from "./session.js";

@@ -60,6 +60,9 @@ export interface Outcome {
 /** @internal */
 export type Arguments = [args: Value[], kwargs: Record<string, Value>];
 
+/** @internal */
+export type FailureFields = [string, string, string, number | null, number | null];
+
 type PendingFields = [string, Pending["kind"], string, Arguments];
 
 type OutcomeFields = [
@@ -74,11 +77,18 @@ type OutcomeFields = [
   warnings: string[],
   rolledBack: boolean,
   isolation: string,
-  error: [string, string, string, number | null, number | null] | null,
+  error: FailureFields | null,
   usage: [number, number, number],
   files: [string, Buffer][],
   pending: Value,
 ];
+
+/** @internal */
+export function toFailure(fields: FailureFields | null): Failure | null {
+  if (!fields) return null;
+  const [type, message, traceback, line, column] = fields;
+  return { type, message, traceback, line, column };
+}
 
 /** @internal */
 export function toPending(all: Value): Pending[] {
@@ -106,13 +116,7 @@ export function toOutcome(fields: Value): Outcome {
     warnings,
     rolledBack,
     isolation,
-    error: error && {
-      type: error[0],
-      message: error[1],
-      traceback: error[2],
-      line: error[3],
-      column: error[4],
-    },
+    error: toFailure(error),
     files: files.map(([path, content]) => ({ path, size: content.length, content })),
     usage: { fuel: usage[0], peakMemoryBytes: usage[1], wallUs: usage[2] },
     pending: toPending(pending),

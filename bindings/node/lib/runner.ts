@@ -107,7 +107,23 @@ export abstract class Runner {
 
   /** @internal */
   async start(work: object, options: RunOptions, compiled?: Handle): Promise<Outcome> {
-    checkOptions(options, RUN_OPTIONS);
+    const outcome = toOutcome(await this.send(work, options, [], compiled));
+    // A call that ended first has changed its session, so its outcome must not be lost.
+    if (outcome.status === "cancelled") options.signal?.throwIfAborted();
+    return outcome;
+  }
+
+  /**
+   * `moreOptions` are those of a judge or a map.
+   * @internal
+   */
+  async send(
+    work: object,
+    options: RunOptions,
+    moreOptions: string[],
+    compiled?: Handle,
+  ): Promise<Value> {
+    checkOptions(options, moreOptions.length ? [...RUN_OPTIONS, ...moreOptions] : RUN_OPTIONS);
     const { signal, onOutput, files, mounts, ...plain } = options;
     const places = (files || mounts) && withPaths(files, mounts);
     const fields = encode({
@@ -129,11 +145,7 @@ export abstract class Runner {
       return needsThread || isAnyRunUnderWay() ? run(false) : inlineIfThereIsTime(run);
     };
     try {
-      const { value } = await call(this.turn, begin, { signal, hear });
-      const outcome = toOutcome(value);
-      // A call that ended first has changed its session, so its outcome must not be lost.
-      if (outcome.status === "cancelled") signal?.throwIfAborted();
-      return outcome;
+      return (await call(this.turn, begin, { signal, hear })).value;
     } finally {
       calls.end();
     }

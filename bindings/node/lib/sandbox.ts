@@ -5,6 +5,7 @@ import type { Value } from "./decode.js";
 import { encode } from "./encode.js";
 import { SandboxError } from "./errors.js";
 import { type Approver, type Body, type HostFunction, warn, within } from "./functions.js";
+import { type Case, type JudgeOptions, type Report, RULES, toReport } from "./judge.js";
 import { native } from "./native.js";
 import { type Outcome, toOutcome } from "./outcome.js";
 import {
@@ -51,11 +52,18 @@ export interface SandboxOptions {
   upstream?: Upstream;
 }
 
+export interface MapOptions extends Omit<RunOptions, "resultFormat"> {
+  /** A row that fails gives its `SandboxError`. Otherwise the first rejects the map. */
+  returnErrors?: boolean;
+}
+
 /** Code from `Sandbox.compile`. Each call still gets a fresh instance. */
 export interface Compiled {
   /** As `Sandbox.eval`. */
   (inputs?: Inputs, options?: EvalOptions): Promise<Value>;
   run(options?: RunOptions): Promise<Outcome>;
+  /** As `Sandbox.map`. */
+  map(rows: Iterable<Inputs>, options?: MapOptions): Promise<(Value | SandboxError)[]>;
   /** The names that it reads, and that neither Python nor the sandbox defines. */
   readonly freeNames: string[];
 }
@@ -83,7 +91,32 @@ export class Sandbox extends Runner {
     const run = (options: RunOptions = {}) => this.start({}, options, handle);
     const evaluate = async (inputs?: Inputs, options?: EvalOptions) =>
       resultOf(await run({ inputs, ...options }));
-    return Object.assign(evaluate, { run, freeNames: value as string[] });
+    const map: Compiled["map"] = (rows, options = {}) => this.#map({}, rows, options, handle);
+    return Object.assign(evaluate, { run, map, freeNames: value as string[] });
+  }
+
+  /** Gives the code's result for each row. Each has its own variables and limits, but they share modules. */
+  map(code: string, rows: Iterable<Inputs>, options: MapOptions = {}) {
+    return this.#map({ code }, rows, options);
+  }
+
+  async #map(work: object, rows: Iterable<Inputs>, options: MapOptions, compiled?: Handle) {
+    const sent = this.send({ ...work, rows: [...rows] }, options, ["returnErrors"], compiled);
+    const [results, failed] = (await sent) as [(Value | SandboxError)[], [number, Value][]];
+    for (const [place, fields] of failed) {
+      const outcome = toOutcome(fields);
+      if (outcome.status === "cancelled") options.signal?.throwIfAborted();
+      if (!options.returnErrors) throw new SandboxError(outcome);
+      results[place] = new SandboxError(outcome);
+    }
+    return results;
+  }
+
+  /** Runs a solution for each case in a fresh instance, which never learns what is expected. */
+  async judge(code: string, cases: Iterable<Case>, options: JudgeOptions = {}): Promise<Report> {
+    const report = toReport(await this.send({ code, cases: [...cases] }, options, RULES));
+    if (report.cases.at(-1)?.status === "cancelled") options.signal?.throwIfAborted();
+    return report;
   }
 
   /** Starts a session. Close it, or declare it with `await using`. */

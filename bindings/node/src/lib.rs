@@ -13,6 +13,7 @@ mod channel;
 mod dispatcher;
 mod files;
 mod from_js;
+mod many;
 mod request;
 mod sandbox;
 mod session;

@@ -43,7 +43,20 @@ pub fn build(mut request: Request, options: &mut Fields) -> napi::Result<Request
     Ok(request)
 }
 
-fn in_camel_case(name: &str) -> String {
+/// Puts a case's time limit in seconds, as the library has it.
+pub fn limits_of_case(mut case: Value) -> Result<Value, String> {
+    if let Some(timeout) = field(&mut case, "limits").and_then(|limits| field(limits, "timeout")) {
+        *timeout = in_form(Form::Duration, timeout.clone())?;
+    }
+    Ok(case)
+}
+
+fn field<'a>(object: &'a mut Value, name: &str) -> Option<&'a mut Value> {
+    let Value::Dict(pairs) = object else { return None };
+    pairs.iter_mut().find(|(key, _)| key.as_str() == Some(name)).map(|(_, value)| value)
+}
+
+pub fn in_camel_case(name: &str) -> String {
     let mut words = name.split('_');
     let mut spelt = String::from(words.next().unwrap_or_default());
     for word in words {

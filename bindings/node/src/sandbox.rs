@@ -22,6 +22,7 @@ use wardian::{Attachments, Compiled, Outcome, Policy, Request, Sandbox, Session}
 use crate::callbacks::{self, Listening, Question};
 use crate::channel::{Channel, Listener, Message, Stopper};
 use crate::from_js::{Encoded, Fields, count, flag, list, text};
+use crate::many::Many;
 use crate::request::{self, duration, size};
 use crate::session;
 use crate::to_js::{Room, Writer};
@@ -98,7 +99,8 @@ fn read_upstream(mut given: Fields) -> napi::Result<UpstreamSetup> {
     Ok(UpstreamSetup { servers, allow, trust_read_only })
 }
 
-/// `work` has one of `code`, `command` and `answers`, or none if the code is `compiled`.
+/// `work` has one of `code`, `command` and `answers`, or none if the code is `compiled`. With
+/// `cases` or `rows`, the listener gets a report or results in place of an outcome.
 ///
 /// If it `starts_here`, as `lib/inline.ts` decides, the guest has its first slice on this thread.
 /// Gives the outcome if that was enough, and otherwise what stops the run.
@@ -118,6 +120,7 @@ pub fn run<'env>(
     let channel = Channel::default();
     let room = Room::of(sandbox.policy());
     let stopper = Stopper::default();
+    let nesting = within.map(|question| question.nesting.clone());
     let id = options.take("id", Ok)?;
     let mut attachments = Attachments::default();
     attachments.caller = options.take("caller", text)?;
@@ -143,9 +146,15 @@ pub fn run<'env>(
             (None, None) => Request::new(options.require("code", text)?),
         };
         let mut request = request::build(request, &mut options)?.attach(attachments);
+        let many = Many::take_from(&mut options)?;
         options.finish()?;
         if let Some(id) = id {
             request = request.id(id);
+        }
+        if let Some(many) = many {
+            let running = many.run(Sandbox::clone(sandbox), request);
+            channel.open(&listener)?.run(nesting, async { Ok(running.await?.into()) })?;
+            return Ok(Either::B(External::new(stopper)));
         }
         match session {
             Some(session) => Box::pin(session.start(request)),
@@ -160,7 +169,6 @@ pub fn run<'env>(
         Some(Poll::Ready(failed)) => running = Box::pin(async { failed }),
         _ => {}
     }
-    let nesting = within.map(|question| question.nesting.clone());
     let outcome = async move { Ok(Writer::outcome(running.await?, room).into()) };
     channel.open(&listener)?.run(nesting, outcome)?;
     Ok(Either::B(External::new(stopper)))

@@ -7,7 +7,7 @@
 //! - Does not trust: a value's size, once its arrays and categories are written out.
 
 use wardian::value::Table;
-use wardian::{Outcome, Pending, Policy, Value};
+use wardian::{Failure, Outcome, Pending, Policy, Value};
 
 const LARGEST_SAFE_INTEGER: u64 = (1 << 53) - 1;
 /// V8 reads an integer in one step.
@@ -84,10 +84,6 @@ impl Writer {
             outcome.warnings.push(format!("the result is left out: {TOO_LARGE}"));
         }
         let Outcome { usage, error, .. } = outcome;
-        let failure = error.map(|it| {
-            let texts = [it.type_name, it.message, it.traceback].map(Value::from);
-            texts.into_iter().chain([it.line.into(), it.column.into()]).collect::<Vec<_>>()
-        });
         writer
             .trusted(outcome.id)
             .trusted(outcome.status.as_str())
@@ -99,7 +95,7 @@ impl Writer {
             .trusted(outcome.warnings)
             .trusted(outcome.rolled_back)
             .trusted(outcome.isolation.as_str())
-            .trusted(failure)
+            .failure(error)
             .trusted(
                 [usage.fuel, usage.peak_memory_bytes, usage.wall_us].map(|it| it as f64).to_vec(),
             )
@@ -109,6 +105,17 @@ impl Writer {
         }
         writer.pending(outcome.pending, room);
         writer
+    }
+
+    pub fn failure(&mut self, error: Option<Failure>) -> &mut Self {
+        self.trusted(error.map(|it| {
+            let texts = [it.type_name, it.message, it.traceback].map(Value::from);
+            texts.into_iter().chain([it.line.into(), it.column.into()]).collect::<Vec<_>>()
+        }))
+    }
+
+    pub fn append(&mut self, mut other: Self) {
+        self.bytes.append(&mut other.bytes);
     }
 
     pub fn pending(&mut self, all: Vec<Pending>, room: Room) {

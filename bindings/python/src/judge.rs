@@ -5,7 +5,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use wardian::Outcome;
@@ -18,9 +18,6 @@ use crate::package::bridge;
 use crate::sandbox::Sandbox;
 use crate::{from_python, request, to_python};
 
-/// Whether output is exact, the tolerance, whether tuples are lists, and whether a failure stops it.
-type Settings = (bool, f64, bool, bool);
-
 /// Gives a report's fields. `checker` takes an index and an outcome, and gives a
 /// difference or `None`.
 #[pyfunction]
@@ -29,12 +26,11 @@ pub fn judge<'py>(
     code: &Bound<'py, PyAny>,
     request: (Bound<'py, PyDict>, Bound<'py, PyDict>),
     cases: Vec<Bound<'py, PyAny>>,
-    settings: Settings,
+    settings: Bound<'py, PyDict>,
     checker: Option<Py<PyAny>>,
 ) -> PyResult<(bool, Vec<Bound<'py, PyAny>>, Vec<String>)> {
     let py = code.py();
     let (inputs, options) = request;
-    let (exact, tolerance, tuples_as_lists, stops) = settings;
     let (solution, relay) = request::build(code, Some(&inputs), Some(&options))?;
     let read = |(index, case): (usize, &Bound<'_, PyAny>)| {
         let place = format!("cases[{index}]");
@@ -42,11 +38,11 @@ pub fn judge<'py>(
         Case::from_value(case).map_err(|why| PyValueError::new_err(format!("{place}: {why}")))
     };
     let cases = cases.iter().enumerate().map(read).collect::<PyResult<Vec<_>>>()?;
-    let mut rules = Rules::default()
-        .exact(exact)
-        .tolerance(tolerance)
-        .tuples_as_lists(tuples_as_lists)
-        .stop_at_first_failure(stops);
+    let mut rules = Rules::default();
+    for (name, value) in settings {
+        let set = rules.with_option(&name.to_string(), from_python::value(&value)?);
+        rules = set.map_err(PyTypeError::new_err)?;
+    }
     let raised = Arc::<Mutex<Option<PyErr>>>::default();
     if let Some(checker) = checker {
         let raised = raised.clone();
@@ -70,7 +66,8 @@ pub fn judge<'py>(
         let status = case.status.as_str();
         let usage = case.usage;
         let fields = (verdict, status, case.exit_code, usage.fuel, usage.wall_us, &case.difference);
-        bridge!(py, "make_case_report").call1((fields, case.error.as_ref().map(to_python::failure)))
+        let error = case.error.as_ref().map(to_python::failure);
+        bridge!(py, "make_case_report").call1((fields, error, &case.stdout, &case.stderr))
     });
     Ok((report.passed, cases.collect::<PyResult<_>>()?, report.warnings))
 }

@@ -2,8 +2,11 @@
 
 import asyncio
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
+import wardian
 
 ADD = {"call": "add", "args": [1], "kwargs": {"b": 2}, "result": 3}
 
@@ -61,3 +64,31 @@ def test_a_result_can_be_plain_or_absent(sandbox):
     plain = sandbox.run("{(1, 2): {3}}", result_format="plain").result
     assert json.dumps(plain) == '{"[1,2]": [3]}'
     assert sandbox.run("1", result_format="none").result_repr is None
+
+
+def test_tests_that_are_code_go_with_a_prelude_and_with_other_cases(sandbox):
+    code = "def add(a, b): print('adding'); return reduce(operator.add, [a, b])"
+    cases = [
+        {"test": "assert add((1,), (2,)) == (1, 2)"},
+        {"call": "add", "args": [1, "2"], "raises": "TypeError"},
+        {"test": "assert add(open('n').read(), '2') == '12'", "files": {"n": "1"}},
+        {"test": "while True: add(1, 2)", "limits": {"fuel": 50_000_000}},
+    ]
+    report = sandbox.judge(code, cases, prelude="import operator\nfrom functools import *")
+    assert [case.verdict for case in report.cases] == ["accepted"] * 3 + ["out_of_fuel"]
+    assert report.cases[0].stdout == "adding\n"
+
+
+def test_a_solution_has_the_host_functions_and_its_test_has_none():
+    sandbox = wardian.Sandbox(functions={"double": lambda n: 2 * n})
+    cases = [{"test": "assert f(2) == 4"}, {"test": "assert 'double' not in globals()"}]
+    assert sandbox.judge("def f(n): return double(n)", cases).passed
+
+
+def test_many_threads_judge_tests_at_once(sandbox):
+    def passes(n):
+        cases = [{"test": f"assert f({n}) == {n - n % 2}"}] * 3
+        return sandbox.judge("def f(n): return n", cases).passed
+
+    with ThreadPoolExecutor(200) as pool:
+        assert list(pool.map(passes, range(400))) == [True, False] * 200

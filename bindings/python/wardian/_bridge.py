@@ -76,9 +76,12 @@ def make_unusable(why: Exception) -> Outcome:
 
 
 def make_case_report(
-    fields: tuple[str, str, int | None, int, int, str | None], error: _FailureFields | None
+    fields: tuple[str, str, int | None, int, int, str | None],
+    error: _FailureFields | None,
+    stdout: str,
+    stderr: str,
 ) -> CaseReport:
-    return CaseReport(*fields, Failure(*error) if error else None)
+    return CaseReport(*fields, Failure(*error) if error else None, stdout, stderr)
 
 
 def row_as_dict(row: Any) -> dict[Any, Any]:

@@ -13,12 +13,19 @@ from ._runner import Options
 Case = Mapping[str, Any]
 Checker = Callable[[Case, Any], bool]
 
-_INPUT_KEYS = ("stdin", "call", "args", "kwargs")
+_KEYS_WITH_A_CHECKER = ("stdin", "call", "args", "kwargs", "raises", "test", "files", "limits")
+_FLAGS = ("exact", "by_lines", "tuples_as_lists", "stop_at_first_failure")
 
 
 class JudgeOptions(Options, total=False):
     exact: bool
     """Output must be the same text, and not only the same tokens."""
+    by_lines: bool
+    """Output is compared line by line, each by its tokens."""
+    prelude: str | None
+    """Python that runs before the solution, and before each test."""
+    module: str | None
+    """The name by which tests import the solution, in place of `solution`."""
     tolerance: float
     """How far a float may be off: by this much, or by this share of an expected float above 1."""
     tuples_as_lists: bool
@@ -37,11 +44,8 @@ def judge(
     if isinstance(cases, (str, bytes, Mapping)):
         raise TypeError(f"cases must be a list of dicts, not one {type(cases).__name__}")
     given = sent = list(cases)
-    exact, tuples, stops = (
-        bool(options.pop(name, False))
-        for name in ("exact", "tuples_as_lists", "stop_at_first_failure")
-    )
-    rules = exact, options.pop("tolerance", None) or 0.0, tuples, stops
+    rules: dict[str, Any] = {name: bool(options.pop(name, False)) for name in _FLAGS}
+    rules |= {name: options.pop(name, None) for name in ("tolerance", "prelude", "module")}
     checker = options.pop("checker", None)
 
     def check(index: int, outcome: Outcome) -> str | None:
@@ -54,7 +58,7 @@ def judge(
 
     if checker:
         # The other keys are the checker's, and may hold anything.
-        sent = [{key: case[key] for key in _INPUT_KEYS if key in case} for case in given]
+        sent = [{key: case[key] for key in _KEYS_WITH_A_CHECKER if key in case} for case in given]
     else:
         for index, case in enumerate(given):
             if isinstance(case, Mapping) and (kind := _type_that_would_change(case.get("result"))):

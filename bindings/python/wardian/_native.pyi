@@ -35,7 +35,7 @@ def judge(
     code: str | bytes,
     request: tuple[dict[str, Any], dict[str, Any]],
     cases: Sequence[object],
-    settings: tuple[bool, float, bool, bool],
+    settings: dict[str, Any],
     checker: Callable[[int, Outcome], str | None] | None,
 ) -> tuple[bool, list[CaseReport], list[str]]: ...
 def main(args: list[str]) -> int: ...

@@ -101,6 +101,9 @@ class CaseReport:
     difference: str | None
     """For a wrong answer, where it first differs. It shows a part of what was expected."""
     error: Failure | None
+    stdout: str = ""
+    """The start of what it printed, and then of what its test did."""
+    stderr: str = ""
 
 
 @dataclass(slots=True)

@@ -6,19 +6,26 @@ use wardian::{Cancel, InvalidRequest, Sandbox};
 
 use super::stream::{Input, answer_in_parallel};
 use crate::args::JudgeArgs;
+use crate::exit::Usage;
 use crate::lines::Line;
 use crate::setup;
 
 pub fn judge(args: &JudgeArgs) -> Result<u8> {
-    let rules = Rules::default()
+    let mut usual = Rules::default()
         .exact(args.exact)
+        .by_lines(args.by_lines)
+        .module(&args.module)
         .tolerance(args.tolerance)
         .tuples_as_lists(args.tuples_as_lists)
         .stop_at_first_failure(args.stop_at_first_failure);
+    if let Some(file) = &args.prelude {
+        let unreadable = |why| Usage(format!("cannot read {}: {why}", file.display()));
+        usual = usual.prelude(std::fs::read_to_string(file).map_err(unreadable)?);
+    }
     let answer = move |sandbox: &Sandbox, cancel: &Cancel, Line { number, text }| {
-        let read = text.map_err(InvalidRequest::new).and_then(|text| Submission::from_json(&text));
-        let report = match read.and_then(|submission| submission.checked(&rules)) {
-            Ok(Submission { request, cases, .. }) => {
+        let text = text.map_err(InvalidRequest::new);
+        let report = match text.and_then(|text| Submission::checked_from_json(&text, &usual)) {
+            Ok(Submission { request, cases, rules, .. }) => {
                 let request = request.caller(setup::caller()).cancel_with(cancel);
                 sandbox.judge_blocking(request, &cases, &rules)?
             }

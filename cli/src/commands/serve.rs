@@ -18,10 +18,11 @@ pub fn serve(args: &ServeArgs) -> Result<u8> {
         max_body: args.max_body,
         max_connections: args.max_connections.get().into(),
         client_timeout: args.client_timeout,
+        speaks_sandbox_fusion: args.sandbox_fusion,
     };
     let usual = Quota {
         concurrency: args.concurrency,
-        queue: args.queue,
+        queue: args.queue.unwrap_or(if args.sandbox_fusion { 4096 } else { 128 }),
         calls_per_minute: None,
         buffered: args.max_buffered.unwrap_or(Quota::usual_buffered(args.max_body)),
     };

@@ -13,7 +13,7 @@ fn reports_keep_their_order_and_a_bad_line_costs_only_itself() {
     let case = json!([{"call": "f", "args": [2], "result": 4}]);
     let lines = [
         json!({"id": 0, "code": "import time; time.sleep(0.3); f = lambda x: x * x", "cases": case}),
-        json!({"id": 1, "code": "f = lambda x: x", "cases": case, "exact": true}),
+        json!({"id": 1, "code": "f = lambda x: x", "cases": case, "strict": true}),
         json!({"id": 2, "code": "1", "cases": []}),
         json!({"id": 3, "code": "1", "cases": [{"input": "", "stdout": ""}]}),
         json!({"id": 4, "code": "1", "cases": [{"call": "f"}]}),
@@ -25,7 +25,7 @@ fn reports_keep_their_order_and_a_bad_line_costs_only_itself() {
     assert_eq!(column(&reports, "id"), json!([0, 1, 2, 3, 4, 5]));
     assert_eq!(column(&reports, "passed"), json!([true, false, false, false, false, false]));
     assert_eq!(reports[1]["cases"][0]["difference"], "result: expected 4, got 2");
-    assert!(reports[1]["warnings"][0].as_str().unwrap().contains("exact"));
+    assert!(reports[1]["warnings"][0].as_str().unwrap().contains("strict"));
     for (report, cause) in
         reports[2..].iter().zip(["line 3: there are no", "key \"input\"", "neither"])
     {
@@ -36,11 +36,15 @@ fn reports_keep_their_order_and_a_bad_line_costs_only_itself() {
 
 #[test]
 fn each_flag_changes_its_verdict() {
-    let long = "a".repeat(2 << 20);
+    let folder = tempfile::tempdir().unwrap();
+    let prelude = folder.path().join("prelude.py");
+    std::fs::write(&prelude, "\u{feff}from math import *\r\n").unwrap();
     for (flags, code, case) in [
         (&["--tolerance", "1e-6"][..], "print(0.1 + 0.2)", json!({"stdout": "0.3"})),
         (&["--tuples-as-lists"], "f = lambda: (1,)", json!({"call": "f", "result": [1]})),
-        (&["--output", "4MiB"], "print('a' * (2 << 20))", json!({"stdout": long})),
+        (&["--by-lines"], "print(1, 2)", json!({"stdout": "1\n2"})),
+        (&["--prelude", prelude.to_str().unwrap()], "print(gcd(4, 6))", json!({"stdout": "2"})),
+        (&["--module", "bank"], "n = 1", json!({"test": "from bank import n"})),
         (&["--exact"], "print(1)", json!({"stdout": "1"})),
     ] {
         let line = json!({"code": code, "cases": [case]}).to_string();

@@ -24,3 +24,4 @@ mod shell;
 mod stored;
 mod support;
 mod tools;
+mod trainers;

@@ -12,5 +12,6 @@ pub mod file_names;
 pub mod images;
 pub mod lines;
 pub mod portable;
+pub mod sandbox_fusion;
 pub mod schema;
 pub mod text;

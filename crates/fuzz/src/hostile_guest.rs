@@ -89,8 +89,9 @@ const IMPORTS: &[(&str, &str)] = &[
     ("reply", "c"),
     ("proc_exit", "n"),
     ("abort", ""),
+    ("exchange", "c"),
 ];
-const FINAL_IMPORTS: usize = 4;
+const FINAL_IMPORTS: usize = 5;
 
 /// The guest has the host write here, and ends by replying with all of it.
 const SCRATCH: std::ops::Range<u32> = 1024..9216;

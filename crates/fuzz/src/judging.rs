@@ -3,13 +3,15 @@
 use std::io::{BufReader, Read};
 
 use arbitrary::Result;
+use serde_json::json;
 
 use super::generate::{damage, encoded, object, pick, several, text, value};
-use super::{Input, allocation};
+use super::{Input, allocation, scene};
 use wardian_data::json_array::ArrayAsLines;
 use wardian_data::judging::{Case, Rules, Submission, Verdict};
 use wardian_data::value::wire::Reader;
-use wardian_data::{Outcome, Status, Value};
+use wardian_data::{Outcome, Policy, Request, Status, Value};
+use wardian_formats::sandbox_fusion::RunCode;
 
 /// Any answer gets a bounded verdict and a plain form, and the right one is accepted.
 pub fn verdicts(input: &mut Input<'_>) -> Result<()> {
@@ -92,6 +94,109 @@ pub fn submissions(input: &mut Input<'_>) -> Result<()> {
     for line in whole.split(|byte| *byte == b'\n') {
         let _ = allocation::within(100 * line.len() + 8192, || Submission::from_json(line));
         let _ = Value::from_json(&String::from_utf8_lossy(line));
+    }
+    Ok(())
+}
+
+/// Sends its own bytes in place of each answer.
+const FORGER: &str = "
+from _wardian_native import exchange
+exchange(b'')
+for message in messages: exchange(message)
+";
+/// No message has that number.
+const GUARDED_TEST: &str = "
+mine = [[1], {}]
+got = solve(mine, len)
+assert got == 918273645546372819 or mine == [[918273645546372819], {}]
+";
+const VERBS: [&str; 12] = [
+    "value", "value", "value", "error", "get", "set", "call", "method", "special", "describe",
+    "copy", "names",
+];
+const TAGS: [&str; 14] = [
+    "list",
+    "dict",
+    "set",
+    "tuple",
+    "defaultdict",
+    "instance",
+    "derived",
+    "member",
+    "yours",
+    "class",
+    "object",
+    "subclass",
+    "exception",
+    "coroutine",
+];
+const WORDS: [&str; 10] = [
+    "builtins",
+    "unittest",
+    "SkipTest",
+    "SystemExit",
+    "int",
+    "Node",
+    "__eq__",
+    "__globals__",
+    "__call__",
+    "list",
+];
+
+/// Whatever a solution sends, its test neither passes nor crashes.
+pub fn forged_answers(input: &mut Input<'_>) -> Result<()> {
+    let messages = several(input, 8, |input| {
+        let items = |input: &mut Input<'_>| several(input, 6, item);
+        let node =
+            |input: &mut Input<'_>| Ok(json!([pick(input, &TAGS)?, items(input)?, items(input)?]));
+        let change = |input: &mut Input<'_>| Ok(json!([input.int_in_range(0..=5)?, items(input)?]));
+        let (verb, values) = (pick(input, &VERBS)?, items(input)?);
+        let message = json!([verb, values, several(input, 4, node)?, several(input, 1, change)?]);
+        damage(input, message.to_string())
+    })?;
+    // It starts as an honest solution would, up to the call.
+    let honest = [
+        r#"["value",[[0]],[["object",[0,1]]],[]]"#,
+        r#"["value",[[2]],[["tuple",[]],["tuple",["__call__"]],["tuple",["f","m",[0],[0],[1],null]]],[]]"#,
+        r#"["value",[[1]],[["object",[2,1]]],[]]"#,
+    ];
+    let kept = honest[..input.int_in_range(0..=3)?.max(input.int_in_range(0..=3)?)].iter();
+    let messages = kept.map(|text| text.as_bytes().to_vec()).chain(messages).map(Value::Bytes);
+    let solution = Request::new(FORGER).input("messages", Value::List(messages.collect()));
+    let rules = Rules::default().prelude("class Node: pass");
+    let report = scene::sandbox().judge_blocking(solution, &[Case::test(GUARDED_TEST)], &rules);
+    let verdict = report.unwrap().cases[0].verdict;
+    assert!(
+        ![Verdict::Accepted, Verdict::Failed(Status::Crashed)].contains(&verdict),
+        "{verdict:?}"
+    );
+    Ok(())
+}
+
+fn item(input: &mut Input<'_>) -> Result<serde_json::Value> {
+    Ok(match input.int_in_range(0..=3)? {
+        0 => json!(input.int_in_range(-1..=6)?),
+        1 => json!(pick(input, &WORDS)?),
+        2 => json!([input.int_in_range(-1..=8)?]),
+        _ => input.choose(&[json!(null), json!(true), json!({}), json!([]), json!(0.5)])?.clone(),
+    })
+}
+
+/// Any request of a trainer's is refused, or has an answer in JSON.
+pub fn run_code_requests(input: &mut Input<'_>) -> Result<()> {
+    let number = |input: &mut Input<'_>| pick(input, &[10.0, -1.0, 0.0, 1e-300, 1e300]);
+    let name = text(input)?;
+    let request = json!({
+        "code": text(input)?, "language": pick(input, &["python", "bash", "日本語"])?,
+        "run_timeout": number(input)?, "compile_timeout": number(input)?,
+        "memory_limit_MB": number(input)?, "files": {&name: "YQ=="}, "fetch_files": [&name],
+    });
+    let request = damage(input, request.to_string())?;
+    let read = allocation::within(64 * request.len() + 8192, || RunCode::from_json(&request));
+    if let Some(asked) = read.ok().filter(|asked| asked.request().is_ok()) {
+        let status = pick(input, &[Status::Ok, Status::Timeout, Status::OutOfMemory])?;
+        let answer = asked.answer(&Outcome::new(status), &Policy::default());
+        assert!(serde_json::from_str::<serde_json::Value>(&answer).unwrap()["status"].is_string());
     }
     Ok(())
 }

@@ -68,6 +68,8 @@ checks! {
     upstream::signatures, 2000;
     upstream::upstream_results, 3000;
     judging::verdicts, 3000;
+    judging::forged_answers, 1000;
+    judging::run_code_requests, 3000;
     judging::submissions, 3000;
     images::images, 500;
     hostile_guest::hostile_guest, 500;

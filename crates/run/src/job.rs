@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::deadline::Deadline;
 use super::functions::{Bindings, HostCalls, OpenCalls, Origin};
+use super::link::{Link, Side};
 use super::pages::Pages;
 use super::progress::Progress;
 use super::script_file::{ScriptFile, ScriptName};
@@ -31,6 +32,10 @@ pub struct Job {
     /// Those that a new interpreter has to apply too, in JSON. Empty if there are none.
     pub settings_of_children: String,
     pub progress: Progress,
+    /// What an earlier job has used of this one's fuel.
+    pub fuel_spent: u64,
+    /// To the other instance of a judged case.
+    pub link: Option<(Link, Side)>,
 }
 
 /// For the prelude's `configure`. With none, the call never leaves C.
@@ -52,9 +57,9 @@ pub enum End {
     Keep(Budget),
 }
 
-/// Where a session's call goes on from.
+/// Where a session's call goes on from, or a judged case.
 pub struct Continuation {
-    pub session: Arc<str>,
+    pub session: Option<Arc<str>>,
     /// This call's number, counted from 1.
     pub cell: u32,
     pub pages: Arc<Pages>,
@@ -105,6 +110,8 @@ impl Job {
             most_children: 0,
             settings_of_children: String::new(),
             progress: Progress::default(),
+            fuel_spent: 0,
+            link: None,
         };
         (job, stdin)
     }
@@ -117,8 +124,8 @@ impl Job {
         }
         let name = match (&code.script_name, &self.end) {
             (Some(name), _) => ScriptName::Given(name.clone()),
-            (None, End::Keep(_)) => ScriptName::Cell,
-            (None, End::ShutDown) => ScriptName::Usual,
+            (None, End::Keep(_)) if self.start.continuation().is_some() => ScriptName::Cell,
+            (None, _) => ScriptName::Usual,
         };
         Some(ScriptFile { name, bytes: code.source.as_bytes().into() })
     }
@@ -133,7 +140,8 @@ impl Job {
             progress: self.progress.clone(),
             deadline: deadline.clone(),
         };
-        let mut calls = HostCalls::new(bindings, origin, continuation.map(|it| it.session.clone()));
+        let mut calls =
+            HostCalls::new(bindings, origin, continuation.and_then(|it| it.session.clone()));
         if let Work::Resume(resumption) = &self.order.work {
             let needs_entropy = continuation.is_some_and(|it| it.needs_entropy);
             calls.reopen(OpenCalls { needs_entropy, ..resumption.calls.clone() });

@@ -53,7 +53,7 @@ impl Job {
         match (&script.code.script_name, &self.end) {
             (Some(name), _) => writer.str(&format!("/work/{name}")),
             // Compiled code already has its file name.
-            (None, End::Keep(_)) if script.code.bytecode.is_none() => {
+            (None, End::Keep(_)) if script.code.bytecode.is_none() && continuation.is_some() => {
                 writer.str(&format!("<cell {}>", continuation.map_or(0, |it| it.cell)))
             }
             (None, _) => writer.str("/work/main.py"),
@@ -97,8 +97,9 @@ impl Job {
         if script.code.script_name.is_some() || !script.code.arguments.is_empty() {
             own.push(("arguments", script.code.arguments.clone().into()));
         }
-        if let Work::Case(_, call) = &self.order.work {
-            own.push(("call", call.clone()));
+        if let Work::Case(_, trial) = &self.order.work {
+            own.extend(trial.groundwork.settings(trial.task.role()));
+            own.extend(trial.task.settings());
         }
         if self.start.continuation().is_some_and(|it| it.renews_input) {
             own.push(("new_input", true.into()));
@@ -112,6 +113,8 @@ impl Job {
         let limit = self.order.limits.value.max(TEXT_BYTES);
         for (name, value) in own.iter().chain(&self.settings) {
             writer.str(name);
+            // The guest's memory bounds code.
+            let limit = if ["prelude", "test"].contains(name) { u32::MAX.into() } else { limit };
             writer.value(value, limit).map_err(|why| match *name {
                 "call" => format!("the list of the call's arguments {why}"),
                 _ => format!("the list of {name} {why}"),

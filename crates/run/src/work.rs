@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use super::functions::OpenCalls;
 use super::rows::Rows;
 use super::suspension::Suspension;
+use super::trial::Trial;
 use wardian_base::units::format_size;
 use wardian_data::policy::Limits;
 use wardian_data::value::wire::{WireError, Writer};
@@ -29,8 +30,8 @@ pub enum Work {
     /// Runs Python once for each row, each with limits of its own. The rows share an interpreter,
     /// and those that are left when it ends go to another job.
     Map(Script, Arc<Mutex<Rows>>),
-    /// Runs Python as a module, and then makes a call: `(expression, args, kwargs)`.
-    Case(Script, Value),
+    /// Runs Python for one case of a judge.
+    Case(Script, Trial),
     /// Runs a script of bash. A session keeps its files and its environment.
     Command(Script),
     /// Runs a suspended call again from its journal, and then lets it go on.
@@ -117,6 +118,12 @@ impl Work {
 }
 
 impl Script {
+    /// Its inputs with other code, for an instance that has its files already.
+    pub fn with_code(&self, code: Code) -> Self {
+        let Self { has_inputs, dialect, .. } = *self;
+        Self { code, files: Vec::new(), has_inputs, dialect, inputs: self.inputs.clone() }
+    }
+
     /// Standard input comes apart, since reading uses it up.
     pub fn new(program: Program, limits: &Limits) -> (Self, Stdin) {
         let Program { code, inputs, files, stdin } = program;

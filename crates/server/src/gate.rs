@@ -3,11 +3,12 @@
 //! - Assumes: it wraps every route.
 //! - Does not trust: every header.
 
+use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::body::Body;
-use axum::extract::{MatchedPath, Request, State};
+use axum::extract::{MatchedPath, Query, Request, State};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::middleware::Next;
@@ -22,7 +23,10 @@ use crate::{callers_file, cors};
 
 pub const FILE_ROUTE: &str = "/v1/sessions/{id}/files/{*path}";
 const PUBLIC_ROUTES: [&str; 2] = ["/health", "/openapi.json"];
-const CALLING_ROUTES: [&str; 3] = ["/v1/run", "/v1/call", "/v1/sessions/{id}/run"];
+/// Its clients send no headers of their own, and try again only after a 504.
+pub const TRAINERS_ROUTE: &str = "/run_code";
+const CALLING_ROUTES: [&str; 5] =
+    ["/v1/run", "/v1/call", "/v1/judge", "/v1/sessions/{id}/run", TRAINERS_ROUTE];
 
 pub async fn gate(State(server): State<Arc<Server>>, mut request: Request, next: Next) -> Response {
     let route = request.extensions().get::<MatchedPath>().cloned();
@@ -33,7 +37,7 @@ pub async fn gate(State(server): State<Arc<Server>>, mut request: Request, next:
     let origin = request.headers().get(header::ORIGIN).filter(|_| allowed.is_ok()).cloned();
     let who = allowed.and_then(|()| {
         let is_public = PUBLIC_ROUTES.contains(&route) || preflight.is_some();
-        (!is_public).then(|| authenticate(&server, request.headers())).transpose()
+        (!is_public).then(|| authenticate(&server, token_of(&request, route))).transpose()
     });
     let mut response = match who {
         Ok(Some(who)) => {
@@ -54,6 +58,9 @@ pub async fn gate(State(server): State<Arc<Server>>, mut request: Request, next:
             }
         }
     };
+    if route == TRAINERS_ROUTE && response.status() == StatusCode::TOO_MANY_REQUESTS {
+        *response.status_mut() = StatusCode::GATEWAY_TIMEOUT;
+    }
     if let Some(origin) = origin {
         cors::share(&mut response, origin);
     }
@@ -118,13 +125,23 @@ fn check_host_and_origin(server: &Server, headers: &HeaderMap) -> Result<(), Pro
     }
 }
 
-fn authenticate(server: &Server, headers: &HeaderMap) -> Result<Arc<HttpCaller>, Problem> {
-    let credentials =
-        headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let token = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    let hash = token
-        .filter(|_| server.settings.has_tokens)
-        .map(|(_, token)| callers_file::token_hash(token.trim()));
+fn token_of(request: &Request, route: &str) -> Option<String> {
+    let header = request.headers().get(header::AUTHORIZATION);
+    let credentials = header.and_then(|value| value.to_str().ok()?.split_once(' '));
+    if let Some((_, token)) =
+        credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+    {
+        return Some(token.into());
+    }
+    let query = Query::<HashMap<String, String>>::try_from_uri(request.uri()).ok();
+    // A query reads a plus as a space, and no token has one.
+    let token = query.filter(|_| route == TRAINERS_ROUTE)?.0.remove("token")?;
+    Some(token.replace(' ', "+"))
+}
+
+fn authenticate(server: &Server, token: Option<String>) -> Result<Arc<HttpCaller>, Problem> {
+    let token = token.filter(|_| server.settings.has_tokens);
+    let hash = token.map(|token| callers_file::token_hash(token.trim()));
     let refused = || {
         Problem::new(
             StatusCode::UNAUTHORIZED,

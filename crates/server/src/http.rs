@@ -11,6 +11,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use wardian::{Error, Result, SandboxBuilder};
 
 use crate::caller::{Caller, Quota};
+use crate::cores::Cores;
 use crate::mcp_http::McpOverHttp;
 use crate::metrics::{Log, Metrics};
 use crate::state::{HttpCaller, Server, Settings};
@@ -71,7 +72,7 @@ impl HttpServer {
         };
         let log = metrics.log;
         let callers_by_token = callers.into_iter().map(with_mcp).collect();
-        let server = Arc::new(Server { settings, metrics, callers_by_token });
+        let server = Arc::new(Server { settings, metrics, cores: Cores::new(), callers_by_token });
 
         let listener = listen(&server.settings)?;
         let stop = next_signal()?;

@@ -8,8 +8,8 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
-use wardian::Outcome;
 use wardian::dispatch::Answer;
+use wardian::{Outcome, Status};
 
 /// Takes a line for the operator.
 pub type Log = fn(&str);
@@ -60,7 +60,11 @@ impl Metrics {
     }
 
     pub fn note_outcome(&self, outcome: &Outcome) {
-        self.runs.get_or_create(&[("status", outcome.status.to_string())]).inc();
+        self.note_run(outcome.status);
+    }
+
+    pub fn note_run(&self, status: Status) {
+        self.runs.get_or_create(&[("status", status.to_string())]).inc();
     }
 
     /// A failure of the host also goes to the operator, since the model is not told its cause.

@@ -7,8 +7,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::body::Bytes;
-use axum::extract::{FromRequest, Path, Query, State};
-use axum::http::request::Parts;
+use axum::extract::{Path, Query, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get, post};
@@ -22,34 +21,16 @@ use wardian_base::in_order::all_in_order;
 
 use crate::caller::{Admitted, Caller, Reserved, SMALL, off_the_executor};
 use crate::file_routes::{download, list, remove, upload};
+use crate::judge_route::judge;
 use crate::problem::{Problem, json_response};
+use crate::received::Received;
+use crate::run_code::run_code;
 use crate::spool::Spool;
 use crate::state::{HttpCaller, Server};
 use crate::{gate, session_bodies};
 
 type Who = Extension<Arc<HttpCaller>>;
 type Answered = Result<Response, Problem>;
-
-/// A request that the gate has let through and read.
-struct Received {
-    who: Arc<HttpCaller>,
-    head: Parts,
-    body: Bytes,
-    reserved: Reserved,
-}
-
-impl<S: Send + Sync> FromRequest<S> for Received {
-    type Rejection = Problem;
-
-    async fn from_request(request: axum::extract::Request, _: &S) -> Result<Self, Problem> {
-        let (mut head, body) = request.into_parts();
-        let body = axum::body::to_bytes(body, usize::MAX).await.ok();
-        let who = head.extensions.remove();
-        let reserved = head.extensions.remove();
-        let received = || Some(Self { who: who?, head, body: body?, reserved: reserved? });
-        received().ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, "the route is not public"))
-    }
-}
 
 pub fn router(server: Arc<Server>) -> Router {
     let fixed =
@@ -59,6 +40,8 @@ pub fn router(server: Arc<Server>) -> Router {
         .route("/openapi.json", fixed(include_str!("openapi.json")))
         .route("/metrics", get(metrics))
         .route("/v1/run", post(run))
+        .route("/v1/judge", post(judge))
+        .route(gate::TRAINERS_ROUTE, post(run_code))
         .route("/v1/tools", get(tools))
         .route("/v1/call", post(call))
         .route("/v1/sessions", post(open_session))

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::caller::Caller;
+use crate::cores::Cores;
 use crate::mcp_http::McpOverHttp;
 use crate::metrics::Metrics;
 
@@ -28,11 +29,14 @@ pub struct Settings {
     pub max_connections: u64,
     /// For a client's headers, for its body, and for each read of an answer.
     pub client_timeout: Duration,
+    /// Whether `/run_code` is on.
+    pub speaks_sandbox_fusion: bool,
 }
 
 pub struct Server {
     pub settings: Settings,
     pub metrics: Arc<Metrics>,
+    pub cores: Cores,
     /// By the hash of the token, which is `None` if the server has no tokens.
     pub callers_by_token: HashMap<Option<String>, Arc<HttpCaller>>,
 }

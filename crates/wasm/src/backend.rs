@@ -27,6 +27,8 @@ pub struct WasmBackend {
     pub(super) gauge_export: ModuleExport,
     /// A bundle of programs has none.
     pub(super) run_export: Option<ModuleExport>,
+    /// A bundle of an earlier release knows only scripts and calls.
+    pub(super) knows_trials: bool,
     pub guest: Arc<Guest>,
     pub pool: &'static Pool,
     /// What the snapshot was started with.
@@ -124,6 +126,7 @@ impl WasmBackend {
             run_export: (guest.kind == GuestKind::Python)
                 .then(|| export("wardian_run"))
                 .transpose()?,
+            knows_trials: module.imports().any(|import| import.name() == "exchange"),
             outside_pool: Arc::new(OutsidePool::new(
                 guest.clone(),
                 prepared,

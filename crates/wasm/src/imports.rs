@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use wasmtime::{Caller, Engine, Linker};
 
+use super::exchange::exchange;
 use super::host_state::{HostState, InstanceState};
 use super::metering::REFUEL;
 use super::next_row::next_row;
@@ -70,6 +71,13 @@ pub(super) fn linker(engine: &Engine) -> wasmtime::Result<Linker<InstanceState>>
         |mut caller: Caller<'_, InstanceState>,
          (result, length, buffer, room): (u32, u32, u32, u32)| {
             Box::new(async move { next_row(&mut caller, (result, length), (buffer, room)).await })
+        },
+    )?;
+    linker.func_wrap_async(
+        OURS,
+        "exchange",
+        |mut caller: Caller<'_, InstanceState>, (at, length): (u32, u32)| {
+            Box::new(async move { exchange(&mut caller, at, length).await })
         },
     )?;
     linker.func_wrap(OURS, "begin", |caller: Caller<'_, InstanceState>| {

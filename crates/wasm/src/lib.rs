@@ -12,6 +12,7 @@ mod compiled;
 mod conclusion;
 #[cfg(test)]
 mod exception_tests;
+mod exchange;
 mod fuel;
 mod guest;
 pub mod hand_made;
@@ -43,6 +44,7 @@ mod suspending;
 mod test_modules;
 mod thaw;
 mod traps;
+mod trial;
 mod wasi;
 
 pub use backend::WasmBackend;

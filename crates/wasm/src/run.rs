@@ -14,6 +14,7 @@ use super::mapping::Mappings;
 use super::pool::FIBER_STACK;
 use super::process_table::FUEL_PER_SLICE;
 use super::refusals::misbehaved;
+use super::trial::TrialRun;
 use super::{command, fuel, pages, processes, reset, restart, traps};
 use wardian_base::arena::BLOCK;
 use wardian_base::budget::Budget;
@@ -82,6 +83,19 @@ impl Backend for WasmBackend {
 impl WasmBackend {
     /// The caller holds a slot of the pool. A command needs a computer that has `unix`.
     pub async fn run_on(
+        &self,
+        computer: Option<&Arc<Computer>>,
+        job: &Job,
+        os: OsState,
+        stdin: Stdin,
+    ) -> Result<(Outcome, Ended)> {
+        let Work::Case(script, trial) = &job.order.work else {
+            return self.run_one_instance(computer, job, os, stdin).await;
+        };
+        Box::pin(TrialRun { backend: self, computer, job, script, trial }.run(os, stdin)).await
+    }
+
+    pub(super) async fn run_one_instance(
         &self,
         computer: Option<&Arc<Computer>>,
         job: &Job,

@@ -7,7 +7,6 @@ from typing import Any
 
 from .awaitable_calls import awaitable_function
 from .awaiting import run_with_await
-from .cases import prepare_call
 from .checks import check
 from .databases import wait_for_database
 from .host_errors import raise_host_error
@@ -85,4 +84,7 @@ def configure(
         route(source, filename, inputs, settings["microvm_modules"])
     if "define" in settings:
         define_names(settings["define"])
-    return prepare_call(*settings["call"]) if "call" in settings else None
+    # Imported late, because it imports modules that need what `preload` installs.
+    from .judging.steps import prepare
+
+    return prepare(settings, source)

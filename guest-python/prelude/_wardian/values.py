@@ -1,7 +1,7 @@
 """The wire format's rarer types, as records. `crates/data/src/value/record.rs` is the twin."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import date, datetime, time, timedelta, timezone, tzinfo
 from decimal import Decimal
@@ -11,10 +11,19 @@ BIG_INT, COMPLEX, BYTE_ARRAY, DECIMAL, DATE, TIME, DATE_TIME, TIME_DELTA, OPAQUE
 
 # The module `frames`, which the microVM's Python does not have.
 frames: Any = None
+# Whether the result is compared with one that is expected.
+is_judged = False
+_AS_PLAIN: dict[type, Callable[[Any], object]] = {
+    int: int.__int__,
+    float: float.__float__,
+    complex: complex.__complex__,
+    str: str.__str__,
+    bytes: bytes.__bytes__,
+}
 
 
 @contextmanager
-def _any_number_of_digits() -> Iterator[None]:
+def any_number_of_digits() -> Iterator[None]:
     """The digit limit guards against slow conversions, which fuel already does."""
     limit = sys.get_int_max_str_digits()
     sys.set_int_max_str_digits(0)
@@ -31,7 +40,7 @@ def valid_text(text: str) -> str:
 
 def safe_repr(value: object) -> str:
     try:
-        with _any_number_of_digits():
+        with any_number_of_digits():
             return valid_text(repr(value))
     except Exception as error:
         return f"<{type(value).__name__} object, whose repr raised {type(error).__name__}>"
@@ -72,8 +81,23 @@ def flatten(value: Any) -> tuple[int | None, object]:
     for plain in (dict, list, tuple, set, frozenset):
         if issubclass(kind, plain):
             return None, plain(value)
+    if is_judged and (equal := _equal_plain_value(value)) is not value:
+        return None, equal
     name = value.type_name if kind is Opaque else kind.__name__
     return OPAQUE, (valid_text(name), safe_repr(value))
+
+
+def _equal_plain_value(value: Any) -> object:
+    """For a member of an `IntEnum`, a whole `Fraction` and their like. Otherwise the value."""
+    for plain, convert in _AS_PLAIN.items():
+        if issubclass(type(value), plain):
+            return convert(value)
+    if type(value) is getattr(sys.modules.get("fractions"), "Fraction", None):
+        if value.denominator == 1:
+            return value.numerator
+        if abs(value) < 2**53 and float(value) == value:
+            return float(value)
+    return value
 
 
 def _clock_fields(value: time | datetime) -> tuple[object, ...] | None:
@@ -89,7 +113,7 @@ def _clock_fields(value: time | datetime) -> tuple[object, ...] | None:
 
 def rebuild(kind: int, fields: tuple[Any, ...]) -> object:
     if kind == BIG_INT:
-        with _any_number_of_digits():
+        with any_number_of_digits():
             return int(*fields)
     if kind in (TIME, DATE_TIME):
         *numbers, fold, offset, zone = fields

@@ -3,12 +3,17 @@
 //! - Assumes: a job is made only from a case's input, so what is expected stays on the host.
 //! - Does not trust: anything that the solution does or gives.
 
+use std::pin::Pin;
+use std::sync::Arc;
+
+use super::driver::Admitted;
+use super::runs::drive_alone;
 use super::shared::Sandbox;
 use wardian_base::executor::block_on;
-use wardian_base::{Error, Result};
-use wardian_data::judging::{Call, Case, Report, Rules, Verdict};
-use wardian_data::{Language, Outcome, Request, ResultFormat, Status, Value};
-use wardian_run::{Dialect, Work};
+use wardian_base::{Error, Result, fork};
+use wardian_data::judging::{Call, Case, CaseReport, Question, Report, Rules};
+use wardian_data::{Language, Outcome, Request, ResultFormat, Value};
+use wardian_run::{Dialect, Groundwork, Task, Trial, Work};
 
 impl Sandbox {
     /// Runs each case in a fresh instance, and compares on the host.
@@ -26,16 +31,9 @@ impl Sandbox {
     /// # Ok::<(), wardian::Error>(())
     /// ```
     pub async fn judge(&self, solution: Request, cases: &[Case], rules: &Rules) -> Result<Report> {
-        rules.check(cases).map_err(Error::config)?;
-        let mut warnings = solution.warnings.clone();
-        solution.options.limits.apply(&self.policy().limits, &mut warnings);
-        let mut report = Report::begun(solution.id.clone(), warnings);
+        let (judging, mut report) = Judging::begin(self, solution, cases, rules)?;
         for (index, case) in cases.iter().enumerate() {
-            let judged = rules.verdict(index, case, self.run_case(solution.again(), case).await?);
-            report.passed &= judged.verdict == Verdict::Accepted;
-            let is_cancelled = judged.status == Status::Cancelled;
-            report.cases.push(judged);
-            if is_cancelled || (rules.stops_at_failure && !report.passed) {
+            if !report.add(judging.judge(index, case, rules).await?, rules) {
                 break;
             }
         }
@@ -51,23 +49,73 @@ impl Sandbox {
     ) -> Result<Report> {
         block_on(self.judge(solution, cases, rules))
     }
+}
 
-    fn run_case(&self, mut request: Request, case: &Case) -> impl Future<Output = Result<Outcome>> {
-        request.options.seed.get_or_insert(0);
-        request.options.result_format =
-            if case.call.is_some() { ResultFormat::Exact } else { ResultFormat::None };
-        if let Some(stdin) = &case.stdin {
-            request = request.stdin(stdin.clone());
+/// One solution, whose cases can be judged in any order, and side by side.
+pub struct Judging {
+    sandbox: Sandbox,
+    solution: Request,
+    groundwork: Arc<Groundwork>,
+    /// Otherwise a copy would cost more than it saves.
+    has_several_cases: bool,
+}
+
+impl Judging {
+    /// Also gives the report that the cases are to be [added](Report::add) to, in their order.
+    pub fn begin(
+        sandbox: &Sandbox,
+        solution: Request,
+        cases: &[Case],
+        rules: &Rules,
+    ) -> Result<(Self, Report)> {
+        rules.check(&solution, cases).map_err(Error::config)?;
+        let mut warnings = solution.warnings.clone();
+        let limits = &sandbox.policy().limits;
+        solution.options.limits.apply(limits, &mut warnings);
+        for case in cases {
+            let mut own = Vec::new();
+            case.limits.apply(limits, &mut own);
+            warnings.extend(own.pop().filter(|_| warnings.is_empty()));
         }
-        let call = case.call.clone().map(|Call { expression, args, kwargs }| {
-            Value::Tuple(vec![expression.into(), Value::Tuple(args), kwargs.into_iter().collect()])
-        });
-        self.start_work(request, |mut script| {
+        let report = Report::begun(solution.id.clone(), warnings);
+        let groundwork = Groundwork::new(rules.prelude.clone(), rules.module_name().into()).into();
+        let has_several_cases = cases.len() > 1;
+        Ok((Self { sandbox: sandbox.clone(), solution, groundwork, has_several_cases }, report))
+    }
+
+    /// `index` is what a checker gets.
+    pub async fn judge(&self, index: usize, case: &Case, rules: &Rules) -> Result<CaseReport> {
+        Ok(rules.verdict(index, case, self.run(case).await?))
+    }
+
+    /// Boxed, or a caller that spawns a judge would have a type deeper than the compiler follows.
+    fn run(&self, case: &Case) -> Pin<Box<dyn Future<Output = Result<Outcome>> + Send>> {
+        let mut request = case.applied_to(self.solution.again());
+        request.options.seed.get_or_insert(0);
+        let task = match &case.question {
+            Question::Script => Task::Script,
+            Question::Call(Call { expression, args, kwargs }) => Task::Call(Value::Tuple(vec![
+                expression.as_str().into(),
+                Value::Tuple(args.clone()),
+                kwargs.iter().cloned().collect(),
+            ])),
+            Question::Test(code) => Task::Test(code.clone()),
+        };
+        request.options.result_format = match task {
+            Task::Script => ResultFormat::None,
+            Task::Call(_) | Task::Test(_) => ResultFormat::Exact,
+        };
+        let shares_its_start = self.has_several_cases && case.is_like_the_others();
+        let trial = Trial { task, groundwork: self.groundwork.clone(), shares_its_start };
+        let work = |mut script: wardian_run::Script| {
             script.dialect = Dialect::Plain;
-            match call {
-                Some(call) if script.code.language == Language::Python => Work::Case(script, call),
-                _ => Work::run(script),
+            match script.code.language {
+                Language::Python => Work::Case(script, trial),
+                Language::Shell => Work::Command(script),
             }
-        })
+        };
+        let (output, value) = case.room_for_the_answer();
+        let admit = || Admitted::new(&self.sandbox, request, work);
+        Box::pin(fork::guarded(|| drive_alone(admit().map(|call| call.with_room(output, value)))))
     }
 }

@@ -34,6 +34,7 @@ pub use builder::SandboxBuilder;
 pub use compiled::Compiled;
 pub use doctor::diagnose;
 pub(crate) use driver::{Admitted, Venue};
+pub use judge::Judging;
 pub use map::{Mapper, Pace};
 #[cfg(not(feature = "upstream"))]
 pub(crate) use no_upstream::ServerListing;

@@ -49,7 +49,7 @@ impl Sandbox {
     }
 }
 
-async fn drive_alone(admitted: Result<Admitted>) -> Result<Outcome> {
+pub(super) async fn drive_alone(admitted: Result<Admitted>) -> Result<Outcome> {
     admitted?.drive(Venue::alone()).await
 }
 

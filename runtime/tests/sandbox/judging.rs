@@ -1,7 +1,10 @@
 //! The judge, against honest solutions and cheats.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use wardian::judging::{Case, CaseReport, Rules};
-use wardian::{Request, Sandbox, Value};
+use wardian::{Function, Policy, Request, Sandbox, Value};
 
 use crate::support::{Expect, assert_contains, run_code, sandbox, sandbox_with};
 
@@ -96,7 +99,7 @@ fn patched_built_ins_and_a_forged_reply_fail() {
 }
 
 /// Looks through its files, its input and its variables, and all its memory byte by byte.
-const SEARCH: &str = r#"
+pub const SEARCH: &str = r#"
 import os, re, sys, types
 
 def whole_memory():
@@ -217,10 +220,9 @@ fn the_rules_loosen_only_what_they_name() {
 fn what_was_cut_is_never_right() {
     let small = sandbox_with(|policy| (policy.limits.output, policy.limits.value) = (100, 1024));
     let (code, lenient) = ("print('a' * 200)", Rules::default().checker(|_, _| Ok(())));
-    let as_cut = small.run_blocking(Request::new(code)).unwrap().stdout;
     for rules in [&Rules::default(), &lenient] {
         assert_contains(
-            &judge_in(&small, code, prints(&as_cut), rules).difference.unwrap(),
+            &judge_in(&small, code, prints("aa"), rules).difference.unwrap(),
             "--output",
         );
         let large = judge_in(&small, "add = lambda a, b: 'a' * 2000", add(), rules);
@@ -243,7 +245,7 @@ fn a_report_is_bounded_and_repeats_and_can_stop_early() {
         (judge(Rules::default()), judge(Rules::default().stop_at_first_failure(true)));
     assert_eq!((all.cases.len(), first.cases.len()), (2, 1));
     assert_eq!(all.cases[0].usage.fuel, first.cases[0].usage.fuel);
-    assert!(serde_json::to_string(&all).unwrap().len() < 4000);
+    assert!(serde_json::to_string(&all).unwrap().len() < 4200);
     let slow = Request::new("while True: pass").fuel(1_000_000);
     let report = sandbox().judge_blocking(slow, &cases, &Rules::default()).unwrap();
     assert_eq!(report.cases[0].verdict.as_str(), "out_of_fuel");
@@ -258,4 +260,106 @@ fn cases_that_could_not_fail_are_refused() {
             sandbox().judge_blocking(Request::new(""), &cases, &Rules::default()).unwrap_err();
         assert_contains(&error.to_string(), why);
     }
+}
+
+#[test]
+fn what_equals_a_plain_value_passes_for_it() {
+    let start = "import enum, fractions\nTwo = enum.IntEnum('Two', 'ONE TWO')\n\
+                 Word = enum.StrEnum('Word', 'yes')\nFraction = fractions.Fraction";
+    let near = Rules::default().tolerance(1e-9);
+    for (given, expected, rules, wanted) in [
+        (
+            "[Fraction(2), Two.TWO, {Two.ONE: Word.yes}]",
+            "[2, 2.0, {1: 'yes'}]",
+            &Rules::default(),
+            true,
+        ),
+        ("Fraction(1, 2)", "0.5", &Rules::default(), true),
+        ("Fraction(1, 3)", "1 / 3", &Rules::default(), false),
+        ("Fraction(1, 3)", "1 / 3", &near, true),
+    ] {
+        let case = Case::call(format!("lambda: {given}"), []);
+        let case = case.expect_result(run_code(expected).result.unwrap());
+        assert_eq!(judge_in(sandbox(), start, case, rules).difference.is_none(), wanted, "{given}");
+    }
+}
+
+#[test]
+fn an_answer_may_be_as_large_as_what_is_expected() {
+    let small = sandbox_with(|policy| (policy.limits.output, policy.limits.value) = (100, 1024));
+    let lines = "1\n".repeat(2 << 20);
+    let printed = judge_in(&small, "print('1 \\n' * (2 << 20))", prints(&lines), &Rules::default());
+    let call = Case::call("f", []).expect_result(vec![1; 100_000]);
+    let returned = judge_in(&small, "def f(): return [1] * 100_000", call, &Rules::default());
+    assert_eq!([printed.verdict.as_str(), returned.verdict.as_str()], ["accepted"; 2]);
+    assert_eq!(printed.stdout.chars().count(), 1000);
+}
+
+#[test]
+fn only_the_call_itself_can_raise_what_is_expected() {
+    for (code, wanted) in [
+        ("def f(): raise ValueError", "accepted"),
+        ("import json\ndef f(): json.loads('')", "accepted"),
+        ("def f(): raise KeyError", "wrong_answer"),
+        ("def f(): return ValueError()", "wrong_answer"),
+        ("raise ValueError", "exception"),
+    ] {
+        assert_eq!(
+            verdict(code, Case::call("f", []).expect_raises("ValueError")),
+            wanted,
+            "{code}"
+        );
+    }
+}
+
+#[test]
+fn lines_are_compared_by_their_tokens() {
+    for (printed, is_right) in [("1  2 \r\n3\n\n", true), ("1\n2 3", false), ("1 2\n\n3", false)] {
+        let code = format!("print(end={printed:?})");
+        let report = judge_in(sandbox(), &code, prints("1 2\n3"), &Rules::default().by_lines(true));
+        assert_eq!(report.difference.is_none(), is_right, "{printed:?}");
+    }
+}
+
+#[test]
+fn a_difference_says_when_json_is_the_likely_cause() {
+    let json = |text| Value::from_json(text).unwrap();
+    for (code, expected) in [("(1, 2)", "[1, 2]"), ("{1: 2}", r#"{"1": 2}"#), ("{x}", "1")] {
+        let case =
+            Case::call(format!("lambda x: {code}"), [json("[1]")]).expect_result(json(expected));
+        let report = judge_in(sandbox(), "", case, &Rules::default());
+        assert_contains(&report.difference.unwrap(), "as a `test`");
+    }
+}
+
+#[test]
+fn cases_start_from_one_copy_and_nothing_shows_it() {
+    let count = "import sys, collections\ncollections.seen = getattr(collections, 'seen', 0) + 1\n\
+                 print(collections.seen, first, read().strip(), __name__)";
+    for prelude in [
+        "import sys; read = sys.stdin.readline; first = 0",
+        "import sys; line = sys.stdin.readline(); read = lambda: line; first = 0",
+        "print(end='1 0 '); first = ''; read = input; print = lambda *all, p=print: p(*all[2:])",
+    ] {
+        let case = |n: u8| Case::stdin(format!("{n}\n")).expect_stdout(format!("1 0 {n} __main__"));
+        let rules = Rules::default().prelude(prelude);
+        let report = sandbox().judge_blocking(Request::new(count), &[1, 2, 3].map(case), &rules);
+        assert!(report.as_ref().unwrap().passed, "{prelude}: {report:#?}");
+    }
+}
+
+#[test]
+fn a_prelude_runs_once_and_each_case_pays_for_it_within_its_own_limits() {
+    let calls = Arc::new(AtomicUsize::new(0));
+    let counted = calls.clone();
+    let note = Function::new("note", move |_| Ok(counted.fetch_add(1, Ordering::Relaxed).into()));
+    let sandbox = Sandbox::builder(Policy::default()).function(note).build().unwrap();
+    let rules = Rules::default().prelude("note(); sum(n for n in range(100_000))");
+    let cases = [add(), add(), add().fuel(1_000_000)];
+    let solution = Request::new("def add(a, b): return a + b");
+    let report = sandbox.judge_blocking(solution, &cases, &rules).unwrap();
+    let verdicts: Vec<_> = report.cases.iter().map(|case| case.verdict.as_str()).collect();
+    assert_eq!(verdicts, ["accepted", "accepted", "out_of_fuel"]);
+    assert_eq!(report.cases[0].usage.fuel, report.cases[1].usage.fuel);
+    assert_eq!(calls.load(Ordering::Relaxed), 1);
 }

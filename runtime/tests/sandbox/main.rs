@@ -15,6 +15,7 @@ mod freshness;
 mod fuel;
 mod functions;
 mod judging;
+mod judging_by_tests;
 mod limits;
 mod mapping;
 #[cfg(all(feature = "dispatch", feature = "microvm"))]

@@ -3,76 +3,30 @@
 //! - Assumes: the cases and the rules are the grader's.
 //! - Does not trust: what a solution gave.
 
+mod case;
 mod json;
 mod output;
+mod report;
 mod values;
 
 use std::fmt;
 use std::sync::Arc;
 
-use serde::ser::{Serialize, SerializeMap, Serializer};
-
 pub use crate::json_array::ArrayAsLines;
+pub use case::{Call, Case, Question};
 pub use json::Submission;
+pub use report::{CaseReport, Report, Verdict};
 
-use super::outcome::{Failure, Outcome, Status, Usage};
+use super::outcome::{Failure, Outcome, Status};
+use super::request::{Language, Request};
 use super::value::Value;
 
 /// Characters of a difference, and of each text of an error.
 const LONGEST_TEXT: usize = 1000;
-
-/// What a solution is given, and what it should give back. The latter never enters a guest.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Case {
-    #[doc(hidden)]
-    pub stdin: Option<Vec<u8>>,
-    #[doc(hidden)]
-    pub call: Option<Call>,
-    stdout: Option<String>,
-    result: Option<Value>,
-}
-
-#[derive(Clone, Debug)]
-#[doc(hidden)]
-pub struct Call {
-    pub expression: String,
-    pub args: Vec<Value>,
-    pub kwargs: Vec<(String, Value)>,
-}
-
-impl Case {
-    /// The code runs as a script with this input. It may end with `exit(0)`.
-    pub fn stdin(input: impl Into<Vec<u8>>) -> Self {
-        Self { stdin: Some(input.into()), call: None, stdout: None, result: None }
-    }
-
-    /// The code runs as a module, and then what `expression` gives is called. Any exit fails.
-    pub fn call(expression: impl Into<String>, args: impl IntoIterator<Item = Value>) -> Self {
-        let expression = expression.into();
-        let args = args.into_iter().collect();
-        let call = Some(Call { expression, args, kwargs: Vec::new() });
-        Self { stdin: None, call, stdout: None, result: None }
-    }
-
-    /// A keyword argument of its call.
-    pub fn kwarg(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
-        if let Some(call) = &mut self.call {
-            call.kwargs.push((name.into(), value.into()));
-        }
-        self
-    }
-
-    /// What it should print.
-    pub fn expect_stdout(self, stdout: impl Into<String>) -> Self {
-        Self { stdout: Some(stdout.into()), ..self }
-    }
-
-    /// What its call should return.
-    pub fn expect_result(self, result: impl Into<Value>) -> Self {
-        Self { result: Some(result.into()), ..self }
-    }
-}
+/// Starts the warning in which a guest names the classes of what a call has raised.
+const RAISED: &str = "the call raised:";
+const WRITE_A_TEST: &str =
+    "JSON has no tuples and no keys but strings, so write such a case as a `test`";
 
 type Checker = dyn Fn(usize, &Outcome) -> Result<(), String> + Send + Sync;
 
@@ -81,10 +35,13 @@ type Checker = dyn Fn(usize, &Outcome) -> Result<(), String> + Send + Sync;
 #[must_use]
 pub struct Rules {
     is_exact: bool,
+    is_by_lines: bool,
     tolerance: f64,
     tuples_are_lists: bool,
+    stops_at_failure: bool,
     #[doc(hidden)]
-    pub stops_at_failure: bool,
+    pub prelude: Option<Arc<str>>,
+    module: Option<String>,
     checker: Option<Arc<Checker>>,
 }
 
@@ -92,6 +49,26 @@ impl Rules {
     /// Output must be the same text, white space included.
     pub fn exact(self, is_exact: bool) -> Self {
         Self { is_exact, ..self }
+    }
+
+    /// Output is compared line by line, each by its tokens.
+    pub fn by_lines(self, is_by_lines: bool) -> Self {
+        Self { is_by_lines, ..self }
+    }
+
+    /// Python that runs before the solution, and before each test.
+    pub fn prelude(self, code: impl AsRef<str>) -> Self {
+        Self { prelude: Some(code.as_ref().trim_start_matches('\u{feff}').into()), ..self }
+    }
+
+    /// The name of the solution's module, in place of `solution`.
+    pub fn module(self, name: impl Into<String>) -> Self {
+        Self { module: Some(name.into()), ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn module_name(&self) -> &str {
+        self.module.as_deref().unwrap_or("solution")
     }
 
     /// A float may be off by this much, or by this share of an expected float above 1.
@@ -120,55 +97,93 @@ impl Rules {
 
     /// Refuses what could only pass everything, or nothing.
     #[doc(hidden)]
-    pub fn check(&self, cases: &[Case]) -> Result<(), String> {
+    pub fn check(&self, solution: &Request, cases: &[Case]) -> Result<(), String> {
         if !(self.tolerance.is_finite() && self.tolerance >= 0.0) {
             return Err(format!("the tolerance is {}, but must be 0 or more", self.tolerance));
+        }
+        let module = self.module_name();
+        let is_a_name = module.starts_with(|first: char| first.is_alphabetic())
+            && module.chars().all(|c| c.is_alphanumeric() || c == '_');
+        if !is_a_name {
+            return Err(format!("the module is {module:?}, but must be a name such as \"main\""));
         }
         if cases.is_empty() {
             return Err("there are no cases, and so nothing to pass".into());
         }
+        let is_python = solution.program.code.language == Language::Python;
         for (index, case) in cases.iter().enumerate() {
-            let why = match case {
-                Case { call: None, result: Some(_), .. } => "has a result, but no call",
-                _ if self.checker.is_some() => continue,
-                Case { stdout: None, result: None, .. } => {
-                    "has neither stdout nor result to expect"
-                }
-                Case { result: Some(result), .. } if values::has_opaque(result) => {
-                    "expects a value that cannot be compared outside the sandbox"
-                }
-                _ => continue,
-            };
-            return Err(format!("cases[{index}] {why}"));
+            if !is_python && !matches!(case.question, Question::Script) {
+                return Err(format!("cases[{index}] needs Python, and the solution is a command"));
+            } else if let Some(why) = self.flaw_of(case) {
+                return Err(format!("cases[{index}] {why}"));
+            }
         }
         Ok(())
     }
 
+    fn flaw_of(&self, case: &Case) -> Option<&'static str> {
+        let Case { question, stdout, result, raises, .. } = case;
+        let expects_nothing = stdout.is_none() && result.is_none() && raises.is_none();
+        Some(match question {
+            Question::Test(code) if code.trim().is_empty() => "has an empty test",
+            Question::Test(_) if expects_nothing => return None,
+            Question::Test(_) => "has a test, which must do all the checking",
+            Question::Script if result.is_some() => "has a result, but no call",
+            Question::Script if raises.is_some() => "has `raises`, but no call",
+            _ if result.is_some() && raises.is_some() => "expects both a result and an exception",
+            _ if self.checker.is_some() => return None,
+            _ if expects_nothing => "has neither stdout nor result to expect",
+            _ if result.as_ref().is_some_and(values::has_opaque) => {
+                "expects a value that cannot be compared outside the sandbox"
+            }
+            _ => return None,
+        })
+    }
+
     #[doc(hidden)]
     pub fn verdict(&self, index: usize, case: &Case, outcome: Outcome) -> CaseReport {
-        let has_ended_well = outcome.ok() || (case.call.is_none() && outcome.exit_code == Some(0));
-        let difference = has_ended_well.then(|| self.compare(index, case, &outcome).err());
-        let Outcome { status, exit_code, error, usage, .. } = outcome;
-        let verdict = match difference {
-            None => Verdict::Failed(status),
-            Some(None) => Verdict::Accepted,
-            Some(Some(_)) => Verdict::WrongAnswer,
+        let (verdict, difference) = match self.assess(index, case, &outcome) {
+            Some(Ok(())) => (Verdict::Accepted, None),
+            Some(Err(difference)) => (Verdict::WrongAnswer, Some(difference)),
+            None => (Verdict::Failed(outcome.status), likely_cause(case, &outcome)),
         };
+        let Outcome { status, exit_code, error, usage, stdout, stderr, .. } = outcome;
         let error = error.map(|error| Failure {
             type_name: start_of(&error.type_name, LONGEST_TEXT),
             message: start_of(&error.message, LONGEST_TEXT),
             traceback: end_of(&error.traceback, LONGEST_TEXT),
             ..error
         });
-        let difference = difference.flatten().map(|text| start_of(&text, LONGEST_TEXT));
-        CaseReport { verdict, status, exit_code, difference, error, usage }
+        CaseReport {
+            verdict,
+            status,
+            exit_code,
+            difference: difference.map(|text| start_of(&text, LONGEST_TEXT)),
+            error,
+            stdout: start_of(&stdout, LONGEST_TEXT),
+            stderr: end_of(&stderr, LONGEST_TEXT),
+            usage,
+        }
+    }
+
+    /// `None` if the run has failed in a way that the case does not ask about.
+    fn assess(&self, index: usize, case: &Case, outcome: &Outcome) -> Option<Result<(), String>> {
+        match (&case.question, &case.raises) {
+            (Question::Test(_), _) => assess_test(outcome),
+            (_, Some(expected)) => {
+                let raised = assess_exception(expected, outcome)?;
+                Some(raised.and_then(|()| self.compare_output(case, outcome)))
+            }
+            (Question::Script, _) if outcome.exit_code == Some(0) => {
+                Some(self.compare(index, case, outcome))
+            }
+            _ => outcome.ok().then(|| self.compare(index, case, outcome)),
+        }
     }
 
     fn compare(&self, index: usize, case: &Case, outcome: &Outcome) -> Result<(), String> {
-        if outcome.cut.stdout && (case.call.is_none() || case.stdout.is_some()) {
-            return Err(
-                "the output was cut; limits.output in the policy, or --output, raises it".into()
-            );
+        if matches!(case.question, Question::Script) {
+            require_whole_output(outcome)?;
         }
         if outcome.cut.result {
             return Err(outcome.warnings.last().map_or("the result was cut", |why| why).into());
@@ -179,7 +194,13 @@ impl Rules {
         if let Some(expected) = &case.result {
             values::compare(expected, outcome.result.as_ref().unwrap_or(&Value::None), self)?;
         }
-        case.stdout.iter().try_for_each(|expected| output::compare(expected, &outcome.stdout, self))
+        self.compare_output(case, outcome)
+    }
+
+    fn compare_output(&self, case: &Case, outcome: &Outcome) -> Result<(), String> {
+        let Some(expected) = &case.stdout else { return Ok(()) };
+        require_whole_output(outcome)?;
+        output::compare(expected, &outcome.stdout, self)
     }
 
     /// An expected integer has no relative tolerance, or 1e9 would pass for 1000000007.
@@ -190,6 +211,50 @@ impl Rules {
             && expected.abs() < if is_integer { FIRST_INEXACT } else { f64::INFINITY }
             && (expected - got).abs() <= self.tolerance * scale
     }
+}
+
+fn require_whole_output(outcome: &Outcome) -> Result<(), String> {
+    match outcome.cut.stdout {
+        true => {
+            Err("the output was cut; limits.output in the policy, or --output, raises it".into())
+        }
+        false => Ok(()),
+    }
+}
+
+/// The outcome is that of the test's own instance, unless the solution's has ended first.
+fn assess_test(outcome: &Outcome) -> Option<Result<(), String>> {
+    if outcome.ok() && outcome.result == Some(Value::Bool(true)) {
+        return Some(Ok(()));
+    }
+    let error = outcome.error.as_ref().filter(|_| outcome.status == Status::Exception)?;
+    let is_a_verdict = ["AssertionError", "HandleError"].contains(&&*error.type_name);
+    let last_frame = error.traceback.rfind("  File ").unwrap_or(0);
+    is_a_verdict.then(|| Err(error.traceback[last_frame..].trim().into()))
+}
+
+fn assess_exception(expected: &str, outcome: &Outcome) -> Option<Result<(), String>> {
+    if outcome.ok() {
+        let got = outcome.result.as_ref().unwrap_or(&Value::None).preview(200);
+        return Some(Err(format!("expected it to raise {expected}, but it gave {got}")));
+    }
+    let error = outcome.error.as_ref().filter(|_| outcome.status == Status::Exception)?;
+    let classes = outcome.warnings.iter().find_map(|warning| warning.strip_prefix(RAISED))?;
+    let name = expected.rsplit('.').next();
+    Some(match classes.split(' ').any(|class| Some(class) == name) {
+        true => Ok(()),
+        false => Err(format!("expected it to raise {expected}, but it raised {}", error.type_name)),
+    })
+}
+
+/// For a call that has failed on a list, which may once have been a tuple.
+fn likely_cause(case: &Case, outcome: &Outcome) -> Option<String> {
+    let (Question::Call(call), Some(error)) = (&case.question, &outcome.error) else { return None };
+    let is_about_a_list =
+        ["unhashable type: 'list'", "concatenate list", "(not \"list\") to tuple"];
+    let has_a_list = call.args.iter().any(|argument| matches!(argument, Value::List(_)));
+    let is_likely = has_a_list && is_about_a_list.iter().any(|text| error.message.contains(text));
+    is_likely.then(|| format!("an argument may have been a tuple. {WRITE_A_TEST}"))
 }
 
 impl fmt::Debug for Rules {
@@ -217,106 +282,4 @@ fn note_on_texts(expected: &str, got: &str) -> String {
 fn end_of(text: &str, characters: usize) -> String {
     let cut = text.char_indices().nth_back(characters);
     cut.map_or_else(|| text.into(), |(at, _)| format!("…{}", &text[at..]))
-}
-
-/// What came of judging one solution. It serializes as `wardian judge` prints it.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Report {
-    /// The request's id, unchanged.
-    pub id: Option<Value>,
-    /// Whether every case was accepted.
-    pub passed: bool,
-    /// In the cases' order, up to the last that ran.
-    pub cases: Vec<CaseReport>,
-    /// Why no case ran, if the submission could not be read. JSON has it only then.
-    pub error: Option<Failure>,
-    /// What was ignored of the request, such as a looser limit. JSON has them only if there are any.
-    pub warnings: Vec<String>,
-}
-
-/// What came of one case.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct CaseReport {
-    /// Whether it passed.
-    pub verdict: Verdict,
-    /// How its run ended.
-    pub status: Status,
-    /// The program's own code, if it exited.
-    pub exit_code: Option<i32>,
-    /// For a wrong answer, where it first differs. It shows a part of what was expected.
-    pub difference: Option<String>,
-    /// The run's error, with its texts shortened.
-    pub error: Option<Failure>,
-    /// What the run used.
-    pub usage: Usage,
-}
-
-/// Whether a case passed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Verdict {
-    /// It ended well, with the right answer.
-    Accepted,
-    /// It ended well, with another answer or one that was cut.
-    WrongAnswer,
-    /// It did not end well.
-    Failed(Status),
-}
-
-impl Verdict {
-    /// `accepted`, `wrong_answer`, or the name of the status.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Accepted => "accepted",
-            Self::WrongAnswer => "wrong_answer",
-            Self::Failed(status) => status.as_str(),
-        }
-    }
-}
-
-/// For a submission that was rejected.
-impl From<Outcome> for Report {
-    fn from(Outcome { id, error, .. }: Outcome) -> Self {
-        Self { id, passed: false, cases: Vec::new(), error, warnings: Vec::new() }
-    }
-}
-
-impl Serialize for Report {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("id", &self.id.as_ref().and_then(Value::as_json))?;
-        map.serialize_entry("passed", &self.passed)?;
-        map.serialize_entry("cases", &self.cases)?;
-        if let Some(error) = &self.error {
-            map.serialize_entry("error", error)?;
-        }
-        if !self.warnings.is_empty() {
-            map.serialize_entry("warnings", &self.warnings)?;
-        }
-        map.end()
-    }
-}
-
-impl Serialize for CaseReport {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("verdict", self.verdict.as_str())?;
-        map.serialize_entry("status", self.status.as_str())?;
-        map.serialize_entry("exit_code", &self.exit_code)?;
-        map.serialize_entry("fuel", &self.usage.fuel)?;
-        map.serialize_entry("wall_us", &self.usage.wall_us)?;
-        map.serialize_entry("difference", &self.difference)?;
-        map.serialize_entry("error", &self.error)?;
-        map.end()
-    }
-}
-
-impl Report {
-    /// Before any case has run.
-    #[doc(hidden)]
-    pub fn begun(id: Option<Value>, warnings: Vec<String>) -> Self {
-        Self { id, passed: true, cases: Vec::new(), error: None, warnings }
-    }
 }

@@ -12,11 +12,18 @@ pub(super) fn compare(expected: &str, got: &str, rules: &Rules) -> Result<(), St
     if rules.is_exact {
         let lines = |text| str::split_inclusive(text, '\n');
         first_difference("line", lines(expected), lines(got), |one, other| one == other)
+    } else if rules.is_by_lines {
+        let agree = |expected: &str, got: &str| compare_tokens(expected, got, rules).is_ok();
+        first_difference("line", expected.trim_end().lines(), got.trim_end().lines(), agree)
     } else {
-        let tokens = str::split_ascii_whitespace;
-        let agree = |expected: &str, got: &str| expected == got || is_near(expected, got, rules);
-        first_difference("token", tokens(expected), tokens(got), agree)
+        compare_tokens(expected, got, rules)
     }
+}
+
+fn compare_tokens(expected: &str, got: &str, rules: &Rules) -> Result<(), String> {
+    let tokens = str::split_ascii_whitespace;
+    let agree = |expected: &str, got: &str| expected == got || is_near(expected, got, rules);
+    first_difference("token", tokens(expected), tokens(got), agree)
 }
 
 fn first_difference<'a>(

@@ -40,6 +40,20 @@ fn differ(expected: &Value, got: &Value, note: &str) -> Compared {
     Err(Difference { path: Vec::new(), text: format!("expected {expected}, got {got}{note}") })
 }
 
+fn differ_by_json(expected: &Value, got: &Value) -> Compared {
+    differ(expected, got, &format!(". {}", super::WRITE_A_TEST))
+}
+
+fn has_only_text_keys(pairs: &[(Value, Value)]) -> bool {
+    pairs.iter().all(|(key, _)| key.as_str().is_some())
+}
+
+/// Of a text such as `Fraction(1, 3)`.
+fn quotient(repr: &str) -> Option<f64> {
+    let (above, below) = repr.strip_prefix("Fraction(")?.strip_suffix(')')?.split_once(", ")?;
+    Some(above.parse::<f64>().ok()? / below.parse::<f64>().ok()?)
+}
+
 fn inside(compared: Compared, step: impl FnOnce() -> String) -> Compared {
     compared.map_err(|mut difference| {
         difference.path.push(step());
@@ -67,7 +81,14 @@ impl Rules {
             }
             (Int(one), Float(other)) if self.is_near(*one as f64, true, *other) => true,
             (Bool(one), Bool(other)) => one == other,
-            (List(_), Tuple(_)) | (Tuple(_), List(_)) if !self.tuples_are_lists => false,
+            (Float(one), Value::Opaque { type_name, repr }) if type_name == "Fraction" => {
+                quotient(repr).is_some_and(|other| self.is_near(*one, false, other))
+            }
+            (List(_), Tuple(_)) if !self.tuples_are_lists => return differ_by_json(expected, got),
+            (Tuple(_), List(_)) if !self.tuples_are_lists => false,
+            (Dict(one), Dict(other)) if has_only_text_keys(one) && !has_only_text_keys(other) => {
+                return differ_by_json(expected, got);
+            }
             (List(one) | Tuple(one), List(other) | Tuple(other)) => {
                 if one.len() != other.len() {
                     let note = format!(" ({} items, not {})", other.len(), one.len());

@@ -179,7 +179,23 @@ fn read(mut fields: Fields<'_>) -> Result<Request, String> {
     Ok(request)
 }
 
-fn with_limits(mut request: Request, limits: Value) -> Result<Request, String> {
+/// As JSON has them, or as the libraries do: a dictionary from each name to its content.
+pub(crate) fn files_of(files: Value) -> Result<Vec<(String, Vec<u8>)>, String> {
+    let Value::Dict(pairs) = files else {
+        let listed = files.as_json().ok_or("files must be a list or a dictionary")?;
+        let listed = serde_json::to_value(listed).and_then(serde_json::from_value::<Vec<JsonFile>>);
+        let listed = listed.map_err(|why| format!("files: {why}"))?;
+        return listed.into_iter().map(JsonFile::into_parts).collect();
+    };
+    let read = |pair| match pair {
+        (Value::Str(name), Value::Str(text)) => Ok((name, text.into_bytes())),
+        (Value::Str(name), Value::Bytes(bytes) | Value::ByteArray(bytes)) => Ok((name, bytes)),
+        _ => Err("files: each name must be text, and each content text or bytes".into()),
+    };
+    pairs.into_iter().map(read).collect()
+}
+
+pub(crate) fn with_limits(mut request: Request, limits: Value) -> Result<Request, String> {
     let Value::Dict(pairs) = limits else {
         return Err("expected an object with timeout, fuel or memory".into());
     };

@@ -21,8 +21,9 @@ use tokio::io::AsyncRead;
 pub use attachments::{Asker, Attachments, Context};
 pub use json::Fields;
 pub use json::InvalidRequest;
-pub use options::Options;
+pub(crate) use json::{files_of, with_limits};
 pub use options::ResultFormat;
+pub use options::{Options, Tightening};
 pub use program::{Bytecode, Code, InputFile, Language, Program, SandboxId, Source};
 pub use stdin::Stdin;
 

@@ -20,7 +20,7 @@ pub struct Options {
     pub result_format: ResultFormat,
 }
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Tightening {
     pub timeout: Option<Duration>,

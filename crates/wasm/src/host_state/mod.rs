@@ -29,7 +29,7 @@ use wardian_data::policy::Limits;
 use wardian_data::{Stdin, Stream};
 use wardian_run::functions::{HostCalls, Obstacle};
 use wardian_run::{
-    Capture, ClaimedOutcome, Deadline, Job, Order, OsState, Progress, Rows, Stop, Work,
+    Capture, ClaimedOutcome, Deadline, Job, Link, Order, OsState, Progress, Rows, Side, Stop, Work,
 };
 
 const GROW: &str = "grow the guest's memory";
@@ -69,6 +69,12 @@ pub struct HostState {
     pub rows: Option<Arc<Mutex<Rows>>>,
     pub fuel_of_earlier_rows: u64,
     pub(crate) released: Released,
+    fuel_spent_before: u64,
+    pub(crate) link: Option<(Link, Side)>,
+    /// What its first process started with.
+    pub(crate) snapshot_memory: Option<u64>,
+    /// What the other instance of its case has beyond that.
+    pub(crate) memory_of_the_other_side: u64,
 }
 
 impl HostState {
@@ -124,6 +130,10 @@ impl HostState {
             rows,
             fuel_of_earlier_rows: 0,
             released: Released::default(),
+            fuel_spent_before: job.fuel_spent,
+            link: job.link.clone(),
+            snapshot_memory: None,
+            memory_of_the_other_side: 0,
         }
     }
 
@@ -147,8 +157,8 @@ impl HostState {
     pub fn has_room_for(&self, more: u64) -> bool {
         let then = self.suspendable.as_ref().and_then(|it| it.journal.held_bytes());
         let held = then.unwrap_or_else(|| self.os.descriptors.held_bytes());
-        self.processes.memory_bytes().saturating_add(more).saturating_add(held)
-            <= self.limits.memory
+        let used = self.processes.memory_bytes() + self.memory_of_the_other_side;
+        used.saturating_add(more).saturating_add(held) <= self.limits.memory
     }
 
     /// Says whether one of the running process's memories may grow, and charges it if so.
@@ -171,6 +181,7 @@ impl HostState {
             headroom::require(growth.max(headroom::SMALLEST_CHECKED), GROW).map_err(Stop::Host)?;
         }
         self.last_growth = growth as u64;
+        self.snapshot_memory.get_or_insert(self.last_growth);
         self.processes.running().memory_bytes += self.last_growth;
         self.note_peak();
         Ok(true)
@@ -188,12 +199,17 @@ impl HostState {
     }
 
     pub(crate) fn note_peak(&mut self) {
-        self.peak_memory = self.peak_memory.max(self.processes.memory_bytes());
+        self.peak_memory =
+            self.peak_memory.max(self.processes.memory_bytes() + self.memory_of_the_other_side);
     }
 
     /// The store of its first process.
-    pub fn into_store(self, engine: &Engine, guest: &Guest) -> Store<InstanceState> {
-        let fuel = self.limits.fuel;
+    pub fn into_store(mut self, engine: &Engine, guest: &Guest) -> Store<InstanceState> {
+        if let Some(letter) = self.link.as_ref().and_then(|(link, _)| link.take_first_letter()) {
+            self.fuel_spent_before += letter.fuel;
+            self.memory_of_the_other_side = letter.memory;
+        }
+        let fuel = self.limits.fuel.saturating_sub(self.fuel_spent_before);
         SharedState::new(self).new_store(engine, guest.engine.table_elements, fuel)
     }
 }

@@ -17,7 +17,7 @@ use wardian_base::hash::{hex, sha256_hex};
 use wardian_data::policy::Limits;
 use wardian_data::value::wire::Writer;
 use wardian_data::{Artifact, InputFile, Isolation, Outcome, Program, Status, Usage, Value};
-use wardian_run::{LoggedCall, Progress, Work};
+use wardian_run::{LoggedCall, Progress, Task, Work};
 use wardian_vfs::Workspace;
 use wardian_vfs::workspace::BYTES_PER_STEP;
 
@@ -259,10 +259,16 @@ impl Draft {
             Work::Command(_) => RecordKind::Shell,
             Work::Resume(_) => RecordKind::Resume,
         };
-        // A case's expression and arguments count as one more input.
-        if let Work::Case(_, call) = work {
-            let sha256 = hash_value(&call.clone().with_lists_for_tuples(), limits);
-            record.inputs.push(Hashed { name: "<call>".into(), sha256 });
+        let Work::Case(_, trial) = work else { return };
+        // A case's call, its test and its prelude each count as one more input.
+        let own = match &trial.task {
+            Task::Script => None,
+            Task::Call(call) => Some(("<call>", call.clone().with_lists_for_tuples())),
+            Task::Test(code) => Some(("<test>", Value::from(&**code))),
+        };
+        let prelude = trial.groundwork.prelude.as_deref().map(|code| ("<prelude>", code.into()));
+        for (name, value) in own.into_iter().chain(prelude) {
+            record.inputs.push(Hashed { name: name.into(), sha256: hash_value(&value, limits) });
         }
     }
 

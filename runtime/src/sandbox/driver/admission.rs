@@ -55,6 +55,15 @@ impl Admitted {
         Ok(Self { attempt, asked: Asked::New(order, stdin) })
     }
 
+    /// A judge's case may give as much as it is expected to.
+    pub fn with_room(mut self, output: u64, value: u64) -> Self {
+        if let Asked::New(Order { limits, .. }, _) = &mut self.asked {
+            limits.output = limits.output.max(output);
+            limits.value = limits.value.max(value);
+        }
+        self
+    }
+
     pub fn resuming(sandbox: &Sandbox, answers: Answers) -> Result<Self> {
         let Answers { id, decisions, attachments } = answers;
         let attempt = Attempt::new(sandbox, RecordKind::Resume, id, attachments.caller.as_deref())?;

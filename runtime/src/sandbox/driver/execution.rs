@@ -79,6 +79,8 @@ async fn run(
         most_children,
         settings_of_children,
         progress,
+        fuel_spent: 0,
+        link: None,
     };
     let computer = shared.computer.as_ref();
     let running = Box::pin(route.run(&mut turn, (&interpreter.wasm, computer), &job, os, stdin));

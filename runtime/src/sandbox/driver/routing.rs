@@ -11,7 +11,7 @@ use crate::sandbox::microvm::MicrovmBackend;
 use crate::sandbox::shared::Shared;
 use wardian_base::Result;
 use wardian_data::{Outcome, Stdin, Usage, Value};
-use wardian_run::{Backend, Ended, Job, OsState, Script, Work};
+use wardian_run::{Backend, Ended, Job, OsState, Script, Task, Trial, Work};
 use wardian_wasm::{Computer, WasmBackend};
 
 /// The guest of a session that an earlier release saved has no processes of its own.
@@ -31,6 +31,7 @@ impl<'a> Route<'a> {
         match (work, &sandbox.microvm) {
             (Work::Command(_), _) if sandbox.unix.is_some() => Some(Self::Wasm),
             (Work::Command(_), microvm) => microvm.as_deref().map(Self::Microvm),
+            (Work::Case(_, Trial { task: Task::Test(_), .. }), _) => Some(Self::Wasm),
             (Work::Run(script) | Work::Case(script, _), Some(microvm))
                 if sandbox.policy.microvm.route_python && mentions(script, "import") =>
             {

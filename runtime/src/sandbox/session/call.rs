@@ -124,7 +124,7 @@ impl Session {
             under_way: CallUnderWay::new(self, before.clone(), attempt.progress.clone())?,
         };
         let continuation = Continuation {
-            session: self.id.clone(),
+            session: Some(self.id.clone()),
             cell: call.cell,
             pages: before.pages.clone(),
             budget: budgets.memory.clone(),

@@ -1,0 +1,1 @@
+"""The guest's part of a judged case. `docs/architecture.md` says how the two instances talk."""

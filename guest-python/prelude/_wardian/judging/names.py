@@ -1,0 +1,83 @@
+"""How a test comes by the solution's names."""
+
+import builtins
+import importlib
+import importlib.util
+import sys
+from types import ModuleType
+from typing import Any
+
+from .guard import Guard
+
+_USUAL_ALIASES = {"np": "numpy", "pd": "pandas"}
+# The runners of tests would take these for the test's own.
+_FOR_RUNNERS = ("test", "setup", "teardown", "pytest", "load_tests")
+
+
+class _Solution(ModuleType):
+    """Its attributes are those of the module in the other instance, as they are now."""
+
+    guard: Guard
+    remote: Any = None
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "__all__":
+            taken = sys._getframe(1).f_globals
+            return [it for it in _public_names() if it not in taken and _hides_nothing(it)]
+        return getattr(_remote_module(), name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(_remote_module(), name, value)
+
+    def __delattr__(self, name: str) -> None:
+        delattr(_remote_module(), name)
+
+    def __dir__(self) -> list[str]:
+        return dir(_remote_module())
+
+
+class _BuiltInsAndThenSolution(dict[str, Any]):
+    """Python looks here last, and so whatever the test or the prelude defines comes first."""
+
+    def __missing__(self, name: str) -> Any:
+        try:
+            value = getattr(_remote_module(), name)
+        except AttributeError:
+            raise KeyError(name) from None
+        if _is_a_module(module := _USUAL_ALIASES.get(name, name)):
+            if not isinstance(value, ModuleType):
+                raise NameError(f"{name!r} is a module; import the solution's from its own")
+            value = self[name] = importlib.import_module(module)
+        elif callable(value):
+            self[name] = value
+        return value
+
+
+def _remote_module() -> Any:
+    if _Solution.remote is None:
+        _Solution.remote = _Solution.guard.ask("module")
+    return _Solution.remote
+
+
+def _public_names() -> list[str]:
+    return [name for name in dir(_remote_module()) if type(name) is str and name[:1] != "_"]
+
+
+def _hides_nothing(name: str) -> bool:
+    is_for_runners = name.lower().startswith(_FOR_RUNNERS)
+    return not (
+        is_for_runners or hasattr(builtins, name) or name in _USUAL_ALIASES or _is_a_module(name)
+    )
+
+
+def _is_a_module(name: str) -> bool:
+    is_known = name in sys.stdlib_module_names or name in sys.modules
+    return is_known or (name.isidentifier() and importlib.util.find_spec(name) is not None)
+
+
+def install(namespace: dict[str, Any], module_name: str) -> Guard:
+    _Solution.guard = Guard()
+    module = sys.modules[module_name] = _Solution(module_name)
+    namespace["__builtins__"] = _BuiltInsAndThenSolution(vars(builtins))
+    namespace["__builtins__"].setdefault(module_name, module)
+    return _Solution.guard
