@@ -106,6 +106,11 @@ static int serve(void) {
                                      : PyMarshal_ReadObjectFromString(PyBytes_AS_STRING(bytecode),
                                                                       PyBytes_GET_SIZE(bytecode));
     if (!call.parts) return -1;
+    if (flags & ONLY_COMPILE && call.follow_up != Py_None) {
+        /* A judge runs a part of the code ahead, and gives what is left for each case. */
+        Py_SETREF(call.parts, PyObject_CallOneArg(call.follow_up, call.parts));
+        if (!call.parts) return -1;
+    }
     call.limit = PyLong_AsSize_t(FIELD(VALUE_LIMIT));
     return flags & ONLY_COMPILE                             ? report_bytecode(call.parts)
            : PyDict_Update(main_globals, FIELD(INPUTS)) < 0 ? -1

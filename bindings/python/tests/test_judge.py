@@ -92,3 +92,21 @@ def test_many_threads_judge_tests_at_once(sandbox):
 
     with ThreadPoolExecutor(200) as pool:
         assert list(pool.map(passes, range(400))) == [True, False] * 200
+
+
+@pytest.mark.parametrize("start", ["start = time.time()", "class A: start = time.time()"])
+def test_what_a_module_does_beyond_defining_happens_for_each_case(sandbox, start):
+    code = f"import time\n{start}\ndef f():\n    time.sleep(0.01)\n"
+    code += "    return globals().get('start') or A.start"
+    seen = set()
+    sandbox.judge(code, [{"call": "f"}] * 3, checker=lambda _, got: not seen.add(got))
+    assert len(seen) == 3
+
+
+def test_no_case_sees_what_another_did_to_the_definitions(sandbox):
+    code = "class A: all = []\ndef f(n, seen=[]):\n    seen += [n]; A.all += seen\n"
+    code += "    return 6 // n, A.all"
+    cases = [{"call": "f", "args": [n], "result": (6 // (n or 1), [n])} for n in (1, 2, 0)]
+    first, second, failed = sandbox.judge(code, cases).cases
+    assert (first.verdict, second.verdict, failed.error.line) == ("accepted", "accepted", 4)
+    assert "return 6 // n" in failed.error.traceback

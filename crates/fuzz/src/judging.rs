@@ -158,9 +158,8 @@ pub fn forged_answers(input: &mut Input<'_>) -> Result<()> {
     let honest = [
         r#"["value",[[0]],[["object",[0,1]]],[]]"#,
         r#"["value",[[2]],[["tuple",[]],["tuple",["__call__"]],["tuple",["f","m",[0],[0],[1],null]]],[]]"#,
-        r#"["value",[[1]],[["object",[2,1]]],[]]"#,
     ];
-    let kept = honest[..input.int_in_range(0..=3)?.max(input.int_in_range(0..=3)?)].iter();
+    let kept = honest[..input.int_in_range(0..=2)?.max(input.int_in_range(0..=2)?)].iter();
     let messages = kept.map(|text| text.as_bytes().to_vec()).chain(messages).map(Value::Bytes);
     let solution = Request::new(FORGER).input("messages", Value::List(messages.collect()));
     let rules = Rules::default().prelude("class Node: pass");

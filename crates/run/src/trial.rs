@@ -44,7 +44,8 @@ pub struct Groundwork {
     copies: [OnceCell<Option<Prepared>>; 4],
 }
 
-/// An interpreter that has run the prelude and the solution's first imports.
+/// An interpreter that has run the prelude and the solution's first imports, or all of its
+/// definitions if it has nothing else.
 pub struct Prepared {
     pub pages: Arc<Pages>,
     pub os: OsState,
@@ -59,6 +60,14 @@ impl Task {
         match self {
             Self::Script => Role::Script,
             Self::Call(_) | Self::Test(_) => Role::Module,
+        }
+    }
+
+    /// That of a call, which the other cases probably share.
+    pub fn expression(&self) -> Option<&Value> {
+        match self {
+            Self::Call(Value::Tuple(parts)) => parts.first(),
+            _ => None,
         }
     }
 

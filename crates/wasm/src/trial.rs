@@ -138,7 +138,8 @@ impl TrialRun<'_> {
         if let Work::Compile(script) = &mut job.order.work {
             script.code.bytecode = None;
         }
-        job.settings.push(("imports", true.into()));
+        job.settings.push(("head_start", true.into()));
+        job.settings.extend(self.trial.task.expression().map(|it| ("usual_call", it.clone())));
         job.order.options.result_format = ResultFormat::Exact;
         job.order.attachments.listener = None;
         job.end = End::Keep(Budget::new(job.order.limits.memory));

@@ -1,6 +1,7 @@
 """Every function that the shim calls."""
 
 import os
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -59,7 +60,7 @@ __all__ = [
 
 def configure(
     settings: dict[str, Any], source: str | bytes, filename: str, inputs: dict[str, object]
-) -> Callable[[], object] | None:
+) -> Callable[..., object] | None:
     """Applies what differs from the snapshot. Most runs have no settings and skip this.
 
     Gives the call that is to follow the code, if there is one.
@@ -84,7 +85,7 @@ def configure(
         route(source, filename, inputs, settings["microvm_modules"])
     if "define" in settings:
         define_names(settings["define"])
-    # Imported late, because it imports modules that need what `preload` installs.
-    from .judging.steps import prepare
-
-    return prepare(settings, source)
+    # `preload` imports it, since it needs what that installs.
+    steps: Any = sys.modules["_wardian.judging.steps"]
+    follow_up: Callable[..., object] | None = steps.prepare(settings, source, inputs)
+    return follow_up

@@ -46,6 +46,7 @@ def preload(modules: Iterable[str], packages: list[str]) -> None:
         importlib.import_module(name)
     vars(time)["tzset"] = importlib.import_module("_wardian.time_zone").tzset
     values.frames = importlib.import_module("_wardian.frames")
+    importlib.import_module("_wardian.judging.steps")
     # Only an optional guest has it.
     if importlib.util.find_spec("_wardian_data"):
         try:

@@ -2,6 +2,8 @@
 
 import sys
 from collections.abc import Callable
+from functools import cache
+from types import CodeType
 
 from _wardian_native import warnings
 
@@ -12,10 +14,15 @@ from .prelude import namespace
 _RAISED = "the call raised:"
 
 
+@cache
+def compile_call(expression: str) -> CodeType:
+    return compile(expression.strip(), "<call>", "eval")
+
+
 def prepare_call(
     expression: str, args: tuple[object, ...], kwargs: dict[str, object]
 ) -> Callable[[], object]:
-    code, evaluate = compile(expression.strip(), "<call>", "eval"), eval
+    code, evaluate = compile_call(expression), eval
     values.is_judged = True
 
     def call() -> object:

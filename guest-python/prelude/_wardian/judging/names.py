@@ -7,6 +7,7 @@ import sys
 from types import ModuleType
 from typing import Any
 
+from . import operators
 from .guard import Guard
 
 _USUAL_ALIASES = {"np": "numpy", "pd": "pandas"}
@@ -14,17 +15,22 @@ _USUAL_ALIASES = {"np": "numpy", "pd": "pandas"}
 _FOR_RUNNERS = ("test", "setup", "teardown", "pytest", "load_tests")
 
 
+class _Link:
+    guard: Guard
+    name: str
+    remote: Any = None
+
+
 class _Solution(ModuleType):
     """Its attributes are those of the module in the other instance, as they are now."""
-
-    guard: Guard
-    remote: Any = None
 
     def __getattr__(self, name: str) -> Any:
         if name == "__all__":
             taken = sys._getframe(1).f_globals
             return [it for it in _public_names() if it not in taken and _hides_nothing(it)]
-        return getattr(_remote_module(), name)
+        if not operators.is_passed_on(name):
+            raise AttributeError(name)
+        return _Link.guard.ask("variable", name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         setattr(_remote_module(), name, value)
@@ -41,8 +47,10 @@ class _BuiltInsAndThenSolution(dict[str, Any]):
 
     def __missing__(self, name: str) -> Any:
         try:
-            value = getattr(_remote_module(), name)
+            value = _Link.guard.ask("variable", name)
         except AttributeError:
+            if name == _Link.name:
+                return sys.modules[name]
             raise KeyError(name) from None
         if _is_a_module(module := _USUAL_ALIASES.get(name, name)):
             if not isinstance(value, ModuleType):
@@ -54,9 +62,9 @@ class _BuiltInsAndThenSolution(dict[str, Any]):
 
 
 def _remote_module() -> Any:
-    if _Solution.remote is None:
-        _Solution.remote = _Solution.guard.ask("module")
-    return _Solution.remote
+    if _Link.remote is None:
+        _Link.remote = _Link.guard.ask("module")
+    return _Link.remote
 
 
 def _public_names() -> list[str]:
@@ -71,13 +79,16 @@ def _hides_nothing(name: str) -> bool:
 
 
 def _is_a_module(name: str) -> bool:
+    """But for the solution's own, since a task's function may be called `solution`."""
+    if name == _Link.name:
+        return False
     is_known = name in sys.stdlib_module_names or name in sys.modules
     return is_known or (name.isidentifier() and importlib.util.find_spec(name) is not None)
 
 
 def install(namespace: dict[str, Any], module_name: str) -> Guard:
-    _Solution.guard = Guard()
-    module = sys.modules[module_name] = _Solution(module_name)
+    _Link.guard = Guard()
+    _Link.name = module_name
+    sys.modules[module_name] = _Solution(module_name)
     namespace["__builtins__"] = _BuiltInsAndThenSolution(vars(builtins))
-    namespace["__builtins__"].setdefault(module_name, module)
-    return _Solution.guard
+    return _Link.guard

@@ -1,15 +1,11 @@
 """What runs before a solution or a test, and may run once for many cases."""
 
-import re
 import sys
 from typing import Any
 
 from _wardian_native import sources
 
 FILE = "<prelude>"
-_LEADING_IMPORTS = re.compile(
-    r"(?:\s*\n|#.*\n|(?:import|from) [\w.,* \t]+(?:\([\w,\s]*\)[ \t]*)?(?:#.*)?\r?\n)*"
-)
 
 # Of the code that is judged, or of its test.
 namespace: dict[str, Any] = vars(sys.modules["__main__"])
@@ -26,12 +22,6 @@ def run(source: str) -> None:
     sources[FILE] = source
     exec(compile(source, FILE, "exec", dont_inherit=True), namespace)
     _classes.update({name: it for name, it in namespace.items() if _is_own_class(it, name)})
-
-
-def run_leading_imports(source: str | bytes) -> None:
-    text = source if isinstance(source, str) else source.decode(errors="replace")
-    if (found := _LEADING_IMPORTS.match(text)) and "import" in found[0]:
-        exec(found[0], {})
 
 
 def _is_own_class(value: object, name: str) -> bool:

@@ -34,6 +34,8 @@ class _Solution(Peer):
         match request.as_pattern():
             case ("module",):
                 return sys.modules["__main__"]
+            case "variable", name:
+                return getattr(sys.modules["__main__"], name)
             case "await", number:
                 self._loop = self._loop or asyncio.new_event_loop()
                 return self._loop.run_until_complete(self._lent[number])

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from . import prelude, suites
-from .calls import prepare_call
+from . import head_start, prelude, suites
+from .calls import compile_call, prepare_call
 from .serving import serve_the_test
 
 
-def prepare(steps: dict[str, Any], source: str | bytes) -> Callable[[], object] | None:
+def prepare(
+    steps: dict[str, Any], source: str | bytes, inputs: dict[str, object]
+) -> Callable[..., object] | None:
     """Gives what is to follow the code."""
     if "module" in steps:
         prelude.become_module(steps["module"])
@@ -18,8 +20,10 @@ def prepare(steps: dict[str, Any], source: str | bytes) -> Callable[[], object] 
         suites.load_pytest()
     if "prelude" in steps:
         prelude.run(steps["prelude"])
-    if "imports" in steps:
-        prelude.run_leading_imports(source)
+    if "usual_call" in steps:
+        compile_call(steps["usual_call"])
+    if "head_start" in steps:
+        return lambda parts: head_start.run(source, parts, has_inputs=bool(inputs))
     if "test" in steps:
         return lambda: suites.run(steps["test"])
     if "serve" in steps:
