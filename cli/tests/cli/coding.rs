@@ -67,10 +67,21 @@ fn a_c_project_is_unpacked_patched_built_and_tested_over_several_calls() {
 #[test]
 fn a_virtual_environment_lasts_and_python_is_the_sandboxs_version() {
     let session = SANDBOX.session().unwrap();
-    output(&session, Request::shell("python3 -m venv --without-pip env && . env/bin/activate"));
+    output(
+        &session,
+        Request::shell("python -m venv env && test -x env/bin/pip && . env/bin/activate"),
+    );
     let ask = "python -c 'import sys; print(sys.prefix, sys.version[:4])'; cut -d. -f1 /etc/debian_version";
     let loaded = SANDBOX.load(&session.save().unwrap()).unwrap();
     assert_eq!(output(&loaded, Request::shell(ask)), "/work/env 3.13\n13\n");
+}
+
+#[test]
+fn the_usual_tools_are_there() {
+    let script = "echo 'def test_it(): pass' > test_a.py; pytest -q | grep -o '1 passed'
+        ps -o comm= -p $$; file -b /usr/bin/jq | cut -c-3; tree -i --noreport -P '*.py' --prune";
+    let said = output(&SANDBOX.session().unwrap(), Request::shell(script));
+    assert_eq!(said, "1 passed\nbash\nELF\n.\ntest_a.py\n");
 }
 
 #[test]

@@ -38,12 +38,15 @@ pub fn boot() -> io::Result<Port> {
         fs::write(PathBuf::from("/run").join(path.file_name().unwrap_or_default()), content)?;
     }
     system::bring_up_loopback()?;
+    if fs::exists("/dev/vsock")? {
+        return Port::on_vsock();
+    }
     let port = eventually(|| {
         let found =
             sorted("/dev")?.into_iter().find(|path| path.to_string_lossy().contains("vport"));
         File::options().read(true).write(true).open(found.ok_or(io::ErrorKind::NotFound)?)
     })?;
-    Ok(Port(port.into()))
+    Ok(Port::on_serial(port))
 }
 
 fn sorted(folder: &str) -> io::Result<Vec<PathBuf>> {

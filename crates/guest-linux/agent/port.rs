@@ -1,20 +1,39 @@
-//! The virtio serial port to the host.
+//! The stream to the host: a virtio serial port, or a connection over vsock.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, sync_channel};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::frame::{self, HEADER_BYTES, Kind, LARGEST_PAYLOAD};
+use crate::frame::{self, HEADER_BYTES, Kind, LARGEST_PAYLOAD, VSOCK_PORT};
+use crate::system;
 
-pub struct Port(pub Mutex<File>);
+#[derive(Clone)]
+pub struct Port {
+    stream: Arc<Mutex<File>>,
+    listener: Option<Arc<File>>,
+}
 
 pub type Frames = Mutex<Receiver<(Kind, Vec<u8>)>>;
 
 impl Port {
+    pub fn on_serial(port: File) -> Self {
+        Self { stream: Arc::new(port.into()), listener: None }
+    }
+
+    pub fn on_vsock() -> io::Result<Self> {
+        let listener = system::listen_on_vsock(VSOCK_PORT)?;
+        let stream = Arc::new(system::accept(&listener)?.into());
+        Ok(Self { stream, listener: Some(listener.into()) })
+    }
+
+    fn stream(&self) -> MutexGuard<'_, File> {
+        self.stream.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn write(&self, frames: &[u8]) -> io::Result<()> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).write_all(frames)
+        self.stream().write_all(frames)
     }
 
     pub fn send(&self, kind: Kind, payload: &[u8]) -> io::Result<()> {
@@ -35,17 +54,17 @@ impl Port {
     }
 
     pub fn listen(&self) -> io::Result<Frames> {
-        let port = self.0.lock().unwrap_or_else(PoisonError::into_inner).try_clone()?;
-        let mut port = BufReader::new(port);
+        let stream = self.stream().try_clone()?;
+        let mut port = BufReader::new(FromHost { port: self.clone(), stream });
         let (sender, receiver) = sync_channel(16);
         std::thread::spawn(move || -> io::Result<()> {
             loop {
                 let mut header = [0; HEADER_BYTES];
-                read_exactly(&mut port, &mut header)?;
+                port.read_exact(&mut header)?;
                 let (kind, length) =
                     frame::read_header(header).ok_or(io::ErrorKind::InvalidData)?;
                 let mut payload = vec![0; length];
-                read_exactly(&mut port, &mut payload)?;
+                port.read_exact(&mut payload)?;
                 sender.send((kind, payload)).map_err(io::Error::other)?;
             }
         });
@@ -102,13 +121,24 @@ fn in_chunks(
     }
 }
 
-/// The port reads as ended while no host is attached, as around a snapshot.
-fn read_exactly(port: &mut impl Read, mut buffer: &mut [u8]) -> io::Result<()> {
-    while !buffer.is_empty() {
-        match port.read(buffer)? {
-            0 => std::thread::sleep(std::time::Duration::from_millis(1)),
-            count => buffer = &mut buffer[count..],
+/// It waits while no host is attached, as around a snapshot.
+struct FromHost {
+    port: Port,
+    stream: File,
+}
+
+impl Read for FromHost {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            match (self.stream.read(buffer), &self.port.listener) {
+                (Ok(0), None) => std::thread::sleep(std::time::Duration::from_millis(1)),
+                (Ok(0) | Err(_), Some(listener)) => {
+                    self.stream = system::accept(listener)?;
+                    *self.port.stream() = self.stream.try_clone()?;
+                    self.port.send(Kind::Ready, &[])?;
+                }
+                (read, _) => return read,
+            }
         }
     }
-    Ok(())
 }

@@ -102,6 +102,31 @@ pub fn bring_up_loopback() -> io::Result<()> {
     unsafe { call(16, [socket.as_raw_fd() as usize, SET_FLAGS, address(&request), 0, 0]) }.map(drop)
 }
 
+const CLOSE_ON_EXEC: usize = 0o2_000_000;
+
+pub fn listen_on_vsock(port: u32) -> io::Result<File> {
+    const VSOCK: u32 = 40;
+    const STREAM: usize = 1;
+    const ANY_MACHINE: u32 = u32::MAX;
+    // SAFETY: It takes only numbers, and gives a new descriptor that nothing else owns.
+    let socket = unsafe {
+        File::from_raw_fd(call(41, [VSOCK as usize, STREAM | CLOSE_ON_EXEC, 0, 0, 0])? as i32)
+    };
+    let name = [VSOCK, port, ANY_MACHINE, 0];
+    // SAFETY: Four u32s are a sockaddr_vm, which is only read. `listen` takes only numbers.
+    unsafe {
+        call(49, [socket.as_raw_fd() as usize, address(&name), size_of_val(&name), 0, 0])?;
+        call(50, [socket.as_raw_fd() as usize, 1, 0, 0, 0])?;
+    }
+    Ok(socket)
+}
+
+pub fn accept(listener: &File) -> io::Result<File> {
+    let arguments = [listener.as_raw_fd() as usize, 0, 0, CLOSE_ON_EXEC, 0];
+    // SAFETY: It is asked for no address, and gives a new descriptor that nothing else owns.
+    unsafe { call(288, arguments).map(|socket| File::from_raw_fd(socket as i32)) }
+}
+
 /// Of the calling thread, and of what it starts.
 pub fn set_niceness(niceness: isize) -> io::Result<()> {
     // SAFETY: It takes only numbers.

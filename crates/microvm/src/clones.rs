@@ -12,15 +12,19 @@ use std::time::{Duration, Instant};
 use wardian_guest_linux::frame::Kind;
 
 use super::exchange::{Command, Exchange};
+use super::firecracker::Firecracker;
+use super::qemu::Qemu;
 use super::report::AgentReport;
 use super::setup::Files;
-use super::vmm::{Accelerator, Hardware, Template, Vm, Vmm};
-use super::{connection, image, qemu};
+use super::template::Template;
+use super::vmm::{Accelerator, Hardware, Vm, Vmm};
+use super::{confine, connection, image, kvm};
 use wardian_base::executor::{block_on, spawn_blocking};
 use wardian_base::lock::lock;
 use wardian_base::notices::Notices;
 use wardian_base::per_process::BuiltOnce;
 use wardian_base::{Error, ErrorKind, Result};
+use wardian_data::policy::Monitor;
 use wardian_data::{Policy, Stdin};
 use wardian_run::Deadline;
 use wardian_vfs::Workspace;
@@ -41,8 +45,8 @@ pub struct Clones {
 }
 
 struct Booted {
-    hardware: Hardware,
-    template: Box<dyn Template>,
+    template: Template,
+    why_emulated: Option<String>,
     weak_confinement: Option<String>,
 }
 
@@ -67,9 +71,9 @@ impl Clones {
         self.template.get_or_build(|| self.make_template(notices))
     }
 
-    /// What the template runs under, once there is one.
-    pub(super) fn booted(&self) -> Option<Accelerator> {
-        self.template.get().map(|booted| booted.hardware.accelerator)
+    /// `None` under KVM. Before there is a template, it tells what is known without booting.
+    pub(super) fn why_emulated(&self) -> Option<String> {
+        self.template.get().map_or_else(|| kvm::check().err(), |it| it.why_emulated.clone())
     }
 
     pub(super) fn weak_confinement(&self) -> Option<String> {
@@ -83,44 +87,48 @@ impl Clones {
                 "this build has no microVM, which needs x86-64 Linux and a static libc".into(),
             ));
         }
-        let without_kvm = |why: &str| match policy.microvm.require_kvm {
-            true => Err(unavailable(format!("the policy's microvm.require_kvm is on, but {why}"))),
-            false => Ok(()),
-        };
-        let has_kvm = Accelerator::check_kvm()
-            .map(|()| true)
-            .or_else(|why| without_kvm(why).map(|()| false))?;
-        let weak_confinement = qemu::weak_confinement()?;
+        let mut why_emulated = kvm::check().err();
+        why_emulated.iter().try_for_each(|why| self.allow_emulation(why))?;
+        let weak_confinement = confine::weak_confinement()?;
         let requires_confinement = policy.microvm.require_confinement;
         if let Some(why) = weak_confinement.as_ref().filter(|_| requires_confinement) {
             let message = format!("the policy's microvm.require_confinement is on, but {why}");
             return Err(unavailable(message));
         }
+        let vmm: Arc<dyn Vmm> = match policy.microvm.monitor {
+            Monitor::Qemu => Arc::new(Qemu::find(notices).map_err(Error::io("get QEMU"))?),
+            Monitor::Firecracker => Arc::new(Firecracker::find().map_err(unavailable)?),
+        };
         let image = image::find(&policy.microvm, notices)?;
-        let vmm = qemu::find(notices)?;
         let files = policy.workspace.size + RAM_PER_ENTRY * u64::from(policy.workspace.entries);
         let ram_mib =
             (policy.limits.memory + SYSTEM_RAM + files.min(4 << 30)).div_ceil(2 << 20) * 2;
         let boot = |accelerator| {
             let hardware =
                 Hardware { accelerator, image: image.clone(), ram_mib, requires_confinement };
-            let ready = |agent: &UnixStream, timeout| {
+            let timeout = hardware.time_to_boot();
+            let ready = |agent: &UnixStream| {
                 wait_until_ready(agent, timeout).and_then(|()| warm_up(agent, TEMPLATE_WARM_UP))
             };
-            let template = vmm.template(&hardware, &ready, notices)?;
-            Ok::<_, Error>(Booted {
-                hardware,
-                template,
-                weak_confinement: weak_confinement.clone(),
-            })
+            Template::get(vmm.clone(), hardware, &ready, notices)
         };
-        if has_kvm {
+        if why_emulated.is_none() {
             match boot(Accelerator::Kvm) {
-                Ok(template) => return Ok(template),
-                Err(error) => without_kvm(&error.to_string())?,
+                Ok(template) => return Ok(Booted { template, why_emulated, weak_confinement }),
+                Err(error) => self.allow_emulation(why_emulated.insert(error.to_string()))?,
             }
         }
-        boot(Accelerator::Emulation)
+        Ok(Booted { template: boot(Accelerator::Emulation)?, why_emulated, weak_confinement })
+    }
+
+    fn allow_emulation(&self, why: &str) -> Result<()> {
+        let settings = &self.policy.microvm;
+        let demand = match settings.monitor {
+            Monitor::Firecracker => "the policy's microvm.monitor is Firecracker, which needs KVM",
+            Monitor::Qemu if settings.require_kvm => "the policy's microvm.require_kvm is on",
+            Monitor::Qemu => return Ok(()),
+        };
+        Err(unavailable(format!("{demand}, but {why}")))
     }
 
     /// A running clone that no one's code has touched. This blocks.
@@ -148,7 +156,7 @@ impl Clones {
 
     /// Blocks until the template, and the clones that should be waiting, are there.
     pub fn prepare(self: &Arc<Self>, notices: Notices<'_>) -> Result<PathBuf> {
-        let image = self.template(notices)?.hardware.image.clone();
+        let image = self.template(notices)?.template.hardware.image.clone();
         self.refill();
         while lock(&self.warm).filler == Some(std::process::id()) {
             std::thread::sleep(Duration::from_millis(5));

@@ -7,15 +7,20 @@
 #![allow(missing_docs, reason = "users see only what `wardian` exports")]
 
 mod clones;
+mod confine;
 mod connection;
 mod exchange;
 pub mod file_frames;
+mod firecracker;
 mod image;
+mod kvm;
 mod paused;
+mod process;
 mod program;
 mod qemu;
 mod report;
 mod setup;
+mod template;
 mod vmm;
 
 use std::path::PathBuf;
@@ -24,15 +29,16 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use clones::Clones;
+pub use confine::weak_confinement;
 use exchange::{ABOUT_INTERPRETER, Command, Exchange};
 use paused::PausedVms;
-pub use qemu::weak_confinement;
 pub use report::AgentReport;
 use setup::Files;
 use tokio::sync::OwnedSemaphorePermit;
-use vmm::{Accelerator, Vm};
+use vmm::Vm;
 use wardian_guest_linux::frame::LARGEST_PAYLOAD;
 
+use wardian_base::budget::Budget;
 use wardian_base::executor::{START_A_THREAD, spawn_blocking, unless_cancelled};
 use wardian_base::notices::Notices;
 use wardian_base::turns::Turns;
@@ -48,8 +54,8 @@ use wardian_vfs::Workspace;
 /// The parts of the standard library that need a terminal.
 const VM_ONLY_MODULES: &str = "pty termios tty";
 const HAS_MOUNTS: &str = "mounts do not reach the microVM; copy the data in as a file";
-const EMULATED: &str = "KVM is not available, so the microVM is emulated. That is slower and a weaker boundary; \
-    microvm.require_kvm in the policy refuses it";
+const EMULATED: &str = "the microVM is emulated, which is slower and a weaker boundary; \
+    microvm.require_kvm in the policy refuses that. KVM cannot be used";
 const LOST_FILES: &str = "some files did not come back: they exceed the workspace's quotas, or their names are too long or not UTF-8";
 const LOST_ENVIRONMENT: &str = "the working directory and variables are as before this command: it replaced or killed \
     the shell, exited through an EXIT trap of its own, or exported over 128KiB";
@@ -62,7 +68,8 @@ pub struct MicrovmBackend {
 }
 
 impl MicrovmBackend {
-    pub fn new(policy: &Policy, warm: usize) -> Self {
+    /// The files of paused VMs take what is left of `sessions`.
+    pub fn new(policy: &Policy, warm: usize, sessions: Budget) -> Self {
         // Passed variables keep the values that they have now, as in WebAssembly.
         let mut fixed = policy.clone();
         fixed.environment.set = policy.environment.resolve();
@@ -71,7 +78,7 @@ impl MicrovmBackend {
         clones.refill();
         Self {
             clones,
-            paused: PausedVms::new(policy.microvm.paused as usize),
+            paused: PausedVms::new(policy.microvm.paused as usize, sessions),
             turns: Turns::new(policy.microvm.concurrency as usize),
             modules: OnceLock::new(),
         }
@@ -79,6 +86,15 @@ impl MicrovmBackend {
 
     pub fn prepare(&self, notices: Notices<'_>) -> Result<PathBuf> {
         self.clones.prepare(notices)
+    }
+
+    pub fn why_emulated(&self) -> Option<String> {
+        self.clones.why_emulated()
+    }
+
+    /// Ends the paused VMs for which the sessions have left no room.
+    pub fn give_way_to_sessions(&self) {
+        self.paused.trim();
     }
 
     /// What only the VM's Python can import, between spaces.
@@ -111,7 +127,7 @@ impl MicrovmBackend {
         if HAS_WARNED.swap(true, Ordering::Relaxed) {
             return Vec::new();
         }
-        let emulated = (self.boundary() == Isolation::MicrovmEmulated).then(|| EMULATED.into());
+        let emulated = self.why_emulated().map(|why| format!("{EMULATED}: {why}"));
         let weak = self.clones.weak_confinement().map(|weakness| {
             format!("{weakness}; microvm.require_confinement in the policy refuses that")
         });
@@ -120,9 +136,7 @@ impl MicrovmBackend {
 
     /// As far as is known without booting.
     fn boundary(&self) -> Isolation {
-        let has_kvm = || Accelerator::check_kvm().is_ok();
-        let booted = self.clones.booted().map(|accelerator| accelerator == Accelerator::Kvm);
-        if booted.unwrap_or_else(has_kvm) { Isolation::Microvm } else { Isolation::MicrovmEmulated }
+        self.why_emulated().map_or(Isolation::Microvm, |_| Isolation::MicrovmEmulated)
     }
 
     async fn on_a_thread<T: Send + 'static>(
@@ -311,8 +325,8 @@ pub fn diagnose() -> (Health, String) {
     } else if let Err(why) = wardian_guest_linux::image::check_buildable() {
         return (Health::Limited, format!("no image can be built: {why}"));
     }
-    let qemu = qemu::describe();
-    match Accelerator::check_kvm() {
+    let qemu = qemu::Qemu::describe();
+    match kvm::check() {
         Ok(()) => {
             (Health::Ok, format!("KVM is offered, with {qemu}; `doctor --policy shell` tries it"))
         }

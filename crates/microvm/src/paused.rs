@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use super::vmm::Vm;
+use wardian_base::budget::{Budget, Share};
 use wardian_base::lock::lock;
 use wardian_run::{MachineClaim, Shell};
 use wardian_vfs::Workspace;
@@ -19,35 +20,53 @@ use wardian_vfs::Workspace;
 /// With the files that it holds.
 pub(super) type UsedVm = (Box<dyn Vm>, Workspace);
 
-type Slot = Mutex<Option<UsedVm>>;
+type Slot = Mutex<Option<(UsedVm, Share)>>;
 
 pub(super) struct PausedVms {
     most: usize,
+    sessions: Budget,
+    /// The bytes of their files. No session is refused for these: a VM gives way first.
+    files: Budget,
     /// With their claims' numbers, the longest unused first.
     slots: Mutex<VecDeque<(u64, Weak<Slot>)>>,
     next_number: AtomicU64,
 }
 
 impl PausedVms {
-    pub fn new(most: usize) -> Self {
-        Self { most, slots: Mutex::default(), next_number: AtomicU64::new(0) }
+    pub fn new(most: usize, sessions: Budget) -> Self {
+        let files = Budget::new(sessions.limit());
+        Self { most, sessions, files, slots: Mutex::default(), next_number: AtomicU64::new(0) }
     }
 
     pub fn keep(&self, (mut vm, files): UsedVm, shell: &mut Shell) {
-        let slot: Arc<Slot> = Arc::new(Mutex::new(vm.pause().is_ok().then_some((vm, files))));
+        let (_, bytes) = files.space();
+        if bytes > self.room() || vm.pause().is_err() {
+            return;
+        }
+        let slot: Arc<Slot> = Arc::new(Mutex::new(Some(((vm, files), self.files.overdraw(bytes)))));
         let number = self.next_number.fetch_add(1, Ordering::Relaxed);
-        let displaced: Vec<_> = {
-            let mut slots = lock(&self.slots);
-            slots.retain(|(_, slot)| slot.upgrade().is_some_and(|slot| lock(&slot).is_some()));
-            slots.push_back((number, Arc::downgrade(&slot)));
-            let excess = slots.len().saturating_sub(self.most);
-            slots.drain(..excess).collect()
-        };
-        for slot in displaced.iter().filter_map(|(_, slot)| slot.upgrade()) {
+        lock(&self.slots).push_back((number, Arc::downgrade(&slot)));
+        self.trim();
+        shell.machine = Some(MachineClaim { number, _holder: slot });
+    }
+
+    /// Ends the longest unused, until the others are within their bounds.
+    pub fn trim(&self) {
+        while let Some(slot) = self.next_to_give_way() {
             let vm = lock(&slot).take();
             drop(vm);
         }
-        shell.machine = Some(MachineClaim { number, _holder: slot });
+    }
+
+    fn next_to_give_way(&self) -> Option<Arc<Slot>> {
+        let mut slots = lock(&self.slots);
+        slots.retain(|(_, slot)| slot.upgrade().is_some_and(|slot| lock(&slot).is_some()));
+        let is_too_much = slots.len() > self.most || self.files.used() > self.room();
+        slots.pop_front_if(|_| is_too_much)?.1.upgrade()
+    }
+
+    fn room(&self) -> u64 {
+        self.sessions.limit().saturating_sub(self.sessions.used())
     }
 
     /// The shell's own VM, running again.
@@ -55,7 +74,7 @@ impl PausedVms {
         let claim = shell.machine.take()?;
         let slot =
             lock(&self.slots).iter().find(|(number, _)| *number == claim.number)?.1.upgrade()?;
-        let (mut vm, files) = lock(&slot).take()?;
+        let ((mut vm, files), _) = lock(&slot).take()?;
         (vm.is_ours() && vm.resume().is_ok()).then_some((vm, files))
     }
 }

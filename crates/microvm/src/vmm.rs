@@ -1,34 +1,39 @@
-//! What the backend asks of a virtual machine monitor. QEMU is one; Firecracker could be another.
+//! What the backend asks of a virtual machine monitor.
 //!
 //! - Assumes: a clone shares nothing that it can change with its template or another clone.
 //! - Does not trust: all that comes from the agent's stream.
 
-use std::fs::{self, File};
-use std::io;
+use std::fs::File;
+use std::io::{self, Seek, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use wardian_base::Result;
-use wardian_base::notices::Notices;
+use rustix::fs::{MemfdFlags, memfd_create};
+use wardian_guest_linux::image::{self, Channel};
 
-/// It is given a VM that is booting and a time limit, and leaves the VM ready for commands.
-pub(super) type WarmUp<'a> = &'a dyn Fn(&UnixStream, Duration) -> io::Result<()>;
+pub(super) const KERNEL_OPTIONS: &str = "console=ttyS0 quiet reboot=t panic=-1 no_timer_check \
+    cryptomgr.notests pci=off i8042.noaux i8042.nokbd audit=0 cgroup.memory=nosocket";
+/// For any one answer of a monitor.
+pub(super) const TIMEOUT: Duration = Duration::from_secs(120);
 
-pub(super) trait Vmm {
-    /// Boots a machine, warms it up and saves it, unless that is cached.
-    fn template(
-        &self,
-        hardware: &Hardware,
-        warm_up: WarmUp<'_>,
-        notices: Notices<'_>,
-    ) -> Result<Box<dyn Template>>;
+/// It is given a VM that is booting, and leaves it ready for commands.
+pub(super) type WarmUp<'a> = &'a dyn Fn(&UnixStream) -> io::Result<()>;
+
+pub(super) trait Vmm: Send + Sync {
+    /// Changes whenever a machine that it has saved may no longer load.
+    fn identity(&self, hardware: &Hardware) -> io::Result<String>;
+    fn boot_and_save(&self, hardware: &Hardware, warm_up: WarmUp<'_>) -> io::Result<Saved>;
+    /// A running copy-on-write clone, whose agent is waiting for a command.
+    fn restore(&self, hardware: &Hardware, saved: &Saved) -> io::Result<Box<dyn Vm>>;
 }
 
-/// A saved machine, which nothing can change.
-pub(super) trait Template: Send + Sync {
-    /// A running copy-on-write clone, whose agent is waiting for a command.
-    fn restore(&self) -> io::Result<Box<dyn Vm>>;
+pub(super) struct Saved {
+    /// All of the machine but its RAM, in the monitor's own format.
+    pub state: Vec<u8>,
+    pub ram: File,
 }
 
 /// A confined process. Dropping this kills it.
@@ -59,18 +64,58 @@ pub(super) enum Accelerator {
     Emulation,
 }
 
-impl Accelerator {
-    /// The error says why KVM is not worth trying. Some hosts have the device and still hang.
-    pub fn check_kvm() -> Result<(), &'static str> {
-        let processor = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-        if !processor.split_whitespace().any(|flag| flag == "svm" || flag == "vmx") {
-            return Err("the CPU offers no virtualization");
-        }
-        File::options()
-            .read(true)
-            .write(true)
-            .open("/dev/kvm")
-            .map(drop)
-            .map_err(|_| "/dev/kvm cannot be opened")
+impl Hardware {
+    pub fn root(&self) -> io::Result<File> {
+        File::open(self.image.join("root.erofs"))
     }
+
+    pub fn empty_ram(&self) -> io::Result<File> {
+        let ram = memory_file(&[])?;
+        ram.set_len(self.ram_mib << 20)?;
+        Ok(ram)
+    }
+
+    /// The kernel and the initramfs.
+    pub fn boot_files(&self, channel: Channel) -> io::Result<[File; 2]> {
+        let helpers = [
+            ("runner.py", wardian_guest_linux::PYTHON_RUNNER),
+            ("values.py", wardian_guest_python::VALUES_SOURCE),
+        ];
+        let kernel = std::fs::read(self.image.join("vmlinux"))?;
+        let initramfs = image::initramfs(&self.image, channel, &helpers)?;
+        Ok([memory_file(&kernel)?, memory_file(&initramfs)?])
+    }
+
+    pub fn time_to_boot(&self) -> Duration {
+        match self.accelerator {
+            // Where KVM works, it takes well under a second.
+            Accelerator::Kvm => Duration::from_secs(10),
+            Accelerator::Emulation => TIMEOUT,
+        }
+    }
+}
+
+/// A file in memory, which leaves nothing behind.
+pub(super) fn memory_file(content: &[u8]) -> io::Result<File> {
+    let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
+    let mut file = File::from(memfd_create("wardian", flags)?);
+    file.write_all(content)?;
+    file.rewind()?;
+    Ok(file)
+}
+
+/// It holds in a monitor that was passed the file too.
+pub(super) fn path_of(file: &File) -> String {
+    format!("/proc/self/fd/{}", file.as_raw_fd())
+}
+
+pub(super) fn find_on_path(name: &str) -> Option<PathBuf> {
+    let folders = std::env::var_os("PATH")?;
+    let mut absolute = std::env::split_paths(&folders).filter(|folder| folder.is_absolute());
+    absolute.find_map(|folder| folder.join(name).canonicalize().ok())
+}
+
+pub(super) fn version_of_file(path: &Path) -> io::Result<String> {
+    let found = path.metadata()?;
+    Ok(format!("{path:?} {} {} {}", found.len(), found.mtime(), found.mtime_nsec()))
 }

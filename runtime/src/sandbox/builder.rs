@@ -274,8 +274,10 @@ impl SandboxBuilder {
         let load_unix =
             || WasmBackend::get(&Guest::find_unix()?, &Python::default(), || Ok(None), notices);
         let unix = policy.processes.has_unix().then(load_unix).transpose()?;
-        let microvm =
-            policy.microvm.enabled.then(|| MicrovmBackend::new(&policy, self.warm_microvms));
+        let budgets = Budgets::new(&policy);
+        let start_microvm =
+            || MicrovmBackend::new(&policy, self.warm_microvms, budgets.memory.clone());
+        let microvm = policy.microvm.enabled.then(start_microvm);
         let microvm = microvm.map(Arc::new);
         let for_programs = microvm.as_ref().filter(|_| policy.starts_programs_in_microvm());
         let for_programs = for_programs.and_then(MicrovmBackend::for_programs);
@@ -299,7 +301,7 @@ impl SandboxBuilder {
                 .audit
                 .map(|sink| AuditLog::new(sink, &policy).map(Arc::new))
                 .transpose()?,
-            budgets: Budgets::new(&policy),
+            budgets,
             microvm,
             unix,
             computer: computer.map(Arc::new),

@@ -7,7 +7,7 @@ use super::builder::SandboxBuilder;
 use super::shared::Sandbox;
 use crate::sandbox::microvm;
 use wardian_base::cache::{self, Cache};
-use wardian_data::{Finding, Health, Isolation, Request, Value};
+use wardian_data::{Finding, Health, Request, Value};
 use wardian_vfs::workspace::PrivateDirectory;
 use wardian_wasm::{Cpu, Guest, Pool};
 
@@ -42,11 +42,11 @@ fn booted(sandbox: &Sandbox) -> (Health, String) {
     match sandbox.run_blocking(Request::shell("uname -sr")) {
         Ok(outcome) if outcome.ok() => {
             let kernel = outcome.stdout.trim();
-            match outcome.isolation {
-                Isolation::Microvm => (Health::Ok, format!("{kernel} runs under KVM")),
-                _ => (
+            match sandbox.0.microvm.as_ref().and_then(|microvm| microvm.why_emulated()) {
+                None => (Health::Ok, format!("{kernel} runs under KVM")),
+                Some(why) => (
                     Health::Limited,
-                    format!("{kernel} runs emulated, which is the weaker boundary"),
+                    format!("{kernel} runs emulated, which is the weaker boundary: {why}"),
                 ),
             }
         }

@@ -6,6 +6,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use wardian_base::budget::Budget;
 use wardian_base::notices::Notices;
 use wardian_base::{Error, ErrorKind, Result};
 use wardian_data::{Health, Isolation, Outcome, Policy, Stdin};
@@ -18,9 +19,15 @@ pub(crate) const IS_BUILT: bool = false;
 pub(crate) struct MicrovmBackend;
 
 impl MicrovmBackend {
-    pub fn new(_: &Policy, _: usize) -> Self {
+    pub fn new(_: &Policy, _: usize, _: Budget) -> Self {
         Self
     }
+
+    pub fn why_emulated(&self) -> Option<String> {
+        None
+    }
+
+    pub fn give_way_to_sessions(&self) {}
 
     pub fn prepare(&self, _: Notices<'_>) -> Result<PathBuf> {
         Err(Error::new(ErrorKind::MicrovmUnavailable, ABSENT))

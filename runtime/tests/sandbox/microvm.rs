@@ -9,9 +9,19 @@ use wardian::{Function, Isolation, Outcome, Policy, Request, Sandbox, Status, Va
 
 use crate::support::{Expect, assert_contains};
 
+/// `scripts/test_kvm.py` names a monitor.
+pub fn policy() -> Policy {
+    let mut policy = Policy::load("shell").unwrap();
+    if let Ok(monitor) = std::env::var("WARDIAN_TEST_MONITOR") {
+        policy.microvm.monitor = serde_json::from_value(monitor.into()).unwrap();
+        policy.microvm.require_kvm = true;
+    }
+    policy
+}
+
 pub fn sandbox() -> &'static Sandbox {
     static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| {
-        let builder = Sandbox::builder(Policy::load("shell").unwrap());
+        let builder = Sandbox::builder(policy());
         builder
             .function(Function::new("lookup", |_| Ok(Value::None)))
             .warm_microvms(1)
@@ -211,8 +221,52 @@ fn the_emulated_cpu_has_the_instructions_that_numerical_code_uses() {
     }
 }
 
+#[test]
+fn kvm_offers_no_nested_virtualization_and_no_counters() {
+    let outcome = run(Request::shell("grep -m1 ^flags /proc/cpuinfo"));
+    // An emulator has nothing of the host's to offer.
+    let is_offered =
+        |flag| outcome.isolation == Isolation::Microvm && outcome.stdout.contains(flag);
+    assert_eq!([" vmx ", " svm ", " perfctr_core ", " arch_perfmon "].map(is_offered), [false; 4]);
+    assert_contains(&outcome.stdout, " fpu ");
+}
+
+#[test]
+fn each_monitor_is_unprivileged_and_has_its_filter() {
+    let session = sandbox().session().unwrap();
+    assert!(session.run_blocking(Request::shell("true")).unwrap().ok());
+    let ours = format!("PPid:\t{}\n", std::process::id());
+    let status_of =
+        |entry: std::fs::DirEntry| std::fs::read_to_string(entry.path().join("status")).ok();
+    let all = std::fs::read_dir("/proc").unwrap().flatten().filter_map(status_of);
+    // One that is only starting has no filter yet.
+    let has_filter = |status: &String| status.contains(&ours) && status.contains("Seccomp:\t2");
+    let monitors: Vec<_> = all.filter(has_filter).collect();
+    assert!(!monitors.is_empty());
+    for status in monitors {
+        assert!(
+            !status.contains("Uid:\t0") && status.contains("CapEff:\t0000000000000000"),
+            "{status}"
+        );
+    }
+}
+
+#[test]
+fn emulation_is_explained_and_firecracker_never_falls_back_to_it() {
+    let findings = wardian::diagnose(Sandbox::builder(policy()));
+    let detail = &findings.iter().find(|it| it.subject == "microvm").unwrap().detail;
+    assert!(detail.contains("under KVM") || detail.contains("weaker boundary: "), "{detail}");
+
+    let mut policy = policy();
+    policy.microvm.monitor = wardian::policy::Monitor::Firecracker;
+    match Sandbox::new(policy).unwrap().run_blocking(Request::shell("true")) {
+        Ok(outcome) => assert_eq!(outcome.isolation, Isolation::Microvm),
+        Err(error) => assert_contains(&error.to_string().to_lowercase(), "firecracker"),
+    }
+}
+
 fn with_one_vm() -> Policy {
-    let mut policy = Policy::load("shell").unwrap();
+    let mut policy = policy();
     policy.microvm.concurrency = 1;
     policy
 }

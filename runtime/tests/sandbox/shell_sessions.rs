@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use wardian::{Outcome, Policy, Request, Sandbox, Session, Status};
+use wardian::{Outcome, Request, Sandbox, Session, Status};
 
 use crate::microvm::sandbox;
 use crate::support::{Expect, assert_contains};
@@ -150,7 +150,7 @@ fn a_rollback_a_restore_and_a_fork_cover_the_shell() {
 
 #[test]
 fn a_vm_goes_on_only_from_its_own_last_command_and_few_wait() {
-    let mut policy = Policy::load("shell").unwrap();
+    let mut policy = crate::microvm::policy();
     policy.microvm.paused = 1;
     let sandbox = Sandbox::new(policy).unwrap();
     let (session, other) = (sandbox.session().unwrap(), sandbox.session().unwrap());
@@ -168,9 +168,25 @@ fn a_vm_goes_on_only_from_its_own_last_command_and_few_wait() {
 }
 
 #[test]
+fn a_paused_vms_files_count_against_the_sessions_memory_and_give_way() {
+    let mut policy = crate::microvm::policy();
+    policy.sessions.memory = Some(8 << 20);
+    let sandbox = Sandbox::new(policy).unwrap();
+    let (session, other) = (sandbox.session().unwrap(), sandbox.session().unwrap());
+    let fresh = process_number(&session);
+    let is_fresh = || process_number(&session) < fresh + 25;
+    output(&session, &format!("{USE_NUMBERS}; head -c 3M /dev/zero > f"));
+    assert!(!is_fresh());
+    python(&other, "kept = b'a' * (6 << 20)");
+    assert!(is_fresh());
+    assert_eq!(output(&session, &format!("{USE_NUMBERS}; wc -c < f")), "3145728\n");
+    assert!(is_fresh());
+}
+
+#[test]
 fn a_save_holds_no_variable_of_the_policy() {
     let with = |value: &str| {
-        let mut policy = Policy::load("shell").unwrap();
+        let mut policy = crate::microvm::policy();
         policy.environment.set.insert("TOKEN".into(), value.into());
         Sandbox::new(policy).unwrap()
     };
@@ -194,7 +210,7 @@ fn what_the_host_cannot_keep_rolls_the_call_back() {
 
 #[test]
 fn paths_that_are_too_long_alone_or_together_are_refused_and_nothing_is_lost() {
-    let mut policy = Policy::load("shell").unwrap();
+    let mut policy = crate::microvm::policy();
     policy.workspace.entries = 10_000;
     let session = Sandbox::new(policy).unwrap().session().unwrap();
     let after = |code: &str| {

@@ -18,8 +18,8 @@ pub use expiry::Expiry;
 pub use overrides::Overrides;
 pub use release::Release;
 pub use sections::{
-    Audit, Checks, Environment, Functions, Limits, Microvm, Package, Processes, Python, Sessions,
-    Tools, Workspace,
+    Audit, Checks, Environment, Functions, Limits, Microvm, Monitor, Package, Processes, Python,
+    Sessions, Tools, Workspace,
 };
 #[doc(hidden)]
 pub use sections::{OPTIONAL_GUESTS, UNIX};

@@ -34,8 +34,19 @@ impl Release {
         let (number, code_name, python_version, glibc, tools): (_, _, _, _, &[_]) = match self {
             Self::Bookworm => (12, "bookworm", "3.11.2", 36, &[]),
             Self::Trixie => {
-                let tools =
-                    &["git", "make", "patch", "python3-venv", "ripgrep", "unzip", "xz-utils"];
+                let tools = &[
+                    "file",
+                    "git",
+                    "make",
+                    "patch",
+                    "procps",
+                    "python3-pytest",
+                    "python3-venv",
+                    "ripgrep",
+                    "tree",
+                    "unzip",
+                    "xz-utils",
+                ];
                 (13, "trixie", "3.13.5", 41, tools)
             }
         };

@@ -351,9 +351,12 @@ pub struct Microvm {
     pub route_python: bool,
     /// Whether to refuse emulation, which is the weaker boundary.
     pub require_kvm: bool,
-    /// Whether to refuse a machine that lacks any layer of QEMU's confinement.
+    /// Whether to refuse a machine that lacks any layer of the monitor's confinement.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub require_confinement: bool,
+    /// The program that runs it.
+    #[serde(skip_serializing_if = "Monitor::is_default")]
+    pub monitor: Monitor,
     /// The Debian that its image is made from.
     #[serde(skip_serializing_if = "Release::is_default")]
     pub release: Release,
@@ -373,6 +376,23 @@ pub struct Microvm {
     pub paused: u32,
 }
 
+/// What `microvm.monitor` names.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Monitor {
+    /// It uses KVM where it can, and otherwise emulates the CPU.
+    #[default]
+    Qemu,
+    /// It must be on `PATH`, and needs KVM.
+    Firecracker,
+}
+
+impl Monitor {
+    fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
 const USUAL_PAUSED: u32 = 4;
 
 fn is_usual_paused(count: &u32) -> bool {
@@ -386,6 +406,7 @@ impl Default for Microvm {
             route_python: false,
             require_kvm: false,
             require_confinement: false,
+            monitor: Monitor::default(),
             release: Release::default(),
             packages: Vec::new(),
             wheels: Vec::new(),

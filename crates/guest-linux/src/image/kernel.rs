@@ -18,6 +18,21 @@ const MODULES: [&str; 7] = [
     "fs/erofs/erofs",
 ];
 
+const VSOCK_MODULES: [&str; 3] = [
+    "net/vmw_vsock/vsock",
+    "net/vmw_vsock/vmw_vsock_virtio_transport_common",
+    "net/vmw_vsock/vmw_vsock_virtio_transport",
+];
+
+/// How the host reaches the agent.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Channel {
+    /// A virtio console.
+    SerialPort,
+    /// It needs further modules.
+    Vsock,
+}
+
 /// Returns the kernel package's name and version.
 pub(super) fn extract(apt: &Apt, scratch: &Path, out: &Path) -> io::Result<String> {
     let is_kernel = |pin: &String| {
@@ -33,12 +48,14 @@ pub(super) fn extract(apt: &Apt, scratch: &Path, out: &Path) -> io::Result<Strin
         out.join("vmlinux"),
         vmlinux.ok_or_else(|| io::Error::other("the kernel is not compressed with LZ4"))?,
     )?;
-    fs::create_dir(out.join("modules"))?;
-    for (place, module) in MODULES.iter().enumerate() {
-        fs::copy(
-            files.join(format!("lib/modules/{release}/kernel/{module}.ko")),
-            out.join(format!("modules/{place}.ko")),
-        )?;
+    for (folder, modules) in [("modules", &MODULES[..]), ("vsock", &VSOCK_MODULES)] {
+        fs::create_dir(out.join(folder))?;
+        for (place, module) in modules.iter().enumerate() {
+            fs::copy(
+                files.join(format!("lib/modules/{release}/kernel/{module}.ko")),
+                out.join(format!("{folder}/{place}.ko")),
+            )?;
+        }
     }
     Ok(pin)
 }
@@ -64,7 +81,7 @@ fn decompress(image: &[u8]) -> Option<Vec<u8>> {
 
 /// The agent, the image's modules, and `helpers` for `/run`, as a cpio archive. It is made at each
 /// boot, so an image works with any version of Wardian.
-pub fn initramfs(image: &Path, helpers: &[(&str, &str)]) -> io::Result<Vec<u8>> {
+pub fn initramfs(image: &Path, channel: Channel, helpers: &[(&str, &str)]) -> io::Result<Vec<u8>> {
     let mut archive = Vec::new();
     let mut add = |name: &str, mode: usize, content: &[u8]| {
         archive.write_all(b"070701")?;
@@ -83,6 +100,19 @@ pub fn initramfs(image: &Path, helpers: &[(&str, &str)]) -> io::Result<Vec<u8>> 
     add("modules", folder, &[])?;
     for name in names_in(&image.join("modules")) {
         add(&format!("modules/{name}"), file, &fs::read(image.join("modules").join(&name))?)?;
+    }
+    if channel == Channel::Vsock {
+        let names = names_in(&image.join("vsock"));
+        if names.is_empty() {
+            return Err(io::Error::other("the image has no modules for vsock; build it again"));
+        }
+        for name in names {
+            add(
+                &format!("modules/vsock-{name}"),
+                file,
+                &fs::read(image.join("vsock").join(&name))?,
+            )?;
+        }
     }
     add("helpers", folder, &[])?;
     for (name, content) in helpers {

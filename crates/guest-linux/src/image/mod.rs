@@ -1,7 +1,7 @@
 //! Builds the microVM's image, and a private QEMU, from Debian's packages.
 //!
-//! An image is a folder with `vmlinux`, `modules/`, `root.erofs`, `packages.txt` (the resolved
-//! versions) and `python-modules.txt` (what its Python has beyond the standard library).
+//! An image is a folder with `vmlinux`, `modules/`, `vsock/`, `root.erofs`, `packages.txt` (the
+//! resolved versions) and `python-modules.txt` (what its Python has beyond the standard library).
 
 mod apt;
 mod kernel;
@@ -14,10 +14,10 @@ use std::process::Command;
 use std::{fs, io};
 
 use apt::Apt;
-pub use kernel::initramfs;
+pub use kernel::{Channel, initramfs};
 
 /// Change this with what the recipe produces.
-pub const RECIPE_VERSION: u32 = 3;
+pub const RECIPE_VERSION: u32 = 4;
 /// Starts the programs of unpacked packages, whatever libc the machine has.
 pub const LOADER: &str = "lib/x86_64-linux-gnu/ld-linux-x86-64.so.2";
 /// Where their libraries are.

@@ -48,10 +48,22 @@ pub(super) fn finish(root: &Path) -> io::Result<()> {
             symlink(target, link)?;
         }
     }
+    gather_certificates(root)?;
     for unread in ["usr/share/man", "usr/share/info", "usr/share/locale"] {
         let _ = fs::remove_dir_all(root.join(unread));
     }
     Ok(())
+}
+
+/// There is no network, but pip does not start without them.
+fn gather_certificates(root: &Path) -> io::Result<()> {
+    let folder = root.join("usr/share/ca-certificates/mozilla");
+    let mut names = names_in(&folder);
+    names.sort();
+    let each = names.iter().map(|name| fs::read(folder.join(name)));
+    let all = each.collect::<io::Result<Vec<_>>>()?.join(&b'\n');
+    fs::create_dir_all(root.join("etc/ssl/certs"))?;
+    fs::write(root.join("etc/ssl/certs/ca-certificates.crt"), all)
 }
 
 pub(super) fn names_in(folder: &Path) -> Vec<String> {

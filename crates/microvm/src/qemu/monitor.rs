@@ -15,7 +15,7 @@ use rustix::net::{
 };
 use serde_json::{Value as Json, json};
 
-use super::TIMEOUT;
+use crate::vmm::TIMEOUT;
 
 const LONGEST_LINE: u64 = 64 << 10;
 const LARGEST_STATE: u64 = 64 << 20;

@@ -4,19 +4,19 @@
 //! - Does not trust: relative folders on `PATH`.
 
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use wardian_guest_linux::image::{self, LIBRARY_FOLDERS, LOADER};
 
-use crate::vmm::Accelerator;
+use crate::vmm::{Accelerator, find_on_path, version_of_file};
 use wardian_base::cache::Cache;
 use wardian_base::notices::Notices;
 
 #[derive(Clone, Debug)]
-pub(super) enum Program {
+pub(crate) enum Qemu {
     System(PathBuf),
     /// The folder that Debian's packages were unpacked in.
     Private(PathBuf),
@@ -24,15 +24,17 @@ pub(super) enum Program {
 
 const NAME: &str = "qemu-system-x86_64";
 
-impl Program {
-    pub fn system() -> Option<Self> {
-        let folders = std::env::var_os("PATH")?;
-        let found = std::env::split_paths(&folders)
-            .filter(|folder| folder.is_absolute())
-            .find_map(|folder| folder.join(NAME).canonicalize().ok());
-        found.map(Self::System)
+impl Qemu {
+    fn system() -> Option<Self> {
+        find_on_path(NAME).map(Self::System)
     }
 
+    /// Which one [`find`](Self::find) would give, in words.
+    pub fn describe() -> &'static str {
+        if Self::system().is_some() { "the system's QEMU" } else { "a private QEMU" }
+    }
+
+    /// The system's, or else a private copy, which is fetched if need be.
     pub fn find(notices: Notices<'_>) -> io::Result<Self> {
         let unpack = |out: &_| {
             notices.step("Fetching QEMU");
@@ -44,31 +46,31 @@ impl Program {
         )
     }
 
-    /// Changes whenever the program does.
-    pub fn identity(&self) -> io::Result<String> {
-        let found = match self {
-            Self::System(path) => path.metadata()?,
-            Self::Private(folder) => folder.join("usr/bin").join(NAME).metadata()?,
-        };
-        Ok(format!("{} {}", found.len(), found.mtime()))
+    pub(super) fn version(&self) -> io::Result<String> {
+        match self {
+            Self::System(path) => version_of_file(path),
+            Self::Private(folder) => version_of_file(&folder.join("usr/bin").join(NAME)),
+        }
     }
 
-    /// The folder to start in, the command, and QEMU's one variable if it needs it. A private copy
-    /// goes by relative paths, because QEMU's user may not enter the folders above it.
-    pub(super) fn invocation(
-        &self,
-    ) -> (PathBuf, Vec<String>, Option<(&'static str, &'static str)>) {
+    /// A private copy goes by relative paths, because QEMU's user may not enter the folders above it.
+    pub(super) fn command(&self) -> Command {
+        let mut command;
         match self {
-            Self::System(path) => ("/".into(), vec![path.display().to_string()], None),
+            Self::System(path) => {
+                command = Command::new(path);
+                command.current_dir("/").env_clear();
+            }
             Self::Private(folder) => {
-                let libraries = LIBRARY_FOLDERS.join(":");
-                let command = format!(
-                    "./{LOADER} --library-path {libraries} usr/bin/{NAME} -L usr/share/qemu -L usr/share/seabios"
-                );
-                let modules = ("QEMU_MODULE_DIR", "usr/lib/x86_64-linux-gnu/qemu");
-                (folder.clone(), command.split(' ').map(String::from).collect(), Some(modules))
+                command = Command::new(format!("./{LOADER}"));
+                command.args(["--library-path", &LIBRARY_FOLDERS.join(":")]);
+                command.arg(format!("usr/bin/{NAME}"));
+                command.args(["-L", "usr/share/qemu", "-L", "usr/share/seabios"]);
+                command.current_dir(folder).env_clear();
+                command.env("QEMU_MODULE_DIR", "usr/lib/x86_64-linux-gnu/qemu");
             }
         }
+        command
     }
 
     pub(super) fn readable_paths(&self) -> Vec<PathBuf> {
@@ -89,7 +91,8 @@ impl Program {
 impl Accelerator {
     pub(super) fn options(self) -> &'static str {
         match self {
-            Self::Kvm => "-accel kvm -cpu host",
+            // Nested virtualization and counters would only be more of KVM to attack.
+            Self::Kvm => "-accel kvm -cpu host,vmx=off,svm=off,pmu=off,perfctr-core=off",
             // The default CPU lacks instructions that OpenBLAS and many wheels use. Five levels of
             // page tables would only be slower.
             Self::Emulation => "-accel tcg,tb-size=128 -cpu max,la57=off",

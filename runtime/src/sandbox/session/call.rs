@@ -169,7 +169,11 @@ impl Session {
             after.pages.settle();
             Ok(())
         };
-        self.lifetime.with(replace).unwrap_or(Err(NotKept::Superseded)).map(|()| after)
+        self.lifetime.with(replace).unwrap_or(Err(NotKept::Superseded))?;
+        if let Some(microvm) = &self.sandbox.0.microvm {
+            microvm.give_way_to_sessions();
+        }
+        Ok(after)
     }
 
     /// An error then means that nothing has changed, as it would after a restart.

@@ -1,35 +1,41 @@
-//! Starts QEMU with as little as possible. Its own security policy does not cover emulation, so
-//! assume that a guest can take it over.
+//! Starts a monitor with as little as possible, in case a guest takes it over. QEMU's own security
+//! policy does not cover emulation.
 //!
 //! - Assumes: nothing allocates between fork and exec.
-//! - Does not trust: QEMU.
+//! - Does not trust: the monitor.
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
-use std::os::unix::fs::MetadataExt;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use landlock::{
     ABI, Access, AccessFs, AccessNet, PathBeneath, Ruleset, RulesetAttr, RulesetCreated,
     RulesetCreatedAttr, RulesetError, Scope, path_beneath_rules,
 };
+use rustix::fs::CWD;
+use rustix::mount::{MountPropagationFlags, MoveMountFlags, mount_change, move_mount};
 
-use super::Machine;
-use crate::vmm::Accelerator;
+use crate::kvm;
+use crate::process::Process;
+use crate::vmm::{Accelerator, Hardware};
 use wardian_base::executor::{background, block_on};
 use wardian_base::{Error, Result};
 
 const NOBODY: u32 = 65534;
-/// For QEMU's code, its translation cache and its threads, beyond the guest's RAM.
+/// For the monitor's code, QEMU's translation cache and its threads, beyond the guest's RAM.
 const SPARE_ADDRESS_SPACE: u64 = 6 << 30;
 
 /// The layers that a machine may not offer, each with its bit in a set of missing ones.
 const LAYERS: [(i32, &str); 4] = [
     (NAMESPACES, "namespaces of its own"),
     (LANDLOCK, "Landlock's limits on the files that it can open"),
-    (OTHER_USER, "a user other than root (this process may not change users)"),
+    (
+        OTHER_USER,
+        "a user other than root (this process may not change users, or only root may open /dev/kvm)",
+    ),
     (OWN_DESCRIPTORS, "the closing of the application's descriptors (close_range)"),
 ];
 const NAMESPACES: i32 = 1;
@@ -44,20 +50,21 @@ const MISSING: i32 = 1 << 16;
 struct Confinement {
     passed: Vec<RawFd>,
     landlock: Option<OwnedFd>,
-    groups: Vec<libc::gid_t>,
+    kvm: kvm::Access,
     ram: u64,
 }
 
-/// Says which layers QEMU would lack here, if any. A child tries them all, and runs no program.
+/// Says which layers a monitor would lack here, if any. A child tries them all, and runs no program.
 pub fn weak_confinement() -> Result<Option<String>> {
     let tried = || {
         let landlock = rules().map_err(io::Error::other)?.into();
-        let confinement = Confinement { landlock, ..Confinement::default() };
+        let kvm = if kvm::check().is_ok() { kvm::Access::find()? } else { kvm::Access::AsItIs };
+        let confinement = Confinement { landlock, kvm, ..Confinement::default() };
         let error = confinement.start(Command::new("/"), |_| false).err();
         let error = error.ok_or_else(|| io::Error::other("the trial has started a program"))?;
         missing_layers(&error).ok_or(error)
     };
-    let missing = tried().map_err(Error::io("confine QEMU"))?;
+    let missing = tried().map_err(Error::io("confine the microVM's monitor"))?;
     Ok((missing != 0).then(|| describe(missing)))
 }
 
@@ -68,35 +75,59 @@ fn missing_layers(error: &io::Error) -> Option<i32> {
 fn describe(missing: i32) -> String {
     let layers = LAYERS.iter().filter(|(bit, _)| missing & bit != 0);
     let names: Vec<_> = layers.map(|(_, name)| *name).collect();
-    format!("QEMU's confinement here lacks {}", names.join(", and "))
+    format!("the monitor's confinement here lacks {}", names.join(", and "))
 }
 
-pub(super) fn spawn(
-    machine: &Machine,
-    arguments: &[String],
-    passed: &[BorrowedFd<'_>],
-    root: &File,
-    log: &File,
-) -> io::Result<Child> {
-    let (folder, invocation, variable) = machine.program.invocation();
-    let kvm = (machine.hardware.accelerator == Accelerator::Kvm).then_some("/dev/kvm");
-    let confinement = Confinement {
-        passed: passed.iter().map(AsRawFd::as_raw_fd).collect(),
-        landlock: file_rules(machine, kvm, root).map_err(io::Error::other)?,
-        groups: kvm
-            .map(std::fs::metadata)
-            .transpose()?
-            .map(|device| device.gid())
-            .into_iter()
-            .collect(),
-        ram: machine.hardware.ram_mib << 20,
-    };
-    let mut command = Command::new(&invocation[0]);
-    command.args(&invocation[1..]).args(arguments).current_dir(folder).env_clear().envs(variable);
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.try_clone()?);
-    let is_required = machine.hardware.requires_confinement;
-    let started = confinement.start(command, move |missing| missing == 0 || !is_required);
-    started.map_err(|error| missing_layers(&error).map(describe).map_or(error, io::Error::other))
+/// What a monitor may have.
+pub(super) struct Launch<'a> {
+    pub hardware: &'a Hardware,
+    pub passed: Vec<BorrowedFd<'a>>,
+    pub readable: Vec<PathBuf>,
+    /// It is passed too, and may be opened again.
+    pub root: &'a File,
+    pub folder_for_sockets: Option<&'a File>,
+}
+
+impl Launch<'_> {
+    pub fn spawn(&self, mut command: Command, log: &File) -> io::Result<Process> {
+        let kvm = match self.hardware.accelerator {
+            Accelerator::Kvm => kvm::Access::find()?,
+            Accelerator::Emulation => kvm::Access::AsItIs,
+        };
+        let confinement = Confinement {
+            passed: self
+                .passed
+                .iter()
+                .chain([&self.root.as_fd()])
+                .map(AsRawFd::as_raw_fd)
+                .collect(),
+            landlock: self.file_rules(&kvm).map_err(io::Error::other)?,
+            kvm,
+            ram: self.hardware.ram_mib << 20,
+        };
+        command.stdin(Stdio::null()).stderr(log.try_clone()?);
+        let is_required = self.hardware.requires_confinement;
+        let started = confinement.start(command, move |missing| missing == 0 || !is_required);
+        let in_words = |error| missing_layers(&error).map(describe).map_or(error, io::Error::other);
+        Ok(Process::new(started.map_err(in_words)?, log.try_clone()?))
+    }
+
+    /// `None` if the kernel has no Landlock.
+    fn file_rules(&self, access: &kvm::Access) -> Result<Option<OwnedFd>, RulesetError> {
+        let kvm = (self.hardware.accelerator == Accelerator::Kvm).then_some(kvm::DEVICE);
+        let devices = kvm::OTHER_DEVICES.into_iter().chain(kvm);
+        let mut rules = rules()?
+            .add_rules(path_beneath_rules(&self.readable, AccessFs::from_read(VERSION)))?
+            .add_rules(path_beneath_rules(devices, AccessFs::from_file(VERSION)))?
+            .add_rule(PathBeneath::new(self.root, AccessFs::ReadFile))?;
+        if let kvm::Access::OwnDevices(mount) = access {
+            rules = rules.add_rule(PathBeneath::new(mount, AccessFs::from_file(VERSION)))?;
+        }
+        if let Some(folder) = self.folder_for_sockets {
+            rules = rules.add_rule(PathBeneath::new(folder, AccessFs::MakeSock))?;
+        }
+        Ok(rules.into())
+    }
 }
 
 const VERSION: ABI = ABI::V6;
@@ -108,25 +139,6 @@ fn rules() -> Result<RulesetCreated, RulesetError> {
         .handle_access(AccessNet::from_all(VERSION))?
         .scope(Scope::from_all(VERSION))?
         .create()
-}
-
-/// `None` if the kernel has no Landlock.
-fn file_rules(
-    machine: &Machine,
-    kvm: Option<&str>,
-    root: &File,
-) -> Result<Option<OwnedFd>, RulesetError> {
-    let rules = rules()?
-        .add_rules(path_beneath_rules(
-            machine.program.readable_paths(),
-            AccessFs::from_read(VERSION),
-        ))?
-        .add_rules(path_beneath_rules(
-            ["/dev/null", "/dev/urandom"].into_iter().chain(kvm),
-            AccessFs::from_file(VERSION),
-        ))?
-        .add_rule(PathBeneath::new(root, AccessFs::ReadFile))?;
-    Ok(rules.into())
 }
 
 fn check(result: impl Into<i64>) -> io::Result<()> {
@@ -161,6 +173,10 @@ impl Confinement {
             (libc::RLIMIT_NOFILE, 4096),
         ];
         let namespaces = libc::CLONE_NEWNET | libc::CLONE_NEWIPC | libc::CLONE_NEWUTS;
+        let groups = match &self.kvm {
+            kvm::Access::ByGroup(group) => std::slice::from_ref(group),
+            _ => &[],
+        };
         let unless = |has_it: bool, layer: i32| if has_it { 0 } else { layer };
         // The third version of capset's header, for this thread, and its six empty sets.
         let (header, no_capabilities) = ([0x2008_0522u32, 0], [0u32; 6]);
@@ -178,13 +194,19 @@ impl Confinement {
             }
             let was_root = libc::geteuid() == 0;
             let unshared_as_root = was_root && libc::unshare(namespaces) == 0;
+            if let kvm::Access::OwnDevices(mount) = &self.kvm {
+                check(libc::unshare(libc::CLONE_NEWNS))?;
+                mount_change(c"/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
+                move_mount(mount, c"", CWD, c"/dev", MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?;
+            }
             let is_not_root = !was_root
-                || (libc::setgroups(self.groups.len(), self.groups.as_ptr()) == 0
+                || (libc::setgroups(groups.len(), groups.as_ptr()) == 0
+                    && !matches!(self.kvm, kvm::Access::OnlyAsRoot)
                     && libc::setgid(NOBODY) == 0
                     && libc::setuid(NOBODY) == 0);
             let unshared = unshared_as_root || libc::unshare(libc::CLONE_NEWUSER | namespaces) == 0;
             let dropped = libc::syscall(libc::SYS_capset, &header, &no_capabilities);
-            // Another user loses them anyway. Root must never run QEMU with any.
+            // Another user loses them anyway. Root must never run a monitor with any.
             if !is_not_root {
                 check(dropped)?;
             }
