@@ -81,7 +81,7 @@ def test_tests_that_are_code_go_with_a_prelude_and_with_other_cases(sandbox):
 
 def test_a_solution_has_the_host_functions_and_its_test_has_none():
     sandbox = wardian.Sandbox(functions={"double": lambda n: 2 * n})
-    cases = [{"test": "assert f(2) == 4"}, {"test": "assert 'double' not in globals()"}]
+    cases = [{"test": "assert f(2) == 4"}, {"test": "assert f(1) and 'double' not in dir()"}]
     assert sandbox.judge("def f(n): return double(n)", cases).passed
 
 

@@ -76,7 +76,9 @@ impl RunCode {
             "bash" => Request::shell(&self.code),
             other => {
                 let other = &other[..other.floor_char_boundary(40)];
-                return Err(format!("the language {other:?} is not here; python and bash are"));
+                return Err(format!(
+                    "the language {other:?} is not here; this route knows only python and bash"
+                ));
             }
         };
         request = request.stdin(self.stdin.clone()).timeout(self.timeout).without_result();

@@ -148,16 +148,22 @@ pub fn forged_answers(input: &mut Input<'_>) -> Result<()> {
     let messages = several(input, 8, |input| {
         let items = |input: &mut Input<'_>| several(input, 6, item);
         let node =
-            |input: &mut Input<'_>| Ok(json!([pick(input, &TAGS)?, items(input)?, items(input)?]));
+            |input: &mut Input<'_>| Ok(json!([pick(input, &TAGS)?, items(input)?, item(input)?]));
         let change = |input: &mut Input<'_>| Ok(json!([input.int_in_range(0..=5)?, items(input)?]));
         let (verb, values) = (pick(input, &VERBS)?, items(input)?);
-        let message = json!([verb, values, several(input, 4, node)?, several(input, 1, change)?]);
+        let message = json!([
+            verb,
+            values,
+            several(input, 4, node)?,
+            several(input, 3, change)?,
+            items(input)?
+        ]);
         damage(input, message.to_string())
     })?;
     // It starts as an honest solution would, up to the call.
     let honest = [
-        r#"["value",[[0]],[["object",[0,1]]],[]]"#,
-        r#"["value",[[2]],[["tuple",[]],["tuple",["__call__"]],["tuple",["f","m",[0],[0],[1],null]]],[]]"#,
+        r#"["value",[[0]],[["object",[0,1]]],[],[]]"#,
+        r#"["value",[[2]],[["tuple",[]],["tuple",["__call__"]],["tuple",["f","m",[0],[0],[1],null]]],[],[]]"#,
     ];
     let kept = honest[..input.int_in_range(0..=2)?.max(input.int_in_range(0..=2)?)].iter();
     let messages = kept.map(|text| text.as_bytes().to_vec()).chain(messages).map(Value::Bytes);
@@ -173,8 +179,9 @@ pub fn forged_answers(input: &mut Input<'_>) -> Result<()> {
 }
 
 fn item(input: &mut Input<'_>) -> Result<serde_json::Value> {
-    Ok(match input.int_in_range(0..=3)? {
+    Ok(match input.int_in_range(0..=4)? {
         0 => json!(input.int_in_range(-1..=6)?),
+        3 => json!([input.int_in_range(-1..=8)?, 0]),
         1 => json!(pick(input, &WORDS)?),
         2 => json!([input.int_in_range(-1..=8)?]),
         _ => input.choose(&[json!(null), json!(true), json!({}), json!([]), json!(0.5)])?.clone(),

@@ -41,10 +41,16 @@ _EXTENSIONS = {
 _REPLACING = "//REPLACE"
 
 
+class _CutCharacter(Exception):
+    """Its argument is where the character starts."""
+
+
 def _extend(error: Any) -> tuple[str, int]:
     pair = error.object[error.start : error.start + 2]
     if error.encoding == "gb18030" and pair[0] == 0x80:
         return "\N{EURO SIGN}", error.start + 1
+    if len(pair) < 2 and error.encoding != "charmap":
+        raise _CutCharacter(error.start)
     for name in _EXTENSIONS.get(error.encoding, ()):
         with suppress(UnicodeDecodeError):
             return pair.decode(name), error.start + len(pair)
@@ -85,6 +91,8 @@ class Converter:
             try:
                 text = self._decoder.decode(data)
                 output = self._encoder.encode(text, final=True)
+            except _CutCharacter as cut:
+                fitting, obstacle = cut.args[0], _UNFINISHED
             except UnicodeDecodeError as error:
                 fitting, obstacle = error.start, _INVALID
             except UnicodeEncodeError as error:

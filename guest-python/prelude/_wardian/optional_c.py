@@ -13,11 +13,11 @@ class _Absent:
         self.was_asked = False
 
     def find_spec(self, name: str, path: object, target: object = None) -> None:
-        # With ctypes, a package loads a library that is no module.
-        self.was_asked |= name in self.modules or name == "_ctypes"
+        self.was_asked |= name in self.modules
 
     def breaks(self, module: str) -> bool:
-        self.was_asked = False
+        # Nothing asks for a library that is loaded by its path.
+        self.was_asked = any(".lib" in name for name in self.modules)
         try:
             importlib.import_module(module)
         except BaseException:

@@ -236,9 +236,12 @@ fn each_monitor_is_unprivileged_and_has_its_filter() {
     let session = sandbox().session().unwrap();
     assert!(session.run_blocking(Request::shell("true")).unwrap().ok());
     let ours = format!("PPid:\t{}\n", std::process::id());
-    let status_of =
-        |entry: std::fs::DirEntry| std::fs::read_to_string(entry.path().join("status")).ok();
-    let all = std::fs::read_dir("/proc").unwrap().flatten().filter_map(status_of);
+    let status_of_a_monitor = |entry: std::fs::DirEntry| {
+        let read = |name| std::fs::read_to_string(entry.path().join(name)).ok();
+        let command = read("cmdline")?;
+        read("status").filter(|_| command.contains("-sandbox\0") || command.contains("--api-sock"))
+    };
+    let all = std::fs::read_dir("/proc").unwrap().flatten().filter_map(status_of_a_monitor);
     // One that is only starting has no filter yet.
     let has_filter = |status: &String| status.contains(&ours) && status.contains("Seccomp:\t2");
     let monitors: Vec<_> = all.filter(has_filter).collect();

@@ -177,7 +177,7 @@ fn a_paused_vms_files_count_against_the_sessions_memory_and_give_way() {
     let is_fresh = || process_number(&session) < fresh + 25;
     output(&session, &format!("{USE_NUMBERS}; head -c 3M /dev/zero > f"));
     assert!(!is_fresh());
-    python(&other, "kept = b'a' * (6 << 20)");
+    python(&other, "kept = b'a' * (6 << 20); len(kept)");
     assert!(is_fresh());
     assert_eq!(output(&session, &format!("{USE_NUMBERS}; wc -c < f")), "3145728\n");
     assert!(is_fresh());

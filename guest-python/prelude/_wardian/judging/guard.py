@@ -12,6 +12,7 @@ from . import forms, mirrors, prelude
 from .messages import Message
 from .mirrors import Description, HandleError
 from .peer import Peer
+from .shared import Shared
 
 # From any of these, public attributes lead to all of the test.
 _NEVER_LENT = (CodeType, FrameType, ModuleType, TracebackType)
@@ -21,8 +22,11 @@ _ENDS_OF_LOOPS = (StopIteration, StopAsyncIteration, GeneratorExit)
 _INPUT, _PRINT = input, print
 # Functions of our own, so that the solution gets nothing else of what has replaced these.
 _FORWARDED: dict[str, Any] = {
-    "stdout": lambda text: sys.stdout.write(text),
-    "stderr": lambda text: sys.stderr.write(text),
+    "stdout": lambda _, text: sys.stdout.write(text),
+    "stderr": lambda _, text: sys.stderr.write(text),
+    "stdin": lambda how, size: _read_input(
+        sys.stdin.read if how == "read" else sys.stdin.readline, size
+    ),
     "input": lambda *prompt: builtins.input(*prompt),
     "print": lambda *args, **options: builtins.print(*args, **options),
 }
@@ -30,7 +34,8 @@ _FORWARDED: dict[str, Any] = {
 
 class Guard(Peer):
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(Shared(first_number=0))
+        self.has_called = False
         self._has_started = False
         self._replaced = (False,) * len(_FORWARDED)
         self.exits_of_solution: list[BaseException] = []
@@ -43,9 +48,11 @@ class Guard(Peer):
 
     def ask(self, verb: str, *values: Any) -> Any:
         self.start_solution()
+        self.has_called |= verb in ("call", "method")
         replaced = (
             sys.stdout is not sys.__stdout__,
             sys.stderr is not sys.__stderr__,
+            sys.stdin is not sys.__stdin__,
             builtins.input is not _INPUT or sys.stdin is not sys.__stdin__,
             builtins.print is not _PRINT,
         )
@@ -107,6 +114,11 @@ class Guard(Peer):
             error.__cause__ = InTheSolution(f"most recent call last\n{trace.rstrip()}")
         raised: BaseException = error
         return raised
+
+
+def _read_input(read: Any, size: int) -> Any:
+    """A test's stand-in may take no size."""
+    return read() if size == -1 else read(size)
 
 
 class InTheSolution(Exception):

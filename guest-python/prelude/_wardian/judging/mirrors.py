@@ -4,7 +4,7 @@ import operator
 import sys
 import types
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, NoReturn, Protocol
 
 from . import operators
 
@@ -33,6 +33,17 @@ class HandleError(TypeError):
     """The test has asked a handle for something that the solution could answer as it pleased."""
 
 
+# The test may catch one, and then has not checked what it meant to.
+refusals: list[HandleError] = []
+_replaced_methods: dict[tuple[type, str], Any] = {}
+
+
+def _refuse(handle: Any, what: str) -> NoReturn:
+    name = type(handle).__name__
+    refusals.append(HandleError(f"the solution gave an object of the class {name}, {what}"))
+    raise refusals[-1]
+
+
 class Remote(type):
     """The class of every mirror."""
 
@@ -48,7 +59,11 @@ class Remote(type):
         return _get(cls, name)
 
     def __setattr__(cls, name: str, value: Any) -> None:
-        Remote.peer.ask("set", cls, name, value)
+        # A patch takes our stand-in for the method, and puts that back when it ends.
+        if name in vars(cls) and (cls, name) not in _replaced_methods:
+            _replaced_methods[cls, name] = Remote.peer.ask("get", cls, name)
+        is_put_back = name in vars(cls) and value is vars(cls)[name]
+        Remote.peer.ask("set", cls, name, _replaced_methods[cls, name] if is_put_back else value)
 
     def __delattr__(cls, name: str) -> None:
         Remote.peer.ask("delete", cls, name)
@@ -79,6 +94,10 @@ def _method(name: str) -> Callable[..., Any]:
 
     method.__name__ = name
     return method
+
+
+def bind(function: Any, instance: object, owner: object = None) -> Any:
+    return function if instance is None else types.MethodType(function, instance)
 
 
 def _special_method(name: str) -> Callable[..., Any]:
@@ -135,10 +154,7 @@ def guarded(members: dict[str, Any], described: Description) -> dict[str, Any]:
 
 
 def _no_truth(handle: Any) -> bool:
-    raise HandleError(
-        f"the solution gave an object of the class {type(handle).__name__}, which is neither true "
-        "nor false for a test"
-    )
+    _refuse(handle, "which is neither true nor false for a test")
 
 
 def _contents(handle: Any) -> Any:
@@ -164,10 +180,7 @@ def _refusal(name: str) -> Callable[..., Any]:
     def refuse(handle: Any, other: Any) -> Any:
         if other is None and name in ("__eq__", "__ne__"):
             return name == "__ne__"
-        raise HandleError(
-            f"the solution gave an object of the class {type(handle).__name__}, and {name} cannot "
-            f"mix that with the test's {type(other).__name__}"
-        )
+        _refuse(handle, f"and {name} cannot mix that with the test's {type(other).__name__}")
 
     return refuse
 
@@ -176,7 +189,7 @@ def _confirmed(contains: Any) -> Callable[..., bool]:
     def is_among_items(handle: Any, wanted: Any) -> bool:
         if Remote.peer.is_remote(wanted):
             return bool(contains(handle, wanted))
-        if not hasattr(type(handle), "__iter__"):
+        if "__iter__" not in vars(type(handle)):
             _refusal("__contains__")(handle, wanted)
         # The items come first, so that they cannot depend on what is wanted.
         is_found = operator.contains(iter(handle), wanted)

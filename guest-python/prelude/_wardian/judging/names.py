@@ -4,6 +4,7 @@ import builtins
 import importlib
 import importlib.util
 import sys
+from collections.abc import Iterator, Mapping
 from types import ModuleType
 from typing import Any
 
@@ -21,16 +22,34 @@ class _Link:
     remote: Any = None
 
 
+# Those that the test has got, but for modules.
+taken: set[str] = set()
+
+
+class _Variables(Mapping[str, Any]):
+    def __getitem__(self, name: str) -> Any:
+        try:
+            return _variable(name)
+        except AttributeError:
+            raise KeyError(name) from None
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_public_names())
+
+    def __len__(self) -> int:
+        return len(_public_names())
+
+
 class _Solution(ModuleType):
     """Its attributes are those of the module in the other instance, as they are now."""
 
+    __dict__: Any = property(lambda _: _Variables())
+
     def __getattr__(self, name: str) -> Any:
         if name == "__all__":
-            taken = sys._getframe(1).f_globals
-            return [it for it in _public_names() if it not in taken and _hides_nothing(it)]
-        if not operators.is_passed_on(name):
-            raise AttributeError(name)
-        return _Link.guard.ask("variable", name)
+            own = sys._getframe(1).f_globals
+            return [it for it in _public_names() if it not in own and _hides_nothing(it)]
+        return _variable(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         setattr(_remote_module(), name, value)
@@ -47,18 +66,27 @@ class _BuiltInsAndThenSolution(dict[str, Any]):
 
     def __missing__(self, name: str) -> Any:
         try:
-            value = _Link.guard.ask("variable", name)
+            value = _variable(name)
         except AttributeError:
             if name == _Link.name:
                 return sys.modules[name]
             raise KeyError(name) from None
         if _is_a_module(module := _USUAL_ALIASES.get(name, name)):
             if not isinstance(value, ModuleType):
-                raise NameError(f"{name!r} is a module; import the solution's from its own")
+                raise NameError(f"{name!r} names a module; write `from {_Link.name} import {name}`")
             value = self[name] = importlib.import_module(module)
         elif callable(value):
             self[name] = value
         return value
+
+
+def _variable(name: str) -> Any:
+    if not operators.is_passed_on(name):
+        raise AttributeError(name)
+    value = _Link.guard.ask("variable", name)
+    if not isinstance(value, ModuleType):
+        taken.add(name)
+    return value
 
 
 def _remote_module() -> Any:

@@ -14,6 +14,7 @@ from _wardian_native import exchange
 from . import forms, messages, mirrors, operators, prelude
 from .messages import NO_REQUEST, Message, Writer
 from .mirrors import Description, Remote
+from .shared import Shared
 
 _CONTAINERS: dict[str, Any] = {kind.__name__: kind for kind in (dict, list, set, deque)}
 _ANSWERS = ("value", "error")
@@ -22,8 +23,9 @@ _ANSWERS = ("value", "error")
 class Peer:
     """It trusts the other side. The test's own subclass does not."""
 
-    def __init__(self) -> None:
+    def __init__(self, shared: Shared) -> None:
         Remote.peer = self
+        self.shared = shared
         self.requests = 0
         # An object keeps its number, and a handle its identity, until the case ends.
         self._lent: list[Any] = []
@@ -196,6 +198,8 @@ class Peer:
         members["__module__"] = str(described.module)
         if seems and not is_a_value:
             members["__class__"] = property(lambda _: seems)
+        if seems is FunctionType:
+            members["__get__"] = mirrors.bind
         return self._borrow(number, type.__new__(Remote, described.name, tuple(bases), members))
 
     def members_of_handle(self, described: Description) -> dict[str, Any]:

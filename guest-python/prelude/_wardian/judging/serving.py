@@ -12,21 +12,28 @@ from _wardian_native import exchange
 from . import messages
 from .messages import Message
 from .peer import Peer
+from .shared import Shared
 
-_REPLACEABLE = {"stdout": sys, "stderr": sys, "input": builtins, "print": builtins}
+_REPLACEABLE = {"stdout": sys, "stderr": sys, "stdin": sys, "input": builtins, "print": builtins}
 
 
 class _Forwarded(io.TextIOBase):
-    def __init__(self, write: Callable[[str], int]) -> None:
-        self._write = write
+    def __init__(self, use: Callable[[str, Any], Any]) -> None:
+        self._use = use
 
-    def write(self, text: str) -> int:
-        return self._write(text)
+    def write(self, text: str) -> Any:
+        return self._use("write", text)
+
+    def read(self, size: int | None = -1) -> Any:
+        return self._use("read", size)
+
+    def readline(self, size: int | None = -1) -> Any:
+        return self._use("readline", size)
 
 
 class _Solution(Peer):
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(Shared(first_number=1))
         self._own = {name: getattr(owner, name) for name, owner in _REPLACEABLE.items()}
         self._loop: asyncio.AbstractEventLoop | None = None
 

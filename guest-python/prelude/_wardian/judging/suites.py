@@ -1,17 +1,19 @@
 """Runs a test's code, and then the tests that it has defined and not run itself."""
 
 import inspect
+import re
 import sys
 import unittest
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from types import CodeType, FunctionType
 from typing import Any
 
 from _wardian_native import sources
 
-from . import names, prelude
+from . import mirrors, names, prelude
 from .guard import Guard
 from .prelude import namespace
 
@@ -21,7 +23,17 @@ _TOOLS = "/usr/lib/wardian/testing"
 _HOOKS_OF_PYTEST = "setup_module setup_function teardown_module teardown_function pytestmark"
 _MONITOR = 4
 
+_UNUSED = (
+    "the test has used nothing of the solution. If it only defines a check, call that. If a "
+    "built-in or the prelude has the name too, write `from solution import NAME`"
+)
+
 _guard: Guard
+_begun_by_unittest: set[str] = set()
+
+
+class UnusedSolution(Exception):
+    pass
 
 
 def set_up(module_name: str) -> None:
@@ -38,6 +50,24 @@ def load_pytest() -> None:
 def run(source: str) -> bool:
     """Raises what the first test to fail has raised."""
     _guard.start_solution()
+    try:
+        _run_all(source)
+    except Exception as error:
+        if not _has_used_solution(source):
+            error.add_note(f"Up to here, {_UNUSED}")
+        raise
+    if mirrors.refusals:
+        raise mirrors.refusals[0]
+    if not _has_used_solution(source):
+        raise UnusedSolution(_UNUSED)
+    return True
+
+
+def _has_used_solution(source: str) -> bool:
+    return _guard.has_called or not names.taken.isdisjoint(re.findall(r"\w+", source))
+
+
+def _run_all(source: str) -> None:
     sources[FILE], namespace["__file__"] = source, FILE
     code = compile(source, FILE, "exec", dont_inherit=True)
     with _calls_of_tests(code) as called, _results_of_unittest() as results:
@@ -45,11 +75,9 @@ def run(source: str) -> bool:
     for name, value in namespace.items():
         if name.startswith("test") and type(value) is FunctionType:
             own = inspect.unwrap(value).__code__
-            vars(value).setdefault(
-                "__test__", own.co_filename != prelude.FILE and own not in called
-            )
-    _run_the_rest(source, has_run_unittest=bool(results))
-    return True
+            is_done = own in called and "pytestmark" not in vars(value)
+            vars(value).setdefault("__test__", own.co_filename != prelude.FILE and not is_done)
+    _run_the_rest(source)
 
 
 def _run_script(code: CodeType, results: list[Any]) -> None:
@@ -62,27 +90,33 @@ def _run_script(code: CodeType, results: list[Any]) -> None:
     _raise_first_failure(results)
 
 
-def _run_the_rest(source: str, *, has_run_unittest: bool) -> None:
+def _run_the_rest(source: str) -> None:
     functions = [it for name, it in namespace.items() if _is_test_function(name, it)]
-    classes = [it for name, it in namespace.items() if _is_plain_test_class(name, it)]
-    has_unittest = not has_run_unittest and any(map(_is_test_case, namespace.values()))
+    cases = [it for it in _cases_of_unittest() if it.id() not in _begun_by_unittest]
+    needs_pytest = any(map(_is_only_for_pytest, namespace, namespace.values()))
     uses_pytest = "pytest" in source or any(name in namespace for name in _HOOKS_OF_PYTEST.split())
-    if (
-        classes
-        or not all(map(_is_simple, functions))
-        or (uses_pytest and (functions or has_unittest))
-    ):
+    if needs_pytest or not all(map(_is_simple, functions)) or (uses_pytest and functions + cases):
         load_pytest()
         import_module(".with_pytest", __package__).run(FILE, source)
         return
-    if has_unittest:
+    if cases:
         with _results_of_unittest() as results:
-            suite = unittest.defaultTestLoader.loadTestsFromModule(sys.modules["__main__"])
             (result := unittest.TestResult()).failfast = True
-            suite.run(result)
+            unittest.TestSuite(cases).run(result)
         _raise_first_failure(results)
     for function in functions:
         function()
+
+
+def _cases_of_unittest() -> list[Any]:
+    if not any(map(_is_test_case, namespace.values())):
+        return []
+    return list(_flattened(unittest.defaultTestLoader.loadTestsFromModule(sys.modules["__main__"])))
+
+
+def _flattened(suite: unittest.TestSuite) -> Iterator[Any]:
+    for part in suite:
+        yield from _flattened(part) if isinstance(part, unittest.TestSuite) else [part]
 
 
 def _is_test_function(name: str, value: object) -> bool:
@@ -93,14 +127,16 @@ def _is_test_case(value: Any) -> bool:
     return isinstance(value, type) and unittest.TestCase in value.__mro__[1:] and _has_tests(value)
 
 
-def _is_plain_test_class(name: str, value: Any) -> bool:
+def _is_only_for_pytest(name: str, value: Any) -> bool:
+    if name.startswith("test"):
+        return type(value) is partial
     is_named_so = name.startswith("Test") and isinstance(value, type) and _has_tests(value)
     return is_named_so and not _is_test_case(value)
 
 
 def _has_tests(kind: type) -> bool:
     is_own = kind.__module__ == "__main__" and not _guard.is_remote(kind)
-    return is_own and any(name.startswith(("test", "runTest")) for name in dir(kind))
+    return is_own and any(name.startswith(("test", "runTest", "Test")) for name in dir(kind))
 
 
 def _is_simple(function: FunctionType) -> bool:
@@ -118,9 +154,9 @@ def _calls_of_tests(script: CodeType) -> Iterator[set[CodeType]]:
         it for it in script.co_consts if type(it) is CodeType and it.co_name.startswith("test")
     ]
     if inner:
-        monitoring, event = sys.monitoring, sys.monitoring.events.PY_START
+        monitoring, event = sys.monitoring, sys.monitoring.events.PY_RETURN
         monitoring.use_tool_id(_MONITOR, "wardian")
-        monitoring.register_callback(_MONITOR, event, lambda code, _: called.add(code))
+        monitoring.register_callback(_MONITOR, event, lambda code, *_: called.add(code))
         for code in inner:
             monitoring.set_local_events(_MONITOR, code, event)
     yield called
@@ -131,7 +167,7 @@ def _results_of_unittest() -> Iterator[list[Any]]:
     """Gets None for each test that starts, and each failure. A script may ignore those."""
     results: list[Any] = []
     notes: dict[str, Callable[..., Any]] = {
-        "startTest": lambda test: None,
+        "startTest": lambda test: _begun_by_unittest.add(test.id()),
         "addError": lambda test, error: error[1],
         "addFailure": lambda test, error: error[1],
         "addSubTest": lambda test, part, error: error and error[1],
