@@ -1,7 +1,7 @@
 """Runs the microVM's tests on KVM, on a machine that has none. It needs Debian 12.
 
 QEMU's emulated AMD processor offers virtualization, so a Linux that runs on it has a working KVM.
-That machine's clock counts instructions. Time limits hold there, and say nothing about speed.
+While it works, its clock counts instructions. Time limits hold there, and say nothing about speed.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ MODULES = """
 """
 KVM_GROUP = 104
 MACHINE = """
-    -accel tcg -icount shift=0,sleep=off -cpu EPYC,+svm,+npt,check=off -m 6144 -smp 1 -nodefaults
+    -accel tcg -icount shift=0 -cpu EPYC,+svm,+npt,check=off -m 6144 -smp 1 -nodefaults
     -display none -nic none -no-reboot -device virtio-9p-pci,fsdev=host,mount_tag=host
     -fsdev local,id=host,path=/,security_model=none,readonly=on,multidevs=remap
 """

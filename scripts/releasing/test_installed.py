@@ -152,6 +152,14 @@ def test_a_guest_starts_without_compiling(place, home, guest, mode):
 
 
 @needs("analysis")
+def test_one_call_turns_a_workbook_into_a_report_a_deck_and_a_pdf(place, home):
+    script = shutil.copy(DIST.parent / "fixtures/analysis/workbook_to_report_deck_and_pdf.py", home)
+    run = "python3", "-m", "wardian", "run", "--policy=analysis", "--out", home / "out"
+    assert "さっぽろ" in as_nobody(place, home, *run, script).stdout
+    assert {"deck.pptx", "report.docx", "report.pdf"} < set(os.listdir(home / "out"))
+
+
+@needs("analysis")
 def test_a_pipeline_runs_through_pandas_with_no_qemu(place, home):
     total = "import pandas, sys; print(pandas.read_csv(sys.stdin).n.sum())"
     command = f"(echo n; seq 8; echo 6) | python3 -c '{total}' | tr -d ' '"

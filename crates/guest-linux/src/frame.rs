@@ -2,7 +2,6 @@
 
 /// No payload is longer. Data is split to fit.
 pub const LARGEST_PAYLOAD: usize = 128 << 10;
-/// The kind and the length.
 /// Where the agent listens, if its monitor has no serial port for it.
 pub const VSOCK_PORT: u32 = 1;
 /// A kind and a length.

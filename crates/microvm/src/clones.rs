@@ -89,7 +89,8 @@ impl Clones {
         }
         let mut why_emulated = kvm::check().err();
         why_emulated.iter().try_for_each(|why| self.allow_emulation(why))?;
-        let weak_confinement = confine::weak_confinement()?;
+        let usual = if why_emulated.is_none() { Accelerator::Kvm } else { Accelerator::Emulation };
+        let weak_confinement = confine::weakness_under(usual)?;
         let requires_confinement = policy.microvm.require_confinement;
         if let Some(why) = weak_confinement.as_ref().filter(|_| requires_confinement) {
             let message = format!("the policy's microvm.require_confinement is on, but {why}");
@@ -115,9 +116,11 @@ impl Clones {
         if why_emulated.is_none() {
             match boot(Accelerator::Kvm) {
                 Ok(template) => return Ok(Booted { template, why_emulated, weak_confinement }),
+                Err(error) if policy.microvm.monitor == Monitor::Firecracker => return Err(error),
                 Err(error) => self.allow_emulation(why_emulated.insert(error.to_string()))?,
             }
         }
+        let weak_confinement = confine::weakness_under(Accelerator::Emulation)?;
         Ok(Booted { template: boot(Accelerator::Emulation)?, why_emulated, weak_confinement })
     }
 

@@ -18,6 +18,7 @@ use landlock::{
 use rustix::fs::CWD;
 use rustix::mount::{MountPropagationFlags, MoveMountFlags, mount_change, move_mount};
 
+use crate::filter::forbid_connections;
 use crate::kvm;
 use crate::process::Process;
 use crate::vmm::{Accelerator, Hardware};
@@ -25,6 +26,8 @@ use wardian_base::executor::{background, block_on};
 use wardian_base::{Error, Result};
 
 const NOBODY: u32 = 65534;
+/// `CAP_KILL`, in a set of capabilities.
+const MAY_KILL: u32 = 1 << 5;
 /// For the monitor's code, QEMU's translation cache and its threads, beyond the guest's RAM.
 const SPARE_ADDRESS_SPACE: u64 = 6 << 30;
 
@@ -54,18 +57,31 @@ struct Confinement {
     ram: u64,
 }
 
-/// Says which layers a monitor would lack here, if any. A child tries them all, and runs no program.
+/// Says which layers a monitor would lack here, if any.
 pub fn weak_confinement() -> Result<Option<String>> {
-    let tried = || {
-        let landlock = rules().map_err(io::Error::other)?.into();
-        let kvm = if kvm::check().is_ok() { kvm::Access::find()? } else { kvm::Access::AsItIs };
-        let confinement = Confinement { landlock, kvm, ..Confinement::default() };
-        let error = confinement.start(Command::new("/"), |_| false).err();
-        let error = error.ok_or_else(|| io::Error::other("the trial has started a program"))?;
-        missing_layers(&error).ok_or(error)
-    };
-    let missing = tried().map_err(Error::io("confine the microVM's monitor"))?;
+    weakness_under(if kvm::check().is_ok() { Accelerator::Kvm } else { Accelerator::Emulation })
+}
+
+pub(super) fn weakness_under(accelerator: Accelerator) -> Result<Option<String>> {
+    let missing = access_for(accelerator).and_then(try_layers);
+    let missing = missing.map_err(Error::io("confine the microVM's monitor"))?;
     Ok((missing != 0).then(|| describe(missing)))
+}
+
+fn access_for(accelerator: Accelerator) -> io::Result<kvm::Access> {
+    match accelerator {
+        Accelerator::Kvm => kvm::Access::find(|access| try_layers(access).is_ok()),
+        Accelerator::Emulation => Ok(kvm::Access::AsItIs),
+    }
+}
+
+/// A child tries them all, and runs no program. Gives those that are missing.
+fn try_layers(kvm: kvm::Access) -> io::Result<i32> {
+    let landlock = rules().map_err(io::Error::other)?.into();
+    let confinement = Confinement { landlock, kvm, ..Confinement::default() };
+    let error = confinement.start(Command::new("/"), |_| false).err();
+    let error = error.ok_or_else(|| io::Error::other("the trial has started a program"))?;
+    missing_layers(&error).ok_or(error)
 }
 
 fn missing_layers(error: &io::Error) -> Option<i32> {
@@ -90,10 +106,7 @@ pub(super) struct Launch<'a> {
 
 impl Launch<'_> {
     pub fn spawn(&self, mut command: Command, log: &File) -> io::Result<Process> {
-        let kvm = match self.hardware.accelerator {
-            Accelerator::Kvm => kvm::Access::find()?,
-            Accelerator::Emulation => kvm::Access::AsItIs,
-        };
+        let kvm = access_for(self.hardware.accelerator)?;
         let confinement = Confinement {
             passed: self
                 .passed
@@ -107,8 +120,12 @@ impl Launch<'_> {
         };
         command.stdin(Stdio::null()).stderr(log.try_clone()?);
         let is_required = self.hardware.requires_confinement;
+        let program = command.get_program().to_owned();
         let started = confinement.start(command, move |missing| missing == 0 || !is_required);
-        let in_words = |error| missing_layers(&error).map(describe).map_or(error, io::Error::other);
+        let in_words = |error| {
+            let in_other_words = || format!("cannot run {program:?} without privileges: {error}");
+            io::Error::other(missing_layers(&error).map_or_else(in_other_words, describe))
+        };
         Ok(Process::new(started.map_err(in_words)?, log.try_clone()?))
     }
 
@@ -154,7 +171,7 @@ impl Confinement {
     ) -> io::Result<Child> {
         let parent = std::process::id().cast_signed();
         let enter = move || match self.apply(parent)? {
-            missing if is_enough(missing) => Ok(()),
+            missing if is_enough(missing) => forbid_connections(),
             missing => Err(io::Error::from_raw_os_error(MISSING | missing)),
         };
         // SAFETY: `enter` only makes system calls, so it neither allocates nor takes a lock.
@@ -180,6 +197,7 @@ impl Confinement {
         let unless = |has_it: bool, layer: i32| if has_it { 0 } else { layer };
         // The third version of capset's header, for this thread, and its six empty sets.
         let (header, no_capabilities) = ([0x2008_0522u32, 0], [0u32; 6]);
+        let mut capabilities = no_capabilities;
         // SAFETY: Each call takes plain numbers, or a pointer to data that outlives it.
         unsafe {
             check(libc::setsid())?;
@@ -192,6 +210,10 @@ impl Confinement {
                 // It fails only if the limit is lower already.
                 libc::setrlimit(resource, &libc::rlimit { rlim_cur: most, rlim_max: most });
             }
+            // Root without all its capabilities can then still use the monitor's sockets.
+            libc::umask(0);
+            libc::syscall(libc::SYS_capget, &header, &mut capabilities);
+            let can_end_another_user = capabilities[0] & MAY_KILL != 0;
             let was_root = libc::geteuid() == 0;
             let unshared_as_root = was_root && libc::unshare(namespaces) == 0;
             if let kvm::Access::OwnDevices(mount) = &self.kvm {
@@ -201,6 +223,7 @@ impl Confinement {
             }
             let is_not_root = !was_root
                 || (libc::setgroups(groups.len(), groups.as_ptr()) == 0
+                    && can_end_another_user
                     && !matches!(self.kvm, kvm::Access::OnlyAsRoot)
                     && libc::setgid(NOBODY) == 0
                     && libc::setuid(NOBODY) == 0);

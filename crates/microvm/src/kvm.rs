@@ -46,15 +46,16 @@ pub(super) enum Access {
 }
 
 impl Access {
-    pub fn find() -> io::Result<Self> {
+    /// `works` tries a mount in a child, since a chroot or a security module may refuse it there.
+    pub fn find(works: impl Fn(Self) -> bool) -> io::Result<Self> {
         let device = fs::metadata(DEVICE)?;
         let allows = |rights: u32| device.mode() & rights == rights;
         Ok(if !rustix::process::geteuid().is_root() || allows(FOR_OTHERS) {
             Self::AsItIs
         } else if allows(FOR_ITS_GROUP) && device.gid() != 0 {
             Self::ByGroup(device.gid())
-        } else if let Ok(devices) = own_devices() {
-            Self::OwnDevices(devices)
+        } else if own_devices().map(Self::OwnDevices).is_ok_and(works) {
+            Self::OwnDevices(own_devices()?)
         } else if allows(FOR_ITS_GROUP) {
             Self::ByGroup(0)
         } else {

@@ -11,6 +11,7 @@ mod confine;
 mod connection;
 mod exchange;
 pub mod file_frames;
+mod filter;
 mod firecracker;
 mod image;
 mod kvm;

@@ -13,6 +13,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use super::vmm::Vm;
 use wardian_base::budget::{Budget, Share};
+use wardian_base::executor::spawn_blocking;
 use wardian_base::lock::lock;
 use wardian_run::{MachineClaim, Shell};
 use wardian_vfs::Workspace;
@@ -54,7 +55,9 @@ impl PausedVms {
     pub fn trim(&self) {
         while let Some(slot) = self.next_to_give_way() {
             let vm = lock(&slot).take();
-            drop(vm);
+            // The kernel is slow to free it, and its share is given back at once.
+            let vm = vm.map(|(vm, _share)| vm);
+            _ = spawn_blocking(move || drop(vm));
         }
     }
 

@@ -53,8 +53,7 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        if self.is_ours() {
-            let _ = self.child.kill();
+        if self.is_ours() && self.child.kill().is_ok() {
             let _ = self.child.wait();
         }
     }

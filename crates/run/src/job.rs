@@ -11,10 +11,11 @@ use super::link::{Link, Side};
 use super::pages::Pages;
 use super::progress::Progress;
 use super::script_file::{ScriptFile, ScriptName};
+use super::settings::Settings;
 use super::work::{Order, Script, Work};
 use wardian_base::budget::Budget;
 use wardian_data::policy::Limits;
-use wardian_data::{Language, Request, Stdin, Value};
+use wardian_data::{Language, Request, Stdin};
 
 /// Whatever the work is, a call on its own has `Start::Snapshot` and `End::ShutDown`, and one in a
 /// session `Start::Pages` and `End::Keep`.
@@ -37,9 +38,6 @@ pub struct Job {
     /// To the other instance of a judged case.
     pub link: Option<(Link, Side)>,
 }
-
-/// For the prelude's `configure`. With none, the call never leaves C.
-pub type Settings = Vec<(&'static str, Value)>;
 
 /// What the interpreter's memory holds when the call begins.
 pub enum Start {

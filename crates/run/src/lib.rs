@@ -38,7 +38,7 @@ pub use clock::Stopwatch;
 pub use deadline::Deadline;
 pub use entropy::{Entropy, random_id};
 pub use invocation::{Invocation, Texts};
-pub use job::{Awaited, Continuation, End, Job, Journaling, Settings, Start};
+pub use job::{Awaited, Continuation, End, Job, Journaling, Start};
 pub use journal::{Journal, Next};
 pub use link::{Letter, Link, Side};
 pub use os_state::OsState;
@@ -51,7 +51,7 @@ pub use rows::RowResult;
 pub use rows::{Breaks, Rows};
 pub use saved::{Loading, SavedOs, SavedSuspension, Saving};
 pub use script_file::ScriptFile;
-pub use settings::{settings_for, settings_of_children};
+pub use settings::{Settings, settings_for, settings_of_children};
 pub use shell::{
     LARGEST_ENVIRONMENT, MachineClaim, Shell, USUAL_VARIABLES, exit_code_of, explain_exit_code,
 };

@@ -4,7 +4,8 @@
 //! - Does not trust: all of a reply.
 
 use super::functions::Bindings;
-use super::job::{End, Job, Settings};
+use super::job::{End, Job};
+use super::settings::Settings;
 use super::work::{Dialect, Script, Work};
 use wardian_base::headroom;
 use wardian_data::policy::Limits;

@@ -5,10 +5,12 @@
 
 use std::collections::BTreeMap;
 
-use super::job::Settings;
 use super::shell::USUAL_VARIABLES;
 use wardian_data::policy::Checks;
 use wardian_data::{Policy, Value};
+
+/// For the prelude's `configure`. With none, the call never leaves C.
+pub type Settings = Vec<(&'static str, Value)>;
 
 /// Empty for a policy that needs no Python code to run before the user's.
 pub fn settings_for(policy: &Policy) -> Settings {

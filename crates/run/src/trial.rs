@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use tokio::sync::OnceCell;
 
-use super::job::Settings;
 use super::os_state::OsState;
 use super::pages::Pages;
+use super::settings::Settings;
 use wardian_data::Value;
 
 pub struct Trial {

@@ -81,6 +81,13 @@ impl Shared {
 }
 
 impl Sandbox {
+    /// After sessions have taken more of their budget.
+    pub(super) fn trim_paused_vms(&self) {
+        if let Some(microvm) = &self.0.microvm {
+            microvm.give_way_to_sessions();
+        }
+    }
+
     /// The policy that every run is under.
     pub fn policy(&self) -> &Policy {
         &self.0.policy

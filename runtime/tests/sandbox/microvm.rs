@@ -242,8 +242,13 @@ fn each_monitor_is_unprivileged_and_has_its_filter() {
         read("status").filter(|_| command.contains("-sandbox\0") || command.contains("--api-sock"))
     };
     let all = std::fs::read_dir("/proc").unwrap().flatten().filter_map(status_of_a_monitor);
-    // One that is only starting has no filter yet.
-    let has_filter = |status: &String| status.contains(&ours) && status.contains("Seccomp:\t2");
+    let filters = |status: &str| {
+        let count = status.lines().find_map(|line| line.strip_prefix("Seccomp_filters:\t"));
+        count.unwrap().parse::<u32>().unwrap()
+    };
+    let inherited = filters(&std::fs::read_to_string("/proc/self/status").unwrap());
+    // Ours and its own. One that is only starting lacks the latter.
+    let has_filter = |status: &String| status.contains(&ours) && filters(status) == inherited + 2;
     let monitors: Vec<_> = all.filter(has_filter).collect();
     assert!(!monitors.is_empty());
     for status in monitors {

@@ -34,6 +34,11 @@ struct FirecrackerVm {
     process: Process,
 }
 
+enum Console {
+    Logged,
+    Dropped,
+}
+
 impl Firecracker {
     /// The error says why there is none.
     pub fn find() -> Result<Self, String> {
@@ -54,14 +59,21 @@ impl Firecracker {
         &self,
         hardware: &Hardware,
         files: &[&File],
-        console: impl FnOnce(&File) -> io::Result<Stdio>,
+        console: Console,
         set_up: impl FnOnce(Api, &SocketFolder, &mut Process) -> io::Result<T>,
     ) -> io::Result<(T, Process)> {
         let root = hardware.root()?;
         let log = memory_file(&[])?;
         let folder = SocketFolder::new(&root)?;
         let mut command = Command::new(&self.0);
-        command.args(["--api-sock", API, "--level", "Error"]).stdout(console(&log)?);
+        command.args(["--api-sock", API, "--level", "Error"]);
+        match console {
+            Console::Logged => command.stdout(log.try_clone()?),
+            // Its own messages would go there too.
+            Console::Dropped => {
+                command.stdout(Stdio::null()).args(["--log-path", "/proc/self/fd/2"])
+            }
+        };
         command.current_dir(folder.path()).env_clear();
         let launch = Launch {
             hardware,
@@ -89,8 +101,7 @@ impl Vmm for Firecracker {
         let ram = hardware.empty_ram()?;
         let mut state_file = memory_file(&[])?;
         let files = [&kernel, &initramfs, &ram, &state_file];
-        let to_the_log = |log: &File| log.try_clone().map(Stdio::from);
-        self.start(hardware, &files, to_the_log, |mut api, folder, process| {
+        self.start(hardware, &files, Console::Logged, |mut api, folder, process| {
             configure(&mut api, hardware, &kernel, &initramfs)?;
             api.put("/actions", &json!({"action_type": "InstanceStart"}))?;
             warm_up(&folder.connect_to_agent(process, hardware.time_to_boot())?)?;
@@ -112,9 +123,8 @@ impl Vmm for Firecracker {
             "resume_vm": true,
         });
         let files = [&state, &saved.ram];
-        let nowhere = |_: &File| Ok(Stdio::null());
         let (agent, process) =
-            self.start(hardware, &files, nowhere, |mut api, folder, process| {
+            self.start(hardware, &files, Console::Dropped, |mut api, folder, process| {
                 api.put("/snapshot/load", &snapshot)?;
                 let mut agent = folder.connect_to_agent(process, hardware.time_to_boot())?;
                 // It greets each connection.

@@ -11,8 +11,8 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use rustix::net::{SendFlags, send};
-use tempfile::TempDir;
 use wardian_guest_linux::frame::VSOCK_PORT;
+use wardian_vfs::workspace::PrivateDirectory;
 
 use crate::process::Process;
 use crate::vmm::{TIMEOUT, path_of};
@@ -24,15 +24,13 @@ pub(super) const ROOT: &str = "root";
 
 pub(super) struct SocketFolder {
     /// Only we can enter it. Firecracker starts inside, and so need not.
-    outer: TempDir,
+    outer: PrivateDirectory,
     inner: File,
 }
 
 impl SocketFolder {
     pub fn new(root: &File) -> io::Result<Self> {
-        let mut builder = tempfile::Builder::new();
-        builder.prefix("wardian-vm-").rand_bytes(24).permissions(PermissionsExt::from_mode(0o700));
-        let outer = builder.tempdir()?;
+        let outer = PrivateDirectory::create()?;
         let path = outer.path().join("sockets");
         fs::create_dir(&path)?;
         fs::set_permissions(&path, PermissionsExt::from_mode(0o777))?;
@@ -74,6 +72,13 @@ impl SocketFolder {
         let socket = UnixStream::connect(format!("{}/{name}", path_of(&self.inner)))?;
         socket.set_read_timeout(Some(timeout))?;
         Ok(socket)
+    }
+}
+
+impl Drop for SocketFolder {
+    fn drop(&mut self) {
+        // What is left is swept up with the workspaces.
+        let _ = fs::remove_dir_all(self.path());
     }
 }
 

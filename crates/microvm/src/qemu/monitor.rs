@@ -115,7 +115,10 @@ impl Monitor {
         // The greeting and events come in between.
         loop {
             let mut line = String::new();
-            if (&mut self.socket).take(LONGEST_LINE).read_line(&mut line)? == 0 {
+            let read = (&mut self.socket).take(LONGEST_LINE).read_line(&mut line);
+            let unanswered =
+                |cause| io::Error::other(format!("QEMU did not answer {command}: {cause}"));
+            if read.map_err(unanswered)? == 0 {
                 return Err(io::Error::other("QEMU has ended"));
             }
             let mut reply: Json = serde_json::from_str(&line)?;

@@ -46,6 +46,10 @@ impl PrivateDirectory {
         &self.dir
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// Whether new files can go there. A cleaner of the temp folder may have removed it.
     pub fn is_usable(&self) -> bool {
         self.is_ours() && self.path.exists()

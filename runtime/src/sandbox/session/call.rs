@@ -170,9 +170,7 @@ impl Session {
             Ok(())
         };
         self.lifetime.with(replace).unwrap_or(Err(NotKept::Superseded))?;
-        if let Some(microvm) = &self.sandbox.0.microvm {
-            microvm.give_way_to_sessions();
-        }
+        self.sandbox.trim_paused_vms();
         Ok(after)
     }
 

@@ -94,6 +94,7 @@ impl Session {
     fn return_to_memory(&self, state: State) -> Result<Arc<State>> {
         let budgets = &self.sandbox.0.budgets;
         let state = Arc::new(state.overdrawing(&budgets.memory));
+        self.sandbox.trim_paused_vms();
         // If all the others are busy, the number of calls under way bounds the excess.
         let place = budgets.place_for_a_session().unwrap_or_else(|| budgets.sessions.overdraw(1));
         let in_memory = InMemory { state: state.clone(), _place: place };

@@ -219,6 +219,7 @@ fn within_budget(sandbox: &Sandbox, state: State) -> Result<Arc<State>> {
     if !budgets.admit(&state, || 0) {
         return Err(sessions_full(budgets.memory.limit()));
     }
+    sandbox.trim_paused_vms();
     Ok(Arc::new(state))
 }
 
