@@ -9,7 +9,11 @@ from ..parts import Library, Package, Sources, defines
 from . import compression
 
 _SHA256 = "6cb01e7459e7a99d0e446ef323ec4e2c50549407d606756d1ed5f3e0dc82b8c6"
-_LIBXML2_SHA256 = "5868d20db42ee21e4881bc53050c7fa226286a277cb3d0543f76b81f7571e934"
+# Debian's archive, which leaves out some tests, and GNOME's.
+_LIBXML2_HASHES = (
+    "5868d20db42ee21e4881bc53050c7fa226286a277cb3d0543f76b81f7571e934",
+    "98087fd181d9070724f3fbc65c7377db03038eb92bd882374daff44940138821",
+)
 _LIBXSLT_SHA256 = "9acfe68419c4d06a45c550321b3212762d92f41465062ca4ea19e632ee5d216e"
 
 
@@ -29,7 +33,7 @@ _XML_FEATURES = """
     ISO8859X REGEXP AUTOMATA RELAXNG SCHEMAS SCHEMATRON ZLIB
 """
 _XML_PROGRAMS = "lintmain.c run*.c shell.c test*.c xmlcatalog.c xmllint.c"
-_LIBXML2_PIN = Pin("upstream", "libxml2", "2.15.4", (_LIBXML2_SHA256,))
+_LIBXML2_PIN = Pin("upstream", "libxml2", "2.15.4", _LIBXML2_HASHES)
 _LIBXML2 = Library(
     "libxml2",
     _LIBXML2_PIN,
