@@ -13,5 +13,11 @@ export {
 export type { Case, CaseReport, JudgeOptions, Report } from "./judge.js";
 export type { Artifact, Failure, Outcome, Pending, Usage } from "./outcome.js";
 export type { EvalOptions, Inputs, ResumeOptions, RunOptions } from "./runner.js";
-export { type Compiled, type MapOptions, Sandbox, type SandboxOptions, type Upstream } from "./sandbox.js";
+export {
+  type Compiled,
+  type MapOptions,
+  Sandbox,
+  type SandboxOptions,
+  type Upstream,
+} from "./sandbox.js";
 export { Checkpoint, type FileInfo, Session } from "./session.js";

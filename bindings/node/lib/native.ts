@@ -5,8 +5,8 @@ import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Encoded } from "./encode.js";
-import { foldersOfGuests } from "./guests.js";
 import { WardianError } from "./errors.js";
+import { foldersOfGuests } from "./guests.js";
 
 /** Something of the library's. It is freed when JavaScript lets go of it. */
 export type Handle = { readonly handle: unique symbol };

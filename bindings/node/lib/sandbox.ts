@@ -6,7 +6,7 @@ import { encode } from "./encode.js";
 import { SandboxError } from "./errors.js";
 import { type Approver, type Body, type HostFunction, warn, within } from "./functions.js";
 import { type Case, type JudgeOptions, type Report, RULES, toReport } from "./judge.js";
-import { native } from "./native.js";
+import { type Handle, native } from "./native.js";
 import { type Outcome, toOutcome } from "./outcome.js";
 import {
   type Engine,
