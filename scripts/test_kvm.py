@@ -81,7 +81,7 @@ def build_tests() -> None:
     built = map(json.loads, output_of(*cargo, "--message-format=json").splitlines())
     tests = next(it for it in built if it.get("executable") and it["target"]["name"] == "sandbox")
     shutil.copy(tests["executable"], SHARED / "tests")
-    prepare = [ROOT / "target/release/wardian", "prepare", "--vm", "--shared", "--policy=shell"]
+    prepare = [f"{ROOT}/target/release/wardian", "prepare", "--vm", "--shared", "--policy=shell"]
     subprocess.run(prepare, env=os.environ | {"WARDIAN_CACHE_DIR": f"{SHARED}/cache"}, check=True)
 
 
