@@ -35,6 +35,8 @@ pub struct Job {
     pub progress: Progress,
     /// What an earlier job has used of this one's fuel.
     pub fuel_spent: u64,
+    /// Whether many smaller runs follow, which would each pay for the pages that this one dirties.
+    pub precedes_many: bool,
     /// To the other instance of a judged case.
     pub link: Option<(Link, Side)>,
 }
@@ -109,6 +111,7 @@ impl Job {
             settings_of_children: String::new(),
             progress: Progress::default(),
             fuel_spent: 0,
+            precedes_many: false,
             link: None,
         };
         (job, stdin)

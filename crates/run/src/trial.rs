@@ -39,6 +39,8 @@ pub enum Role {
 
 pub struct Groundwork {
     pub prelude: Option<Arc<str>>,
+    /// How many the solution has.
+    pub cases: usize,
     module: Arc<str>,
     /// By role. It holds `None` if each case has to start from the snapshot.
     copies: [OnceCell<Option<Prepared>>; 4],
@@ -88,8 +90,8 @@ impl Role {
 }
 
 impl Groundwork {
-    pub fn new(prelude: Option<Arc<str>>, module: Arc<str>) -> Self {
-        Self { prelude, module, copies: Default::default() }
+    pub fn new(prelude: Option<Arc<str>>, module: Arc<str>, cases: usize) -> Self {
+        Self { prelude, cases, module, copies: Default::default() }
     }
 
     /// What makes a fresh instance fit for a role.

@@ -171,7 +171,9 @@ fn pooling(settings: &EngineSettings, scans_pages: bool) -> PoolingAllocationCon
         .table_keep_resident(2 * settings.table_elements);
     // Without the scan, every resident page would be copied back after each call, dirty or not.
     if scans_pages {
-        pool.pagemap_scan(Enabled::Yes).linear_memory_keep_resident(settings.keep_resident);
+        pool.pagemap_scan(Enabled::Yes)
+            .linear_memory_keep_resident(settings.keep_resident)
+            .table_keep_resident(size_of::<usize>() * settings.table_elements);
     }
     pool
 }

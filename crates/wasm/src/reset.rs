@@ -27,6 +27,8 @@ pub(super) static RESET_NANOSECONDS: AtomicU64 = AtomicU64::new(0);
 pub(super) const SMALL_RUNS: u32 = 3;
 pub(super) const FUEL_OF_A_LARGE_RUN: u64 = 2_000_000;
 
+pub(super) const STEP: usize = 32 << 20;
+
 /// What a slot has run since its pages were given back.
 struct Past {
     most_fuel: AtomicU64,
@@ -52,12 +54,20 @@ impl Past {
 }
 
 /// Gives a large memory back in steps, since unmapping it at once would hold the thread for long.
+/// The snapshot and the first step beyond it stay, or the next run would fault their pages in.
 pub(super) async fn shrink(store: &mut Store<InstanceState>) {
-    const STEP: usize = 32 << 20;
     let Some(memory) = store.data().memory else { return };
-    for step in memory.data_mut(store).chunks_mut(STEP).skip(2) {
+    let snapshot = memory.ty(&*store).minimum() * memory.page_size(&*store);
+    let steps_that_stay = (snapshot as usize).div_ceil(STEP) + 1;
+    for step in memory.data_mut(store).chunks_mut(STEP).skip(steps_that_stay) {
         give_back(step);
         yield_now().await;
+    }
+}
+
+pub(super) fn give_all_back(store: &mut Store<InstanceState>) {
+    if let Some(memory) = store.data().memory {
+        give_back(memory.data_mut(store));
     }
 }
 

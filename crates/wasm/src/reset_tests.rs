@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use wasmtime::Module;
 
-use super::reset::{FUEL_OF_A_LARGE_RUN, RESET_BUDGET, RESET_NANOSECONDS, SMALL_RUNS, reset};
+use super::reset::{FUEL_OF_A_LARGE_RUN, RESET_BUDGET, RESET_NANOSECONDS, SMALL_RUNS, STEP};
+use super::reset::{reset, shrink};
 use super::{imports, test_modules};
 use wardian_base::executor::block_on;
 use wardian_base::own_process::passes_alone;
@@ -43,6 +44,23 @@ fn a_slot_gives_its_pages_back_once_resets_have_taken_long_or_runs_have_become_s
             );
         }
     });
+}
+
+#[test]
+fn shrinking_leaves_the_pages_of_a_large_snapshot() {
+    const PAGES_IN_A_STEP: usize = STEP >> 16;
+    let text = format!(r#"(module (memory (export "memory") {}) (func))"#, 3 * PAGES_IN_A_STEP);
+    let module = test_modules::module(&text);
+    let mut store = test_modules::store();
+    let linker = imports::linker(module.engine()).unwrap();
+    let instance = block_on(linker.instantiate_async(&mut store, &module)).unwrap();
+    let memory = instance.get_memory(&mut store, "memory").unwrap();
+    store.data_mut().memory = Some(memory);
+    block_on(memory.grow_async(&mut store, 2 * PAGES_IN_A_STEP as u64)).unwrap();
+    memory.data_mut(&mut store).chunks_mut(STEP).for_each(|step| step[0] = 1);
+    block_on(shrink(&mut store));
+    let firsts: Vec<u8> = memory.data(&store).chunks(STEP).map(|step| step[0]).collect();
+    assert_eq!(firsts, [1, 1, 1, 1, 0]);
 }
 
 #[test]

@@ -145,6 +145,9 @@ impl WasmBackend {
         let printed = with_memory(&mut *store, HostState::close_print_buffer);
         let ran = ran.and_then(|pages| Ok(printed.map(|()| pages)?));
         reset::shrink(store).await;
+        if job.precedes_many {
+            reset::give_all_back(store);
+        }
         conclude(running.into_store()?, self.pool.scans_pages, ran, job)
     }
 

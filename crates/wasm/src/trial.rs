@@ -26,6 +26,9 @@ use wardian_run::{
     Settings, Side, Start, Task, Trial, Work,
 };
 
+/// From so many, the resets save more than it costs to fault the pages in again.
+const MANY_CASES: usize = 24;
+
 const TOO_OLD: &str = "the policy's guest is from an earlier release, and knows no test, prelude \
                        or module of a judge; install or build it again";
 
@@ -128,6 +131,7 @@ impl TrialRun<'_> {
             settings_of_children: settings_of_children.clone(),
             progress: progress.clone(),
             fuel_spent: 0,
+            precedes_many: false,
             link: None,
         }
     }
@@ -142,6 +146,7 @@ impl TrialRun<'_> {
         job.settings.extend(self.trial.task.expression().map(|it| ("usual_call", it.clone())));
         job.order.options.result_format = ResultFormat::Exact;
         job.order.attachments.listener = None;
+        job.precedes_many = self.trial.groundwork.cases >= MANY_CASES;
         job.end = End::Keep(Budget::new(job.order.limits.memory));
         let was_read = Arc::<AtomicBool>::default();
         let stdin = Stdin::streamed(Tripwire(was_read.clone()));

@@ -56,8 +56,6 @@ pub struct Judging {
     sandbox: Sandbox,
     solution: Request,
     groundwork: Arc<Groundwork>,
-    /// Otherwise a copy would cost more than it saves.
-    has_several_cases: bool,
 }
 
 impl Judging {
@@ -78,9 +76,9 @@ impl Judging {
             warnings.extend(own.pop().filter(|_| warnings.is_empty()));
         }
         let report = Report::begun(solution.id.clone(), warnings);
-        let groundwork = Groundwork::new(rules.prelude.clone(), rules.module_name().into()).into();
-        let has_several_cases = cases.len() > 1;
-        Ok((Self { sandbox: sandbox.clone(), solution, groundwork, has_several_cases }, report))
+        let groundwork =
+            Groundwork::new(rules.prelude.clone(), rules.module_name().into(), cases.len());
+        Ok((Self { sandbox: sandbox.clone(), solution, groundwork: groundwork.into() }, report))
     }
 
     /// `index` is what a checker gets.
@@ -105,7 +103,8 @@ impl Judging {
             Task::Script => ResultFormat::None,
             Task::Call(_) | Task::Test(_) => ResultFormat::Exact,
         };
-        let shares_its_start = self.has_several_cases && case.is_like_the_others();
+        // For one case, a copy would cost more than it saves.
+        let shares_its_start = self.groundwork.cases > 1 && case.is_like_the_others();
         let trial = Trial { task, groundwork: self.groundwork.clone(), shares_its_start };
         let work = |mut script: wardian_run::Script| {
             script.dialect = Dialect::Plain;

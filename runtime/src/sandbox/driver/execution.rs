@@ -80,6 +80,7 @@ async fn run(
         settings_of_children,
         progress,
         fuel_spent: 0,
+        precedes_many: false,
         link: None,
     };
     let computer = shared.computer.as_ref();
