@@ -3,6 +3,7 @@
 //! - Assumes: the caller holds a slot of the pool.
 //! - Does not trust: that the guest returns, or replies.
 
+use std::pin::Pin;
 use std::sync::Arc;
 
 use wasmtime::{Memory, Store};
@@ -70,6 +71,8 @@ impl Drop for Running {
     }
 }
 
+pub(super) type BoxedRun<'a> = Pin<Box<dyn Future<Output = Result<(Outcome, Ended)>> + Send + 'a>>;
+
 impl Backend for WasmBackend {
     fn isolation(&self) -> Isolation {
         Isolation::Wasm
@@ -82,17 +85,22 @@ impl Backend for WasmBackend {
 
 impl WasmBackend {
     /// The caller holds a slot of the pool. A command needs a computer that has `unix`.
-    pub async fn run_on(
-        &self,
-        computer: Option<&Arc<Computer>>,
-        job: &Job,
+    ///
+    /// It is not `async`, which would keep copies of both futures on a stack that may be small.
+    pub fn run_on<'a>(
+        &'a self,
+        computer: Option<&'a Arc<Computer>>,
+        job: &'a Job,
         os: OsState,
         stdin: Stdin,
-    ) -> Result<(Outcome, Ended)> {
-        let Work::Case(script, trial) = &job.order.work else {
-            return self.run_one_instance(computer, job, os, stdin).await;
-        };
-        Box::pin(TrialRun { backend: self, computer, job, script, trial }.run(os, stdin)).await
+    ) -> BoxedRun<'a> {
+        match &job.order.work {
+            Work::Case(script, trial) => {
+                let run = TrialRun { backend: self, computer, job, script, trial };
+                Box::pin(run.run(os, stdin))
+            }
+            _ => Box::pin(self.run_one_instance(computer, job, os, stdin)),
+        }
     }
 
     pub(super) async fn run_one_instance(

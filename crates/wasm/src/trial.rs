@@ -15,6 +15,7 @@ use tokio::io::{AsyncRead, ReadBuf};
 use super::backend::WasmBackend;
 use super::host_state::Computer;
 use super::pool::Claim;
+use super::run::BoxedRun;
 use wardian_base::budget::Budget;
 use wardian_base::executor::unless_cancelled;
 use wardian_base::{Error, Result};
@@ -63,13 +64,13 @@ impl TrialRun<'_> {
         let link = Link::default();
         solution.link = Some((link.clone(), Side::Solution));
         test.link = Some((link.clone(), Side::Test));
-        let test = Box::pin(self.run_one(&test, os_of_test, Stdin::default()));
-        let solution = Box::pin(self.run_one(&solution, os_of_solution, stdin));
+        let test = self.run_one(&test, os_of_test, Stdin::default());
+        let solution = self.run_one(&solution, os_of_solution, stdin);
         side_by_side(&link, test, solution).await
     }
 
-    async fn run_one(&self, job: &Job, os: OsState, stdin: Stdin) -> Result<(Outcome, Ended)> {
-        self.backend.run_one_instance(self.computer, job, os, stdin).await
+    fn run_one<'a>(&'a self, job: &'a Job, os: OsState, stdin: Stdin) -> BoxedRun<'a> {
+        Box::pin(self.backend.run_one_instance(self.computer, job, os, stdin))
     }
 
     async fn job_for(&self, role: Role, os: &OsState) -> Result<(Job, OsState)> {
@@ -178,10 +179,10 @@ impl AsyncRead for Tripwire {
 }
 
 /// The first to end decides, and only a test can end well.
-async fn side_by_side<F: Future<Output = Result<(Outcome, Ended)>>>(
+async fn side_by_side(
     link: &Link,
-    mut test: Pin<Box<F>>,
-    mut solution: Pin<Box<F>>,
+    mut test: BoxedRun<'_>,
+    mut solution: BoxedRun<'_>,
 ) -> Result<(Outcome, Ended)> {
     let mut has_solution_begun = false;
     let (first, ended) = poll_fn(|context| {

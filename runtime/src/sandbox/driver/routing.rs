@@ -69,7 +69,7 @@ impl<'a> Route<'a> {
             Self::Wasm => Ok(wasm.run_on(computer, job, os, stdin).await?),
             Self::Microvm(microvm) => Ok(Box::pin(microvm.run(job, os, stdin)).await?),
             Self::ByImports(microvm) => {
-                let first_try = Box::pin(wasm.run_on(computer, job, os.clone(), stdin)).await?;
+                let first_try = wasm.run_on(computer, job, os.clone(), stdin).await?;
                 let (_, Ended::NeedsMicrovm(stdin, about_interpreter)) = first_try else {
                     return Ok(first_try);
                 };
