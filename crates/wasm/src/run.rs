@@ -3,7 +3,6 @@
 //! - Assumes: the caller holds a slot of the pool.
 //! - Does not trust: that the guest returns, or replies.
 
-use std::pin::Pin;
 use std::sync::Arc;
 
 use wasmtime::{Memory, Store};
@@ -15,7 +14,7 @@ use super::mapping::Mappings;
 use super::pool::FIBER_STACK;
 use super::process_table::FUEL_PER_SLICE;
 use super::refusals::misbehaved;
-use super::trial::TrialRun;
+use super::trial::{BoxedRun, TrialRun};
 use super::{command, fuel, pages, processes, reset, restart, traps};
 use wardian_base::arena::BLOCK;
 use wardian_base::budget::Budget;
@@ -70,8 +69,6 @@ impl Drop for Running {
         self.take_store();
     }
 }
-
-pub(super) type BoxedRun<'a> = Pin<Box<dyn Future<Output = Result<(Outcome, Ended)>> + Send + 'a>>;
 
 impl Backend for WasmBackend {
     fn isolation(&self) -> Isolation {

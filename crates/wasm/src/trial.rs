@@ -15,7 +15,6 @@ use tokio::io::{AsyncRead, ReadBuf};
 use super::backend::WasmBackend;
 use super::host_state::Computer;
 use super::pool::Claim;
-use super::run::BoxedRun;
 use wardian_base::budget::Budget;
 use wardian_base::executor::unless_cancelled;
 use wardian_base::{Error, Result};
@@ -32,6 +31,8 @@ const MANY_CASES: usize = 24;
 
 const TOO_OLD: &str = "the policy's guest is from an earlier release, and knows no test, prelude \
                        or module of a judge; install or build it again";
+
+pub(super) type BoxedRun<'a> = Pin<Box<dyn Future<Output = Result<(Outcome, Ended)>> + Send + 'a>>;
 
 pub(super) struct TrialRun<'a> {
     pub backend: &'a WasmBackend,
