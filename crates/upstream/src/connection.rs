@@ -31,7 +31,7 @@ use super::stdio::Stdio;
 use super::tools::Tools;
 use super::web::Web;
 use crate::http::{http_client, root_cause};
-use wardian_base::executor::{one_thread, race, start_runtime};
+use wardian_base::executor::{one_thread, race, sleep_until, start_runtime};
 use wardian_base::fork;
 use wardian_base::lock::lock;
 use wardian_base::per_process::PerProcess;
@@ -41,6 +41,7 @@ use wardian_run::functions::Warn;
 /// Long enough for `npx` or `uvx` to install it.
 const TIME_TO_START: Duration = Duration::from_secs(120);
 const TIME_FOR_A_PAGE: Duration = Duration::from_secs(30);
+const TIME_TO_CLOSE: Duration = Duration::from_secs(1);
 /// So long, calls get the failure of the last start, and cause no other.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(2);
 const PAUSE_BETWEEN_LISTS: Duration = Duration::from_millis(50);
@@ -70,6 +71,17 @@ pub(super) struct Ready {
     pub instructions: Arc<str>,
     /// When the list was asked for.
     listed: Instant,
+}
+
+impl Ready {
+    /// rmcp fails the open calls a moment before it refuses new ones. A call in between would fail
+    /// too, in place of starting the server again.
+    pub async fn wait_until_closed(&self) {
+        let latest = Instant::now() + TIME_TO_CLOSE;
+        while !self.peer.is_transport_closed() && Instant::now() < latest {
+            let _ = sleep_until(Instant::now() + Duration::from_millis(1)).await;
+        }
+    }
 }
 
 struct Link {

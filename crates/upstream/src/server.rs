@@ -118,6 +118,7 @@ impl Server {
                     Err(failed(&ready.tools.secrets, &error.message))
                 }
                 Err(ServiceError::TransportClosed) => {
+                    ready.wait_until_closed().await;
                     Err(self.unreachable("ended during the call, which may have taken effect"))
                 }
                 Err(other) => {
