@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use wardian_guest_linux::frame::Kind;
 
+use super::confine::Offer;
 use super::exchange::{Command, Exchange};
 use super::firecracker::Firecracker;
 use super::qemu::Qemu;
@@ -18,7 +19,7 @@ use super::report::AgentReport;
 use super::setup::Files;
 use super::template::Template;
 use super::vmm::{Accelerator, Hardware, Vm, Vmm};
-use super::{confine, connection, image, kvm};
+use super::{connection, image, kvm};
 use wardian_base::executor::{block_on, spawn_blocking};
 use wardian_base::lock::lock;
 use wardian_base::notices::Notices;
@@ -47,7 +48,7 @@ pub struct Clones {
 struct Booted {
     template: Template,
     why_emulated: Option<String>,
-    weak_confinement: Option<String>,
+    offer: Offer,
 }
 
 #[derive(Default)]
@@ -77,7 +78,7 @@ impl Clones {
     }
 
     pub(super) fn weak_confinement(&self) -> Option<String> {
-        self.template.get()?.weak_confinement.clone()
+        self.template.get()?.offer.weakness.clone()
     }
 
     fn make_template(&self, notices: Notices<'_>) -> Result<Booted> {
@@ -90,9 +91,9 @@ impl Clones {
         let mut why_emulated = kvm::check().err();
         why_emulated.iter().try_for_each(|why| self.allow_emulation(why))?;
         let usual = if why_emulated.is_none() { Accelerator::Kvm } else { Accelerator::Emulation };
-        let weak_confinement = confine::weakness_under(usual)?;
+        let mut offer = Offer::under(usual)?;
         let requires_confinement = policy.microvm.require_confinement;
-        if let Some(why) = weak_confinement.as_ref().filter(|_| requires_confinement) {
+        if let Some(why) = offer.weakness.as_ref().filter(|_| requires_confinement) {
             let message = format!("the policy's microvm.require_confinement is on, but {why}");
             return Err(unavailable(message));
         }
@@ -104,9 +105,9 @@ impl Clones {
         let files = policy.workspace.size + RAM_PER_ENTRY * u64::from(policy.workspace.entries);
         let ram_mib =
             (policy.limits.memory + SYSTEM_RAM + files.min(4 << 30)).div_ceil(2 << 20) * 2;
-        let boot = |accelerator| {
-            let hardware =
-                Hardware { accelerator, image: image.clone(), ram_mib, requires_confinement };
+        let boot = |accelerator, kvm| {
+            let image = image.clone();
+            let hardware = Hardware { accelerator, kvm, image, ram_mib, requires_confinement };
             let timeout = hardware.time_to_boot();
             let ready = |agent: &UnixStream| {
                 wait_until_ready(agent, timeout).and_then(|()| warm_up(agent, TEMPLATE_WARM_UP))
@@ -114,14 +115,14 @@ impl Clones {
             Template::get(vmm.clone(), hardware, &ready, notices)
         };
         if why_emulated.is_none() {
-            match boot(Accelerator::Kvm) {
-                Ok(template) => return Ok(Booted { template, why_emulated, weak_confinement }),
+            match boot(Accelerator::Kvm, offer.kvm) {
+                Ok(template) => return Ok(Booted { template, why_emulated, offer }),
                 Err(error) if policy.microvm.monitor == Monitor::Firecracker => return Err(error),
                 Err(error) => self.allow_emulation(why_emulated.insert(error.to_string()))?,
             }
+            offer = Offer::under(Accelerator::Emulation)?;
         }
-        let weak_confinement = confine::weakness_under(Accelerator::Emulation)?;
-        Ok(Booted { template: boot(Accelerator::Emulation)?, why_emulated, weak_confinement })
+        Ok(Booted { template: boot(Accelerator::Emulation, offer.kvm)?, why_emulated, offer })
     }
 
     fn allow_emulation(&self, why: &str) -> Result<()> {

@@ -54,31 +54,40 @@ struct Confinement {
     passed: Vec<RawFd>,
     landlock: Option<OwnedFd>,
     kvm: kvm::Access,
+    devices: Option<OwnedFd>,
     ram: u64,
 }
 
 /// Says which layers a monitor would lack here, if any.
 pub fn weak_confinement() -> Result<Option<String>> {
-    weakness_under(if kvm::check().is_ok() { Accelerator::Kvm } else { Accelerator::Emulation })
+    let usual = if kvm::check().is_ok() { Accelerator::Kvm } else { Accelerator::Emulation };
+    Ok(Offer::under(usual)?.weakness)
 }
 
-pub(super) fn weakness_under(accelerator: Accelerator) -> Result<Option<String>> {
-    let missing = access_for(accelerator).and_then(try_layers);
-    let missing = missing.map_err(Error::io("confine the microVM's monitor"))?;
-    Ok((missing != 0).then(|| describe(missing)))
+/// What this machine offers a monitor. Finding that out forks, so a template keeps it.
+pub(super) struct Offer {
+    pub kvm: kvm::Access,
+    pub weakness: Option<String>,
 }
 
-fn access_for(accelerator: Accelerator) -> io::Result<kvm::Access> {
-    match accelerator {
-        Accelerator::Kvm => kvm::Access::find(|access| try_layers(access).is_ok()),
-        Accelerator::Emulation => Ok(kvm::Access::AsItIs),
+impl Offer {
+    pub fn under(accelerator: Accelerator) -> Result<Self> {
+        let failed = || Error::io("confine the microVM's monitor");
+        let works = |access| try_layers(access).is_ok();
+        let kvm = match accelerator {
+            Accelerator::Kvm => kvm::Access::find(works).map_err(failed())?,
+            Accelerator::Emulation => kvm::Access::AsItIs,
+        };
+        let missing = try_layers(kvm).map_err(failed())?;
+        Ok(Self { kvm, weakness: (missing != 0).then(|| describe(missing)) })
     }
 }
 
 /// A child tries them all, and runs no program. Gives those that are missing.
 fn try_layers(kvm: kvm::Access) -> io::Result<i32> {
     let landlock = rules().map_err(io::Error::other)?.into();
-    let confinement = Confinement { landlock, kvm, ..Confinement::default() };
+    let devices = kvm.new_devices()?;
+    let confinement = Confinement { landlock, kvm, devices, ..Confinement::default() };
     let error = confinement.start(Command::new("/"), |_| false).err();
     let error = error.ok_or_else(|| io::Error::other("the trial has started a program"))?;
     missing_layers(&error).ok_or(error)
@@ -106,7 +115,7 @@ pub(super) struct Launch<'a> {
 
 impl Launch<'_> {
     pub fn spawn(&self, mut command: Command, log: &File) -> io::Result<Process> {
-        let kvm = access_for(self.hardware.accelerator)?;
+        let devices = self.hardware.kvm.new_devices()?;
         let confinement = Confinement {
             passed: self
                 .passed
@@ -114,8 +123,9 @@ impl Launch<'_> {
                 .chain([&self.root.as_fd()])
                 .map(AsRawFd::as_raw_fd)
                 .collect(),
-            landlock: self.file_rules(&kvm).map_err(io::Error::other)?,
-            kvm,
+            landlock: self.file_rules(devices.as_ref()).map_err(io::Error::other)?,
+            kvm: self.hardware.kvm,
+            devices,
             ram: self.hardware.ram_mib << 20,
         };
         command.stdin(Stdio::null()).stderr(log.try_clone()?);
@@ -130,14 +140,14 @@ impl Launch<'_> {
     }
 
     /// `None` if the kernel has no Landlock.
-    fn file_rules(&self, access: &kvm::Access) -> Result<Option<OwnedFd>, RulesetError> {
+    fn file_rules(&self, own_devices: Option<&OwnedFd>) -> Result<Option<OwnedFd>, RulesetError> {
         let kvm = (self.hardware.accelerator == Accelerator::Kvm).then_some(kvm::DEVICE);
         let devices = kvm::OTHER_DEVICES.into_iter().chain(kvm);
         let mut rules = rules()?
             .add_rules(path_beneath_rules(&self.readable, AccessFs::from_read(VERSION)))?
             .add_rules(path_beneath_rules(devices, AccessFs::from_file(VERSION)))?
             .add_rule(PathBeneath::new(self.root, AccessFs::ReadFile))?;
-        if let kvm::Access::OwnDevices(mount) = access {
+        if let Some(mount) = own_devices {
             rules = rules.add_rule(PathBeneath::new(mount, AccessFs::from_file(VERSION)))?;
         }
         if let Some(folder) = self.folder_for_sockets {
@@ -216,7 +226,7 @@ impl Confinement {
             let can_end_another_user = capabilities[0] & MAY_KILL != 0;
             let was_root = libc::geteuid() == 0;
             let unshared_as_root = was_root && libc::unshare(namespaces) == 0;
-            if let kvm::Access::OwnDevices(mount) = &self.kvm {
+            if let Some(mount) = &self.devices {
                 check(libc::unshare(libc::CLONE_NEWNS))?;
                 mount_change(c"/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
                 move_mount(mount, c"", CWD, c"/dev", MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?;
@@ -224,7 +234,7 @@ impl Confinement {
             let is_not_root = !was_root
                 || (libc::setgroups(groups.len(), groups.as_ptr()) == 0
                     && can_end_another_user
-                    && !matches!(self.kvm, kvm::Access::OnlyAsRoot)
+                    && self.kvm != kvm::Access::OnlyAsRoot
                     && libc::setgid(NOBODY) == 0
                     && libc::setuid(NOBODY) == 0);
             let unshared = unshared_as_root || libc::unshare(libc::CLONE_NEWUSER | namespaces) == 0;

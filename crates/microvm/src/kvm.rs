@@ -34,13 +34,12 @@ pub(super) fn check() -> Result<(), String> {
     Err(format!("{DEVICE} cannot be opened: {cause}{advice}"))
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Access {
     #[default]
     AsItIs,
     ByGroup(libc::gid_t),
-    /// A mount to take the place of `/dev`, for the monitor alone.
-    OwnDevices(OwnedFd),
+    OwnDevices,
     /// Root without capabilities under KVM is still a better boundary than emulation.
     OnlyAsRoot,
 }
@@ -54,13 +53,18 @@ impl Access {
             Self::AsItIs
         } else if allows(FOR_ITS_GROUP) && device.gid() != 0 {
             Self::ByGroup(device.gid())
-        } else if own_devices().map(Self::OwnDevices).is_ok_and(works) {
-            Self::OwnDevices(own_devices()?)
+        } else if works(Self::OwnDevices) {
+            Self::OwnDevices
         } else if allows(FOR_ITS_GROUP) {
             Self::ByGroup(0)
         } else {
             Self::OnlyAsRoot
         })
+    }
+
+    /// A mount to take the place of `/dev`, for one monitor alone.
+    pub fn new_devices(self) -> io::Result<Option<OwnedFd>> {
+        (self == Self::OwnDevices).then(own_devices).transpose()
     }
 }
 

@@ -14,6 +14,8 @@ use std::time::Duration;
 use rustix::fs::{MemfdFlags, memfd_create};
 use wardian_guest_linux::image::{self, Channel};
 
+use crate::kvm;
+
 pub(super) const KERNEL_OPTIONS: &str = "console=ttyS0 quiet reboot=t panic=-1 no_timer_check \
     cryptomgr.notests pci=off i8042.noaux i8042.nokbd audit=0 cgroup.memory=nosocket";
 /// For any one answer of a monitor.
@@ -51,6 +53,7 @@ pub(super) trait Vm: Send {
 #[derive(Clone, Debug)]
 pub(super) struct Hardware {
     pub accelerator: Accelerator,
+    pub kvm: kvm::Access,
     /// The folder with the kernel and the root file system.
     pub image: PathBuf,
     pub ram_mib: u64,
