@@ -28,6 +28,8 @@ pub(super) const SMALL_RUNS: u32 = 3;
 pub(super) const FUEL_OF_A_LARGE_RUN: u64 = 2_000_000;
 
 pub(super) const STEP: usize = 32 << 20;
+/// Enough for `science`. A saved session may bring a guest whose snapshot has any size.
+pub(super) const MOST_STEPS_THAT_STAY: usize = 8;
 
 /// What a slot has run since its pages were given back.
 struct Past {
@@ -58,7 +60,8 @@ impl Past {
 pub(super) async fn shrink(store: &mut Store<InstanceState>) {
     let Some(memory) = store.data().memory else { return };
     let snapshot = memory.ty(&*store).minimum() * memory.page_size(&*store);
-    let steps_that_stay = (snapshot as usize).div_ceil(STEP) + 1;
+    let steps_in_use = (snapshot as usize).div_ceil(STEP) + 1;
+    let steps_that_stay = steps_in_use.min(MOST_STEPS_THAT_STAY);
     for step in memory.data_mut(store).chunks_mut(STEP).skip(steps_that_stay) {
         give_back(step);
         yield_now().await;

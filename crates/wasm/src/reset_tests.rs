@@ -6,7 +6,7 @@ use std::time::Duration;
 use wasmtime::Module;
 
 use super::reset::{FUEL_OF_A_LARGE_RUN, RESET_BUDGET, RESET_NANOSECONDS, SMALL_RUNS, STEP};
-use super::reset::{reset, shrink};
+use super::reset::{MOST_STEPS_THAT_STAY, reset, shrink};
 use super::{imports, test_modules};
 use wardian_base::executor::block_on;
 use wardian_base::own_process::passes_alone;
@@ -46,10 +46,11 @@ fn a_slot_gives_its_pages_back_once_resets_have_taken_long_or_runs_have_become_s
     });
 }
 
-#[test]
-fn shrinking_leaves_the_pages_of_a_large_snapshot() {
+/// Of a memory that has grown by two steps beyond its snapshot.
+fn steps_left_by_shrinking(steps_of_snapshot: usize) -> usize {
     const PAGES_IN_A_STEP: usize = STEP >> 16;
-    let text = format!(r#"(module (memory (export "memory") {}) (func))"#, 3 * PAGES_IN_A_STEP);
+    let pages = steps_of_snapshot * PAGES_IN_A_STEP;
+    let text = format!(r#"(module (memory (export "memory") {pages}) (func))"#);
     let module = test_modules::module(&text);
     let mut store = test_modules::store();
     let linker = imports::linker(module.engine()).unwrap();
@@ -59,8 +60,17 @@ fn shrinking_leaves_the_pages_of_a_large_snapshot() {
     block_on(memory.grow_async(&mut store, 2 * PAGES_IN_A_STEP as u64)).unwrap();
     memory.data_mut(&mut store).chunks_mut(STEP).for_each(|step| step[0] = 1);
     block_on(shrink(&mut store));
-    let firsts: Vec<u8> = memory.data(&store).chunks(STEP).map(|step| step[0]).collect();
-    assert_eq!(firsts, [1, 1, 1, 1, 0]);
+    memory.data(&store).chunks(STEP).filter(|step| step[0] == 1).count()
+}
+
+#[test]
+fn shrinking_leaves_the_pages_of_a_large_snapshot() {
+    assert_eq!(steps_left_by_shrinking(3), 4);
+}
+
+#[test]
+fn no_snapshot_makes_a_reset_as_long_as_it_likes() {
+    assert_eq!(steps_left_by_shrinking(MOST_STEPS_THAT_STAY + 1), MOST_STEPS_THAT_STAY);
 }
 
 #[test]
