@@ -6,7 +6,7 @@
 use std::future::{Future, poll_fn};
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::task::Poll;
 use std::time::Instant;
 
@@ -17,7 +17,7 @@ use super::cancel::Cancel;
 use super::error::{Error, Result, memory_cap};
 use super::per_process::PerProcess;
 
-pub type BoxFuture<T> = std::pin::Pin<Box<dyn Future<Output = T> + Send>>;
+pub type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
 pub const START_A_THREAD: &str = "start a thread";
 
@@ -25,6 +25,13 @@ pub const START_A_THREAD: &str = "start a thread";
 pub fn block_on<F: Future>(future: F) -> F::Output {
     // A spent tokio budget would wait for a scheduler that this call is blocking.
     pollster::block_on(tokio::task::coop::unconstrained(future))
+}
+
+/// Makes a large future on the heap. `Box::pin(future)` would keep room for it in the caller's frame
+/// during every poll, and a thread's stack may be as small as 128 KiB.
+#[inline(never)]
+pub fn boxed<F: Future>(make: impl FnOnce() -> F) -> Pin<Box<F>> {
+    Box::pin(make())
 }
 
 /// A runtime of our own, started when something first has to wait. Its one thread fires every

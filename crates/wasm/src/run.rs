@@ -18,7 +18,7 @@ use super::trial::{BoxedRun, TrialRun};
 use super::{command, fuel, pages, processes, reset, restart, traps};
 use wardian_base::arena::BLOCK;
 use wardian_base::budget::Budget;
-use wardian_base::executor::unless_cancelled;
+use wardian_base::executor::{boxed, unless_cancelled};
 use wardian_base::{Error, ErrorKind, Result, headroom};
 use wardian_data::{Isolation, Outcome, Stdin};
 use wardian_run::functions::Nesting;
@@ -94,9 +94,9 @@ impl WasmBackend {
         match &job.order.work {
             Work::Case(script, trial) => {
                 let run = TrialRun { backend: self, computer, job, script, trial };
-                Box::pin(run.run(os, stdin))
+                boxed(|| run.run(os, stdin))
             }
-            _ => Box::pin(self.run_one_instance(computer, job, os, stdin)),
+            _ => boxed(|| self.run_one_instance(computer, job, os, stdin)),
         }
     }
 
@@ -115,7 +115,7 @@ impl WasmBackend {
             ..Nursery::default()
         };
         if let Work::Command(script) = &job.order.work {
-            return Box::pin(self.run_command(nursery, job, script, os, stdin)).await;
+            return boxed(|| self.run_command(nursery, job, script, os, stdin)).await;
         }
         // A journal has the request in it.
         let request = match job.order.work.script() {
@@ -144,8 +144,7 @@ impl WasmBackend {
         let deadline = host.deadline.clone();
         let mut running = Running { store: None, mappings, progress: job.progress.clone() };
         let store = running.store.insert(self.store_of(host));
-        // Boxed, or each caller up the chain would hold copies of it on a stack that may be small.
-        let driving = Box::pin(self.drive(store, job, request_bytes, running.mappings.as_mut()));
+        let driving = boxed(|| self.drive(store, job, request_bytes, running.mappings.as_mut()));
         let ran = traps::supervise(deadline, driving).await;
         let printed = with_memory(&mut *store, HostState::close_print_buffer);
         let ran = ran.and_then(|pages| Ok(printed.map(|()| pages)?));
@@ -176,9 +175,8 @@ impl WasmBackend {
         let deadline = host.deadline.clone();
         let mut running = Running { store: None, mappings: None, progress: job.progress.clone() };
         let call = running.store.insert(self.store_of(host)).data().call.clone();
-        // Each layer that takes a future by value would hold another copy of it.
-        let driving = Box::pin(async move {
-            processes::take_turns(&call, Box::pin(command::run(&call, job, arguments))).await?;
+        let driving = boxed(|| async move {
+            processes::take_turns(&call, boxed(|| command::run(&call, job, arguments))).await?;
             processes::check_fuel(&*call.lock()?, 0).map(|()| None)
         });
         let ran = traps::supervise(deadline, driving).await;
@@ -225,12 +223,12 @@ impl WasmBackend {
         let pages = match &job.start {
             Start::Snapshot => Pages::default(),
             Start::Pages(continuation) => {
-                Box::pin(self.restore(store, memory, continuation, mappings)).await?
+                boxed(|| self.restore(store, memory, continuation, mappings)).await?
             }
         };
         let entry = match job.order.work.resumed().and_then(|it| it.restart.as_ref()) {
             Some(point) => {
-                Box::pin(return_to(point, store, memory)).await?;
+                boxed(|| return_to(point, store, memory)).await?;
                 instance.get_func(&mut *store, "wardian_restarted")
             }
             None => self
@@ -244,7 +242,7 @@ impl WasmBackend {
         let own_fuel = job.order.limits.fuel - fuel::left(&mut *store);
         if let Err(stop) = ran.and_then(|()| processes::check_fuel(&*call.lock()?, own_fuel)) {
             if matches!(stop.downcast_ref(), Some(Stop::Suspended)) {
-                Box::pin(self.keep_restart_point(store, memory, &pages, own_fuel)).await?;
+                boxed(|| self.keep_restart_point(store, memory, &pages, own_fuel)).await?;
             }
             return Err(stop);
         }
@@ -252,7 +250,7 @@ impl WasmBackend {
         let is_fit = is_fit_to_go_on(&*store.data().call.lock()?);
         match &job.end {
             End::Keep(budget) if is_fit => {
-                Box::pin(self.capture(store, memory, pages, budget)).await.map(Some)
+                boxed(|| self.capture(store, memory, pages, budget)).await.map(Some)
             }
             _ => Ok(None),
         }

@@ -16,7 +16,7 @@ use super::backend::WasmBackend;
 use super::host_state::Computer;
 use super::pool::Claim;
 use wardian_base::budget::Budget;
-use wardian_base::executor::unless_cancelled;
+use wardian_base::executor::{boxed, unless_cancelled};
 use wardian_base::{Error, Result};
 use wardian_data::{
     Bytecode, Code, Outcome, ResultFormat, SandboxId, Source, Status, Stdin, Value,
@@ -71,7 +71,7 @@ impl TrialRun<'_> {
     }
 
     fn run_one<'a>(&'a self, job: &'a Job, os: OsState, stdin: Stdin) -> BoxedRun<'a> {
-        Box::pin(self.backend.run_one_instance(self.computer, job, os, stdin))
+        boxed(|| self.backend.run_one_instance(self.computer, job, os, stdin))
     }
 
     async fn job_for(&self, role: Role, os: &OsState) -> Result<(Job, OsState)> {
@@ -82,7 +82,7 @@ impl TrialRun<'_> {
             return Ok((job, os.clone()));
         }
         let copy = self.trial.groundwork.copy_for(role);
-        let Some(prepared) = copy.get_or_try_init(|| Box::pin(self.prepare(role, os))).await?
+        let Some(prepared) = copy.get_or_try_init(|| boxed(|| self.prepare(role, os))).await?
         else {
             return Ok((job, os.clone()));
         };

@@ -45,7 +45,7 @@ use crate::sandbox::session::Answers;
 use crate::sandbox::{Admitted, Attempt, Sandbox, Session};
 use std::future::Future;
 use std::sync::Arc;
-use wardian_base::executor::block_on;
+use wardian_base::executor::{block_on, boxed};
 use wardian_base::in_order::all_in_order;
 use wardian_base::{Error, Result, fork};
 use wardian_data::{Outcome, Request, Value};
@@ -343,7 +343,7 @@ impl Desk {
                     Steps { sandbox, out: self.out.as_ref(), tool, call, arguments: &arguments };
                 let content = match task {
                     Task::Runs(runs) => steps.run(runs, named_place).await?,
-                    Task::Other(attempt) => Box::pin(steps.act(*attempt, named_place)).await?,
+                    Task::Other(attempt) => boxed(|| steps.act(*attempt, named_place)).await?,
                 };
                 Ok(Content { session, ..content })
             }

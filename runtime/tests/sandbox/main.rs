@@ -35,6 +35,7 @@ mod session_model;
 mod sessions;
 #[cfg(all(feature = "dispatch", feature = "microvm"))]
 mod shell_sessions;
+mod small_threads;
 mod support;
 mod suspension;
 mod tables;

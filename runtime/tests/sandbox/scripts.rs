@@ -2,7 +2,7 @@
 
 use wardian::{Request, Status};
 
-use crate::support::{Expect, assert_contains, run, run_code};
+use crate::support::{Expect, assert_contains, on_a_small_thread, run, run_code};
 
 #[test]
 fn source_files_are_decoded_as_cpython_decodes_them() {
@@ -72,11 +72,7 @@ fn deep_recursion_is_a_recursion_error_even_on_a_small_thread() {
         "import pickle\nx = []\nfor _ in range(100000): x = [x]\npickle.dumps(x)",
         "eval('1+' * 200000 + '1')",
     ];
-    crate::support::sandbox();
-    // Unoptimized code has far larger frames.
-    let size = if cfg!(debug_assertions) { 512 << 10 } else { 128 << 10 };
-    let small = std::thread::Builder::new().stack_size(size);
-    let outcomes = small.spawn(move || programs.map(run_code)).unwrap().join().unwrap();
+    let outcomes = on_a_small_thread(|| programs.map(run_code));
     for (program, outcome) in programs.iter().zip(outcomes) {
         let error = outcome.error.unwrap();
         assert_eq!(

@@ -22,6 +22,14 @@ pub fn run_code(code: &str) -> Outcome {
     run(Request::new(code))
 }
 
+/// Too little stack ends the whole process.
+pub fn on_a_small_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    // Unoptimized code has far larger frames.
+    let size = if cfg!(debug_assertions) { 1 << 20 } else { 128 << 10 };
+    let small = std::thread::Builder::new().stack_size(size);
+    std::thread::scope(|scope| small.spawn_scoped(scope, work).unwrap().join().unwrap())
+}
+
 pub trait Expect {
     /// The result's `repr`, of a run that must have ended well.
     fn repr(&self) -> &str;

@@ -156,7 +156,9 @@ pub struct Guarded<F> {
     generation: u64,
 }
 
-/// `start` does the part of the call that needs no waiting.
+/// `start` does the part of the call that needs no waiting. Inlined, this would keep room for the
+/// future in the caller's frame.
+#[inline(never)]
 pub fn guarded<F: Future>(start: impl FnOnce() -> F) -> Guarded<F> {
     let _hold = hold_off();
     Guarded { future: check().is_ok().then(|| Box::pin(start())), generation: generation() }

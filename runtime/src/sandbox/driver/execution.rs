@@ -11,7 +11,7 @@ use crate::sandbox::attempt::{Attempt, Halt};
 use crate::sandbox::footing::{Footing, Remains};
 use crate::sandbox::interpreter::{Interpreter, Provenance};
 use crate::sandbox::shared::{NO_SHELL, Shared};
-use wardian_base::executor::yield_now;
+use wardian_base::executor::{boxed, yield_now};
 use wardian_base::workers::sized_step;
 use wardian_base::{Cancel, Result};
 use wardian_data::{InputFile, Outcome, ResultFormat, Stdin};
@@ -84,7 +84,7 @@ async fn run(
         link: None,
     };
     let computer = shared.computer.as_ref();
-    let running = Box::pin(route.run(&mut turn, (&interpreter.wasm, computer), &job, os, stdin));
+    let running = boxed(|| route.run(&mut turn, (&interpreter.wasm, computer), &job, os, stdin));
     let (outcome, ended) = running.instrument(debug_span!(parent: &attempt.span, "guest")).await?;
     Ok(complete(attempt, &job.order, outcome, ended).await?)
 }

@@ -23,6 +23,7 @@ pub(crate) use admission::Admitted;
 pub(crate) use venue::Venue;
 
 use wardian_base::Result;
+use wardian_base::executor::boxed;
 use wardian_data::Outcome;
 
 impl Admitted {
@@ -31,7 +32,7 @@ impl Admitted {
         match self.attachments().asker.clone() {
             None => venue.run_part(self).await,
             // Its future is large, and most calls have no asker.
-            Some(asker) => Box::pin(asking::run_all_parts(self, venue, asker)).await,
+            Some(asker) => boxed(|| asking::run_all_parts(self, venue, asker)).await,
         }
     }
 }

@@ -10,6 +10,7 @@ use crate::sandbox::attempt::Halt;
 use crate::sandbox::microvm::MicrovmBackend;
 use crate::sandbox::shared::Shared;
 use wardian_base::Result;
+use wardian_base::executor::boxed;
 use wardian_data::{Outcome, Stdin, Usage, Value};
 use wardian_run::{Backend, Ended, Job, OsState, Script, Task, Trial, Work};
 use wardian_wasm::{Computer, WasmBackend};
@@ -67,7 +68,7 @@ impl<'a> Route<'a> {
         // The other futures are large, and most calls never need them.
         match self {
             Self::Wasm => Ok(wasm.run_on(computer, job, os, stdin).await?),
-            Self::Microvm(microvm) => Ok(Box::pin(microvm.run(job, os, stdin)).await?),
+            Self::Microvm(microvm) => Ok(boxed(|| microvm.run(job, os, stdin)).await?),
             Self::ByImports(microvm) => {
                 let first_try = wasm.run_on(computer, job, os.clone(), stdin).await?;
                 let (_, Ended::NeedsMicrovm(stdin, about_interpreter)) = first_try else {
@@ -75,7 +76,7 @@ impl<'a> Route<'a> {
                 };
                 forget_the_first_try(job, microvm);
                 turn.wait_for_microvm().await?;
-                Ok(Box::pin(microvm.run_moved(job, os, stdin, &about_interpreter)).await?)
+                Ok(boxed(|| microvm.run_moved(job, os, stdin, &about_interpreter)).await?)
             }
         }
     }

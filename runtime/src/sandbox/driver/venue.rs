@@ -10,6 +10,7 @@ use super::execution::execute;
 use crate::sandbox::attempt::{Attempt, Halt};
 use crate::sandbox::session::{IS_SUSPENDED, Session};
 use crate::sandbox::shared::Sandbox;
+use wardian_base::executor::boxed;
 use wardian_base::line::Place;
 use wardian_base::{ErrorKind, Result};
 use wardian_data::{Outcome, Status};
@@ -33,7 +34,7 @@ impl Venue {
             Self::Alone(alone) => run_alone(alone, &mut attempt, asked).await,
             // Its future is large, and would slow the start of every fresh call.
             Self::Session(session, place) => {
-                Box::pin(run_in_session(session, place, &mut attempt, asked)).await
+                boxed(|| run_in_session(session, place, &mut attempt, asked)).await
             }
         };
         match outcome.or_else(Halt::into_result) {
