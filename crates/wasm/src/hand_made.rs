@@ -48,9 +48,12 @@ pub fn os(policy: &Policy, request: &Request) -> OsState {
 
 /// For an instance that is given nothing.
 pub(super) fn store() -> Store<InstanceState> {
-    let policy = Policy::default();
+    store_under(&Policy::default())
+}
+
+pub(super) fn store_under(policy: &Policy) -> Store<InstanceState> {
     let request = Request::new("");
-    let os = os(&policy, &request);
+    let os = os(policy, &request);
     let (job, stdin) = Job::bare(request, &policy.limits, Work::Run);
     let host = HostState::new(&job, os, stdin, Vec::new());
     host.into_store(&pool().engine, &Guest::built_in())

@@ -11,6 +11,7 @@ use super::{imports, test_modules};
 use wardian_base::executor::block_on;
 use wardian_base::own_process::passes_alone;
 use wardian_base::system::give_back;
+use wardian_data::Policy;
 
 #[test]
 fn a_slot_gives_its_pages_back_once_resets_have_taken_long_or_runs_have_become_small() {
@@ -52,7 +53,9 @@ fn steps_left_by_shrinking(steps_of_snapshot: usize) -> usize {
     let pages = steps_of_snapshot * PAGES_IN_A_STEP;
     let text = format!(r#"(module (memory (export "memory") {pages}) (func))"#);
     let module = test_modules::module(&text);
-    let mut store = test_modules::store();
+    let mut policy = Policy::default();
+    policy.limits.memory = 1 << 30;
+    let mut store = test_modules::store_under(&policy);
     let linker = imports::linker(module.engine()).unwrap();
     let instance = block_on(linker.instantiate_async(&mut store, &module)).unwrap();
     let memory = instance.get_memory(&mut store, "memory").unwrap();

@@ -4,7 +4,7 @@ use wardian_base::Result;
 use wasmtime::Module;
 
 use super::backend::WasmBackend;
-pub(super) use super::hand_made::{os, pool, store};
+pub(super) use super::hand_made::{os, pool, store, store_under};
 use super::{hand_made, metering};
 
 pub(super) fn module(text: &str) -> Module {
