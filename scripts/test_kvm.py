@@ -14,6 +14,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +27,10 @@ MODULES = """
     9pnet_virtio 9p irqbypass kvm ccp kvm-amd
 """
 KVM_GROUP = 104
+# Now and then the emulator gives a nested kernel an interrupt that it has masked. That kernel then
+# spins on its own lock, and the machine's clock almost stops, so that no time limit ends the test.
+SECONDS_OF_A_STALL = 240
+ATTEMPTS = 3
 MACHINE = """
     -accel tcg -icount shift=0 -cpu EPYC,+svm,+npt,check=off -m 6144 -smp 1 -nodefaults
     -display none -nic none -no-reboot -device virtio-9p-pci,fsdev=host,mount_tag=host
@@ -110,6 +115,20 @@ def make_initramfs(name: str, init: str) -> Path:
     return archive
 
 
+def runs_to_its_end(command: list[str], folder: Path | None, log: Path) -> bool:
+    """Ends a machine that has stalled."""
+    log.write_bytes(b"")
+    with subprocess.Popen(command, cwd=folder) as machine:
+        while machine.poll() is None:
+            if time.time() - log.stat().st_mtime > SECONDS_OF_A_STALL:
+                machine.kill()
+                return False
+            time.sleep(1)
+    if machine.returncode:
+        raise subprocess.CalledProcessError(machine.returncode, command)
+    return True
+
+
 def passes(monitor: str, user: str, filters: list[str]) -> bool:
     init = INIT.format(
         modules=" ".join(MODULES.split()),
@@ -129,9 +148,13 @@ def passes(monitor: str, user: str, filters: list[str]) -> bool:
     boot = ["-kernel", next(TOOLS.glob("boot/vmlinuz-*")), "-serial", f"file:{log}"]
     boot += ["-initrd", make_initramfs(log.stem, init)]
     boot += ["-append", "console=ttyS0 quiet panic=-1 mitigations=off"]
-    subprocess.run([*program, *MACHINE.split(), *map(str, boot)], cwd=qemu, check=True)
+    for _ in range(ATTEMPTS):
+        has_ended = runs_to_its_end([*program, *MACHINE.split(), *map(str, boot)], qemu, log)
+        said = log.read_text(errors="replace")
+        if has_ended or "FAILED" in said:
+            break
+        print(f"{monitor} as {user}: STALLED after {said[-100:]!r}", flush=True)
 
-    said = log.read_text(errors="replace")
     result = re.search(r"test result: .*?failed", said)
     print(f"{monitor} as {user}: {result[0] if result else 'no result'}; see {log}", flush=True)
     return "the tests ended with 0" in said and "ok. 0 passed" not in said
