@@ -20,7 +20,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-WORK = ROOT / "target/kvm"
+# In the machine, a link would lead out of the mounted root.
+WORK = (ROOT / "target/kvm").resolve()
 SHARED, TOOLS = WORK / "shared", WORK / "tools"
 MODULES = """
     virtio_ring virtio virtio_pci_modern_dev virtio_pci_legacy_dev virtio_pci netfs fscache 9pnet
