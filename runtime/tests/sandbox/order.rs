@@ -108,6 +108,7 @@ async fn calls_that_were_waiting_or_were_never_polled_are_recorded_too() {
     assert_eq!(all, expected.map(|(kind, rolled_back)| cancelled(kind, rolled_back)));
 }
 
+#[cfg(feature = "microvm")]
 #[tokio::test]
 async fn a_dropped_call_names_the_backend_that_it_ran_on() {
     let (sandbox, sink) = audited(Policy::load("shell").unwrap());
