@@ -6,7 +6,7 @@ use std::time::Duration;
 use wasmtime::Module;
 
 use super::reset::{FUEL_OF_A_LARGE_RUN, RESET_BUDGET, RESET_NANOSECONDS, SMALL_RUNS, STEP};
-use super::reset::{MOST_STEPS_THAT_STAY, reset, shrink};
+use super::reset::{reset, shrink};
 use super::{imports, test_modules};
 use wardian_base::executor::block_on;
 use wardian_base::own_process::passes_alone;
@@ -47,8 +47,8 @@ fn a_slot_gives_its_pages_back_once_resets_have_taken_long_or_runs_have_become_s
     });
 }
 
-/// Of a memory that has grown by two steps beyond its snapshot.
-fn steps_left_by_shrinking(steps_of_snapshot: usize) -> usize {
+/// 1 for each step that stays, of a memory that has grown by two steps beyond its snapshot.
+fn steps_left_by_shrinking(steps_of_snapshot: usize) -> Vec<u8> {
     const PAGES_IN_A_STEP: usize = STEP >> 16;
     let pages = steps_of_snapshot * PAGES_IN_A_STEP;
     let text = format!(r#"(module (memory (export "memory") {pages}) (func))"#);
@@ -63,17 +63,17 @@ fn steps_left_by_shrinking(steps_of_snapshot: usize) -> usize {
     block_on(memory.grow_async(&mut store, 2 * PAGES_IN_A_STEP as u64)).unwrap();
     memory.data_mut(&mut store).chunks_mut(STEP).for_each(|step| step[0] = 1);
     block_on(shrink(&mut store));
-    memory.data(&store).chunks(STEP).filter(|step| step[0] == 1).count()
+    memory.data(&store).chunks(STEP).map(|step| step[0]).collect()
 }
 
 #[test]
 fn shrinking_leaves_the_pages_of_a_large_snapshot() {
-    assert_eq!(steps_left_by_shrinking(3), 4);
+    assert_eq!(steps_left_by_shrinking(3), [1, 1, 1, 1, 0]);
 }
 
 #[test]
 fn no_snapshot_makes_a_reset_as_long_as_it_likes() {
-    assert_eq!(steps_left_by_shrinking(MOST_STEPS_THAT_STAY + 1), MOST_STEPS_THAT_STAY);
+    assert_eq!(steps_left_by_shrinking(9), [1, 1, 1, 1, 1, 1, 1, 1, 0, 0, 0]);
 }
 
 #[test]

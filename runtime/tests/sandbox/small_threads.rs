@@ -55,20 +55,21 @@ fn a_session_asks_starts_programs_and_is_saved_and_loaded() {
 }
 
 #[cfg(all(feature = "dispatch", feature = "microvm"))]
+#[cfg_attr(debug_assertions, ignore = "unoptimized, it needs over 512 KiB of stack")]
 #[test]
 fn tools_and_the_judge_reach_the_microvm() {
     use wardian::dispatch::{Dispatcher, ToolCall};
     let sandbox = Sandbox::new(Policy::load("coding").unwrap()).unwrap();
     let dispatcher = Dispatcher::new(sandbox.clone()).unwrap();
     for (name, arguments) in [
-        ("run_shell", serde_json::json!({"command": "echo $((6 * 7))", "session": "a"})),
-        ("run_python", serde_json::json!({"code": "import ctypes; 6 * 7"})),
+        ("run_shell", serde_json::json!({"command": "echo $((1111111 ** 2))", "session": "a"})),
+        ("run_python", serde_json::json!({"code": "import termios; 1111111 ** 2"})),
     ] {
         let call = serde_json::json!({"name": name, "arguments": arguments}).to_string();
         let answer = on_a_small_thread(|| dispatcher.dispatch_blocking(ToolCall::parse(call)));
-        crate::support::assert_contains(answer.text(), "42");
+        crate::support::assert_contains(answer.text(), "1234567654321");
     }
-    let solution = Request::new(format!("import ctypes\n{ADD}"));
+    let solution = Request::new(format!("import termios\n{ADD}"));
     let judge = || sandbox.judge_blocking(solution, &[call_of_add()], &Rules::default());
     assert!(on_a_small_thread(judge).unwrap().passed);
 }

@@ -25,7 +25,7 @@ pub fn run_code(code: &str) -> Outcome {
 /// Too little stack ends the whole process.
 pub fn on_a_small_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     // Unoptimized code has far larger frames.
-    let size = if cfg!(debug_assertions) { 1 << 20 } else { 128 << 10 };
+    let size = if cfg!(debug_assertions) { 512 << 10 } else { 128 << 10 };
     let small = std::thread::Builder::new().stack_size(size);
     std::thread::scope(|scope| small.spawn_scoped(scope, work).unwrap().join().unwrap())
 }
